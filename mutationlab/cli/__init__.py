@@ -1,0 +1,77 @@
+"""The command line. Each command is one module with `configure(parser)` and `main(args)`."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from mutationlab import __version__
+
+COMMANDS = {
+    "demo": "run the whole pipeline on the bundled sample",
+    "run": "plant, review and score in one go",
+    "plant": "plant defects in copies of your code, and seal the key",
+    "review": "feed a run's batches to reviewers",
+    "score": "score the saved reviews, write the reports, and apply gates",
+    "check": "verify the seal, and that the saved reports still follow from the reviews",
+    "compare": "say whether one reviewer beats another",
+    "sites": "list what could be planted",
+    "defects": "show the defect classes, or check a pack",
+    "audit": "break a good submission on purpose, and see whether a grader notices",
+    "grade": "grade submissions by a rubric, in a sandbox",
+    "serve": "grade over HTTP, with one rubric for a whole panel",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="mutationlab",
+        description="Test the tester: plant known defects in your code, and score any reviewer.",
+        epilog="Start with: mutationlab demo",
+    )
+    parser.add_argument("--version", action="version", version=f"mutationlab {__version__}")
+    commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(
+            name, help=summary, description=description, allow_abbrev=False
+        )
+        if words[:1] == [name]:  # Only the chosen command is imported, so that --help is quick.
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.configure(command)
+            command.set_defaults(command_main=module.main)
+    return _guarded(parser.parse_args(words or ["--help"]))
+
+
+def _guarded(args: argparse.Namespace) -> int:
+    import io
+    import signal
+    import threading
+
+    from mutationlab.cli.console import warn
+    from mutationlab.errors import MutationLabError
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status: int = args.command_main(args)
+        sys.stdout.flush()
+        return status
+    except MutationLabError as error:
+        warn(f"mutationlab: {error}")
+    except BrokenPipeError:  # The reader left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        warn(f"mutationlab: {place}{error.strerror or error}")
+    except KeyboardInterrupt:
+        warn("mutationlab: interrupted; finished work is kept, and the same command goes on")
+        if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
+            sys.stdout.flush()
+            os._exit(130)  # A Python reviewer on another thread cannot be stopped.
+        return 130
+    return 2

@@ -1,0 +1,1 @@
+"""HTTP, and one module for each model protocol."""

@@ -1,0 +1,1 @@
+"""Read sources, load packs, find sites and build batches."""

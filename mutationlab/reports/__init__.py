@@ -1,0 +1,1 @@
+"""Renderers for the terminal, Markdown, SVG and HTML. They compute no figure."""

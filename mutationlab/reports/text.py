@@ -1,0 +1,48 @@
+"""Keep text from users, sources and reviewers as text, and lay out tables."""
+
+import re
+from collections.abc import Sequence
+
+# Control characters, line separators, direction overrides and lone surrogates.
+_UNSEEN = re.compile(
+    "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+_MARKUP = re.compile(r"[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
+
+
+def plain(text: str, limit: int | None = None) -> str:
+    """One harmless line for any output: what cannot be seen is spelled out, as in `\\x1b`."""
+    if limit is not None and len(text) > limit:
+        text = text[: limit - 3] + "..."
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def markdown(text: str, limit: int | None = None) -> str:
+    """Safe in a paragraph or a table cell."""
+    return _MARKUP.sub(lambda m: _ENTITIES.get(m[0], "\\" + m[0]), plain(text, limit))
+
+
+def markdown_code(text: str, limit: int | None = None) -> str:
+    """A code span, or escaped text where renderers disagree about what a span protects."""
+    shown = plain(text, limit).strip()
+    return markdown(shown) if not shown or re.search(r"[`|]|<[\w/!?]", shown) else f"`{shown}`"
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """The cells must be escaped already."""
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """A terminal table. The first `left` columns are words, and the rest are figures."""
+    cells = [[plain(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return [
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    ]

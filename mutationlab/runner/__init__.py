@@ -1,0 +1,1 @@
+"""Feed batches to a reviewer. Nothing here may read the key."""

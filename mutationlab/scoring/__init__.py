@@ -1,0 +1,1 @@
+"""Turn a key and saved reviews into verdicts, figures and statistics."""

@@ -1,0 +1,1 @@
+"""The run folder: manifest, key and seal, batches and journals."""

@@ -1,0 +1,1 @@
+"""Subprocesses, the sandbox, git, worker pools and files."""

@@ -1,0 +1,139 @@
+"""Read what people write, and write without ever leaving half a file."""
+
+import codecs
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mutationlab.errors import MutationLabError
+
+MAX_TYPED_BYTES = 1_000_000
+_BINARY = getattr(os, "O_BINARY", 0)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def canonical(value: object) -> bytes:
+    """JSON that is the same bytes on every platform, for hashes and journal lines."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+
+def pretty(value: object) -> str:
+    return json.dumps(value, sort_keys=True, indent=2) + "\n"
+
+
+def cause(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def decode_marked(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, or the UTF-16 that PowerShell and Notepad write, without its byte-order mark."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig", errors)
+
+
+def read_typed(path: Path) -> str:
+    """A small file that a person wrote, with LF line ends."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TYPED_BYTES + 1)
+    except OSError as error:
+        raise MutationLabError(f"{path}: {cause(error)}") from None
+    if len(data) > MAX_TYPED_BYTES:
+        raise MutationLabError(f"{path}: larger than the limit of 1 MB")
+    try:
+        text = decode_marked(data)
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise MutationLabError(f"{path}: not UTF-8 text; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_typed(path))
+    except (ValueError, RecursionError) as error:
+        raise MutationLabError(f"{path}: not valid TOML: {error}") from None
+
+
+def write_atomic(path: Path, data: str | bytes, *, private: bool = False) -> None:
+    raw = data.encode("utf-8", "replace") if isinstance(data, str) else data
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY
+        with open(os.open(draft, flags, 0o600 if private else 0o666), "wb") as file:
+            file.write(raw)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise MutationLabError(f"cannot write {path}: {cause(error)}") from None
+
+
+def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write in name order, so that inode and time order tell nothing about any file."""
+    for name in sorted(files):
+        target = folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(files[name])
+
+
+def list_tree(folder: Path | str, prefix: str = "") -> list[str]:
+    """Every file below a folder, less the litter that tools drop. No folder holds nothing."""
+    try:
+        with os.scandir(folder) as found:
+            entries = [e for e in found if e.name not in ("__pycache__", ".DS_Store")]
+    except FileNotFoundError:
+        return []
+    names = []
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            names += list_tree(entry.path, f"{prefix}{entry.name}/")
+        elif entry.is_file():
+            names.append(prefix + entry.name)
+    return sorted(names)
+
+
+def read_tree(folder: Path) -> dict[str, bytes]:
+    files = {}
+    for name in list_tree(folder):
+        with open(os.path.join(folder, name), "rb", buffering=0) as file:
+            files[name] = file.readall()
+    return files
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder of ours, also where a program left read-only files in it, as git does."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, folders, files in os.walk(folder):
+            for name in folders + files:
+                path = os.path.join(parent, name)
+                if not os.path.islink(path):
+                    with contextlib.suppress(OSError):
+                        os.chmod(path, stat.S_IRWXU)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private temporary folder whose name says nothing about us."""
+    folder = Path(tempfile.mkdtemp()).resolve()
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)

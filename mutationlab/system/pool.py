@@ -1,0 +1,70 @@
+"""Run tasks side by side, on our own threads or on the caller's executor."""
+
+import itertools
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
+from functools import partial
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.05
+_GRACE_SECONDS = 3.0
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+
+
+class Stopped(BaseException):
+    """Ends a worker's task once nobody waits for its result."""
+
+
+def check_stop() -> None:
+    """For long waits to call, so that Ctrl-C reaches work on other threads."""
+    event = _stop.get()
+    if event is not None and event.is_set():
+        raise Stopped
+
+
+def run_all(
+    work: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    jobs: int,
+    executor: Executor | None = None,
+) -> Iterator[tuple[Task, Result]]:
+    """Yield each task with its result, as they end.
+
+    A task starts only when the caller has dealt with an earlier result. So at most `jobs` results
+    can be lost, memory stays flat, and a lazy `tasks` can end early. Use `contextlib.closing`.
+    """
+    if executor is None and jobs == 1:
+        yield from ((task, work(task)) for task in tasks)
+        return
+    stop = threading.Event()
+    pool = executor or ThreadPoolExecutor(jobs, initializer=_stop.set, initargs=(stop,))
+    ended: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+    running: dict[Future[Result], Task] = {}
+    waiting = iter(tasks)
+    try:
+        while True:
+            for task in itertools.islice(waiting, jobs - len(running)):
+                # A partial is opaque to Dask, which would look inside plain arguments.
+                future = pool.submit(partial(work, task))
+                running[future] = task
+                future.add_done_callback(ended.put)
+            if not running:
+                return
+            try:
+                future = ended.get(timeout=0.2)  # An endless wait ignores Ctrl-C on Windows.
+            except queue.Empty:
+                continue
+            yield running.pop(future), future.result()
+    finally:
+        stop.set()
+        for future in running:
+            future.cancel()
+        if executor is None:
+            wait(running, _GRACE_SECONDS)
+            pool.shutdown(wait=False)
