@@ -1,0 +1,94 @@
+"""The one HTTP client: one POST, under one deadline, with urllib's traps closed."""
+
+import http.client
+import ipaddress
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+from mutationlab import __version__
+from mutationlab.llm.calls import CallFailed
+from mutationlab.system.pool import POLL_SECONDS, check_stop
+from mutationlab.system.process import MAX_OUTPUT
+
+_TIMEOUT = "timeout: the server's reply did not end in time"
+
+
+class ConnectionFault(Exception):
+    """Worth another try."""
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]  # With names in lower case.
+    body: bytes
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+@cache
+def _opener(secure: bool, direct: bool) -> urllib.request.OpenerDirector:
+    """Built by hand: the default one opens files, and follows redirects with the key attached."""
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler({} if direct else None))
+    opener.add_handler(urllib.request.HTTPHandler())
+    if secure or not direct:
+        opener.add_handler(urllib.request.HTTPSHandler())
+    opener.add_handler(urllib.request.UnknownHandler())
+    return opener
+
+
+def post(url: str, headers: Mapping[str, str], body: bytes, deadline: float) -> Response:
+    """`deadline` is on `time.monotonic`. urllib's own timeout is per read, so a thread reads."""
+    result: Future[Response] = Future()
+
+    def exchange() -> None:
+        try:
+            result.set_result(_exchange(url, headers, body, deadline))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=exchange, daemon=True).start()
+    while not wait([result], POLL_SECONDS).done:
+        check_stop()
+        if time.monotonic() > deadline:
+            raise CallFailed(_TIMEOUT)
+    return result.result()
+
+
+def _exchange(url: str, headers: Mapping[str, str], body: bytes, deadline: float) -> Response:
+    ours = {"Content-Type": "application/json", "User-Agent": f"mutationlab/{__version__}"}
+    request = urllib.request.Request(url, body, {**ours, **headers})
+    opener = _opener(url.startswith("https:"), is_loopback(url))
+    received = bytearray()
+    try:
+        with opener.open(request, timeout=max(0.01, deadline - time.monotonic())) as reply:
+            while chunk := reply.read1(65536):
+                received += chunk
+                if len(received) > MAX_OUTPUT:
+                    raise CallFailed("the reply is larger than the limit of 16 MB")
+                if time.monotonic() > deadline:
+                    raise CallFailed(_TIMEOUT)
+            if reply.length:
+                raise ConnectionFault("the connection was cut before the reply ended")
+            names = {name.lower(): value for name, value in reply.headers.items()}
+            return Response(reply.status, names, bytes(received))
+    except (OSError, http.client.HTTPException, UnicodeError) as error:
+        reason = error.reason if isinstance(error, urllib.error.URLError) else error
+        if time.monotonic() >= deadline:
+            raise CallFailed(_TIMEOUT) from None
+        raise ConnectionFault(f"no reply from {urlsplit(url).netloc}: {reason}") from None
