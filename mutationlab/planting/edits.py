@@ -1,0 +1,113 @@
+"""The rules that every edit must pass, whichever class proposes it."""
+
+import ast
+import re
+from bisect import bisect_right
+
+from mutationlab.planting.index import children
+from mutationlab.planting.layout import keeps_layout
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import scopes
+
+_SILENCED = re.compile(r"#.*(\bnoqa\b|pylint\s*:\s*disable)", re.IGNORECASE)
+_COMMENT_OR_STRING = re.compile(
+    r"""\#[^\n]* | ('{3}|"{3}) (?:\\.|[^\\])*? \1 | (['"]) (?:\\.|[^\\\n])*? \2""",
+    re.VERBOSE | re.DOTALL,
+)
+_VARIABLE = re.compile(r"(?<![\w.])\w+\b(?!=[^=])")
+
+
+def admit(source: Source, proposed: Edit) -> tuple[int, int, int, str] | None:
+    """The line, the two columns and the new text between them; or None for a refused edit."""
+    if source.is_closed(proposed.node):
+        return None
+    edit = _trimmed(source, proposed)
+    old = source.code[edit.start : edit.end]
+    if old == edit.text or any(end in old + edit.text for end in "\r\n"):
+        return None
+    line = bisect_right(source.line_starts, edit.start)
+    before, margin = source.lines[line - 1], source.line_starts[line - 1]
+    start, end = edit.start - margin, edit.end - margin
+    after = before[:start] + edit.text + before[end:]
+    if after.strip()[:1] in ("", "#", "\\") or after.strip() == "," or _SILENCED.search(before):
+        return None
+    touched = _touched(source, edit)
+    if any(source.is_closed(node) for node in touched) or _in_comment_or_string(source, edit):
+        return None
+    if _orphans(source, edit, touched) or not keeps_layout(source, touched, line, after):
+        return None
+    return line, start, end, edit.text
+
+
+def _trimmed(source: Source, edit: Edit) -> Edit:
+    """Only the words and signs that differ."""
+    code = source.code
+    old, new = code[edit.start : edit.end], edit.text
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    start, end, text = edit.start + head, edit.end - tail, new[head : len(new) - tail]
+    while start and _is_word(code[start - 1]):
+        start -= 1
+        text = code[start] + text
+    while _is_word(code[end : end + 1]):
+        text += code[end]
+        end += 1
+    return Edit(edit.node, start, end, text, edit.direction)
+
+
+def _shared_start(one: str, other: str) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
+
+
+def _is_word(character: str) -> bool:
+    return character.isalnum() or character == "_"
+
+
+def _touched(source: Source, edit: Edit) -> list[ast.AST]:
+    """The edit's node, and those below it that the edit overlaps. An f-string counts as one."""
+    found = [edit.node]
+    for node in found:
+        if not isinstance(node, ast.JoinedStr):
+            for child in children(node):
+                start, end = source.span(child) if hasattr(child, "lineno") else (-1, edit.end + 1)
+                if start < edit.end and edit.start < end:
+                    found.append(child)
+    return found
+
+
+def _in_comment_or_string(source: Source, edit: Edit) -> bool:
+    """A whole string may go or move, and its prefix may change."""
+    for found in _COMMENT_OR_STRING.finditer(source.code, source.span(edit.node)[0]):
+        start, end = found.span()
+        if start >= edit.end:
+            return False
+        if found[0][0] == "#":
+            if edit.start <= end:
+                return True
+        elif start < edit.start < end or start < edit.end < end:
+            return True
+    return False
+
+
+def _orphans(source: Source, edit: Edit, touched: list[ast.AST]) -> bool:
+    """Whether the edit takes away the last use of an import, a parameter or a local."""
+    lost = [node for node in touched if isinstance(node, ast.Name)]
+    for node in touched:
+        if isinstance(node, ast.JoinedStr) and source.text(node) not in edit.text:
+            lost += source.walk(node, ast.Name)
+    kept = {"self", "cls", *_VARIABLE.findall(_COMMENT_OR_STRING.sub(" ", edit.text))}
+    for name in lost:
+        if name.id in kept or not scopes.is_read(name):
+            continue
+        function = scopes.owner(source, name, name.id)
+        if function is not None:
+            found = scopes.mentions(source, function, name.id)
+        else:
+            found = scopes.in_file(source, name.id)
+            if not any(isinstance(node, ast.alias) for node in found):
+                continue
+        others = (node for node in found if scopes.is_read(node) and node not in lost)
+        if not any(scopes.owner(source, node, name.id) is function for node in others):
+            return True
+    return False

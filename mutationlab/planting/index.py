@@ -1,0 +1,198 @@
+"""Find a file's nodes and their parents, once for all classes and without recursion.
+
+Statements are indexed at once. Expressions are nine nodes in ten, so those of a statement are
+indexed only when somebody asks about that statement.
+"""
+
+import ast
+import itertools
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, TypeVar, overload
+
+Node = TypeVar("Node", bound=ast.AST)
+
+_STATEMENTS = frozenset({*ast.stmt.__subclasses__(), ast.ExceptHandler, ast.match_case})
+_BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
+_TYPE_FIELDS = ("annotation", "returns", "type_params")
+_PLAIN_FIELDS = frozenset(
+    {"ctx", "op", "ops", "id", "attr", "arg", "name", "asname", "kind", "conversion", "level"}
+    | {"module", "is_async", "simple", "type_comment", "type_ignores", "rest", "kwd_attrs", "str"}
+)
+_LEAVES = (ast.Constant, ast.MatchSingleton, ast.Global, ast.Nonlocal)
+
+# For each node type, the fields that hold statements, other nodes, and nodes closed to edits.
+_BLOCKS: dict[type, tuple[str, ...]] = {}
+_PARTS: dict[type, tuple[str, ...]] = {}
+_CLOSED: dict[type, tuple[str, ...]] = {}
+
+
+def _fill_tables() -> None:
+    kinds: list[type[ast.AST]] = [ast.AST]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        fields = [] if kind in _LEAVES else [f for f in kind._fields if f not in _PLAIN_FIELDS]
+        nests = kind in _STATEMENTS or kind is ast.Module
+        _BLOCKS[kind] = tuple(f for f in fields if nests and f in _BLOCK_FIELDS)
+        _PARTS[kind] = tuple(f for f in fields if f not in _BLOCKS[kind])
+        whole = kind.__name__ in ("JoinedStr", "TemplateStr", "TypeAlias")
+        if closed := tuple(f for f in fields if whole or f in _TYPE_FIELDS):
+            _CLOSED[kind] = closed
+
+
+_fill_tables()
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """Like `ast.iter_child_nodes`, less operators and contexts."""
+    return _held(node, _PARTS[type(node)] + _BLOCKS[type(node)])
+
+
+def _held(node: ast.AST, fields: Iterable[str]) -> list[ast.AST]:
+    found: list[ast.AST] = []
+    for field in fields:
+        child = getattr(node, field)
+        found += filter(None, child if type(child) is list else (child,))
+    return found
+
+
+def _first_line(node: Any) -> int:
+    if type(node) is ast.match_case:
+        return node.pattern.lineno
+    decorators = getattr(node, "decorator_list", None)
+    line: int = (decorators[0] if decorators else node).lineno
+    return line
+
+
+class Index:
+    def __init__(self, code: str, tree: ast.Module) -> None:
+        self.code = code
+        self.tree = tree
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._parts: dict[ast.AST, list[ast.AST]] = {}
+        self._closed: set[ast.AST] = set()
+        self._statements = self._nested(tree)[1:]
+        self._by_type = _group(self._statements)
+        if "TYPE_CHECKING" in code:
+            for block in self.nodes(ast.If):
+                if "TYPE_CHECKING" in (getattr(block.test, f, "") for f in ("id", "attr")):
+                    for statement in (block.test, *block.body):
+                        self._closed.update(self.walk(statement))
+
+    def nodes(self, *kinds: type[Node], near: str | tuple[str, ...] = ()) -> list[Node]:
+        """The nodes of these exact types that may be edited, statement by statement.
+
+        `near` saves time: statements whose text holds none of these strings may be left out.
+        """
+        found: list[Any]
+        if near:
+            found = [n for s in self.near(near) for n in self.parts(s) if type(n) in kinds]
+        else:
+            table = self._by_type if _STATEMENTS.issuperset(kinds) else self._all_by_type
+            found = [node for kind in kinds for node in table.get(kind, ())]
+        return [node for node in found if node not in self._closed] if self._closed else found
+
+    @overload
+    def walk(self, node: ast.AST, /) -> list[ast.AST]: ...
+    @overload
+    def walk(self, node: ast.AST, kind: type[Node], /, *kinds: type[Node]) -> list[Node]: ...
+    def walk(self, node: ast.AST, /, *kinds: type[ast.AST]) -> list[Any]:
+        """A node and all below it, f-strings and annotations too; or those of these types."""
+        found: list[Any]
+        if type(node) not in _STATEMENTS and node is not self.tree:
+            found = self._expand(node)
+        elif kinds and _STATEMENTS.issuperset(kinds):
+            found = self._nested(node)
+        else:
+            found = list(itertools.chain.from_iterable(map(self.parts, self._nested(node))))
+        return [each for each in found if type(each) in kinds] if kinds else found
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        if node not in self._parents and node is not self.tree:
+            for statement in self._on_line(getattr(node, "lineno", 1)):
+                self.parts(statement)
+            if node not in self._parents:
+                self.walk(self.tree)
+        return self._parents.get(node)
+
+    def is_closed(self, node: ast.AST) -> bool:
+        """Whether it is in an annotation, an f-string or a TYPE_CHECKING block."""
+        self.parent(node)
+        return node in self._closed
+
+    def parts(self, statement: ast.AST) -> list[ast.AST]:
+        """A statement and its expressions, without the statements inside it."""
+        found = self._parts.get(statement)
+        if found is None:
+            found = self._parts[statement] = self._expand(statement)
+        return found
+
+    def near(self, texts: str | tuple[str, ...]) -> list[ast.AST]:
+        """The statements on the lines that hold one of these texts, in order."""
+        code, lines = self.code, set()
+        for text in (texts,) if isinstance(texts, str) else texts:
+            line, last, at = 1, 0, code.find(text)
+            while at >= 0:
+                line += code.count("\n", last, at)
+                lines.add(line)
+                last, at = at, code.find(text, at + 1)
+        return list(dict.fromkeys(s for line in sorted(lines) for s in self._on_line(line)))
+
+    def _on_line(self, line: int) -> list[ast.AST]:
+        starts = self._first_lines
+        first, last = bisect_left(starts, line), bisect_right(starts, line)
+        if first and getattr(self._statements[first - 1], "end_lineno", line) >= line:
+            first -= 1
+        return self._statements[first:last]
+
+    @cached_property
+    def _first_lines(self) -> list[int]:
+        return list(map(_first_line, self._statements))
+
+    @cached_property
+    def _all_by_type(self) -> dict[type, list[ast.AST]]:
+        return _group(itertools.chain.from_iterable(map(self.parts, self._statements)))
+
+    def _nested(self, root: ast.AST) -> list[ast.AST]:
+        found, stack, parents = [], [root], self._parents
+        while stack:
+            node = stack.pop()
+            found.append(node)
+            if fields := _BLOCKS[type(node)]:
+                for field in reversed(fields):
+                    for child in reversed(getattr(node, field)):
+                        parents[child] = node
+                        stack.append(child)
+        return found
+
+    def _expand(self, root: ast.AST) -> list[ast.AST]:
+        found, parents = [root], self._parents
+        for node in found:
+            if fields := _PARTS[type(node)]:
+                for field in fields:
+                    child = getattr(node, field)
+                    if type(child) is list:
+                        for item in child:
+                            if item is not None:
+                                parents[item] = node
+                                found.append(item)
+                    elif child is not None:
+                        parents[child] = node
+                        found.append(child)
+                if type(node) in _CLOSED:
+                    inside = _held(node, _CLOSED[type(node)])
+                    for each in inside:
+                        inside += children(each)
+                    self._closed.update(inside)
+        return found
+
+
+def _group(nodes: Iterable[ast.AST]) -> dict[type, list[ast.AST]]:
+    groups: dict[type, list[ast.AST]] = {}
+    for node in nodes:
+        try:
+            groups[type(node)].append(node)
+        except KeyError:
+            groups[type(node)] = [node]
+    return groups
