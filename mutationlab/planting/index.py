@@ -6,12 +6,14 @@ indexed only when somebody asks about that statement.
 
 import ast
 import itertools
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
 Node = TypeVar("Node", bound=ast.AST)
+Near = str | tuple[str, ...] | re.Pattern[str]
 
 _STATEMENTS = frozenset({*ast.stmt.__subclasses__(), ast.ExceptHandler, ast.match_case})
 _BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -80,10 +82,10 @@ class Index:
                     for statement in (block.test, *block.body):
                         self._closed.update(self.walk(statement))
 
-    def nodes(self, *kinds: type[Node], near: str | tuple[str, ...] = ()) -> list[Node]:
+    def nodes(self, *kinds: type[Node], near: Near = ()) -> list[Node]:
         """The nodes of these exact types that may be edited, statement by statement.
 
-        `near` saves time: statements whose text holds none of these strings may be left out.
+        `near` saves time: statements that hold none of these strings, or no match, may be left out.
         """
         found: list[Any]
         if near:
@@ -128,16 +130,24 @@ class Index:
             found = self._parts[statement] = self._expand(statement)
         return found
 
-    def near(self, texts: str | tuple[str, ...]) -> list[ast.AST]:
-        """The statements on the lines that hold one of these texts, in order."""
-        code, lines = self.code, set()
-        for text in (texts,) if isinstance(texts, str) else texts:
-            line, last, at = 1, 0, code.find(text)
-            while at >= 0:
-                line += code.count("\n", last, at)
-                lines.add(line)
-                last, at = at, code.find(text, at + 1)
-        return list(dict.fromkeys(s for line in sorted(lines) for s in self._on_line(line)))
+    def near(self, texts: Near) -> list[ast.AST]:
+        """The statements on the lines where one of these texts, or a match, starts. In order."""
+        code, offsets = self.code, []
+        if isinstance(texts, re.Pattern):
+            offsets = [found.start() for found in texts.finditer(code)]
+        else:
+            for text in (texts,) if isinstance(texts, str) else texts:
+                at = -1
+                while (at := code.find(text, at + 1)) >= 0:
+                    offsets.append(at)
+            offsets.sort()
+        statements: list[ast.AST] = []
+        line, last = 1, 0
+        for at in offsets:
+            line += code.count("\n", last, at)
+            statements += self._on_line(line)
+            last = at
+        return list(dict.fromkeys(statements))
 
     def _on_line(self, line: int) -> list[ast.AST]:
         starts = self._first_lines

@@ -1,24 +1,86 @@
 """`except X` becomes `except Exception`, where that hides failures that X did not cover."""
 
 import ast
+import builtins
+import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax.tree import last_name
+from mutationlab.planting.syntax.tree import called, dotted, last_name
 
-# Catching Exception is no wider than these, or they mark an optional import.
-NOT_WIDENED = {"Exception", "BaseException", "KeyboardInterrupt", "SystemExit", "GeneratorExit"}
-NOT_WIDENED |= {"CancelledError", "BaseExceptionGroup", "ImportError", "ModuleNotFoundError"}
+# Exception is no wider than these, or they mark an optional import.
+NOT_WIDENED = re.compile(
+    r"(Base)?Exception(Group)?|ImportError|ModuleNotFoundError|.*(Exit|Interrupt|Cancelled.*)|"
+)
+OS_ERRORS = {"OSError", "IOError", "EnvironmentError", "error"}
+# Calls with one way to fail, which is the one that a handler around them names.
+PLAIN = set(dir(builtins)) - {"open", "next", "eval", "exec", "list", "tuple", "sorted"}
+PLAIN_METHODS = {name for kind in (str, bytes, list, set, dict) for name in dir(kind)}
+PLAIN_METHODS |= {"popleft", "group", "groups", "strptime", "fromisoformat", "get_nowait"}
+PLAIN_MODULES = {"re", "math", "base64", "binascii", "codecs", "struct", "unicodedata", "operator"}
+PLAIN_MODULES |= {"ipaddress", "datetime", "decimal", "uuid", "inspect", "sys", "logger", "log"}
+# Calls that fail only with an OSError.
+SYSTEM_MODULES = {"os", "shutil", "socket", "fcntl", "select", "tempfile", "subprocess"}
+SYSTEM_CALLS = {"open", "close", "flush", "fileno", "isatty", "seek", "tell", "read", "write"}
+SYSTEM_CALLS |= {"stat", "unlink", "mkdir", "rmdir", "exists", "resolve", "is_dir", "is_file"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
     for block in source.nodes(ast.Try):
         if not block.handlers or (caught := block.handlers[-1].type) is None:
             continue
+        if "#" in source.lines[caught.lineno - 1]:  # It may explain, or name, the old type.
+            continue
         names = {last_name(each) for each in getattr(caught, "elts", [caught])}
-        if names & NOT_WIDENED or "#" in source.lines[caught.lineno - 1]:
+        if any(not_widened(source, name) for name in names):
             continue
-        if any(each.exc is None for each in source.walk(block.handlers[-1], ast.Raise)):
-            continue
-        if any(source.walk(statement, ast.Call) for statement in block.body):
+        names |= {last_name(handler.type) for handler in block.handlers}
+        if fails_otherwise(source, block, names) and hides(source, block.handlers[-1]):
             yield source.replace(caught, "Exception")
+
+
+def not_widened(source: Source, name: str) -> bool:
+    """A lower-case name is a variable, which may hold Exception itself."""
+    if NOT_WIDENED.fullmatch(name) or (name.islower() and name not in ("error", "timeout")):
+        return True
+    return f"class {name}(BaseException)" in source.code
+
+
+def hides(source: Source, handler: ast.ExceptHandler) -> bool:
+    """Whether it ends the error, and would work on an error of any type."""
+    for each in source.walk(handler, ast.Raise):
+        if each.exc is None or dotted(each.exc) == handler.name:
+            return False
+    if handler.name is None:
+        return True
+    for name in source.walk(handler, ast.Name):
+        if name.id == handler.name:
+            parent = source.parent(name)
+            if isinstance(parent, ast.Attribute | ast.Assign | ast.keyword | ast.Return):
+                return False
+            # Code that is handed the error may raise it again, or read its fields.
+            if isinstance(parent, ast.Call) and called(parent) not in ("str", "repr", "print"):
+                reported = isinstance(source.parent(parent), ast.Raise) or len(parent.args) > 1
+                if not reported and called(parent) != "format":
+                    return False
+    return True
+
+
+def fails_otherwise(source: Source, block: ast.Try, caught: set[str]) -> bool:
+    """Whether the body calls code that has more ways to fail than those caught."""
+    if any(isinstance(statement, ast.Import | ast.ImportFrom) for statement in block.body):
+        return False
+    system = not caught.isdisjoint(OS_ERRORS)
+    for statement in block.body:
+        for call in source.walk(statement, ast.Call):
+            name, module = called(call), dotted(call.func).partition(".")[0]
+            if system and (module in SYSTEM_MODULES or name in SYSTEM_CALLS):
+                continue
+            if isinstance(source.parent(call), ast.Raise) or module in PLAIN_MODULES:
+                continue
+            if isinstance(call.func, ast.Name):
+                if name not in PLAIN:
+                    return True
+            elif name not in PLAIN_METHODS or (name == "get" and "KeyError" not in caught):
+                return True
+    return False

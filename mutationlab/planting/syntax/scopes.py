@@ -4,7 +4,15 @@ import ast
 from typing import Any
 
 from mutationlab.planting.source import Source
-from mutationlab.planting.syntax.tree import FUNCTIONS, Function, function_of
+from mutationlab.planting.syntax.tree import (
+    FUNCTIONS,
+    LOOPS,
+    Function,
+    ancestors,
+    function_of,
+    siblings,
+    statement_of,
+)
 
 _NAMED = (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)
 
@@ -80,6 +88,33 @@ def values(source: Source, name: ast.Name) -> list[ast.expr | None]:
     else:
         found = [node for node in in_file(source, name.id) if not is_read(node)]
     return [assigned(source, node) for node in found] or [None]
+
+
+def latest(source: Source, name: ast.Name) -> ast.expr | None:
+    """The one assigned value that a name must have where it is read, if there is one."""
+    function = owner(source, name, name.id)
+    if function is None:
+        found = values(source, name)
+        return found[0] if len(found) == 1 else None
+    bound = bindings(source, function, name.id)
+    earlier = [node for node in bound if position(node) < position(statement_of(source, name))]
+    if not earlier or not dominates(source, earlier[-1], name):
+        return None
+    loops = {node for node in ancestors(source, name) if isinstance(node, LOOPS)}
+    loops.difference_update(ancestors(source, earlier[-1]))
+    if any(loops.intersection(ancestors(source, node)) for node in bound[len(earlier) :]):
+        return None
+    return assigned(source, earlier[-1])
+
+
+def dominates(source: Source, binding: ast.AST, use: ast.AST) -> bool:
+    """Whether a parameter or a plain assignment is bound on every path to a use."""
+    if isinstance(binding, ast.arg):
+        return statement_of(source, binding) in ancestors(source, use)
+    statement = statement_of(source, binding)
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return False
+    return not {use, *ancestors(source, use)}.isdisjoint(siblings(source, statement)[1])
 
 
 def in_file(source: Source, name: str) -> list[ast.AST]:

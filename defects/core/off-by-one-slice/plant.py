@@ -1,0 +1,130 @@
+"""`[:n]` becomes `[: n + 1]`, where the file states the bound a second time."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.intent import words
+from mutationlab.planting.syntax.tree import ancestors, called, function_of, integer, shape
+
+SLICE = re.compile(r"\[[^\[\]\n\"':]*:[^\[\]\n]+\]")
+UNSPACED = re.compile(r"\[\w*:\w+( ?)[+-] ?\w+\]")  # As in `[:n+1]`, where black has `[: n + 1]`.
+LIMITS = {"limit", "max", "maximum", "maxlen", "maxsize", "size", "count", "length", "width", "n"}
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    for cut in source.nodes(ast.Subscript, near=SLICE):
+        part = cut.slice
+        if not isinstance(part, ast.Slice) or part.upper is None or part.step is not None:
+            continue
+        if not scopes.is_read(cut) or called(source.parent(cut)) == "zip":
+            continue
+        scope = function_of(source, cut) or source.tree
+        bound = part.upper
+        if not can_grow(source, cut, bound):
+            continue
+        if has_partner(source, scope, cut, bound) or has_stride(source, cut, part):
+            yield widened(source, part, bound)
+        elif part.lower is None or integer(part.lower) == 0:
+            stated = is_limit(source, bound) or fits_literal(source, cut, bound)
+            if stated or has_length_test(source, scope, cut, bound):
+                yield widened(source, part, bound)
+
+
+def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
+    """Not the end of the sequence, counted from the end, a midpoint, or possibly None."""
+    value = scopes.latest(source, bound) if isinstance(bound, ast.Name) else None
+    for each in (bound, value):
+        match each:
+            case ast.Call(ast.Name("len"), [whole]) if shape(whole) == shape(cut.value):
+                return False
+            case ast.UnaryOp() | ast.IfExp() | ast.BoolOp() | ast.Constant(None):
+                return False
+            case ast.BinOp(_, ast.FloorDiv() | ast.RShift()):
+                return False
+    if isinstance(bound, ast.BinOp):
+        return isinstance(bound.op, ast.Add | ast.Mult)
+    function = function_of(source, cut)
+    if isinstance(bound, ast.Name) and function and value is None:
+        arg, default = scopes.parameters(function).get(bound.id, (None, None))
+        declared = [source.text(each) for each in (arg, default) if each]
+        if re.search(r"\b(None|Optional)\b", " ".join(declared)):
+            tests = [getattr(above, "test", None) for above in ancestors(source, cut)]
+            return any(test and f"{bound.id} is not None" in source.text(test) for test in tests)
+    return isinstance(bound, ast.Name | ast.Attribute | ast.Call | ast.Constant)
+
+
+def has_partner(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
+    """`x[n:]` close by, so that the two parts come to overlap."""
+    starts = [
+        other.slice.lower
+        for other in source.nodes(ast.Subscript, near=f"{source.text(cut.value)}[")
+        if abs(other.lineno - cut.lineno) <= 5 and scope in ancestors(source, other)
+        if isinstance(other.slice, ast.Slice) and other.slice.lower
+        if shape(other.value) == shape(cut.value)
+    ]
+    texts = {source.text(start).replace(" ", "") for start in starts}
+    grown = plus_one(source, bound, " + 1").replace(" ", "")
+    return source.text(bound).replace(" ", "") in texts and grown not in texts
+
+
+def has_stride(source: Source, cut: ast.Subscript, part: ast.Slice) -> bool:
+    """`x[i : i + n]` for `i` in `range(..., n)`."""
+    match part:
+        case ast.Slice(ast.Name(index), ast.BinOp(ast.Name(same), ast.Add(), width)):
+            for above in ancestors(source, cut):
+                for loop in getattr(above, "generators", [above]):
+                    match getattr(loop, "target", None), getattr(loop, "iter", None):
+                        case ast.Name(target), ast.Call(ast.Name("range"), [_, _, step]):
+                            if target == index == same and shape(step) == shape(width):
+                                return True
+    return False
+
+
+def is_limit(source: Source, bound: ast.expr) -> bool:
+    """A parameter or a constant whose name says how many."""
+    if not isinstance(bound, ast.Name) or LIMITS.isdisjoint(words(bound.id)):
+        return False
+    function = scopes.owner(source, bound, bound.id)
+    if function is None:
+        return (integer(scopes.latest(source, bound)) or 0) > 0
+    return all(isinstance(each, ast.arg) for each in scopes.bindings(source, function, bound.id))
+
+
+def fits_literal(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
+    """`x[:4] == "http"`."""
+    match source.parent(cut):
+        case ast.Compare(_, [ast.Eq() | ast.NotEq()], [ast.Constant(str() | bytes() as text)]):
+            return len(text) == integer(bound)
+    return False
+
+
+def has_length_test(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
+    """`len(x) > n`, or `len(x) <= n` on another path."""
+    for test in source.nodes(ast.Compare, near=f"len({source.text(cut.value)})"):
+        match test:
+            case ast.Compare(ast.Call(ast.Name("len"), [whole]), [ast.Gt() | ast.LtE()], [limit]):
+                same = shape(whole) == shape(cut.value) and shape(limit) == shape(bound)
+                if same and test.lineno <= cut.lineno + 2 and scope in ancestors(source, test):
+                    return True
+    return False
+
+
+def plus_one(source: Source, bound: ast.expr, suffix: str) -> str:
+    text = source.text(bound)
+    last = bound.right if isinstance(bound, ast.BinOp) and type(bound.op) is ast.Add else bound
+    number = integer(last)
+    if number is not None and text.endswith(source.text(last)):
+        return text.removesuffix(source.text(last)) + str(number + 1)
+    return text + suffix
+
+
+def widened(source: Source, part: ast.Slice, bound: ast.expr) -> Edit:
+    style = UNSPACED.search(source.code)
+    text = plus_one(source, bound, "+1" if style and not style[1] else " + 1")
+    lower = source.text(part.lower) if part.lower else ""
+    if isinstance(bound, ast.Name) and not style and source.text(part) == f"{lower}:{bound.id}":
+        return source.replace(part, f"{lower} : {text}".lstrip())
+    return source.replace(bound, text)
