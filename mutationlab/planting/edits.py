@@ -1,6 +1,7 @@
 """The rules that every edit must pass, whichever class proposes it."""
 
 import ast
+import builtins
 import re
 from bisect import bisect_right
 
@@ -8,12 +9,14 @@ from mutationlab.planting.index import children
 from mutationlab.planting.layout import keeps_layout
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.tree import statement_of
 
 _SILENCED = re.compile(r"#.*(\bnoqa\b|pylint\s*:\s*disable)", re.IGNORECASE)
 _COMMENT_OR_STRING = re.compile(
     r"""\#[^\n]* | ('{3}|"{3}) (?:\\.|[^\\])*? \1 | (['"]) (?:\\.|[^\\\n])*? \2""",
     re.VERBOSE | re.DOTALL,
 )
+_NEVER_UNUSED = {"self", "cls", *(name for name in dir(builtins) if name[0].isupper())}
 _VARIABLE = re.compile(r"(?<![\w.])\w+\b(?!=[^=])")
 
 
@@ -34,9 +37,9 @@ def admit(source: Source, proposed: Edit) -> tuple[int, int, int, str] | None:
     touched = _touched(source, edit)
     if any(source.is_closed(node) for node in touched) or _in_comment_or_string(source, edit):
         return None
-    if _orphans(source, edit, touched) or not keeps_layout(source, touched, line, after):
+    if not keeps_layout(source, statement_of(source, edit.node), line, after):
         return None
-    return line, start, end, edit.text
+    return None if _orphans(source, edit, touched) else (line, start, end, edit.text)
 
 
 def _trimmed(source: Source, edit: Edit) -> Edit:
@@ -96,18 +99,18 @@ def _orphans(source: Source, edit: Edit, touched: list[ast.AST]) -> bool:
     for node in touched:
         if isinstance(node, ast.JoinedStr) and source.text(node) not in edit.text:
             lost += source.walk(node, ast.Name)
-    kept = {"self", "cls", *_VARIABLE.findall(_COMMENT_OR_STRING.sub(" ", edit.text))}
+    kept = _VARIABLE.findall(_COMMENT_OR_STRING.sub(" ", edit.text))
     for name in lost:
-        if name.id in kept or not scopes.is_read(name):
+        if name.id in kept or name.id in _NEVER_UNUSED or not scopes.is_read(name):
             continue
         function = scopes.owner(source, name, name.id)
-        if function is not None:
-            found = scopes.mentions(source, function, name.id)
+        must_be_read = function is not None
+        for node in scopes.search(source, function or source.tree, name.id):
+            must_be_read |= isinstance(node, ast.alias)
+            is_other = scopes.is_read(node) and node not in lost
+            if is_other and scopes.owner(source, node, name.id) is function:
+                break
         else:
-            found = scopes.in_file(source, name.id)
-            if not any(isinstance(node, ast.alias) for node in found):
-                continue
-        others = (node for node in found if scopes.is_read(node) and node not in lost)
-        if not any(scopes.owner(source, node, name.id) is function for node in others):
-            return True
+            if must_be_read:
+                return True
     return False

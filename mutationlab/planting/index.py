@@ -6,6 +6,7 @@ indexed only when somebody asks about that statement.
 
 import ast
 import itertools
+import operator
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -16,6 +17,8 @@ Node = TypeVar("Node", bound=ast.AST)
 Near = str | tuple[str, ...] | re.Pattern[str]
 
 _STATEMENTS = frozenset({*ast.stmt.__subclasses__(), ast.ExceptHandler, ast.match_case})
+# These have no line of their own, or start above it.
+_HEADED = frozenset({ast.match_case, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef})
 _BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
 _TYPE_FIELDS = ("annotation", "returns", "type_params")
 _PLAIN_FIELDS = frozenset(
@@ -48,7 +51,7 @@ _fill_tables()
 
 def children(node: ast.AST) -> list[ast.AST]:
     """Like `ast.iter_child_nodes`, less operators and contexts."""
-    return _held(node, _PARTS[type(node)] + _BLOCKS[type(node)])
+    return _held(node, _PARTS[type(node)]) + _block(node)
 
 
 def _held(node: ast.AST, fields: Iterable[str]) -> list[ast.AST]:
@@ -59,11 +62,17 @@ def _held(node: ast.AST, fields: Iterable[str]) -> list[ast.AST]:
     return found
 
 
+def _block(node: ast.AST) -> list[ast.AST]:
+    found: list[ast.AST] = []
+    for field in _BLOCKS[type(node)]:
+        found += getattr(node, field)
+    return found
+
+
 def _first_line(node: Any) -> int:
     if type(node) is ast.match_case:
         return node.pattern.lineno
-    decorators = getattr(node, "decorator_list", None)
-    line: int = (decorators[0] if decorators else node).lineno
+    line: int = (node.decorator_list[0] if node.decorator_list else node).lineno
     return line
 
 
@@ -111,11 +120,13 @@ class Index:
         return [each for each in found if type(each) in kinds] if kinds else found
 
     def parent(self, node: ast.AST) -> ast.AST | None:
-        if node not in self._parents and node is not self.tree:
-            for statement in self._on_line(getattr(node, "lineno", 1)):
-                self.parts(statement)
-            if node not in self._parents:
-                self.walk(self.tree)
+        found = self._parents.get(node)
+        if found is not None or node is self.tree:
+            return found
+        for statement in self.on_line(getattr(node, "lineno", 1)):
+            self.parts(statement)
+        if node not in self._parents:
+            self.walk(self.tree)
         return self._parents.get(node)
 
     def is_closed(self, node: ast.AST) -> bool:
@@ -141,15 +152,30 @@ class Index:
                 while (at := code.find(text, at + 1)) >= 0:
                     offsets.append(at)
             offsets.sort()
-        statements: list[ast.AST] = []
-        line, last = 1, 0
-        for at in offsets:
-            line += code.count("\n", last, at)
-            statements += self._on_line(line)
-            last = at
-        return list(dict.fromkeys(statements))
+        return self.statements_at(offsets)
 
-    def _on_line(self, line: int) -> list[ast.AST]:
+    def statements_at(self, offsets: list[int]) -> list[ast.AST]:
+        """The statements on the lines of these offsets into `code`."""
+        if not offsets:
+            return []
+        found: list[ast.AST] = []
+        starts, last = self.line_starts, 0
+        for at in offsets:
+            if (line := bisect_right(starts, at)) != last:
+                found += self.on_line(last := line)
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.code.split("\n")
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        widths = map(operator.add, map(len, self.lines), itertools.repeat(1))
+        return list(itertools.accumulate(widths, initial=0))
+
+    def on_line(self, line: int) -> list[ast.AST]:
+        """The statements that can have an expression of their own on a line."""
         starts = self._first_lines
         first, last = bisect_left(starts, line), bisect_right(starts, line)
         if first and getattr(self._statements[first - 1], "end_lineno", line) >= line:
@@ -158,22 +184,25 @@ class Index:
 
     @cached_property
     def _first_lines(self) -> list[int]:
-        return list(map(_first_line, self._statements))
+        statements: list[Any] = self._statements
+        return [_first_line(s) if type(s) in _HEADED else s.lineno for s in statements]
 
     @cached_property
     def _all_by_type(self) -> dict[type, list[ast.AST]]:
         return _group(itertools.chain.from_iterable(map(self.parts, self._statements)))
 
     def _nested(self, root: ast.AST) -> list[ast.AST]:
-        found, stack, parents = [], [root], self._parents
+        found, stack, parents = [root], [(root, iter(_block(root)))], self._parents
         while stack:
-            node = stack.pop()
-            found.append(node)
-            if fields := _BLOCKS[type(node)]:
-                for field in reversed(fields):
-                    for child in reversed(getattr(node, field)):
-                        parents[child] = node
-                        stack.append(child)
+            parent, rest = stack[-1]
+            for node in rest:
+                found.append(node)
+                parents[node] = parent
+                if _BLOCKS[type(node)]:
+                    stack.append((node, iter(_block(node))))
+                    break
+            else:
+                stack.pop()
         return found
 
     def _expand(self, root: ast.AST) -> list[ast.AST]:

@@ -4,11 +4,49 @@ import ast
 
 from mutationlab.planting.source import Source
 
-_USUAL_LIMITS = (88, 100, 120)
+_USUAL_LIMITS = (79, 88, 100, 120)
+_LONGEST_GROUP = 12  # More lines than these never fit on one.
 
 
-def keeps_layout(source: Source, touched: list[ast.AST], line: int, after: str) -> bool:
+def keeps_layout(source: Source, statement: ast.stmt, line: int, after: str) -> bool:
     before = source.lines[line - 1]
     if after != after.rstrip() and before == before.rstrip():
         return False
-    return not any(len(before) <= limit < len(after) for limit in _USUAL_LIMITS)
+    growth = len(after) - len(before)
+    if growth >= 0:
+        return not _crosses(source, len(before), len(after))
+    first = max(statement.lineno, line - _LONGEST_GROUP)
+    last = min(statement.end_lineno or line, line + _LONGEST_GROUP)
+    widths = _joined_widths(source.lines[first - 1 : last], line - first) if first <= line else []
+    return not any(_crosses(source, width + growth, width) for width in widths)
+
+
+def _crosses(source: Source, short: int, long: int) -> bool:
+    """Whether a limit that the file may be kept to lies between two widths."""
+    for limit in _USUAL_LIMITS:
+        if short <= limit < long:
+            over = sum(len(line) > limit for line in source.lines)
+            if over <= 2 + len(source.lines) // 100:
+                return True
+    return False
+
+
+def _joined_widths(lines: list[str], at: int) -> list[int]:
+    """How wide each bracket around a line would be if joined: its inside alone, and all of it."""
+    widths, opened = [], list[int]()
+    texts = [line.strip() for line in lines]
+    for close, text in enumerate(texts):
+        if text.startswith((")", "]", "}")) and opened:
+            start = opened.pop()
+            inside = " ".join(texts[start + 1 : close])
+            if start <= at <= close and not inside.endswith(","):  # That comma keeps it split.
+                for bracket in "([{":
+                    inside = inside.replace(f"{bracket} ", bracket)
+                for bracket in ")]}":
+                    inside = inside.replace(f" {bracket}", bracket)
+                widths.append(len(lines[start]) + len(inside) + len(text))
+                if close - start > 2:
+                    widths.append(len(lines[start + 1]) - len(texts[start + 1]) + len(inside))
+        if text.endswith(("(", "[", "{")):
+            opened.append(close)
+    return widths

@@ -3,13 +3,11 @@
 import ast
 import contextlib
 import io
-import itertools
 import re
 import tokenize
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from mutationlab.planting.index import Index
@@ -43,14 +41,6 @@ class Source(Index):
         self.path = path
         self.encoding = encoding
         self.cache: dict[object, Any] = {}  # For analysis that several classes ask for.
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return self.code.split("\n")
-
-    @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *itertools.accumulate([len(line) + 1 for line in self.lines])]
 
     def span(self, node: Any) -> tuple[int, int]:
         """Where a node starts and ends in `code`, without parentheses around it."""
@@ -97,8 +87,8 @@ class Source(Index):
 
 
 def parse(path: str, data: bytes) -> Source:
-    code, encoding = _decode(data)
     with _compiler("does not parse"):
+        code, encoding = _decode(data)
         tree = ast.parse(code)
     return Source(path, code, tree, encoding)
 
@@ -122,10 +112,11 @@ def _decode(data: bytes) -> tuple[str, str]:
     except SyntaxError:
         raise Unusable("not UTF-8, or its coding line names no usable encoding") from None
     try:
-        with warnings.catch_warnings(action="ignore"):
-            code = data.decode(encoding).replace("\r\n", "\n")
+        code = data.decode(encoding)
     except (ValueError, LookupError):
         raise Unusable(f"cannot be decoded as {encoding}") from None
+    if "\r" in code:
+        code = code.replace("\r\n", "\n")
     if encoding != "utf-8" and ("\r" in code or code.count("\n") != data.count(b"\n")):
         raise Unusable(f"its encoding, {encoding}, hides line ends")
     return code, encoding

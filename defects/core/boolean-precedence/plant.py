@@ -8,14 +8,13 @@ from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import intent
 from mutationlab.planting.syntax.tree import called, dotted, is_none, last_name, statement_of
 
+GROUP = re.compile(r"\((?:(?<=and \().* or |(?<=not \().* (?:or|and) |(?<=[ (]\().* or .*\) and )")
 RULE = re.compile(r"\b(never|only|must|unless|always|requires?|both|either|cannot|neither)\b")
 FILLER = {"self", "none", "isinstance", "hasattr", "getattr", "value", "name", "type", "with"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    if " or " not in source.code and "not (" not in source.code:
-        return
-    for group in source.nodes(ast.BoolOp, near=("and (", "not (", ") and ")):
+    for group in source.nodes(ast.BoolOp, near=GROUP):
         start, end = source.span(group)
         outer = source.parent(group)
         if source.code[start - 1] + source.code[end : end + 1] != "()" or outer is None:

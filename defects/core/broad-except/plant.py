@@ -14,15 +14,17 @@ NOT_WIDENED = re.compile(
 )
 OS_ERRORS = {"OSError", "IOError", "EnvironmentError", "error"}
 # Calls with one way to fail, which is the one that a handler around them names.
-PLAIN = set(dir(builtins)) - {"open", "next", "eval", "exec", "list", "tuple", "sorted"}
+PLAIN = set(dir(builtins)) - {"open", "eval", "exec", "list", "tuple", "sorted"}
 PLAIN_METHODS = {name for kind in (str, bytes, list, set, dict) for name in dir(kind)}
 PLAIN_METHODS |= {"popleft", "group", "groups", "strptime", "fromisoformat", "get_nowait"}
 PLAIN_MODULES = {"re", "math", "base64", "binascii", "codecs", "struct", "unicodedata", "operator"}
-PLAIN_MODULES |= {"ipaddress", "datetime", "decimal", "uuid", "inspect", "sys", "logger", "log"}
+PLAIN_MODULES |= {"ipaddress", "datetime", "decimal", "uuid", "inspect", "sys", "stat"}
+PLAIN_MODULES |= {"logger", "log"}
 # Calls that fail only with an OSError.
 SYSTEM_MODULES = {"os", "shutil", "socket", "fcntl", "select", "tempfile", "subprocess"}
 SYSTEM_CALLS = {"open", "close", "flush", "fileno", "isatty", "seek", "tell", "read", "write"}
 SYSTEM_CALLS |= {"stat", "unlink", "mkdir", "rmdir", "exists", "resolve", "is_dir", "is_file"}
+SYSTEM_CALLS |= {"shutdown", "send", "sendall", "recv", "bind", "connect", "accept", "setsockopt"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
@@ -79,7 +81,9 @@ def fails_otherwise(source: Source, block: ast.Try, caught: set[str]) -> bool:
             if isinstance(source.parent(call), ast.Raise) or module in PLAIN_MODULES:
                 continue
             if isinstance(call.func, ast.Name):
-                if name not in PLAIN:
+                # An iterator kept on an object is most likely a generator, which runs code.
+                resumes = name == "next" and any(type(a) is ast.Attribute for a in call.args)
+                if resumes or name not in PLAIN:
                     return True
             elif name not in PLAIN_METHODS or (name == "get" and "KeyError" not in caught):
                 return True

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.tree import called, dotted, function_of, string
+from mutationlab.planting.syntax.tree import called, dotted, string
 
 TEXT_MODE = re.compile(r"[rwaxt+]{1,3}")
 # No locale reads ASCII differently.
@@ -46,6 +46,10 @@ def only_ascii(source: Source, call: ast.Call) -> bool:
     if called(call) == "write_text":
         return is_ascii(source, call.args[0])
     item = source.parent(call)
+    if isinstance(item, ast.Compare):
+        return all(is_ascii(source, side) for side in item.comparators)
+    if "__file__" in map(dotted, call.args):
+        return source.code.isascii()
     if not isinstance(item, ast.withitem):
         return isinstance(item, ast.Expr) or carries_ascii(source, call)
     block, name = source.parent(item), dotted(item.optional_vars)
@@ -72,7 +76,7 @@ def is_ascii(source: Source, text: ast.expr) -> bool:
     for piece in pieces:
         if isinstance(piece, ast.BinOp):
             pieces += (piece.left, piece.right)
-        elif isinstance(piece, ast.Name) and (piece is text or not function_of(source, piece)):
+        elif isinstance(piece, ast.Name):
             value = scopes.latest(source, piece)
             pieces.append(None if value in pieces else value)
         elif isinstance(piece, ast.Call) and called(piece) == "str":
@@ -87,7 +91,7 @@ def is_ascii(source: Source, text: ast.expr) -> bool:
     return True
 
 
-def without(source: Source, call: ast.Call, keyword: ast.keyword) -> Edit:
+def without(source: Source, call: ast.Call, keyword: ast.keyword) -> Edit | None:
     """Take one comma along, the one on the argument's own line."""
     start, end = source.span(keyword)
     before = source.code[source.span(call)[0] : start].rstrip(" ")
@@ -95,4 +99,6 @@ def without(source: Source, call: ast.Call, keyword: ast.keyword) -> Edit:
         start = source.span(call)[0] + len(before) - 1
     elif comma := re.compile(" *, *").match(source.code, end):
         end = comma.end()
+    elif call.args or len(call.keywords) > 1:
+        return None
     return source.splice(call, start, end, "")

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.tree import called, integer
+from mutationlab.planting.syntax.intent import words
+from mutationlab.planting.syntax.tree import called, function_of, integer
 
 SWAPS = {ast.Eq: ("==", "is"), ast.NotEq: ("!=", "is not")}
-NEW_STRING = {"lower", "upper", "casefold", "title", "capitalize", "strip", "lstrip", "rstrip"}
-NEW_STRING |= {"decode", "hexdigest", "removeprefix", "removesuffix"}
+NEW_CASE = {"lower", "upper", "casefold", "title", "capitalize"}
+NEW_STRING = NEW_CASE | {"strip", "lstrip", "rstrip", "decode", "hexdigest", "removeprefix"}
+# Nobody has hundreds of these.
+FEW = {"args", "arguments", "params", "parameters", "fields", "parts", "bits", "types", "bases"}
+FEW |= {"shape", "dims", "axes"}
 LARGEST_SHARED_INT = 256  # CPython keeps one object for each small int and each single character.
 
 
@@ -23,21 +27,22 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 def separate(source: Source, made: ast.expr, other: ast.expr) -> bool:
     """Whether `made` is built at run time, and so is never the object `other`."""
-    if called(made) == called(other) == "len":
-        return True
-    if isinstance(made, ast.Attribute | ast.Call) and (integer(other) or 0) > LARGEST_SHARED_INT:
-        return True
-    if changes_case(made) and changes_case(other):
-        return True
-    return (
-        isinstance(made, ast.Call | ast.Subscript | ast.Name)
-        and is_word(source, other)
-        and is_new_string(source, made)
-    )
+    if isinstance(other, ast.Call):
+        if called(made) == called(other) == "len":
+            return is_unbounded_length(source, made) and is_unbounded_length(source, other)
+        return {called(made), called(other)} <= NEW_CASE
+    if not isinstance(other, ast.Constant | ast.Name):
+        return False
+    if (integer(other) or 0) > LARGEST_SHARED_INT:
+        return isinstance(made, ast.Attribute | ast.Call)
+    return is_word(source, other) and is_new_string(source, made)
 
 
-def changes_case(node: ast.expr) -> bool:
-    return called(node) in ("lower", "upper", "casefold")
+def is_unbounded_length(source: Source, node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Name("len"), [ast.Name(name)]):
+            return bool(scopes.owner(source, node, name)) and FEW.isdisjoint(words(name))
+    return False
 
 
 def is_word(source: Source, node: ast.expr | None) -> bool:
@@ -50,8 +55,10 @@ def is_word(source: Source, node: ast.expr | None) -> bool:
 
 
 def is_new_string(source: Source, node: ast.expr | None) -> bool:
-    if isinstance(node, ast.Name):
-        node = scopes.latest(source, node)
+    if isinstance(node, ast.Name) and (function := function_of(source, node)):
+        text = source.text(function)  # Looking at the text first saves time.
+        if f"{node.id} = " in text or f"{node.id}: " in text:
+            node = scopes.latest(source, node)
     if isinstance(node, ast.Subscript):
         return isinstance(node.slice, ast.Slice)
     is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)

@@ -1,6 +1,7 @@
 """`=None` becomes `=[]`, `={}` or `=set()`, where calls would then share what they add to it."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
@@ -12,18 +13,18 @@ EMPTY = {"[]": "[]", "list()": "[]", "{}": "{}", "dict()": "{}", "set()": "set()
 GROWS = {"append", "extend", "insert"}
 MERGES = {"add", "update", "setdefault"}  # Repeating these with constants changes nothing.
 SHRINKS = {"clear", "pop", "remove", "discard"}
-FRESH = tuple(f"{before}{empty}" for empty in EMPTY for before in ("= ", "else "))
+NONE_TEST = re.compile(r" is (?:not )?None")
+FRESH = re.compile(r" (\[\]|\{\}|(list|dict|set)\(\))")
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    for function in source.nodes(ast.FunctionDef) + source.nodes(ast.AsyncFunctionDef):
-        if not any(map(is_none, [*function.args.defaults, *function.args.kw_defaults])):
-            continue
-        text = source.text(function)
-        if not any(fresh in text for fresh in FRESH):
-            continue
+    tests = [found.start() for found in NONE_TEST.finditer(source.code)]
+    guards = source.statements_at(
+        [at for at in tests if FRESH.search(source.code, at - 80, at + 400)]
+    )
+    for function in filter(None, dict.fromkeys(function_of(source, guard) for guard in guards)):
         for name, (_, default) in scopes.parameters(function).items():
-            if default and is_none(default) and f"{name} is " in text:
+            if default and is_none(default) and f"{name} is " in source.text(function):
                 empty = shared_default(source, function, name)
                 yield source.replace(default, empty) if empty else None
 

@@ -19,16 +19,17 @@ def sites(source: Source) -> Iterator[Edit | None]:
         part = cut.slice
         if not isinstance(part, ast.Slice) or part.upper is None or part.step is not None:
             continue
-        if not scopes.is_read(cut) or called(source.parent(cut)) == "zip":
-            continue
-        scope = function_of(source, cut) or source.tree
-        bound = part.upper
-        if not can_grow(source, cut, bound):
+        scope, bound = function_of(source, cut) or source.tree, part.upper
+        if (
+            not scopes.is_read(cut)
+            or not can_grow(source, cut, bound)
+            or zipped(source, scope, cut)
+        ):
             continue
         if has_partner(source, scope, cut, bound) or has_stride(source, cut, part):
             yield widened(source, part, bound)
         elif part.lower is None or integer(part.lower) == 0:
-            stated = is_limit(source, bound) or fits_literal(source, cut, bound)
+            stated = is_limit(source, cut, bound) or fits_literal(source, cut, bound)
             if stated or has_length_test(source, scope, cut, bound):
                 yield widened(source, part, bound)
 
@@ -54,6 +55,15 @@ def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
             tests = [getattr(above, "test", None) for above in ancestors(source, cut)]
             return any(test and f"{bound.id} is not None" in source.text(test) for test in tests)
     return isinstance(bound, ast.Name | ast.Attribute | ast.Call | ast.Constant)
+
+
+def zipped(source: Source, scope: ast.AST, cut: ast.Subscript) -> bool:
+    """`zip` would drop the extra item again."""
+    uses: list[ast.AST] = [cut]
+    match source.parent(cut):
+        case ast.Assign([ast.Name(name)]) if "zip(" in source.code:
+            uses += scopes.reads(source, scope, name)
+    return any(called(source.parent(use)) == "zip" for use in uses)
 
 
 def has_partner(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
@@ -83,13 +93,14 @@ def has_stride(source: Source, cut: ast.Subscript, part: ast.Slice) -> bool:
     return False
 
 
-def is_limit(source: Source, bound: ast.expr) -> bool:
+def is_limit(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
     """A parameter or a constant whose name says how many."""
     if not isinstance(bound, ast.Name) or LIMITS.isdisjoint(words(bound.id)):
         return False
     function = scopes.owner(source, bound, bound.id)
-    if function is None:
-        return (integer(scopes.latest(source, bound)) or 0) > 0
+    if function is None:  # A constant may just bound how much is looked at, so the part must leave.
+        leaves = isinstance(source.parent(cut), ast.Return | ast.Yield | ast.keyword)
+        return leaves and (integer(scopes.latest(source, bound)) or 0) > 0
     return all(isinstance(each, ast.arg) for each in scopes.bindings(source, function, bound.id))
 
 

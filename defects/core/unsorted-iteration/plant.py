@@ -7,11 +7,20 @@ from collections.abc import Iterator
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import intent, scopes
 from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import called, dotted, function_of
+from mutationlab.planting.syntax.tree import (
+    ancestors,
+    called,
+    dotted,
+    function_of,
+    last_name,
+    statement_of,
+)
 
 LISTINGS = {"listdir", "scandir", "iterdir", "glob", "iglob", "rglob"}
 KEEPS_ORDER = {"map", "enumerate", "list", "tuple", "filter"}
 WRITES = {"write", "writelines", "writerow", "writerows", "print", "echo"}
+DIAGNOSTICS = {"log", "debug", "info", "warn", "warning", "error", "err", "exception", "fail"}
+DIAGNOSTICS |= {"msg", "message", "report", "note", "hint"}
 PROMISE = re.compile(r"(?<!not )\b(sorted|alphabetical(ly)?|(a|de)scending)\b", re.IGNORECASE)
 
 
@@ -49,6 +58,8 @@ def order_shows(source: Source, start: ast.expr) -> bool:
     values: list[ast.AST] = [start]
     for value in values:
         user = source.parent(value)
+        if is_diagnostic(source, value):
+            continue
         if isinstance(user, ast.Return | ast.YieldFrom) or called(user) in ("join", *WRITES):
             return True
         found: list[ast.AST | None] = []
@@ -70,6 +81,16 @@ def order_shows(source: Source, start: ast.expr) -> bool:
                         found += later_reads(source, result)
         values += [each for each in found if each and each not in values]
     return False
+
+
+def is_diagnostic(source: Source, value: ast.AST) -> bool:
+    """In a log line or an error message, another order does no harm."""
+    statement = statement_of(source, value)
+    if isinstance(statement, ast.Raise | ast.Assert):
+        return True
+    names = [called(above) for above in ancestors(source, value)]
+    names += map(last_name, getattr(statement, "targets", [getattr(statement, "target", None)]))
+    return not DIAGNOSTICS.isdisjoint(intent.words(" ".join(names)))
 
 
 def later_reads(source: Source, name: ast.Name) -> list[ast.Name]:
@@ -103,7 +124,5 @@ def unsorted(source: Source, call: ast.Call, items: ast.expr) -> Edit | None:
     if isinstance(items, ast.GeneratorExp):  # Its text has the parentheses already.
         if isinstance(user, ast.Call) and len(user.args) == 1 and only_iterated:
             return source.replace(call, text[1:-1])
-        return source.replace(call, f"[{text[1:-1]}]" if "\n" not in text else f"list{text}")
-    if "\n" in source.text(call) and not call.keywords:
-        return source.replace(call.func, "list")
+        return source.replace(call, f"[{text[1:-1]}]")
     return source.replace(call, text if only_iterated or is_list else f"list({text})")

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent
+from mutationlab.planting.syntax import intent, scopes
 from mutationlab.planting.syntax.conditions import comparisons, holds
 from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import ancestors, called, function_of, integer, shape
+from mutationlab.planting.syntax.tree import ancestors, called, dotted, function_of, integer, shape
 
 SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 TOGGLED = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
@@ -72,8 +72,10 @@ def one_further(
     """`len(x) > limit` becomes `len(x) > limit + 1`, where the message quotes the limit."""
     if not isinstance(bound, ast.Name | ast.Attribute):
         return None
-    if called(value) != "len" and kind_of(source, value) != "int":
-        return None
+    function = function_of(source, guard)
+    given = function is not None and dotted(value) in scopes.parameters(function)
+    if called(value) != "len" and not (given and kind_of(source, value) == "int"):
+        return None  # A counter's cap is arbitrary.
     quoted = (each for statement in guard.body for each in source.walk(statement, type(bound)))
     if shape(bound) not in map(shape, quoted):
         return None

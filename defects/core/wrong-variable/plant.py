@@ -7,41 +7,47 @@ from itertools import pairwise
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import intent, scopes
-from mutationlab.planting.syntax.kinds import annotation_of, kind_of_targets
+from mutationlab.planting.syntax.kinds import annotation_of, kind_of, kind_of_targets
 from mutationlab.planting.syntax.tree import Function, ancestors, dotted, function_of
 
 KEYWORD_VALUE = re.compile(r"=(?<=\w=)([a-z_]\w*)[,)\n]")
 RETURNS = re.compile(r"\b[Rr]eturns?\b:?([^.;]*)")
+VAGUE = re.compile(r"[\"']?(\w+\.)?(Optional\[|Union\[)?(\w+\.)?(str|Any|object)\b")
 FILLER = {"get", "the", "of", "to", "a", "all", "is", "list", "dict", "set", "new", "result"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
     for statement in source.nodes(ast.Return):
         if isinstance(statement.value, ast.Name):
-            yield from returned(source, statement.value)
+            yield from returned(source, statement, statement.value)
     found = KEYWORD_VALUE.finditer(source.code)
-    forwarded = {f"{m[1]}={m[1]}" for m in found if source.code.endswith(m[1], 0, m.start())}
-    if len(forwarded) > 1:
-        for call in source.nodes(ast.Call, near=tuple(forwarded)):
-            if len(call.keywords) > 1:
-                yield from passed(source, call)
+    forwarded = [m.start() for m in found if source.code.endswith(m[1], 0, m.start())]
+    statements = source.statements_at(forwarded) if len(forwarded) > 1 else []
+    for node in (each for statement in statements for each in source.parts(statement)):
+        if type(node) is ast.Call and len(node.keywords) > 1:
+            yield from passed(source, node)
 
 
-def returned(source: Source, name: ast.Name) -> Iterator[Edit]:
+def returned(source: Source, statement: ast.Return, name: ast.Name) -> Iterator[Edit]:
     """The function's name or docstring names the right local, and not the other."""
-    function = function_of(source, name)
-    if function is None:
+    function = function_of(source, statement)
+    if function is None or len(function.body) < 3:
         return
-    promise = RETURNS.search(intent.docstring(source, name))
+    docstring = intent.docstring(source, statement)
+    if name.id.strip("_").partition("_")[0].lower() not in f"{function.name} {docstring}".lower():
+        return
+    promise = RETURNS.search(docstring)
     said = set(intent.words(f"{function.name} {promise[1] if promise else ''}"))
     right = set(intent.words(name.id)) - FILLER
     if not right or not right <= said:
         return
-    targets = (each for statement in function.body for each in plain_targets(statement))
+    targets = (each for step in function.body for each in plain_targets(step))
     for other in dict.fromkeys(each.id for each in targets):
         wrong = set(intent.words(other)) - FILLER
-        told_apart = wrong - right and right - wrong and said.isdisjoint(wrong - right)
-        if told_apart and interchangeable(source, function, name, other):
+        if not (wrong - right and right - wrong and said.isdisjoint(wrong - right)):
+            continue
+        types = [type_of(source, function, each) for each in (name.id, other)]
+        if same_type((name.id, other), *types) and interchangeable(source, function, name, other):
             yield source.replace(name, other)
 
 
@@ -55,14 +61,18 @@ def plain_targets(statement: ast.stmt) -> list[ast.Name]:
 def passed(source: Source, call: ast.Call) -> Iterator[Edit]:
     """`f(low=low, high=high)` becomes `f(low=low, high=low)`: the slip of a copied argument."""
     names = [k.value for k in call.keywords if type(k.value) is ast.Name and k.value.id == k.arg]
-    function = function_of(source, call)
+    if len(names) < 2 or (function := function_of(source, call)) is None:
+        return
+    given = scopes.parameters(function)
+    types = {n.id: declared(source, *given[n.id]) if n.id in given else "" for n in names}
     for other, name in pairwise(names):
-        if function and interchangeable(source, function, name, other.id):
+        alike = same_type((name.id, other.id), types[name.id], types[other.id])
+        if alike and interchangeable(source, function, name, other.id):
             yield source.replace(name, other.id)
 
 
 def interchangeable(source: Source, function: Function, name: ast.Name, other: str) -> bool:
-    """Of one type, both bound on every path, and not known to be equal here."""
+    """Both bound on every path, and not known to be equal here."""
     pair = (name.id, other)
     bound = [scopes.bindings(source, function, each) for each in pair]
     for targets in bound:
@@ -79,27 +89,29 @@ def interchangeable(source: Source, function: Function, name: ast.Name, other: s
         test = above.test if isinstance(above, ast.If | ast.While | ast.IfExp) else None
         if test and any(each.id in pair for each in source.walk(test, ast.Name)):
             return False
-    if not same_type(source, function, pair, bound):
-        return False
     return any(has_changed(source, function, each, name) for each in pair)
 
 
-def same_type(
-    source: Source, function: Function, pair: tuple[str, str], bound: list[list[ast.AST]]
-) -> bool:
-    declared = [annotation_of(source, targets[0]) for targets in bound]
-    if declared[0] and declared[1]:
-        return source.text(declared[0]) == source.text(declared[1])
-    first, second = (kind_of_targets(source, targets) for targets in bound)
-    if first or second:
-        return first == second
-    defaults = [scopes.parameters(function).get(each, (None, None))[1] for each in pair]
-    types = [type(each.value) for each in defaults if isinstance(each, ast.Constant)]
-    if len(types) == 2 and type(None) not in types:
-        return types[0] is types[1]
-    # By convention, `start_date` and `end_date` are both dates.
-    one, two = (each.strip("_").split("_") for each in pair)
-    return len(one) == len(two) > 1 and one[-1] == two[-1]
+def declared(source: Source, arg: ast.arg, default: ast.expr | None) -> str:
+    return source.text(arg.annotation) if arg.annotation else kind_of(source, default)
+
+
+def type_of(source: Source, function: Function, name: str) -> str:
+    """A local's type, as far as the file tells."""
+    targets = scopes.bindings(source, function, name)
+    annotation = annotation_of(source, targets[0]) if targets else None
+    return source.text(annotation) if annotation else kind_of_targets(source, targets)
+
+
+def same_type(names: tuple[str, str], one: str, other: str) -> bool:
+    if one != other:
+        return False
+    if one and not VAGUE.match(one):
+        return True
+    # A mode or a codec fails at once in another's place, though both are text. So the names must
+    # agree too, as in `start_date` and `end_date`.
+    first, second = (name.strip("_").split("_") for name in names)
+    return len(first) == len(second) == 2 and first[1] == second[1]
 
 
 def has_changed(source: Source, function: Function, name: str, use: ast.Name) -> bool:

@@ -1,6 +1,8 @@
 """Where names are bound and read."""
 
 import ast
+from bisect import bisect_left
+from collections.abc import Iterator
 from typing import Any
 
 from mutationlab.planting.source import Source
@@ -14,7 +16,8 @@ from mutationlab.planting.syntax.tree import (
     statement_of,
 )
 
-_NAMED = (*FUNCTIONS, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)
+_BINDERS: set[type] = {*FUNCTIONS, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar}
+_BINDERS |= {ast.arg, ast.alias}
 
 
 def parameters(function: Function | ast.Lambda) -> dict[str, tuple[ast.arg, ast.expr | None]]:
@@ -28,16 +31,30 @@ def parameters(function: Function | ast.Lambda) -> dict[str, tuple[ast.arg, ast.
 
 def mentions(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
     """Each node in a function, or nested in it, that reads or binds the name. In text order."""
-    key = (mentions, function)
+    key = (mentions, function, name)
     if key not in source.cache:
-        table: dict[str, list[ast.AST]] = {}
-        for node in source.walk(function)[1:]:
-            if type(node) is ast.Name:
-                table.setdefault(node.id, []).append(node)
-            elif bound := _bound_by(node):
-                table.setdefault(bound, []).append(node)
-        source.cache[key] = table
-    return sorted(source.cache[key].get(name, ()), key=position)
+        source.cache[key] = sorted(search(source, function, name), key=position)
+    return list(source.cache[key])
+
+
+def search(source: Source, function: ast.AST, name: str) -> Iterator[ast.AST]:
+    """The same nodes, one by one. The text tells which statements can hold the name at all."""
+    code, seen = source.code, set()
+    at, end = (0, len(code)) if function is source.tree else source.span(function)
+    while (at := code.find(name, at, end)) >= 0:
+        before, at = code[at - 1 : at], at + len(name)
+        after = code[at : at + 1]
+        if before.isalpha() or after.isalnum() or "_" in (before, after):
+            continue
+        for statement in source.on_line(bisect_left(source.line_starts, at)):
+            if statement not in seen:
+                seen.add(statement)
+                for node in source.parts(statement):
+                    if type(node) is ast.Name:
+                        if node.id == name:
+                            yield node
+                    elif type(node) in _BINDERS and _bound(node) == name and node is not function:
+                        yield node
 
 
 def reads(source: Source, function: ast.AST, name: str) -> list[ast.Name]:
@@ -119,25 +136,10 @@ def dominates(source: Source, binding: ast.AST, use: ast.AST) -> bool:
 
 def in_file(source: Source, name: str) -> list[ast.AST]:
     """Each node in the file that reads or binds the name, in any scope."""
-    key = (in_file, name)
-    if key not in source.cache:
-        source.cache[key] = [
-            node
-            for statement in source.near(name)
-            for node in source.parts(statement)
-            if (node.id if type(node) is ast.Name else _bound_by(node)) == name
-        ]
-    found: list[ast.AST] = source.cache[key]
-    return found
+    return mentions(source, source.tree, name)
 
 
-def _bound_by(node: Any) -> str | None:
-    kind = type(node)
-    name: str | None = None
-    if kind is ast.arg:
-        name = node.arg
-    elif kind is ast.alias:
-        name = node.asname or node.name.partition(".")[0]
-    elif kind in _NAMED:
-        name = node.name
-    return name
+def _bound(node: Any) -> object:
+    if type(node) is ast.alias:
+        return node.asname or node.name.partition(".")[0]
+    return node.arg if type(node) is ast.arg else node.name
