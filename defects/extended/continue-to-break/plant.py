@@ -1,0 +1,81 @@
+"""`continue` becomes `break` in a per-item skip, and `break` becomes `continue` in a search."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import intent
+from mutationlab.planting.syntax.excerpts import comments, followers, lines_after, lines_of
+from mutationlab.planting.syntax.tree import LOOPS, enclosing, function_of
+
+Loop = ast.For | ast.AsyncFor
+
+COLLECTS = re.compile(r"\.(?:append|add|extend|update|write|setdefault)\(|yield |\] = | \+= ")
+ASSIGNED = re.compile(r"^ *([\w, ]+) = (.*)", re.MULTILINE)
+NAME = re.compile(r"[A-Za-z_]\w*")
+UNIQUE = re.compile(r" (?:==|is) (?!None|not|\d)")
+ORDERED = re.compile(r"\b(?:sorted|range|reversed|count)\(")
+SAYS_STOP = re.compile(r"\b(?:first|stop|until|no further|no more|don't continue|leading)\b", re.I)
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    for jump in source.nodes(ast.Continue) + source.nodes(ast.Break):
+        guard, loop = source.parent(jump), enclosing(source, jump, *LOOPS)
+        if not isinstance(loop, Loop) or loop.orelse or jump.lineno > (loop.end_lineno or 0):
+            continue
+        if not isinstance(guard, ast.If | ast.ExceptHandler):
+            continue
+        varying = per_item(source, loop, guard)
+        test = source.text(guard.test) if isinstance(guard, ast.If) else ""
+        # A test that is the same for every item makes the two statements equal.
+        if test and varying.isdisjoint(NAME.findall(test)):
+            continue
+        if isinstance(jump, ast.Continue):
+            if skips_one(source, loop, guard, test):
+                yield source.replace(jump, "break", ("continue", "break"))
+        elif isinstance(guard, ast.If) and ends_search(source, loop, guard, varying):
+            yield source.replace(jump, "continue", ("break", "continue"))
+
+
+def per_item(source: Source, loop: Loop, guard: ast.AST) -> set[str]:
+    """The loop's targets, and the names that it computes from them on the way to the guard."""
+    names = set(NAME.findall(source.text(loop.target)))
+    for targets, value in ASSIGNED.findall(lines_of(source, loop, guard)):
+        if not names.isdisjoint(NAME.findall(value)):
+            names.update(NAME.findall(targets))
+    return names
+
+
+def skips_one(source: Source, loop: Loop, guard: ast.AST, test: str) -> bool:
+    """Whether later items would still add something, and nothing suggests that they should not."""
+    if ORDERED.search(source.text(loop.iter)) and ("<" in test or ">" in test):
+        return False  # Every later item may fail the test too.
+    if "len(" in test and ">" in test:
+        return False  # It reads as a limit, where stopping is right.
+    if SAYS_STOP.search(comments(lines_of(source, guard))):
+        return False
+    rest = lines_after(source, guard, loop)
+    return bool(COLLECTS.search(rest)) and not followers(rest, "break")
+
+
+def ends_search(source: Source, loop: Loop, guard: ast.If, varying: set[str]) -> bool:
+    """Whether going on would spoil the result, and the file shows that the loop should end."""
+    function = function_of(source, loop)
+    if function is None or guard.orelse:
+        return False
+    said = f"{intent.comment_above(source, loop)} {comments(lines_of(source, loop))}"
+    said += f" {' '.join(intent.words(function.name))} {intent.docstring(source, loop)}"
+    is_last = loop.body[-1] is guard  # There a `continue` does nothing, which is wrong on its face.
+    if not is_last and not SAYS_STOP.search(said):
+        return False
+    # An equality may well hold for one item only.
+    unique = bool(UNIQUE.search(source.text(guard.test)))
+    if len(guard.body) > 1:
+        found = ASSIGNED.findall(lines_of(source, guard.body[0], guard))
+        kept = any(not varying.isdisjoint(NAME.findall(value)) for _, value in found)
+        return not unique and (kept or bool(COLLECTS.search(lines_of(source, guard))))
+    if COLLECTS.search(lines_of(source, loop)):
+        return is_last or not {"<", ">"}.intersection(source.text(guard.test))
+    tested = varying.intersection(NAME.findall(source.text(guard.test)))
+    return any(followers(lines_after(source, loop, function), name) for name in tested)

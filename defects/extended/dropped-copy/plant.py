@@ -1,0 +1,101 @@
+"""A copy is left out, so that a change meant for the copy lands on the original."""
+
+import ast
+from collections.abc import Iterator
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.excerpts import followers, lines_after, lines_of
+from mutationlab.planting.syntax.kinds import kind_of
+from mutationlab.planting.syntax.tree import Function, called, dotted, function_of, shape
+
+CONVERTERS = {"list", "dict", "set"}
+COPIES = CONVERTERS | {"copy", "deepcopy", "copy.copy", "copy.deepcopy"}
+RESIZES = {"append", "extend", "insert", "add", "pop", "popitem", "remove", "discard", "clear"}
+MUTATES = RESIZES | {"update", "setdefault", "sort", "reverse", "difference_update"}
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    for assignment in source.nodes(ast.Assign) + source.nodes(ast.AnnAssign):
+        value = assignment.value
+        if value and (original := copied(value)) and (function := function_of(source, assignment)):
+            target = getattr(assignment, "target", None) or assignment.targets[0]
+            if is_shared(source, function, value, original) and is_changed(
+                source, function, target, original
+            ):
+                yield source.replace(value, dotted(original))
+    for loop in source.nodes(ast.For):
+        if (original := copied(loop.iter)) and shrinks_in(source, loop, original):
+            yield source.replace(loop.iter, dotted(original))
+
+
+def copied(value: ast.expr) -> ast.expr | None:
+    """`x` for `x.copy()`, `x[:]`, `list(x)`, `copy.deepcopy(x)` and the like."""
+    found = None
+    if type(value) is ast.Call and not value.keywords:
+        if not value.args and called(value) == "copy":
+            found = getattr(value.func, "value", None)
+        elif len(value.args) == 1 and dotted(value.func) in COPIES:
+            found = value.args[0]
+    elif type(value) is ast.Subscript and type(part := value.slice) is ast.Slice:
+        found = None if part.lower or part.upper or part.step else value.value
+    return found if dotted(found) else None
+
+
+def is_shared(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
+    """Whether others hold the original, and it is of the copy's type: `list(x)` may convert."""
+    name = dotted(original)
+    root = name.partition(".")[0]
+    is_parameter = root in scopes.parameters(function)
+    bound = scopes.bindings(source, function, root) if root != "self" else []
+    if name == root and len(bound) > is_parameter:
+        return False
+    if name != root and not is_parameter and bound:
+        return False
+    if (converter := dotted(getattr(copy, "func", None))) not in CONVERTERS:
+        return True
+    if kind := kind_of(source, original):
+        return kind == converter
+    if name == root and is_parameter:
+        parameter, default = scopes.parameters(function)[name]
+        return (
+            converter != "set" and not parameter.annotation and not isinstance(default, ast.Tuple)
+        )
+    return converter == "dict"
+
+
+def is_changed(source: Source, function: Function, target: ast.expr, original: ast.expr) -> bool:
+    name = dotted(target)
+    if not name or name == dotted(original):  # `x = x` would point at the edit.
+        return False
+    if isinstance(target, ast.Attribute):  # It lives on, so any method may change it.
+        uses = source.nodes(ast.Attribute, near=f".{target.attr}")
+        return any(use.attr == target.attr and changes(source, use, MUTATES) for use in uses)
+    rest = lines_after(source, target, function)
+    if not followers(rest, name) or f"{dotted(original)} = " in rest:  # It replaces the original.
+        return False
+    for use in scopes.mentions(source, function, name):
+        if scopes.position(use) > scopes.position(target):
+            if changes(source, use, MUTATES):
+                return True
+            if not scopes.is_read(use):
+                break
+    return False
+
+
+def shrinks_in(source: Source, loop: ast.For, original: ast.expr) -> bool:
+    """Whether the loop changes the size of what it runs over, and then takes another turn."""
+    text = lines_of(source, loop)
+    if len(followers(text, dotted(original))) < 2 or "break" in text or "return" in text:
+        return False
+    uses = (use for use in source.walk(loop, type(original)) if shape(use) == shape(original))
+    return any(changes(source, use, RESIZES, stores=False) for use in uses)
+
+
+def changes(source: Source, use: ast.AST, methods: set[str], stores: bool = True) -> bool:
+    parent = source.parent(use)
+    if isinstance(parent, ast.Attribute) and scopes.is_read(parent):
+        return parent.attr in methods and called(source.parent(parent)) == parent.attr
+    if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is use:
+        return isinstance(parent.ctx, ast.Del) or (stores and isinstance(parent.ctx, ast.Store))
+    return False

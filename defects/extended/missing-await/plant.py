@@ -1,0 +1,74 @@
+"""An `await` is dropped, so that a coroutine never runs and stands in for its result."""
+
+import ast
+from collections.abc import Iterator
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.callees import resolve
+from mutationlab.planting.syntax.excerpts import lines_of
+from mutationlab.planting.syntax.guards import negated
+from mutationlab.planting.syntax.tree import Function, dotted, function_of
+
+COROUTINES = {"asyncio.sleep", "asyncio.wait", "asyncio.wait_for", "asyncio.to_thread"}
+COROUTINES |= {"anyio.sleep", "trio.sleep"}
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    if not source.nodes(ast.AsyncFunctionDef):
+        return
+    for wait in source.nodes(ast.Await, near="await "):
+        function, call = function_of(source, wait), wait.value
+        if function is None or not isinstance(call, ast.Call) or not is_coroutine(source, call):
+            continue
+        start = source.span(wait)[0]
+        if source.span(call)[0] != start + len("await ") or not still_waits(source, function, wait):
+            continue
+        if fails_quietly(source, function, wait):
+            yield source.splice(wait, start, start + len("await "), "")
+
+
+def is_coroutine(source: Source, call: ast.Call) -> bool:
+    """A task or a future runs without being awaited, so the file must show that this is neither."""
+    if dotted(call.func) in COROUTINES:
+        return True
+    callee = resolve(source, call)
+    if callee is None or not isinstance(callee.function, ast.AsyncFunctionDef):
+        return False
+    return not all(map(does_nothing, callee.function.body))
+
+
+def does_nothing(statement: ast.stmt) -> bool:
+    value = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(statement, ast.Pass) or isinstance(value, ast.Constant)
+
+
+def still_waits(source: Source, function: Function, wait: ast.Await) -> bool:
+    """An `async def` that waits for nothing would point at the edit."""
+    text = lines_of(source, function)
+    if text.count("await ") < 2 and "async with " not in text and "async for " not in text:
+        return False
+    others = source.walk(function, ast.Await, ast.AsyncWith, ast.AsyncFor)
+    return any(each is not wait and function_of(source, each) is function for each in others)
+
+
+def fails_quietly(source: Source, function: Function, wait: ast.Await) -> bool:
+    """Whether the coroutine is dropped, tested or handed back. Other uses would crash at once."""
+    parent = source.parent(wait)
+    if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
+        reads = scopes.reads(source, function, target.id)
+        uses = [use for use in reads if use.lineno > parent.lineno]
+        return bool(uses) and all(takes_anything(source, use) for use in uses)
+    return isinstance(parent, ast.Expr) or takes_anything(source, wait)
+
+
+def takes_anything(source: Source, value: ast.expr) -> bool:
+    parent = source.parent(value)
+    if isinstance(parent, ast.Compare):
+        return all(isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq) for op in parent.ops)
+    if isinstance(parent, ast.Call):
+        return getattr(parent.func, "attr", "") == "append" or dotted(parent.func) == "print"
+    if isinstance(parent, ast.Assign):
+        return isinstance(parent.targets[0], ast.Attribute | ast.Subscript)
+    holders = (ast.Return, ast.If, ast.While, ast.BoolOp, ast.FormattedValue, ast.Dict, ast.List)
+    return isinstance(parent, holders) or (parent is not None and negated(parent) is value)

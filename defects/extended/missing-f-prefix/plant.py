@@ -1,0 +1,54 @@
+"""An f-string loses its `f`, so that its braces are shown instead of the values."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax.excerpts import followers, lines_of
+from mutationlab.planting.syntax.tree import called, function_of, statement_of
+
+# Read from the text, since the positions inside an f-string differ between versions of Python.
+PIECE = re.compile(r"""\#[^\n]* | (\w*) ('{3}|"{3}|'|") ((?:\\.|[^\\])*?) \2""", re.X | re.S)
+FIELD = re.compile(r"\{[A-Za-z_][\w.()\[\], ]*(?:![rsa])?(?::[^{}]*)?\}")
+OPENING = re.compile(r"""f(?<![\w%]f)["']""")
+# These look the text up or run it, so the very first call would fail.
+LOOKUPS = {"getattr", "delattr", "import_module", "import_string", "__import__", "reverse"}
+LOOKUPS |= {"open", "compile", "eval", "exec", "execute", "get_model", "get_field", "strptime"}
+CODE = re.compile(r"\b[A-Z]{2,}[ (]|^\W*(?:def|class|import|from|return|lambda) |\(\?")
+TEMPLATE = re.compile(r"\.format(?:_map)?\(|emplate")
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    for string in source.nodes(ast.JoinedStr, near=OPENING):
+        if not is_final_text(source, string):
+            continue
+        start, end = source.span(string)
+        for piece in PIECE.finditer(source.code, start, end):
+            if piece[1] == "f" and has_plain_fields(piece):
+                yield source.splice(string, piece.start(), piece.start() + 1, "")
+
+
+def has_plain_fields(piece: re.Match[str]) -> bool:
+    """Fields that read as names, on the line of the prefix, and no brace that is meant as text."""
+    text = piece[3]
+    rest, fields = FIELD.subn("", text)
+    return bool(fields) and not set("{}\n").intersection(rest) and not CODE.search(text)
+
+
+def is_final_text(source: Source, string: ast.JoinedStr) -> bool:
+    """Whether the string is output as it is: not a template, a name to look up, or code."""
+    function, parent = function_of(source, string), source.parent(string)
+    if function is None or isinstance(parent, ast.Expr | ast.Subscript):
+        return False
+    if called(parent) in LOOKUPS or TEMPLATE.search(lines_of(source, statement_of(source, string))):
+        return False
+    if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
+        text = lines_of(source, function)
+        users = [line for line in text.split("\n") if followers(line, target.id)]
+        return not any(is_looked_up(line, target.id) for line in users)
+    return True
+
+
+def is_looked_up(line: str, name: str) -> bool:
+    return f"[{name}]" in line or any(f"{call}(" in line for call in (*LOOKUPS, "format"))

@@ -1,0 +1,104 @@
+"""Two neighbouring arguments change places, against the names of the callee's parameters."""
+
+import ast
+from collections.abc import Iterator
+from functools import lru_cache
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.callees import Callee, calls_to, definitions, resolve
+from mutationlab.planting.syntax.excerpts import is_looked_into, lines_of
+from mutationlab.planting.syntax.intent import words
+from mutationlab.planting.syntax.tree import FUNCTIONS, Function, called, dotted, last_name
+
+# By convention, names that end in the words of one group hold values of one type.
+GROUPS = (
+    "name label prefix suffix title text message msg subject body host username password tzname",
+    "path filename dirname src dst dest source target destination url",
+    "width height size length count limit offset index start stop end low high lo hi min max",
+    "old new before after expected actual left right lhs rhs first second last",
+    "sender recipient parent child",
+)
+GROUP_OF = {word: group for group in GROUPS for word in group.split()}
+ROLES = {"old", "new", "from", "to", "min", "max", "start", "end", "source", "target", "src", "dst"}
+COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor, ast.Eq, ast.NotEq, ast.Is)
+ARITHMETIC = (ast.Sub, ast.Div, ast.FloorDiv, ast.Pow)
+ORDER_BLIND = {"eq", "equal", "equals", "equivalent", "same", "compare", "differ", "swap", "gcd"}
+ORDER_BLIND |= {"distance", "overlap", "overlaps", "common", "changed", "match", "should"}
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    functions = (each for named in definitions(source).values() for each in named)
+    takers = [each for each in functions if isinstance(each, FUNCTIONS) and takes_two(each)]
+    for call in calls_to(source, takers):
+        if len(call.args) < 2 or not (callee := resolve(source, call)):
+            continue
+        for at, name in enumerate(callee.positional[1 : len(call.args)]):
+            one, other, pair = call.args[at], call.args[at + 1], (callee.positional[at], name)
+            if isinstance(one, ast.Starred):
+                break
+            if (last_name(one).lstrip("_"), last_name(other).lstrip("_")) != pair:
+                continue
+            start, end = source.span(one)[0], source.span(other)[1]
+            plain = source.code[start:end] == f"{dotted(one)}, {dotted(other)}"
+            if plain and of_one_type(source, callee, pair) and order_matters(source, callee, pair):
+                yield source.splice(call, start, end, f"{dotted(other)}, {dotted(one)}")
+
+
+def takes_two(function: Function) -> bool:
+    args = function.args.posonlyargs + function.args.args
+    return len(args) > 2 or (len(args) == 2 and args[0].arg not in ("self", "cls"))
+
+
+@lru_cache(maxsize=4096)
+def family(name: str) -> str:
+    """Equal for `old_field` and `new_field`, and for `width` and `height`."""
+    parts = words(name) or [name]
+    last = ([part for part in parts if part not in ROLES] or parts)[-1]
+    return GROUP_OF.get(last, last)
+
+
+def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
+    """Values of two types would crash the first call, instead of giving a wrong result."""
+    parameters = scopes.parameters(callee.function)
+    one, other = (parameters[name][0].annotation for name in pair)
+    if one and other and "Any" not in (last_name(one), last_name(other)):
+        return source.text(one) == source.text(other)
+    if family(pair[0]) == family(pair[1]):
+        return True
+    text = lines_of(source, callee.function)
+    if callee.is_override or any(is_looked_into(text, name) for name in pair):
+        return False
+    # With no other sign, both must be used in nothing but arithmetic, or nothing but text.
+    uses = [use for name in pair for use in scopes.reads(source, callee.function, name)]
+    kinds = {type(source.parent(use)) for use in uses}
+    return kinds == {ast.FormattedValue} or (
+        kinds <= {ast.BinOp, ast.Compare}
+        and any(type(getattr(source.parent(use), "op", None)) in ARITHMETIC for use in uses)
+    )
+
+
+def order_matters(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
+    """Whether the callee uses both, and does something with one that it does not with the other."""
+    if not ORDER_BLIND.isdisjoint(words(callee.function.name)):
+        return False
+    if callee.is_override:
+        return True
+    one, other = (
+        {role(source, use) for use in scopes.reads(source, callee.function, name)} for name in pair
+    )
+    return bool(one and other) and one != other
+
+
+def role(source: Source, use: ast.expr) -> object:
+    """Equal for two uses that could change places, such as the sides of `a.size * b.size`."""
+    node, parent, path = use, source.parent(use), []
+    while isinstance(parent, ast.Attribute) or (
+        isinstance(parent, ast.Call) and len(parent.args) + len(parent.keywords) < 2
+    ):
+        path.append(last_name(parent) or called(parent))
+        node, parent = parent, source.parent(parent)
+    operator = getattr(parent, "op", None) or getattr(parent, "ops", [None])[0]
+    if isinstance(operator, COMMUTATIVE) or isinstance(parent, ast.BoolOp | ast.Set):
+        return (*path, type(operator))
+    return tuple(path) if called(parent) in ("min", "max", "hypot") else node

@@ -1,0 +1,134 @@
+"""`min`/`max`, `any`/`all`, `+=`/`-=` or `and`/`or` is exchanged, where the file says which."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import intent
+from mutationlab.planting.syntax.excerpts import lines_of
+from mutationlab.planting.syntax.kinds import kind_of
+from mutationlab.planting.syntax.tree import (
+    LOOPS,
+    dotted,
+    enclosing,
+    function_of,
+    integer,
+    last_name,
+    statement_of,
+)
+
+PAIRS = {"min": "max", "any": "all", "+=": "-=", "and": "or"}
+OPPOSITE = PAIRS | {new: old for old, new in PAIRS.items()}
+SIGNS = {
+    "max": "max maximum largest longest highest latest biggest widest newest greatest peak",
+    "min": "min minimum smallest shortest lowest earliest cheapest oldest nearest closest",
+    "any": "any some either",
+    "all": "all every each",
+    "+=": "add increment incr increase deposit credit total sum count counter advance indent",
+    "-=": "subtract decrement decr decrease withdraw debit remaining left remove dedent outdent",
+    "and": "both together mutually exclusive",
+    "or": "either",
+}
+SIGN_WORDS = {operator: set(text.split()) for operator, text in SIGNS.items()}
+BUILTIN = re.compile(r"\((?<=[^\w.](?:min|max|any|all)\()")
+
+
+def sites(source: Source) -> Iterator[Edit | None]:
+    for call in source.nodes(ast.Call, near=BUILTIN):
+        old = dotted(call.func)
+        if old in OPPOSITE and call.args and call_is_explained(source, call, old):
+            yield source.replace(call.func, OPPOSITE[old], (old, OPPOSITE[old]))
+    for step in source.nodes(ast.AugAssign):
+        old = "+=" if isinstance(step.op, ast.Add) else "-=" if isinstance(step.op, ast.Sub) else ""
+        if old and step_is_explained(source, step, old):
+            yield exchange(source, step.target, step.value, old)
+    for holder in source.nodes(ast.If) + source.nodes(ast.Return):
+        test = holder.test if isinstance(holder, ast.If) else holder.value
+        if type(test) is ast.BoolOp and len(test.values) == 2:
+            old = "and" if isinstance(test.op, ast.And) else "or"
+            if logic_is_explained(source, holder, test, old):
+                yield exchange(source, test.values[0], test.values[1], old)
+
+
+def exchange(source: Source, left: ast.expr, right: ast.expr, old: str) -> Edit | None:
+    return source.replace_between(left, right, old, OPPOSITE[old], (old, OPPOSITE[old]))
+
+
+def says(operator: str, *texts: str) -> bool:
+    """Whether the first text that speaks for either operator speaks only for this one."""
+    for text in texts:
+        said = set(intent.words(text))
+        right, wrong = said & SIGN_WORDS[operator], said & SIGN_WORDS[OPPOSITE[operator]]
+        if right or wrong:
+            return not wrong
+    return False
+
+
+def purpose(source: Source, statement: ast.stmt) -> tuple[str, ...]:
+    """What names a statement's result: its target, or the function that returns it."""
+    comment = intent.comment_above(source, statement)
+    if isinstance(statement, ast.Assign):
+        return last_name(statement.targets[0]), comment
+    if isinstance(statement, ast.Return) and (function := function_of(source, statement)):
+        return function.name, intent.docstring(source, statement).partition(". ")[0], comment
+    return (comment,)
+
+
+def call_is_explained(source: Source, call: ast.Call, old: str) -> bool:
+    if old in ("min", "max") and len(call.args) == 2:
+        # A clamp: `max(n, 0)` keeps a count from going negative, and `min(n, limit)` caps it.
+        if old == "max" and any(integer(each) in (0, 1) for each in call.args):
+            return True
+        bounds = {word for each in call.args for word in intent.words(last_name(each))}
+        target = getattr(source.parent(call), "targets", [None])[0]
+        if old == "min" and bounds & {"max", "limit", "cap"}:
+            return "max" not in intent.words(last_name(target))
+    parent = source.parent(call)
+    if isinstance(parent, ast.keyword):
+        return says(old, parent.arg or "")
+    statement = statement_of(source, call)
+    direct = parent is statement or (old in ("any", "all") and isinstance(parent, ast.BoolOp))
+    return direct and says(old, *purpose(source, statement))
+
+
+def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
+    function = function_of(source, step)
+    if not function or not says(old, last_name(step.target), function.name):
+        return False
+    loop = enclosing(source, step, *LOOPS)
+    if isinstance(loop, ast.While) and dotted(step.target) in source.text(loop.test):
+        return False  # The loop would never end.
+    # Text and lists have no `-=`, and sets no `+=`.
+    kinds = (kind_of(source, each) for each in (step.value, step.target))
+    return any(kind in ("int", "float") for kind in kinds)
+
+
+def logic_is_explained(
+    source: Source, holder: ast.If | ast.Return, test: ast.BoolOp, old: str
+) -> bool:
+    if isinstance(holder, ast.If) and isinstance(holder.body[0], ast.Raise):
+        if old == "or" and is_range_check(test):
+            return True
+        # "Not both" is said of two things given, and "either" of two things missing.
+        texts = [lines_of(source, holder.body[0])]
+        if old == "or" or any(is_absence(each) for each in test.values):
+            return False
+    elif isinstance(holder, ast.Return) and all(isinstance(e, ast.Compare) for e in test.values):
+        return says(old, *purpose(source, holder)) or (old == "or" and is_range_check(test))
+    else:
+        return False
+    return says(old, *texts)
+
+
+def is_absence(test: ast.expr) -> bool:
+    return isinstance(test, ast.UnaryOp) or type(getattr(test, "ops", [None])[0]) is ast.Is
+
+
+def is_range_check(test: ast.BoolOp) -> bool:
+    """`x < low or x > high`, or `x == a or x == b`: with `and`, nothing would ever pass."""
+    match test.values:
+        case [ast.Compare(one, [first]), ast.Compare(other, [second])]:
+            signs = {type(first).__name__[:2], type(second).__name__[:2]}
+            return dotted(one) == dotted(other) != "" and signs in ({"Lt", "Gt"}, {"Eq"})
+    return False
