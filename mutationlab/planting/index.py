@@ -143,16 +143,17 @@ class Index:
 
     def near(self, texts: Near) -> list[ast.AST]:
         """The statements on the lines where one of these texts, or a match, starts. In order."""
-        code, offsets = self.code, []
+        return self.statements_at(self.offsets(texts))
+
+    def offsets(self, texts: Near) -> list[int]:
+        code, found = self.code, []
         if isinstance(texts, re.Pattern):
-            offsets = [found.start() for found in texts.finditer(code)]
-        else:
-            for text in (texts,) if isinstance(texts, str) else texts:
-                at = -1
-                while (at := code.find(text, at + 1)) >= 0:
-                    offsets.append(at)
-            offsets.sort()
-        return self.statements_at(offsets)
+            return [match.start() for match in texts.finditer(code)]
+        for text in (texts,) if isinstance(texts, str) else texts:
+            at = -1
+            while (at := code.find(text, at + 1)) >= 0:
+                found.append(at)
+        return sorted(found)
 
     def statements_at(self, offsets: list[int]) -> list[ast.AST]:
         """The statements on the lines of these offsets into `code`."""

@@ -23,12 +23,14 @@ def keeps_layout(source: Source, statement: ast.stmt, line: int, after: str) -> 
 
 def _crosses(source: Source, short: int, long: int) -> bool:
     """Whether a limit that the file may be kept to lies between two widths."""
-    for limit in _USUAL_LIMITS:
-        if short <= limit < long:
-            over = sum(len(line) > limit for line in source.lines)
-            if over <= 2 + len(source.lines) // 100:
-                return True
-    return False
+    return any(short <= limit < long and _is_kept(source, limit) for limit in _USUAL_LIMITS)
+
+
+def _is_kept(source: Source, limit: int) -> bool:
+    """Even a formatted file has a few long lines, such as those with a URL."""
+    if (_is_kept, limit) not in source.cache:
+        source.cache[_is_kept, limit] = sum(len(line) > limit for line in source.lines)
+    return bool(source.cache[_is_kept, limit] <= 2 + len(source.lines) // 100)
 
 
 def _joined_widths(lines: list[str], at: int) -> list[int]:

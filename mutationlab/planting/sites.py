@@ -15,6 +15,7 @@ from mutationlab.planting.edits import admit
 from mutationlab.planting.packs import DefectClass, operator
 from mutationlab.planting.source import (
     MAX_BYTES,
+    TOO_LARGE,
     Edit,
     Source,
     Unusable,
@@ -186,7 +187,7 @@ def _scan_files(
             try:
                 data = _read(os.path.join(root, path))
                 lines = count_lines(data)
-                if max_lines is not None and lines > max_lines and len(data) <= MAX_BYTES:
+                if max_lines is not None and lines > max_lines:
                     raise Unusable(f"longer than {max_lines:,} lines (--max-file-lines)")
                 part.sites.extend(sites_in(path, data, classes))
                 part.files.append(SourceFile(path, sha256(data), lines))
@@ -199,8 +200,10 @@ def _scan_files(
 
 def _read(path: str) -> bytes:
     try:
-        with open(path, "rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES) + 1)
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise Unusable(TOO_LARGE)
+            return file.readall()
     except OSError as error:
         raise Unusable(f"cannot be read: {cause(error)}") from None
 

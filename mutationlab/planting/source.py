@@ -13,6 +13,7 @@ from typing import Any
 from mutationlab.planting.index import Index
 
 MAX_BYTES = 2_000_000
+TOO_LARGE = "larger than 2 MB"
 Direction = tuple[str, str] | None
 
 _COMMENT = re.compile(r"#.*")
@@ -102,7 +103,7 @@ def compile_warnings(data: bytes) -> int:
 
 def _decode(data: bytes) -> tuple[str, str]:
     if len(data) > MAX_BYTES:
-        raise Unusable("larger than 2 MB")
+        raise Unusable(TOO_LARGE)
     if b"\0" in data:
         raise Unusable("holds NUL bytes: it is binary, or UTF-16")
     if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax.tree import called, dotted, last_name
 
-# Exception is no wider than these, or they mark an optional import.
+# Exception is no wider than these, or they test whether a module or a name exists.
 NOT_WIDENED = re.compile(
-    r"(Base)?Exception(Group)?|ImportError|ModuleNotFoundError|.*(Exit|Interrupt|Cancelled.*)|"
+    r"(Base)?Exception(Group)?|(Import|ModuleNotFound|Name)Error|.*(Exit|Interrupt|Cancelled.*)|"
 )
 OS_ERRORS = {"OSError", "IOError", "EnvironmentError", "error"}
 # Calls with one way to fail, which is the one that a handler around them names.

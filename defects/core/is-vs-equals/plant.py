@@ -1,6 +1,7 @@
 """`==` becomes `is`, where equal values are separate objects."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
@@ -8,6 +9,10 @@ from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.intent import words
 from mutationlab.planting.syntax.tree import called, function_of, integer
 
+# Saves time: an operator before a string, a call, a constant or a big number, or after a string.
+WORTH_A_LOOK = re.compile(
+    r"""=(?<=[=!]=)(?:\s*(?:\w?["'][^"']{2}|\d{3}|_*[A-Z][A-Z_]|[\w.]+\()|(?<=["'A-Z] ..))"""
+)
 SWAPS = {ast.Eq: ("==", "is"), ast.NotEq: ("!=", "is not")}
 NEW_CASE = {"lower", "upper", "casefold", "title", "capitalize"}
 NEW_STRING = NEW_CASE | {"strip", "lstrip", "rstrip", "decode", "hexdigest", "removeprefix"}
@@ -18,7 +23,7 @@ LARGEST_SHARED_INT = 256  # CPython keeps one object for each small int and each
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    for test in source.nodes(ast.Compare, near=("==", "!=")):
+    for test in source.nodes(ast.Compare, near=WORTH_A_LOOK):
         if len(test.ops) == 1 and (swap := SWAPS.get(type(test.ops[0]))):
             left, right = test.left, test.comparators[0]
             if separate(source, left, right) or separate(source, right, left):

@@ -1,7 +1,6 @@
 """`=None` becomes `=[]`, `={}` or `=set()`, where calls would then share what they add to it."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
@@ -13,16 +12,14 @@ EMPTY = {"[]": "[]", "list()": "[]", "{}": "{}", "dict()": "{}", "set()": "set()
 GROWS = {"append", "extend", "insert"}
 MERGES = {"add", "update", "setdefault"}  # Repeating these with constants changes nothing.
 SHRINKS = {"clear", "pop", "remove", "discard"}
-NONE_TEST = re.compile(r" is (?:not )?None")
-FRESH = re.compile(r" (\[\]|\{\}|(list|dict|set)\(\))")
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    tests = [found.start() for found in NONE_TEST.finditer(source.code)]
-    guards = source.statements_at(
-        [at for at in tests if FRESH.search(source.code, at - 80, at + 400)]
-    )
-    for function in filter(None, dict.fromkeys(function_of(source, guard) for guard in guards)):
+    tests = source.offsets((" is None", " is not None"))
+    around = ((at, source.code[max(0, at - 80) : at + 300]) for at in tests)
+    likely = [at for at, text in around if "[]" in text or "{}" in text or "t()" in text]
+    functions = (function_of(source, guard) for guard in source.statements_at(likely))
+    for function in filter(None, dict.fromkeys(functions)):
         for name, (_, default) in scopes.parameters(function).items():
             if default and is_none(default) and f"{name} is " in source.text(function):
                 empty = shared_default(source, function, name)

@@ -66,14 +66,23 @@ def zipped(source: Source, scope: ast.AST, cut: ast.Subscript) -> bool:
     return any(called(source.parent(use)) == "zip" for use in uses)
 
 
+def around(
+    source: Source, scope: ast.AST, cut: ast.expr, text: str, above: int, below: int
+) -> list[ast.AST]:
+    """The nodes of the statements close by, in the same function, that hold some text."""
+    lines = range(max(1, cut.lineno - above), min(len(source.lines), cut.lineno + below) + 1)
+    found = (each for n in lines if text in source.lines[n - 1] for each in source.on_line(n))
+    close = (each for each in dict.fromkeys(found) if scope in ancestors(source, each))
+    return [node for each in close for node in source.parts(each)]
+
+
 def has_partner(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
     """`x[n:]` close by, so that the two parts come to overlap."""
     starts = [
         other.slice.lower
-        for other in source.nodes(ast.Subscript, near=f"{source.text(cut.value)}[")
-        if abs(other.lineno - cut.lineno) <= 5 and scope in ancestors(source, other)
-        if isinstance(other.slice, ast.Slice) and other.slice.lower
-        if shape(other.value) == shape(cut.value)
+        for other in around(source, scope, cut, f"{source.text(cut.value)}[", 5, 5)
+        if isinstance(other, ast.Subscript) and isinstance(other.slice, ast.Slice)
+        if other.slice.lower and shape(other.value) == shape(cut.value)
     ]
     texts = {source.text(start).replace(" ", "") for start in starts}
     grown = plus_one(source, bound, " + 1").replace(" ", "")
@@ -114,11 +123,10 @@ def fits_literal(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
 
 def has_length_test(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
     """`len(x) > n`, or `len(x) <= n` on another path."""
-    for test in source.nodes(ast.Compare, near=f"len({source.text(cut.value)})"):
+    for test in around(source, scope, cut, f"len({source.text(cut.value)})", 15, 2):
         match test:
             case ast.Compare(ast.Call(ast.Name("len"), [whole]), [ast.Gt() | ast.LtE()], [limit]):
-                same = shape(whole) == shape(cut.value) and shape(limit) == shape(bound)
-                if same and test.lineno <= cut.lineno + 2 and scope in ancestors(source, test):
+                if shape(whole) == shape(cut.value) and shape(limit) == shape(bound):
                     return True
     return False
 
@@ -133,7 +141,9 @@ def plus_one(source: Source, bound: ast.expr, suffix: str) -> str:
 
 
 def widened(source: Source, part: ast.Slice, bound: ast.expr) -> Edit:
-    style = UNSPACED.search(source.code)
+    if UNSPACED not in source.cache:
+        source.cache[UNSPACED] = UNSPACED.search(source.code)
+    style = source.cache[UNSPACED]
     text = plus_one(source, bound, "+1" if style and not style[1] else " + 1")
     lower = source.text(part.lower) if part.lower else ""
     if isinstance(bound, ast.Name) and not style and source.text(part) == f"{lower}:{bound.id}":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import intent, scopes
-from mutationlab.planting.syntax.conditions import comparisons, holds
+from mutationlab.planting.syntax.conditions import holds, terms
 from mutationlab.planting.syntax.kinds import kind_of
 from mutationlab.planting.syntax.tree import ancestors, called, dotted, function_of, integer, shape
 
@@ -27,7 +27,9 @@ def sites(source: Source) -> Iterator[Edit | None]:
         guard = source.parent(statement)
         if not isinstance(guard, ast.If) or guard.body[-1] is not statement:
             continue
-        for test, rejects in comparisons(guard.test):
+        for test, rejects in terms(guard.test):
+            if not isinstance(test, ast.Compare):
+                continue
             operands = [test.left, *test.comparators]
             for op, left, right in zip(test.ops, operands, operands[1:], strict=False):
                 if type(op) in SIGNS and not NO_EDGE.search(source.text(test)):
@@ -107,14 +109,16 @@ def stopped_elsewhere(
         return True
     if holds(guard.test, value, forbidden) is False:
         return True
-    for test, rejects in comparisons(guard.test):
-        if test is not source.parent(own) and holds(test, value, forbidden) is rejects:
+    above = set(ancestors(source, own))
+    for test, rejects in terms(guard.test):
+        beside = test not in above and source.parent(test) in above
+        either = isinstance(getattr(source.parent(test), "op", None), ast.Or) == rejects
+        if beside and either and holds(test, value, forbidden) is rejects:
             return True
-    above = set(ancestors(source, guard))
     for other in source.walk(function_of(source, guard) or source.tree, ast.If):
         result = holds(other.test, value, forbidden) if other is not guard else None
         if other in above:
-            if result is (above | {guard}).isdisjoint(other.body):
+            if result is above.isdisjoint(other.body):
                 return True
         elif result and isinstance(other.body[-1], ast.Raise | ast.Return):
             return True

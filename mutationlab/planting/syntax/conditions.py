@@ -20,15 +20,15 @@ _OPERATORS: dict[type, Callable[[Any, Any], bool]] = {
 _MAX_DEPTH = 20
 
 
-def comparisons(test: ast.expr) -> list[tuple[ast.Compare, bool]]:
-    """The comparisons under `and`, `or` and `not`. Each comes with False if it is negated."""
+def terms(test: ast.expr) -> list[tuple[ast.expr, bool]]:
+    """A test and all its parts under `and`, `or` and `not`, each with False if it is negated."""
     found = [(test, True)]
     for node, sense in found:
         if isinstance(node, ast.BoolOp):
             found += [(value, sense) for value in node.values]
         elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             found.append((node.operand, not sense))
-    return [(node, sense) for node, sense in found if isinstance(node, ast.Compare)]
+    return found
 
 
 def holds(test: ast.expr, subject: ast.expr, value: int, depth: int = 0) -> bool | None:

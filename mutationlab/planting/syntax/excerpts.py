@@ -35,5 +35,10 @@ def is_looked_into(text: str, name: str) -> bool:
     return not {".", "[", "("}.isdisjoint(followers(text, name))
 
 
+def has_aligned_lines(source: Source, node: Any) -> bool:
+    """Whether its later lines may line up with its first, so that shifting that one would show."""
+    return node.lineno < node.end_lineno and not source.lines[node.lineno - 1].endswith("(")
+
+
 def comments(text: str) -> str:
     return " ".join(_COMMENT.findall(text))
