@@ -11,7 +11,8 @@ from mutationlab.planting.syntax.tree import called, dotted, string
 TEXT_MODE = re.compile(r"[rwaxt+]{1,3}")
 # No locale reads ASCII differently.
 NO_LOSS = {"ascii", "us-ascii", "locale"}
-ASCII_PATH = re.compile(r"devnull|/dev/|/proc/|/sys/")
+# The system's files are ASCII. One that ships with the code is fixed, and may be too.
+ASCII_PATH = re.compile(r"devnull|/dev/|/proc/|/sys/|__file__|builtin|bundled|resources")
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
@@ -48,8 +49,6 @@ def only_ascii(source: Source, call: ast.Call) -> bool:
     item = source.parent(call)
     if isinstance(item, ast.Compare):
         return all(is_ascii(source, side) for side in item.comparators)
-    if "__file__" in map(dotted, call.args):
-        return source.code.isascii()
     if not isinstance(item, ast.withitem):
         return isinstance(item, ast.Expr) or carries_ascii(source, call)
     block, name = source.parent(item), dotted(item.optional_vars)

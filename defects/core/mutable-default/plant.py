@@ -88,5 +88,6 @@ def collects(source: Source, use: ast.AST) -> bool:
     call = source.parent(parent) if parent else None
     if not isinstance(call, ast.Call) or call.func is not parent:
         return False
-    varies = any(not isinstance(each, ast.Constant | ast.Dict) for each in call.args)
+    given = [scopes.latest(source, a) if isinstance(a, ast.Name) else a for a in call.args]
+    varies = any(not isinstance(each, ast.Constant | ast.Dict) for each in given)
     return method(source, use) in GROWS or (method(source, use) in MERGES and varies)

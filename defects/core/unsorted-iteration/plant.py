@@ -21,6 +21,7 @@ KEEPS_ORDER = {"map", "enumerate", "list", "tuple", "filter"}
 WRITES = {"write", "writelines", "writerow", "writerows", "print", "echo"}
 DIAGNOSTICS = {"log", "debug", "info", "warn", "warning", "error", "err", "exception", "fail"}
 DIAGNOSTICS |= {"msg", "message", "report", "note", "hint"}
+VERBOSE = re.compile("verbos|debug", re.IGNORECASE)
 PROMISE = re.compile(r"(?<!not )\b(sorted|alphabetical(ly)?|(a|de)scending)\b", re.IGNORECASE)
 
 
@@ -89,6 +90,9 @@ def is_diagnostic(source: Source, value: ast.AST) -> bool:
     if isinstance(statement, ast.Raise | ast.Assert):
         return True
     names = [called(above) for above in ancestors(source, value)]
+    tests = [above.test for above in ancestors(source, value) if isinstance(above, ast.If)]
+    if any(VERBOSE.search(source.text(test)) for test in tests):
+        return True
     names += map(last_name, getattr(statement, "targets", [getattr(statement, "target", None)]))
     return not DIAGNOSTICS.isdisjoint(intent.words(" ".join(names)))
 
