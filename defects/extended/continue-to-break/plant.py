@@ -12,9 +12,10 @@ from mutationlab.planting.syntax.tree import LOOPS, enclosing, function_of
 Loop = ast.For | ast.AsyncFor
 
 COLLECTS = re.compile(r"\.(?:append|add|extend|update|write|setdefault)\(|yield |\] = | \+= ")
-ASSIGNED = re.compile(r"^ *([\w, ]+) = (.*)", re.MULTILINE)
+ASSIGNED = re.compile(r"\n\s*+((?:\w++, )*+\w++) = (.*)")
 NAME = re.compile(r"[A-Za-z_]\w*")
-UNIQUE = re.compile(r" (?:==|is) (?!None|not|\d)")
+# An equality or a suffix may well hold for one item only.
+UNIQUE = re.compile(r" (?:==|is) (?!None|not|\d)|swith\(")
 ORDERED = re.compile(r"\b(?:sorted|range|reversed|count)\(")
 SAYS_STOP = re.compile(r"\b(?:first|stop|until|no further|no more|don't continue|leading)\b", re.I)
 
@@ -22,20 +23,24 @@ SAYS_STOP = re.compile(r"\b(?:first|stop|until|no further|no more|don't continue
 def sites(source: Source) -> Iterator[Edit | None]:
     for jump in source.nodes(ast.Continue) + source.nodes(ast.Break):
         guard, loop = source.parent(jump), enclosing(source, jump, *LOOPS)
-        if not isinstance(loop, Loop) or loop.orelse or jump.lineno > (loop.end_lineno or 0):
+        if not isinstance(loop, Loop) or loop.orelse:
             continue
         if not isinstance(guard, ast.If | ast.ExceptHandler):
             continue
-        varying = per_item(source, loop, guard)
         test = source.text(guard.test) if isinstance(guard, ast.If) else ""
-        # A test that is the same for every item makes the two statements equal.
-        if test and varying.isdisjoint(NAME.findall(test)):
-            continue
         if isinstance(jump, ast.Continue):
-            if skips_one(source, loop, guard, test):
+            if skips_one(source, loop, guard, test) and varies(source, loop, guard, test):
                 yield source.replace(jump, "break", ("continue", "break"))
-        elif isinstance(guard, ast.If) and ends_search(source, loop, guard, varying):
+        elif isinstance(guard, ast.If) and ends_search(source, loop, guard, test):
             yield source.replace(jump, "continue", ("break", "continue"))
+
+
+def varies(source: Source, loop: Loop, guard: ast.AST, test: str) -> bool:
+    """A test that is the same for every item makes the two statements equal."""
+    names = set(NAME.findall(test))
+    if not test or not names.isdisjoint(NAME.findall(source.text(loop.target))):
+        return True
+    return not names.isdisjoint(per_item(source, loop, guard))
 
 
 def per_item(source: Source, loop: Loop, guard: ast.AST) -> set[str]:
@@ -59,23 +64,26 @@ def skips_one(source: Source, loop: Loop, guard: ast.AST, test: str) -> bool:
     return bool(COLLECTS.search(rest)) and not followers(rest, "break")
 
 
-def ends_search(source: Source, loop: Loop, guard: ast.If, varying: set[str]) -> bool:
+def ends_search(source: Source, loop: Loop, guard: ast.If, test: str) -> bool:
     """Whether going on would spoil the result, and the file shows that the loop should end."""
     function = function_of(source, loop)
     if function is None or guard.orelse:
         return False
-    said = f"{intent.comment_above(source, loop)} {comments(lines_of(source, loop))}"
-    said += f" {' '.join(intent.words(function.name))} {intent.docstring(source, loop)}"
     is_last = loop.body[-1] is guard  # There a `continue` does nothing, which is wrong on its face.
-    if not is_last and not SAYS_STOP.search(said):
+    if not is_last:
+        said = f"{intent.comment_above(source, loop)} {comments(lines_of(source, loop))}"
+        if not SAYS_STOP.search(
+            f"{said} {function.name.replace('_', ' ')} {intent.docstring(source, loop)}"
+        ):
+            return False
+    varying = per_item(source, loop, guard)
+    if not (tested := varying.intersection(NAME.findall(test))):
         return False
-    # An equality may well hold for one item only.
-    unique = bool(UNIQUE.search(source.text(guard.test)))
     if len(guard.body) > 1:
-        found = ASSIGNED.findall(lines_of(source, guard.body[0], guard))
-        kept = any(not varying.isdisjoint(NAME.findall(value)) for _, value in found)
-        return not unique and (kept or bool(COLLECTS.search(lines_of(source, guard))))
+        text = lines_of(source, guard)
+        results = [value for _, value in ASSIGNED.findall(text)]
+        results += filter(COLLECTS.search, text.split("\n"))
+        return not UNIQUE.search(test) and not varying.isdisjoint(NAME.findall(" ".join(results)))
     if COLLECTS.search(lines_of(source, loop)):
-        return is_last or not {"<", ">"}.intersection(source.text(guard.test))
-    tested = varying.intersection(NAME.findall(source.text(guard.test)))
+        return is_last or not {"<", ">"}.intersection(test)
     return any(followers(lines_after(source, loop, function), name) for name in tested)

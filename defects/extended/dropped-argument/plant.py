@@ -5,28 +5,44 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.callees import Callee, calls_to, definitions, resolve
+from mutationlab.planting.syntax.callees import Callee, calls_to, functions, resolve
 from mutationlab.planting.syntax.excerpts import followers, lines_of
-from mutationlab.planting.syntax.tree import FUNCTIONS, Function, ancestors, dotted, function_of
+from mutationlab.planting.syntax.tree import (
+    Function,
+    ancestors,
+    dotted,
+    function_of,
+    last_name,
+)
 
 # Forwarding these is a matter of speed or of wording, so that nothing goes wrong without them.
 COSMETIC = {"stacklevel", "cache", "memo", "bufsize", "buffer_size", "chunk_size", "chunksize"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    takers = [
-        each
-        for named in definitions(source).values()
-        for each in named
-        if isinstance(each, FUNCTIONS) and (each.args.defaults or each.args.kw_defaults)
+    for call in likely_calls(source):
+        if callee := resolve(source, call):
+            for argument, value, name in forwarded(call, callee):
+                edit = without(source, call, argument)
+                if edit and matters(source, callee, value, name) and is_usual(source, callee, name):
+                    yield edit
+
+
+def likely_calls(source: Source) -> list[ast.Call]:
+    """Calls that mention an optional parameter of their callee, and that pass on some name."""
+    calls: list[ast.Call] = []
+    for function in functions(source):
+        args = function.args
+        if args.defaults or args.kw_defaults:
+            optional = args.args[max(len(args.args) - len(args.defaults), 0) :] + args.kwonlyargs
+            hints = [each.arg + end for each in optional for end in ",)\n"]
+            calls += calls_to(source, function, hints)
+    return [
+        call
+        for call in dict.fromkeys(calls)
+        if (call.args and type(call.args[-1]) is ast.Name)
+        or any(each.arg == last_name(each.value) for each in call.keywords)
     ]
-    for call in calls_to(source, takers):
-        if call.args or call.keywords:
-            caller, callee = function_of(source, call), resolve(source, call)
-            if caller and callee:
-                for argument, value, name in forwarded(call, callee):
-                    if matters(source, caller, callee, value, name):
-                        yield without(source, call, argument)
 
 
 def forwarded(call: ast.Call, callee: Callee) -> Iterator[tuple[ast.AST, ast.expr, str]]:
@@ -42,10 +58,10 @@ def forwarded(call: ast.Call, callee: Callee) -> Iterator[tuple[ast.AST, ast.exp
             yield last, last, name
 
 
-def matters(source: Source, caller: Function, callee: Callee, value: ast.expr, name: str) -> bool:
+def matters(source: Source, callee: Callee, value: ast.expr, name: str) -> bool:
     """Whether the callee has a default, uses the value, and cannot get it in another way."""
     default = scopes.parameters(callee.function).get(name, (None, None))[1]
-    if default is None or name in COSMETIC:
+    if default is None or name in COSMETIC or not (caller := function_of(source, value)):
         return False
     body = code_of(source, callee.function)
     if not followers(body, name):
@@ -57,11 +73,23 @@ def matters(source: Source, caller: Function, callee: Callee, value: ast.expr, n
         text = code_of(source, caller)
         if name not in scopes.parameters(caller) or len(followers(text, name)) < 2:
             return False
-        if f"self.{name} = {name}" in text and f"self.{name}" in body:
+        if f".{name} = {name}\n" in text:  # The callee may find it there.
             return False
     # Under a test of the value, it may be known to equal the default.
     tests = (each.test for each in ancestors(source, value) if isinstance(each, ast.If | ast.IfExp))
     return not any(followers(source.text(test), dotted(value)) for test in tests)
+
+
+def is_usual(source: Source, callee: Callee, name: str) -> bool:
+    """Where the file's other calls often leave the argument out, one more would look meant."""
+    place = callee.positional.index(name) if name in callee.positional else None
+    omitting = [
+        call
+        for call in calls_to(source, callee.function)
+        if (place is None or len(call.args) <= place)
+        and all(each.arg not in (name, None) for each in call.keywords)
+    ]
+    return len(omitting) < 2 or sum(resolve(source, call) == callee for call in omitting) < 2
 
 
 def code_of(source: Source, function: Function) -> str:

@@ -7,10 +7,10 @@ from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.excerpts import followers, lines_after, lines_of
 from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import Function, called, dotted, function_of, shape
+from mutationlab.planting.syntax.tree import Function, called, dotted, function_of, last_name, shape
 
 CONVERTERS = {"list", "dict", "set"}
-COPIES = CONVERTERS | {"copy", "deepcopy", "copy.copy", "copy.deepcopy"}
+COPIES = CONVERTERS | {"copy", "deepcopy"}
 RESIZES = {"append", "extend", "insert", "add", "pop", "popitem", "remove", "discard", "clear"}
 MUTATES = RESIZES | {"update", "setdefault", "sort", "reverse", "difference_update"}
 
@@ -18,10 +18,14 @@ MUTATES = RESIZES | {"update", "setdefault", "sort", "reverse", "difference_upda
 def sites(source: Source) -> Iterator[Edit | None]:
     for assignment in source.nodes(ast.Assign) + source.nodes(ast.AnnAssign):
         value = assignment.value
+        if type(value) not in (ast.Call, ast.Subscript):
+            continue
         if value and (original := copied(value)) and (function := function_of(source, assignment)):
-            target = getattr(assignment, "target", None) or assignment.targets[0]
-            if is_shared(source, function, value, original) and is_changed(
-                source, function, target, original
+            target = (
+                assignment.targets[0] if isinstance(assignment, ast.Assign) else assignment.target
+            )
+            if is_changed(source, function, target, original) and is_shared(
+                source, function, value, original
             ):
                 yield source.replace(value, dotted(original))
     for loop in source.nodes(ast.For):
@@ -33,19 +37,25 @@ def copied(value: ast.expr) -> ast.expr | None:
     """`x` for `x.copy()`, `x[:]`, `list(x)`, `copy.deepcopy(x)` and the like."""
     found = None
     if type(value) is ast.Call and not value.keywords:
-        if not value.args and called(value) == "copy":
+        if (name := last_name(value.func)) not in COPIES:
+            return None
+        if not value.args and name == "copy":
             found = getattr(value.func, "value", None)
-        elif len(value.args) == 1 and dotted(value.func) in COPIES:
+        elif len(value.args) == 1 and dotted(value.func) in (name, f"copy.{name}"):
             found = value.args[0]
     elif type(value) is ast.Subscript and type(part := value.slice) is ast.Slice:
         found = None if part.lower or part.upper or part.step else value.value
-    return found if dotted(found) else None
+    return found if found and dotted(found) else None
 
 
 def is_shared(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
     """Whether others hold the original, and it is of the copy's type: `list(x)` may convert."""
     name = dotted(original)
     root = name.partition(".")[0]
+    if name.endswith(".__dict__") and (
+        name != "self.__dict__" or "cached" in lines_of(source, function)
+    ):
+        return False  # That of a class is read-only, and a dropped cache only fills again.
     is_parameter = root in scopes.parameters(function)
     bound = scopes.bindings(source, function, root) if root != "self" else []
     if name == root and len(bound) > is_parameter:
@@ -68,6 +78,8 @@ def is_changed(source: Source, function: Function, target: ast.expr, original: a
     name = dotted(target)
     if not name or name == dotted(original):  # `x = x` would point at the edit.
         return False
+    if name.startswith("self.") and dotted(original).startswith("self."):
+        return False  # Only this object would notice, and it may be done with the original.
     if isinstance(target, ast.Attribute):  # It lives on, so any method may change it.
         uses = source.nodes(ast.Attribute, near=f".{target.attr}")
         return any(use.attr == target.attr and changes(source, use, MUTATES) for use in uses)

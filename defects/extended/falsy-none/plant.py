@@ -5,29 +5,43 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.excerpts import followers, is_looked_into, lines_after, lines_of
 from mutationlab.planting.syntax.guards import negated, operands
 from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import Function, dotted, function_of, is_none, last_name
-
-ZERO_IS_REAL = re.compile(
-    r"(?:^|_)(?:timeout|limit|offset|index|idx|pos|position|start|stop|end|count|retries|delay|ttl"
-    r"|age|seed|precision|places|depth|priority|threshold|min|max|minimum|maximum|(?:min|max)_value"
-    r"|discount|price|amount|quantity|score|balance|default|seconds)$"
+from mutationlab.planting.syntax.tree import (
+    Function,
+    called,
+    dotted,
+    function_of,
+    is_none,
+    last_name,
 )
+
+_QUANTITIES = """
+timeout limit offset index idx pos position start stop count retries delay ttl age seed precision
+places depth priority threshold min max minimum maximum min_value max_value discount price amount
+quantity score balance default seconds
+"""
+QUANTITIES = tuple(f"_{word}" for word in _QUANTITIES.split())
+NONE_TESTS = (ast.Is, ast.IsNot)
+ANNOTATED = re.compile(r": (?:int|float|bool|Optional|t\.|typing\.|Decimal|None \|)")
 ZERO_IS_ABSURD = re.compile(r"width|height|size|length|port|id$|step|line|year|month|day|^n$|nargs")
 ZERO_IS_NEUTRAL = re.compile(r"start|offset|^pos|^min_(?!value)|delay|discount")
 SCALAR = re.compile(r"(?:\w+\.)?(?:Optional\[)?(?:None \| )?(?:int|float|bool|Decimal)\b")
 FALSY = re.compile(r"""(?:= |return |else )(?:0|0\.0|False|""|'')(?![\w.])""")
 SAYS_EMPTY = re.compile(r"\b(?:empty|blank|at least one)\b", re.IGNORECASE)
-SIZED = ("list", "dict", "set", "str", "bytes")
+KINDS = {"list", "dict", "set", "str", "bytes", "int", "float"}
+NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fetchall", "tuple"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
+    is_typed = bool(ANNOTATED.search(source.code))
     for branch in source.nodes(ast.If) + source.nodes(ast.IfExp, near=" None else"):
         for test in operands(branch.test):
             if type(test) is ast.Compare:
-                if is_none(test.comparators[0]) and type(test.ops[0]) in (ast.Is, ast.IsNot):
+                is_none_test = type(test.ops[0]) in NONE_TESTS and is_none(test.comparators[0])
+                if is_none_test and (is_typed or f"_{last_name(test.left)}".endswith(QUANTITIES)):
                     yield as_truth_test(source, branch, test)
             elif type(branch) is ast.If and type(subject := negated(test) or test) is ast.Name:
                 yield as_none_test(source, branch, test, subject)
@@ -62,31 +76,50 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
             return not ZERO_IS_ABSURD.search(name)
         if "Any" not in source.text(declared):
             return False
-    if not ZERO_IS_REAL.search(name):
+    if not f"_{name}".endswith(QUANTITIES):
         return False
     return not is_looked_into(lines_of(source, function), dotted(subject))
 
 
 def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Name) -> Edit | None:
-    """An empty value gets past a guard that names it, or that protects `x[0]` or `max(x)`."""
-    name, last = subject.id, branch.body[-1]
+    """An empty value gets past a guard that names it, or that protects `x[0]` or `1 / x`."""
+    name, first, last = subject.id, branch.body[0], branch.body[-1]
     if test is subject:
-        if isinstance(branch.test, ast.BoolOp) and isinstance(branch.test.op, ast.Or):
+        if type(getattr(branch.test, "op", None)) is ast.Or:
             return None
-        if needs_an_item(lines_of(source, branch, branch.body[0]), name):
-            return source.replace(test, f"{name} is not None", ("truth", "is not None"))
-    elif isinstance(last, ast.Raise | ast.Return | ast.Continue) and test is branch.test:
-        function = function_of(source, branch)
-        refuses = isinstance(last, ast.Raise)
-        if function and (
-            (refuses and SAYS_EMPTY.search(lines_of(source, last)))
-            or needs_an_item(lines_after(source, branch, function), name)
-            or (refuses and kind_of(source, subject) in SIZED)
+        guarded = lines_of(source, branch, branch.test if hasattr(first, "body") else first)
+        # A filtered list is so often empty that the first call would crash.
+        if (
+            not breaks_on_empty(guarded, name)
+            or type(scopes.latest(source, subject)) is ast.ListComp
         ):
-            return source.replace(test, f"{name} is None", ("not", "is None"))
-    return None
+            return None
+        edit = source.replace(test, f"{name} is not None", ("truth", "is not None"))
+    else:
+        leaves = isinstance(last, ast.Raise | ast.Return | ast.Continue) and test is branch.test
+        if not leaves or not (function := function_of(source, branch)):
+            return None
+        named = isinstance(last, ast.Raise) and SAYS_EMPTY.search(lines_of(source, last))
+        if not named and not breaks_on_empty(lines_after(source, branch, function), name):
+            return None
+        edit = source.replace(test, f"{name} is None", ("not", "is None"))
+    return edit if may_be_empty(source, subject) else None
 
 
-def needs_an_item(text: str, name: str) -> bool:
-    uses = (f"{name}[0]", f"{name}[-1]", f"/ len({name})", f"max({name})", f"min({name})")
-    return any(use in text and followers(text, use) for use in uses)
+def may_be_empty(source: Source, subject: ast.Name) -> bool:
+    """A match or a database row is either None or true, so both tests would be the same."""
+    if (value := scopes.latest(source, subject)) is not None:
+        return called(value) in NEVER_NONE or kind_of(source, value) in KINDS
+    function = function_of(source, subject)
+    bound = scopes.bindings(source, function, subject.id) if function else []
+    earlier = [each for each in bound if scopes.position(each) < scopes.position(subject)]
+    if len(earlier) == 1 and isinstance(earlier[0], ast.arg):
+        return not subject.id.endswith(("match", "row"))
+    return kind_of(source, subject) in KINDS
+
+
+def breaks_on_empty(text: str, name: str) -> bool:
+    if f"{name}[" not in text and f"({name})" not in text and f"/ {name}" not in text:
+        return False
+    uses = (f"{name}[0]", f"{name}[-1]", f"max({name})", f"min({name})")
+    return any(followers(text, use) for use in (*uses, f"/ len({name})", f"/ {name}"))

@@ -55,6 +55,8 @@ def message_contradicts(source: Source, test: ast.expr, refusal: ast.Raise) -> b
 
 def body_contradicts(test: ast.expr, statement: ast.stmt) -> bool:
     """Whether the body fills in just what the test found missing, or uses what it found there."""
+    target: ast.expr | None
+    value: ast.expr | None
     if type(statement) is ast.Assign:
         target, value = statement.targets[0], statement.value
     elif type(statement) is ast.Return or type(statement) is ast.Expr:
@@ -63,11 +65,13 @@ def body_contradicts(test: ast.expr, statement: ast.stmt) -> bool:
         return False
     if type(test) is not ast.Compare:
         if missing := negated(test):
-            return is_same(missing, target)
+            return type(target) is ast.Attribute and is_same(missing, target)
         return type(value) is ast.Call and is_handed_over(test, value)
     op, left, right = type(test.ops[0]), test.left, test.comparators[0]
     if op is ast.Is and is_none(right):
-        return is_same(left, target)
+        # A local that lacks a computed default would crash the first call.
+        is_quiet = type(target) is ast.Attribute or type(value) is ast.Constant
+        return is_quiet and is_same(left, target)
     if op is ast.IsNot and is_none(right):
         return type(target) in (ast.Attribute, ast.Subscript) and is_same(left, value)
     item = target if op is ast.NotIn else value if op is ast.In else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.callees import resolve
-from mutationlab.planting.syntax.excerpts import lines_of
+from mutationlab.planting.syntax.excerpts import has_aligned_lines, lines_of
 from mutationlab.planting.syntax.guards import negated
 from mutationlab.planting.syntax.tree import Function, dotted, function_of
 
@@ -24,7 +24,7 @@ def sites(source: Source) -> Iterator[Edit | None]:
         start = source.span(wait)[0]
         if source.span(call)[0] != start + len("await ") or not still_waits(source, function, wait):
             continue
-        if fails_quietly(source, function, wait):
+        if fails_quietly(source, function, wait) and not has_aligned_lines(source, wait):
             yield source.splice(wait, start, start + len("await "), "")
 
 

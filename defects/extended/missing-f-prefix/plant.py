@@ -15,7 +15,11 @@ OPENING = re.compile(r"""f(?<![\w%]f)["']""")
 # These look the text up or run it, so the very first call would fail.
 LOOKUPS = {"getattr", "delattr", "import_module", "import_string", "__import__", "reverse"}
 LOOKUPS |= {"open", "compile", "eval", "exec", "execute", "get_model", "get_field", "strptime"}
-CODE = re.compile(r"\b[A-Z]{2,}[ (]|^\W*(?:def|class|import|from|return|lambda) |\(\?")
+# Generated Python, SQL or a pattern would not even parse. `{}` stands for a field.
+CODE = re.compile(
+    r"\b[A-Z]{2,}[ (]|\(\?| = |[\w}][(\[]|[(\[] ?$|^[,)\]]|\}\.[a-z_]|[a-z]\.\{"
+    r"|^ *(?:def|class|import|from|return|lambda|yield|if|for|del|async) "
+)
 TEMPLATE = re.compile(r"\.format(?:_map)?\(|emplate")
 
 
@@ -25,15 +29,16 @@ def sites(source: Source) -> Iterator[Edit | None]:
             continue
         start, end = source.span(string)
         for piece in PIECE.finditer(source.code, start, end):
-            if piece[1] == "f" and has_plain_fields(piece):
+            if piece[1] == "f" and has_plain_fields(piece[3]):
                 yield source.splice(string, piece.start(), piece.start() + 1, "")
 
 
-def has_plain_fields(piece: re.Match[str]) -> bool:
+def has_plain_fields(text: str) -> bool:
     """Fields that read as names, on the line of the prefix, and no brace that is meant as text."""
-    text = piece[3]
-    rest, fields = FIELD.subn("", text)
-    return bool(fields) and not set("{}\n").intersection(rest) and not CODE.search(text)
+    outline, fields = FIELD.subn("{}", text)
+    if not fields or not set("{}\n").isdisjoint(outline.replace("{}", "")) or "{{" in text:
+        return False
+    return not CODE.search(outline)
 
 
 def is_final_text(source: Source, string: ast.JoinedStr) -> bool:

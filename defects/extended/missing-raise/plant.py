@@ -5,13 +5,19 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax.excerpts import followers, lines_after, lines_of
-from mutationlab.planting.syntax.guards import negated, next_statement
+from mutationlab.planting.syntax.excerpts import (
+    followers,
+    has_aligned_lines,
+    is_looked_into,
+    lines_after,
+    lines_of,
+)
+from mutationlab.planting.syntax.guards import next_statement, operands
 from mutationlab.planting.syntax.tree import Function, called, dotted, function_of
 
 # A guard with one of these often only words the error that the code below would raise anyway.
-RAISED_ANYWAY = {"KeyError", "IndexError", "AttributeError", "ZeroDivisionError"}
-RAISED_ANYWAY |= {"FileNotFoundError", "TypeError", "ImportError"}
+RAISED_ANYWAY = {"KeyError", "IndexError", "ZeroDivisionError", "FileNotFoundError"}
+RAISED_ON_USE = {"TypeError", "AttributeError", "ImportError"}
 UNREACHABLE = re.compile(r"AssertionError|no cover|(?:never|not|n't) happen|unreachable")
 
 
@@ -24,7 +30,9 @@ def sites(source: Source) -> Iterator[Edit | None]:
         if error is None or statement.cause or not called(error)[:1].isupper():
             continue
         function = function_of(source, guard)
-        if function and goes_on(source, function, guard, called(error)):
+        if not function or has_aligned_lines(source, statement):
+            continue
+        if goes_on(source, function, guard, called(error)):
             start = source.span(statement)[0]
             if source.code.startswith(f"raise {dotted(getattr(error, 'func', None))}(", start):
                 yield source.splice(statement, start, start + len("raise "), "")
@@ -35,23 +43,24 @@ def goes_on(source: Source, function: Function, guard: ast.If, error: str) -> bo
     if UNREACHABLE.search(lines_of(source, guard)):
         return False
     following = next_statement(source, guard)
-    if following is None:
-        return True
-    if isinstance(following, ast.Raise):
+    if following is None or isinstance(following, ast.Raise) or error in RAISED_ANYWAY:
+        return following is None
+    rest, lacking = lines_after(source, guard, function), list(map(lacks, operands(guard.test)))
+    if error in RAISED_ON_USE and any(name and followers(rest, name) for name in lacking):
         return False
-    subject = tested(guard.test)
-    if error in RAISED_ANYWAY:
-        return not subject or not followers(lines_after(source, guard, function), subject)
-    return True
+    # What is None, of the wrong type or short of a key would crash where it is used.
+    return not any(name and is_looked_into(rest, name) for name in lacking)
 
 
-def tested(test: ast.expr) -> str:
-    """The value that a simple test is about: `x` in `not f(x)`, `x is None` or `x not in y`."""
-    test = negated(test) or test
-    if isinstance(test, ast.BoolOp):
-        test = negated(test.values[-1]) or test.values[-1]
-    if isinstance(test, ast.Compare):
-        test = test.left
-    if isinstance(test, ast.Call) and test.args:
-        test = test.args[0]
-    return dotted(test)
+def lacks(test: ast.expr) -> str:
+    """The value that a test finds wanting: `x` in `not f(x)`, `x is None` or `key not in x`."""
+    match test:
+        case ast.Compare(subject, [ast.Is()], [ast.Constant(None)]):
+            return dotted(subject)
+        case ast.Compare(_, [ast.NotIn()], [subject]):
+            return dotted(subject)
+        case ast.Compare(ast.Call(ast.Name("len"), [subject])):
+            return dotted(subject)
+        case ast.UnaryOp(ast.Not(), ast.Call(ast.Name(), [subject, *_]) | subject):
+            return dotted(subject)
+    return ""

@@ -1,19 +1,21 @@
 """Two neighbouring arguments change places, against the names of the callee's parameters."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
-from mutationlab.planting.source import Edit, Source
+from mutationlab.planting.source import Direction, Edit, Source
 from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.callees import Callee, calls_to, definitions, resolve
+from mutationlab.planting.syntax.callees import Callee, calls_to, functions, resolve
 from mutationlab.planting.syntax.excerpts import is_looked_into, lines_of
 from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import FUNCTIONS, Function, called, dotted, last_name
+from mutationlab.planting.syntax.tree import Function, called, dotted, last_name
 
 # By convention, names that end in the words of one group hold values of one type.
 GROUPS = (
-    "name label prefix suffix title text message msg subject body host username password tzname",
+    "name prefix suffix title text message msg subject body host username password tzname",
     "path filename dirname src dst dest source target destination url",
     "width height size length count limit offset index start stop end low high lo hi min max",
     "old new before after expected actual left right lhs rhs first second last",
@@ -23,31 +25,48 @@ GROUP_OF = {word: group for group in GROUPS for word in group.split()}
 ROLES = {"old", "new", "from", "to", "min", "max", "start", "end", "source", "target", "src", "dst"}
 COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor, ast.Eq, ast.NotEq, ast.Is)
 ARITHMETIC = (ast.Sub, ast.Div, ast.FloorDiv, ast.Pow)
+COMPUTES = re.compile(r""" (?:[-/*]+ |f["'])""")
 ORDER_BLIND = {"eq", "equal", "equals", "equivalent", "same", "compare", "differ", "swap", "gcd"}
 ORDER_BLIND |= {"distance", "overlap", "overlaps", "common", "changed", "match", "should"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    functions = (each for named in definitions(source).values() for each in named)
-    takers = [each for each in functions if isinstance(each, FUNCTIONS) and takes_two(each)]
-    for call in calls_to(source, takers):
+    calls: list[ast.Call] = []
+    for function in functions(source):
+        if len(function.args.args) > 1 and (hints := likely_pairs(source, function)):
+            calls += calls_to(source, function, hints)
+    for call in dict.fromkeys(calls):
         if len(call.args) < 2 or not (callee := resolve(source, call)):
             continue
         for at, name in enumerate(callee.positional[1 : len(call.args)]):
             one, other, pair = call.args[at], call.args[at + 1], (callee.positional[at], name)
             if isinstance(one, ast.Starred):
                 break
-            if (last_name(one).lstrip("_"), last_name(other).lstrip("_")) != pair:
+            if (last_name(one), last_name(other)) != pair:
                 continue
             start, end = source.span(one)[0], source.span(other)[1]
             plain = source.code[start:end] == f"{dotted(one)}, {dotted(other)}"
             if plain and of_one_type(source, callee, pair) and order_matters(source, callee, pair):
-                yield source.splice(call, start, end, f"{dotted(other)}, {dotted(one)}")
+                text = f"{dotted(other)}, {dotted(one)}"
+                yield source.splice(call, start, end, text, direction(pair))
 
 
-def takes_two(function: Function) -> bool:
-    args = function.args.posonlyargs + function.args.args
-    return len(args) > 2 or (len(args) == 2 and args[0].arg not in ("self", "cls"))
+def direction(pair: tuple[str, str]) -> Direction:
+    """Real code has `old, new` in that order, so the other order must stay rare among plants."""
+    one, other = (min(ROLES.intersection(words(name)), default="") for name in pair)
+    return (one, other) if one and other else None
+
+
+def likely_pairs(source: Source, function: Function) -> list[str]:
+    """How a call would spell the neighbouring parameters that may be of one type."""
+    args = function.args.args[function.args.args[0].arg in ("self", "cls") :]
+    computes = len(args) > 1 and COMPUTES.search(lines_of(source, function.body[-1]))
+    return [
+        text
+        for one, other in pairwise(args)
+        if computes or (one.annotation and other.annotation) or family(one.arg) == family(other.arg)
+        for text in (f"{one.arg}, {other.arg}", f".{one.arg}, ")
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -64,10 +83,14 @@ def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
     one, other = (parameters[name][0].annotation for name in pair)
     if one and other and "Any" not in (last_name(one), last_name(other)):
         return source.text(one) == source.text(other)
-    if family(pair[0]) == family(pair[1]):
-        return True
     text = lines_of(source, callee.function)
-    if callee.is_override or any(is_looked_into(text, name) for name in pair):
+    looked_into = {is_looked_into(text, name) for name in pair}
+    if family(pair[0]) == family(pair[1]):
+        if all(ROLES.intersection(words(name)) for name in pair):
+            return True
+        is_key = any(f"[{name}" in text or f"{name}]" in text for name in pair)
+        return len(looked_into) == 1 and not is_key
+    if callee.is_override or True in looked_into:
         return False
     # With no other sign, both must be used in nothing but arithmetic, or nothing but text.
     uses = [use for name in pair for use in scopes.reads(source, callee.function, name)]

@@ -37,7 +37,10 @@ BUILTIN = re.compile(r"\((?<=[^\w.](?:min|max|any|all)\()")
 def sites(source: Source) -> Iterator[Edit | None]:
     for call in source.nodes(ast.Call, near=BUILTIN):
         old = dotted(call.func)
-        if old in OPPOSITE and call.args and call_is_explained(source, call, old):
+        if old == "max" and len(call.args) == 2 and {0, 1}.intersection(map(integer, call.args)):
+            # `min(n, 0)` is easy to grep for. A direction with no reverse keeps it rare.
+            yield source.replace(call.func, "min", ("floor", "no floor"))
+        elif old in OPPOSITE and call.args and call_is_explained(source, call, old):
             yield source.replace(call.func, OPPOSITE[old], (old, OPPOSITE[old]))
     for step in source.nodes(ast.AugAssign):
         old = "+=" if isinstance(step.op, ast.Add) else "-=" if isinstance(step.op, ast.Sub) else ""
@@ -76,20 +79,16 @@ def purpose(source: Source, statement: ast.stmt) -> tuple[str, ...]:
 
 
 def call_is_explained(source: Source, call: ast.Call, old: str) -> bool:
-    if old in ("min", "max") and len(call.args) == 2:
-        # A clamp: `max(n, 0)` keeps a count from going negative, and `min(n, limit)` caps it.
-        if old == "max" and any(integer(each) in (0, 1) for each in call.args):
-            return True
-        bounds = {word for each in call.args for word in intent.words(last_name(each))}
-        target = getattr(source.parent(call), "targets", [None])[0]
-        if old == "min" and bounds & {"max", "limit", "cap"}:
-            return "max" not in intent.words(last_name(target))
     parent = source.parent(call)
+    if old == "min" and len(call.args) == 2:
+        bounds = {word for each in call.args for word in intent.words(last_name(each))}
+        if bounds & {"max", "limit", "cap"}:  # `min(n, limit)` is a cap.
+            return "max" not in intent.words(last_name(getattr(parent, "targets", [None])[0]))
     if isinstance(parent, ast.keyword):
         return says(old, parent.arg or "")
     statement = statement_of(source, call)
     direct = parent is statement or (old in ("any", "all") and isinstance(parent, ast.BoolOp))
-    return direct and says(old, *purpose(source, statement))
+    return direct and not isinstance(parent, ast.Expr) and says(old, *purpose(source, statement))
 
 
 def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
@@ -107,28 +106,28 @@ def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
 def logic_is_explained(
     source: Source, holder: ast.If | ast.Return, test: ast.BoolOp, old: str
 ) -> bool:
-    if isinstance(holder, ast.If) and isinstance(holder.body[0], ast.Raise):
-        if old == "or" and is_range_check(test):
-            return True
-        # "Not both" is said of two things given, and "either" of two things missing.
-        texts = [lines_of(source, holder.body[0])]
-        if old == "or" or any(is_absence(each) for each in test.values):
-            return False
-    elif isinstance(holder, ast.Return) and all(isinstance(e, ast.Compare) for e in test.values):
-        return says(old, *purpose(source, holder)) or (old == "or" and is_range_check(test))
-    else:
+    if isinstance(holder, ast.Return):
+        if not all(isinstance(each, ast.Compare) for each in test.values):
+            return False  # The other side may supply a value, or be safe only after the first.
+        return is_range_check(test) or says(old, *purpose(source, holder))
+    if not isinstance(holder.body[0], ast.Raise):
         return False
-    return says(old, *texts)
+    if old == "or":
+        return is_range_check(test)
+    # "Not both" is said of two things that are given.
+    return all(map(is_given, test.values)) and says(old, lines_of(source, holder.body[0]))
 
 
-def is_absence(test: ast.expr) -> bool:
-    return isinstance(test, ast.UnaryOp) or type(getattr(test, "ops", [None])[0]) is ast.Is
+def is_given(test: ast.expr) -> bool:
+    if isinstance(test, ast.Compare):
+        return isinstance(test.ops[0], ast.IsNot | ast.In)
+    return isinstance(test, ast.Name | ast.Attribute | ast.Subscript)
 
 
 def is_range_check(test: ast.BoolOp) -> bool:
     """`x < low or x > high`, or `x == a or x == b`: with `and`, nothing would ever pass."""
-    match test.values:
-        case [ast.Compare(one, [first]), ast.Compare(other, [second])]:
+    match test:
+        case ast.BoolOp(ast.Or(), [ast.Compare(one, [first]), ast.Compare(other, [second])]):
             signs = {type(first).__name__[:2], type(second).__name__[:2]}
             return dotted(one) == dotted(other) != "" and signs in ({"Lt", "Gt"}, {"Eq"})
     return False

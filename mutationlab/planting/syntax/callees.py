@@ -1,7 +1,8 @@
 """Which function a call calls, where the file itself shows it."""
 
 import ast
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mutationlab.planting.source import Source
@@ -21,6 +22,7 @@ Definition = Function | ast.ClassDef
 
 # Any other decorator may change the signature, or what a call returns.
 _TRANSPARENT = {"staticmethod", "classmethod", "abstractmethod", "override", "final"}
+_HINT_REACH = 400
 
 
 @dataclass(frozen=True)
@@ -30,39 +32,58 @@ class Callee:
     is_override: bool = False  # `function` only overrides the callee, so its body says nothing.
 
 
-def definitions(source: Source) -> dict[str, list[Definition]]:
+def functions(source: Source) -> list[Function]:
+    return [*source.nodes(ast.FunctionDef), *source.nodes(ast.AsyncFunctionDef)]
+
+
+def _definitions(source: Source) -> dict[str, list[Definition]]:
     """The file's functions and classes by name, in any scope."""
-    if definitions not in source.cache:
-        table = source.cache[definitions] = {}
+    if _definitions not in source.cache:
+        table = source.cache[_definitions] = {}
         for kind in (*FUNCTIONS, ast.ClassDef):
             for node in source.nodes(kind):
                 table.setdefault(getattr(node, "name", ""), []).append(node)
-    found: dict[str, list[Definition]] = source.cache[definitions]
+    found: dict[str, list[Definition]] = source.cache[_definitions]
     return found
 
 
-def calls_to(source: Source, functions: Iterable[Function]) -> list[ast.Call]:
-    """The calls that bear the name of one of these functions, or of its class for `__init__`."""
-    names = dict.fromkeys(function.name for function in functions)
-    if "__init__" in names:
-        names |= dict.fromkeys(each.name for each in source.nodes(ast.ClassDef))
-    found: list[ast.Call] = []
+def calls_to(source: Source, function: Function, hints: Sequence[str] = ("",)) -> list[ast.Call]:
+    """The calls that bear a function's name, or for `__init__` that of its class too.
+
+    `hints` saves time: a call may be left out when none of these texts comes soon after it opens.
+    """
+    code, found = source.code, list[ast.Call]()
+    names = [function.name]
+    if function.name == "__init__" and isinstance(home := source.parent(function), ast.ClassDef):
+        names.append(home.name)
     for name in names:
-        if (calls_to, name) not in source.cache:
-            source.cache[calls_to, name] = [
-                node
-                for statement in source.near(f"{name}(")
-                if not isinstance(statement, Definition)
-                for node in source.parts(statement)
-                if type(node) is ast.Call and last_name(node.func) == name
-            ]
-        found += source.cache[calls_to, name]
+        for at in _openings(source, name):
+            arguments = code[at : at + _HINT_REACH].partition(")\n")[0] + ")"
+            if any(map(arguments.__contains__, hints)):
+                for statement in source.on_line(bisect_right(source.line_starts, at)):
+                    calls = [each for each in source.parts(statement) if type(each) is ast.Call]
+                    found += [call for call in calls if last_name(call.func) == name]
+    return list(dict.fromkeys(found))
+
+
+def _openings(source: Source, name: str) -> list[int]:
+    """Where the text has `name(`, outside the name's own definitions."""
+    found: list[int] | None = source.cache.get((_openings, name))
+    if found is None:
+        found = source.cache[_openings, name] = []
+        code, text, at = source.code, f"{name}(", -1
+        while (at := code.find(text, at + 1)) >= 0:
+            if (
+                not code.endswith(("def ", "class ", "_"), 0, at)
+                and not code[at - 1 : at].isalnum()
+            ):
+                found.append(at)
     return found
 
 
 def resolve(source: Source, call: ast.Call) -> Callee | None:
     name = called(call)
-    if not (named := definitions(source).get(name)):
+    if not (named := _definitions(source).get(name)):
         return None
     if not isinstance(call.func, ast.Attribute):
         found = _visible(source, call, name, named)
@@ -83,18 +104,18 @@ def resolve(source: Source, call: ast.Call) -> Callee | None:
 
 
 def _visible(source: Source, call: ast.Call, name: str, named: list[Definition]) -> ast.AST | None:
+    homes = {source.parent(each): each for each in named}
     for scope in ancestors(source, call):
         if isinstance(scope, FUNCTIONS) and name in scopes.parameters(scope):
             return None
-        here = [each for each in named if source.parent(each) is scope]
-        if here and not isinstance(scope, ast.ClassDef):
-            return here[-1]
+        if scope in homes and not isinstance(scope, ast.ClassDef):
+            return homes[scope]
     return None
 
 
 def _method(source: Source, classes: list[ast.ClassDef], name: str) -> Definition | None:
     for home in classes:
-        here = [each for each in definitions(source).get(name, ()) if source.parent(each) is home]
+        here = [each for each in _definitions(source).get(name, ()) if source.parent(each) is home]
         if here:
             return here[-1]
         classes += [base for base in _bases(source, home) if base not in classes]
@@ -105,7 +126,7 @@ def _bases(source: Source, home: ast.ClassDef) -> list[ast.ClassDef]:
     """Up to the first that is defined elsewhere, since that one may hold any method."""
     found = []
     for base in home.bases:
-        named = definitions(source).get(dotted(base), [])
+        named = _definitions(source).get(dotted(base), [])
         if len(named) != 1 or not isinstance(named[0], ast.ClassDef) or named[0] is home:
             break
         found.append(named[0])
