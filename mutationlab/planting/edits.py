@@ -2,6 +2,8 @@
 
 import ast
 import builtins
+import itertools
+import operator
 import re
 from bisect import bisect_right
 
@@ -12,6 +14,7 @@ from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.tree import statement_of
 
 _SILENCED = re.compile(r"#.*(\bnoqa\b|pylint\s*:\s*disable)", re.IGNORECASE)
+_OPENING = re.compile("[#'\"]")
 _COMMENT_OR_STRING = re.compile(
     r"""\#[^\n]* | ('{3}|"{3}) (?:\\.|[^\\])*? \1 | (['"]) (?:\\.|[^\\\n])*? \2""",
     re.VERBOSE | re.DOTALL,
@@ -26,7 +29,7 @@ def admit(source: Source, proposed: Edit) -> tuple[int, int, int, str] | None:
         return None
     edit = _trimmed(source, proposed)
     old = source.code[edit.start : edit.end]
-    if old == edit.text or any(end in old + edit.text for end in "\r\n"):
+    if old == edit.text or "\n" in old + edit.text or "\r" in edit.text:
         return None
     line = bisect_right(source.line_starts, edit.start)
     before, margin = source.lines[line - 1], source.line_starts[line - 1]
@@ -35,7 +38,7 @@ def admit(source: Source, proposed: Edit) -> tuple[int, int, int, str] | None:
     if after.strip()[:1] in ("", "#", "\\") or after.strip() == "," or _SILENCED.search(before):
         return None
     touched = _touched(source, edit)
-    if any(source.is_closed(node) for node in touched) or _in_comment_or_string(source, edit):
+    if any(map(source.is_closed, touched)) or _in_comment_or_string(source, edit):
         return None
     if not keeps_layout(source, statement_of(source, edit.node), line, after):
         return None
@@ -59,8 +62,7 @@ def _trimmed(source: Source, edit: Edit) -> Edit:
 
 
 def _shared_start(one: str, other: str) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
+    return len(list(itertools.takewhile(bool, map(operator.eq, one, other))))
 
 
 def _is_word(character: str) -> bool:
@@ -81,11 +83,13 @@ def _touched(source: Source, edit: Edit) -> list[ast.AST]:
 
 def _in_comment_or_string(source: Source, edit: Edit) -> bool:
     """A whole string may go or move, and its prefix may change."""
-    for found in _COMMENT_OR_STRING.finditer(source.code, source.span(edit.node)[0]):
+    code, end = source.code, source.span(edit.node)[0]
+    while opening := _OPENING.search(code, end, edit.end):
+        found = _COMMENT_OR_STRING.match(code, opening.start())
+        if found is None:  # An f-string that only Python 3.12 can read.
+            return True
         start, end = found.span()
-        if start >= edit.end:
-            return False
-        if found[0][0] == "#":
+        if opening[0] == "#":
             if edit.start <= end:
                 return True
         elif start < edit.start < end or start < edit.end < end:
@@ -99,7 +103,7 @@ def _orphans(source: Source, edit: Edit, touched: list[ast.AST]) -> bool:
     for node in touched:
         if isinstance(node, ast.JoinedStr) and source.text(node) not in edit.text:
             lost += source.walk(node, ast.Name)
-    kept = _VARIABLE.findall(_COMMENT_OR_STRING.sub(" ", edit.text))
+    kept = _VARIABLE.findall(_COMMENT_OR_STRING.sub(" ", edit.text)) if lost else []
     for name in lost:
         if name.id in kept or name.id in _NEVER_UNUSED or not scopes.is_read(name):
             continue

@@ -131,7 +131,8 @@ class Index:
 
     def is_closed(self, node: ast.AST) -> bool:
         """Whether it is in an annotation, an f-string or a TYPE_CHECKING block."""
-        self.parent(node)
+        if node not in self._parents:
+            self.parent(node)
         return node in self._closed
 
     def parts(self, statement: ast.AST) -> list[ast.AST]:

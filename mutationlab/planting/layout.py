@@ -13,7 +13,7 @@ def keeps_layout(source: Source, statement: ast.stmt, line: int, after: str) -> 
     if after != after.rstrip() and before == before.rstrip():
         return False
     growth = len(after) - len(before)
-    if growth >= 0:
+    if growth >= 0 or statement.lineno == statement.end_lineno:
         return not _crosses(source, len(before), len(after))
     first = max(statement.lineno, line - _LONGEST_GROUP)
     last = min(statement.end_lineno or line, line + _LONGEST_GROUP)
@@ -23,13 +23,15 @@ def keeps_layout(source: Source, statement: ast.stmt, line: int, after: str) -> 
 
 def _crosses(source: Source, short: int, long: int) -> bool:
     """Whether a limit that the file may be kept to lies between two widths."""
+    if long <= _USUAL_LIMITS[0]:
+        return False
     return any(short <= limit < long and _is_kept(source, limit) for limit in _USUAL_LIMITS)
 
 
 def _is_kept(source: Source, limit: int) -> bool:
     """Even a formatted file has a few long lines, such as those with a URL."""
     if (_is_kept, limit) not in source.cache:
-        source.cache[_is_kept, limit] = sum(len(line) > limit for line in source.lines)
+        source.cache[_is_kept, limit] = sum(map(limit.__lt__, map(len, source.lines)))
     return bool(source.cache[_is_kept, limit] <= 2 + len(source.lines) // 100)
 
 

@@ -73,6 +73,8 @@ def apply(site: Site, data: bytes) -> bytes:
 def sites_in(path: str, data: bytes, classes: Sequence[DefectClass]) -> list[Site]:
     """By line and class. Of a class's edits on one line, the first that passes is kept."""
     source = parse(path, data)
+    if not source.tree.body:
+        return []
     found: dict[tuple[int, str], Site] = {}
     planted: set[tuple[int, str]] = set()
     raw_lines: list[bytes] = []

@@ -45,6 +45,12 @@ class Source(Index):
 
     def span(self, node: Any) -> tuple[int, int]:
         """Where a node starts and ends in `code`, without parentheses around it."""
+        if self.code.isascii():
+            starts = self.line_starts
+            return (
+                starts[node.lineno - 1] + node.col_offset,
+                starts[node.end_lineno - 1] + node.end_col_offset,
+            )
         start = self._offset(node.lineno, node.col_offset)
         return start, self._offset(node.end_lineno, node.end_col_offset)
 

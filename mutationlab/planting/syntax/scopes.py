@@ -79,7 +79,11 @@ def owner(source: Source, node: ast.AST, name: str) -> Function | None:
     """The function whose local the name is, seen from a node. None for globals and builtins."""
     function = function_of(source, node)
     while function is not None:
-        if any(function_of(source, each) is function for each in bindings(source, function, name)):
+        key = (owner, function, name)
+        if key not in source.cache:
+            bound = (each for each in search(source, function, name) if not is_read(each))
+            source.cache[key] = any(function_of(source, each) is function for each in bound)
+        if source.cache[key]:
             return function
         function = function_of(source, function)
     return None

@@ -28,8 +28,10 @@ def enclosing(source: Source, node: ast.AST, *kinds: type[Node]) -> Node | None:
 
 
 def function_of(source: Source, node: ast.AST) -> Function | None:
-    found = enclosing(source, node, *FUNCTIONS)
-    return found if isinstance(found, FUNCTIONS) else None
+    above = source.parent(node)
+    while above is not None and not isinstance(above, FUNCTIONS):
+        above = source.parent(above)
+    return above
 
 
 def statement_of(source: Source, node: ast.AST) -> ast.stmt:
