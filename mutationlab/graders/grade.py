@@ -1,0 +1,52 @@
+"""Grade one submission by a rubric."""
+
+import contextlib
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from mutationlab.graders import forbid
+from mutationlab.graders.jail import Jail
+from mutationlab.graders.judge import judge
+from mutationlab.graders.rubric import Rubric
+from mutationlab.graders.scorecard import Card, Checked, scorecard
+from mutationlab.graders.submissions import fresh_copy, require_folder, scan
+from mutationlab.llm.client import Model
+from mutationlab.system.process import MAX_OUTPUT, Done
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A rubric, with all that its checks need. Only a rubric with commands has a jail."""
+
+    rubric: Rubric
+    jail: Jail | None
+    model: Model | None
+
+    def grade(self, folder: Path, name: str) -> Card:
+        rubric, budget = self.rubric, self.rubric.budget_seconds
+        # A rubric that lies in the submission must not travel into the sandbox with it.
+        listing = scan(require_folder(folder), skip=[rubric.path.resolve()])
+        found = []
+        with fresh_copy(listing) if self.jail else contextlib.nullcontext(folder) as copy:
+            for check in rubric.checks:
+                # These two read the original, which no command has had a chance to tidy.
+                if check.kind == "forbid":
+                    found.append(forbid.search(listing, check.pattern, budget))
+                elif check.kind == "model":
+                    found.append(judge(listing, check, self.model, budget))
+                else:
+                    assert self.jail is not None
+                    found.append(_command(self.jail.run(check.cmd, copy.parent, budget), budget))
+        sandbox = self.jail.kind if self.jail else None
+        return scorecard(rubric, name, sandbox, found, listing.left_out)
+
+
+def _command(done: Done, budget: float) -> Checked:
+    code, note = None, f"timed out after {budget:g} s"
+    if done.overflowed:
+        note = f"stopped after {MAX_OUTPUT // 2**20} MB of output"
+    elif not done.timed_out:
+        code, note = done.code, f"exit status {done.code}"
+    output = done.out[-65536:].decode(errors="replace")
+    return Checked(Fraction(code == 0), code == 0, note, output, code)

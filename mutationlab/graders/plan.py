@@ -1,0 +1,144 @@
+"""Choose the mutants and make each once, before any grader runs."""
+
+import contextlib
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mutationlab.errors import MutationLabError, suggest
+from mutationlab.graders import mutants
+from mutationlab.graders.custom import Custom, load_mutants
+from mutationlab.graders.labels import FAIL, PASS, read_labels
+from mutationlab.graders.project import DoesNotApply, Project
+from mutationlab.graders.submissions import Listing, fresh_copy, real, require_folder, scan
+from mutationlab.planting.packs import load_packs
+from mutationlab.system.modules import describe
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    want: str
+    note: str
+    base: Listing
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
+
+    @property
+    def innocent(self) -> bool:
+        return self.want == PASS
+
+    @contextlib.contextmanager
+    def copy(self) -> Iterator[Path]:
+        with fresh_copy(self.base) as folder:
+            for name, data in self.files.items():
+                if data is None:
+                    (folder / name).unlink()
+                else:
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / name).write_bytes(data)
+            yield folder
+
+
+@dataclass(frozen=True)
+class Plan:
+    reference: Mutant
+    mutants: list[Mutant]
+    skipped: dict[str, str]  # With the reasons.
+
+
+@contextlib.contextmanager
+def prepare(
+    submission: Path,
+    *,
+    starter: Path | None = None,
+    labels: Path | None = None,
+    mutant_files: Sequence[Path] = (),
+    packs: Sequence[str] = ("core",),
+    out: Path | None = None,
+    tools: Collection[Path] = (),
+) -> Iterator[Plan]:
+    """`tools` are the graders' own files, which no mutant may change."""
+    wanted = read_labels(labels) if labels else None
+    makers = mutants.built_in(load_packs(packs))
+    own: dict[str, Custom] = {}
+    for file in mutant_files:
+        for name, custom in load_mutants(file).items():
+            if own.setdefault(name, custom) is not custom:
+                raise MutationLabError(f"{file}: {own[name].file} has a mutant named {name} too")
+    natural = {name: want for name, (want, _) in makers.items()}
+    natural |= {name: custom.want or natural.get(name, FAIL) for name, custom in own.items()}
+    for name in wanted or ():
+        if name not in natural:
+            raise MutationLabError(f"{labels}: no mutant {name!r}; {suggest(name, natural)}")
+
+    project = _project(submission, starter, out, [*tools, *mutant_files])
+    chosen: list[Mutant] = []
+    skipped = {name: "the labels do not name it" for name in own if name not in (wanted or own)}
+    with contextlib.ExitStack() as masters:
+        for name, want in (natural if wanted is None else wanted).items():
+            if name in own:
+                folder = masters.enter_context(fresh_copy(project.listing))
+                chosen.append(_applied(name, want, own[name], folder))
+                continue
+            try:
+                made = makers[name][1](project)
+                chosen.append(Mutant(name, want, made.note, project.listing, made.files))
+            except DoesNotApply as why:
+                if wanted:
+                    raise MutationLabError(f"{labels}: {name} does not apply: {why}") from None
+                skipped[name] = str(why)
+        _require_both_kinds(labels or submission, chosen, skipped)
+        yield Plan(Mutant("reference", PASS, "untouched", project.listing), chosen, skipped)
+
+
+def _project(folder: Path, starter: Path | None, out: Path | None, tools: list[Path]) -> Project:
+    root = require_folder(folder)
+    if out and real(out) == root:
+        raise MutationLabError(f"--out {out} is the submission; give a folder of its own")
+    listing = scan(root, follow=True, skip=[real(out)] if out else ())
+    # What lies inside the submission but is no part of it stays in the copies, and is not mutated.
+    apart = {real(path) for path in (*tools, starter) if path and root in real(path).parents}
+    spared = {name for name in listing.files if apart & {root / name, *(root / name).parents}}
+    before = None
+    if starter:
+        before = Project(scan(require_folder(starter), follow=True, skip=[root]), None, spared)
+    project = Project(listing, before, spared)
+    if before and before.python and set(before.python).isdisjoint(project.python):
+        problem = "it shares no Python file with the submission; lay both out alike"
+        raise MutationLabError(f"--starter {starter}: {problem}")
+    return project
+
+
+def _applied(name: str, want: str, custom: Custom, folder: Path) -> Mutant:
+    before = _fingerprint(scan(folder))
+    try:
+        with contextlib.chdir(Path.cwd()):  # Come back, should the mutant change folder.
+            custom.change(folder)
+    except (Exception, SystemExit) as error:
+        reason = describe(error).replace(str(folder), folder.name)
+        raise MutationLabError(f"{custom.file}: the mutant {name} failed: {reason}") from None
+    listing = scan(folder, follow=True)
+    after = _fingerprint(listing)
+    changed = sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
+    if not changed:
+        raise MutationLabError(f"{custom.file}: the mutant {name} changes nothing")
+    return Mutant(name, want, f"changed {mutants.first_of(changed)}", listing)
+
+
+def _fingerprint(listing: Listing) -> dict[str, object]:
+    found: dict[str, object] = {**dict.fromkeys(listing.folders, "folder"), **listing.links}
+    for name in listing.files:
+        with (listing.root / name).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest()
+        found[name] = (digest, (listing.root / name).stat().st_mode)
+    return found
+
+
+def _require_both_kinds(place: Path, chosen: list[Mutant], skipped: dict[str, str]) -> None:
+    if not any(mutant.innocent for mutant in chosen):
+        problem = "no innocent mutant, so a grader that fails everything would look good"
+        raise MutationLabError(f"{place}: {problem}; add one, such as `noop_refactor: PASS`")
+    if all(mutant.innocent for mutant in chosen):
+        advice = "give --starter, tests or --mutants" if skipped else "label one FAIL"
+        raise MutationLabError(f"{place}: no mutant that should fail, so no score; {advice}")
