@@ -133,17 +133,19 @@ def _body(model: Model, question: Question, known: frozenset[str]) -> bytes:
     fields = PROVIDERS[model.provider].body(question, model.temperature)
     if "renamed cap" in known and "max_tokens" in fields:
         fields["max_completion_tokens"] = fields.pop("max_tokens")
-    return json.dumps(_merged(fields, model.body)).encode()
+    return json.dumps(merged(fields, model.body)).encode()
 
 
-def _merged(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+def merged(
+    ours: Mapping[str, Any], theirs: Mapping[str, Any], keep_nulls: bool = False
+) -> dict[str, Any]:
     """The user's fields win. Tables merge, unless they name another type, and null removes."""
     fields = dict(ours)
     for name, value in theirs.items():
-        if value is None:
+        if value is None and not keep_nulls:
             fields.pop(name, None)
         elif isinstance(value, dict) and isinstance(fields.get(name), dict) and "type" not in value:
-            fields[name] = _merged(fields[name], value)
+            fields[name] = merged(fields[name], value, keep_nulls)
         else:
             fields[name] = value
     return fields

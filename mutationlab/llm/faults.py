@@ -76,6 +76,8 @@ def delay(headers: Mapping[str, str], tries: int) -> float:
         if 0 <= seconds < math.inf:
             return seconds
     try:
-        return max(0, parsedate_to_datetime(headers.get("retry-after")).timestamp() - time.time())
+        return max(
+            0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+        )
     except (ValueError, OverflowError):
         return 0.25 * 2.0**tries * random.uniform(0.75, 1)

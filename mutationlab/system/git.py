@@ -1,6 +1,7 @@
 """Run git: on the user's repository only to read, and on our own free of the user's settings."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -53,3 +54,10 @@ def blobs(folder: Path, ids: Sequence[str]) -> Iterator[bytes]:
                 )
             at = start + int(size) + 1
             yield out[start : at - 1]
+
+
+def quoted(path: str) -> bytes:
+    """A path as git reads it in a patch or an import stream."""
+    raw = path.encode()
+    escaped = re.sub(rb'[\x00-\x1f\x7f"\\]', lambda match: b"\\%03o" % match[0][0], raw)
+    return raw if escaped == raw else b'"%s"' % escaped

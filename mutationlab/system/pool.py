@@ -3,7 +3,7 @@
 import itertools
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import partial
@@ -33,7 +33,7 @@ def run_all(
     tasks: Iterable[Task],
     jobs: int,
     executor: Executor | None = None,
-) -> Iterator[tuple[Task, Result]]:
+) -> Generator[tuple[Task, Result], None, None]:
     """Yield each task with its result, as they end.
 
     A task starts only when the caller has dealt with an earlier result. So at most `jobs` results

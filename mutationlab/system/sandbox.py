@@ -91,7 +91,7 @@ def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tupl
 
 
 def _link_folders(path: Path) -> list[Path]:
-    folders = []
+    folders: list[Path] = []
     while path.is_symlink() and len(folders) < 10:
         path = Path(os.path.normpath(path.parent / path.readlink()))
         folders.append(path.parent)

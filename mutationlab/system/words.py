@@ -1,4 +1,12 @@
-"""Small helpers for messages."""
+"""Small helpers for text."""
+
+from collections.abc import Sequence
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many leading items the two have in common."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -1,0 +1,183 @@
+"""Batches on disk: everything that a reviewer can see, and nothing that tells them apart."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mutationlab.batch import Batch
+from mutationlab.errors import MutationLabError
+from mutationlab.store.folder import FORMAT, Manifest, read_stored
+from mutationlab.system import pytext
+from mutationlab.system.files import (
+    canonical,
+    pretty,
+    read_tree,
+    sha256,
+    write_atomic,
+    write_tree,
+)
+
+FOLDERS = ("batches", "changes", "context")
+Files = Mapping[str, bytes]
+
+
+def hashes(files: Files) -> dict[str, str]:
+    return {path: sha256(data) for path, data in files.items()}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A batch as hashes. Two batches with equal listings look the same to any reviewer."""
+
+    files: Mapping[str, str]
+    base: Mapping[str, str] = field(default_factory=dict)
+    diff: str | None = None
+    context: str | None = None
+
+    @property
+    def digest(self) -> str:
+        return sha256(canonical([self.files, self.base, self.diff, self.context]))[:32]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A batch as bytes. It needs no disk, so it can travel to a worker."""
+
+    files: Files
+    base: Files = field(default_factory=dict)
+    diff: bytes | None = None
+    context_id: str | None = None
+    context: Files = field(default_factory=dict)
+
+    def listing(self) -> Listing:
+        diff = None if self.diff is None else sha256(self.diff)
+        return Listing(hashes(self.files), hashes(self.base), diff, self.context_id)
+
+    def surroundings(self) -> Files:
+        """The context, less its own versions of this batch's files."""
+        own = self.files.keys() | self.base.keys()
+        return {path: data for path, data in self.context.items() if path not in own}
+
+    def batch(self) -> Batch:
+        files = {path: pytext.decode(data) for path, data in sorted(self.files.items())}
+        diff = None if self.diff is None else self._diff_text(self.diff)
+        return Batch(files, diff, _Decoded(self.surroundings()))
+
+    def _diff_text(self, diff: bytes) -> str:
+        """Each file has its own encoding, so a line that is not UTF-8 is read as its file is."""
+        try:
+            return diff.decode()
+        except UnicodeDecodeError:
+            known: dict[bytes, str] = {}
+            for data in (*self.base.values(), *self.files.values()):
+                known.update(zip(data.split(b"\n"), pytext.decode(data).split("\n"), strict=False))
+            return "\n".join(
+                chr(row[0]) + known[row[1:]]
+                if row[1:] and row[1:] in known
+                else row.decode(errors="replace")
+                for row in diff.split(b"\n")
+            )
+
+
+class _Decoded(Mapping[str, str]):
+    """Decodes on demand, since a context can hold thousands of files that nobody opens."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def __getitem__(self, path: str) -> str:
+        return pytext.decode(self._files[path])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+
+def files_folder(run: Path, batch: str) -> Path:
+    return run / "batches" / batch
+
+
+def base_folder(run: Path, batch: str) -> Path:
+    return run / "changes" / batch / "base"
+
+
+def diff_file(run: Path, batch: str) -> Path:
+    return run / "changes" / batch / "change.diff"
+
+
+def context_folder(run: Path, context: str) -> Path:
+    return run / "context" / context
+
+
+def index_file(run: Path) -> Path:
+    return run / "context" / "index.json"
+
+
+def context_id(listing: Mapping[str, str]) -> str:
+    return sha256(canonical(listing))[:20]
+
+
+def write_parcel(run: Path, batch: str, parcel: Parcel) -> None:
+    write_tree(files_folder(run, batch), parcel.files)
+    if parcel.diff is not None:
+        write_tree(base_folder(run, batch), parcel.base)
+        path = diff_file(run, batch)
+        write_tree(path.parent, {path.name: parcel.diff})
+
+
+def write_context(run: Path, files: Files, written: dict[str, Path]) -> dict[str, str]:
+    """Commits share most of their files, so `written` lets equal ones be hard links."""
+    listing = hashes(files)
+    folder = context_folder(run, context_id(listing))
+    for path in sorted(files) if not folder.exists() else ():
+        target = folder / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(written[listing[path]], target)
+        except (KeyError, OSError):
+            target.write_bytes(files[path])
+            written[listing[path]] = target
+    return listing
+
+
+def write_index(run: Path, contexts: Mapping[str, str]) -> None:
+    write_atomic(index_file(run), pretty({"format": FORMAT, "batches": contexts}))
+
+
+def read_index(run: Path) -> dict[str, str]:
+    """Which context surrounds which batch."""
+    path = index_file(run)
+    index = read_stored(path).get("batches") if path.exists() else {}
+    if not isinstance(index, dict) or not all(str(name).isalnum() for name in index.values()):
+        raise MutationLabError(f"{path}: damaged; it must map batch ids to context folders")
+    return index
+
+
+class Shelf:
+    """Reads a run's parcels, and keeps the last context, which is usually the only one."""
+
+    def __init__(self, run: Path, manifest: Manifest) -> None:
+        self._run, self._changes, self._index = run, manifest.mode == "pr", read_index(run)
+        self._context: tuple[str | None, Files] = (None, {})
+
+    def parcel(self, batch: str) -> Parcel:
+        files = read_tree(files_folder(self._run, batch))
+        if not files:
+            raise MutationLabError(f"{files_folder(self._run, batch)}: the batch's files are gone")
+        context = self._index.get(batch)
+        if context != self._context[0]:
+            self._context = (context, self._read_context(context) if context else {})
+        if not self._changes:
+            return Parcel(files, {}, None, *self._context)
+        base = read_tree(base_folder(self._run, batch))
+        return Parcel(files, base, diff_file(self._run, batch).read_bytes(), *self._context)
+
+    def _read_context(self, context: str) -> Files:
+        folder = context_folder(self._run, context)
+        files = read_tree(folder)
+        if context_id(hashes(files)) != context:
+            raise MutationLabError(f"{folder}: changed since planting; `score` names the file")
+        return files

@@ -1,0 +1,87 @@
+"""The run folder and its manifest, which is all that reviewing needs besides the batches."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mutationlab.errors import MutationLabError
+from mutationlab.system.files import cause, pretty, write_atomic
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MARKER = ".mutationlab"
+# So that a committed run comes back from git with every sealed file, byte for byte.
+_GIT_FILES = {
+    ".gitattributes": "* -text -filter -ident -working-tree-encoding\n",
+    ".gitignore": "!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n",
+}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    seal: str
+    batches: tuple[str, ...]
+    mode: str
+
+
+def is_run(folder: str | Path) -> bool:
+    """Also true of a half-planted run, and of a copy that lost its hidden files."""
+
+    def has(name: str) -> bool:
+        return os.path.exists(os.path.join(folder, name))
+
+    return has(MARKER) or (has(MANIFEST) and has("batches"))
+
+
+def mark(run: Path) -> None:
+    write_atomic(run / MARKER, pretty({"format": FORMAT}))
+    for name, text in _GIT_FILES.items():
+        write_atomic(run / name, text)
+
+
+def check_format(path: Path, stored: Any) -> None:
+    version = stored.get("format") if isinstance(stored, dict) else None
+    if type(version) is not int or version < 1:
+        raise MutationLabError(f"{path}: not a file of mutationlab's, as it states no format")
+    if version > FORMAT:
+        raise MutationLabError(
+            f"{path}: format {version} is newer than this mutationlab reads ({FORMAT}); upgrade it"
+        )
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    try:
+        stored: dict[str, Any] = json.loads(path.read_bytes())
+    except OSError as error:
+        raise MutationLabError(f"{path}: {cause(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise MutationLabError(f"{path}: damaged, not valid JSON ({error})") from None
+    check_format(path, stored)
+    return stored
+
+
+def write_manifest(run: Path, manifest: Manifest) -> None:
+    write_atomic(run / MANIFEST, pretty({"format": FORMAT, **vars(manifest)}))
+
+
+def read_manifest(run: Path) -> Manifest:
+    path = run / MANIFEST
+    if not path.is_file():
+        advice = "planting did not finish; run the same plant command again"
+        reason = advice if is_run(run) else f"not a run folder, as it has no {MANIFEST}"
+        raise MutationLabError(f"{run}: {reason}")
+    match read_stored(path):
+        case {"seal": str(seal), "batches": list(ids), "mode": "files" | "pr" as mode} if all(
+            isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids
+        ):
+            return Manifest(seal, tuple(ids), mode)
+    raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
+
+
+def holds_secret(data: bytes) -> bool:
+    """Whether a file is some run's key or plan, wherever it is kept."""
+    signs = (b'\n  "salt": "', b'\n  "secret": "')
+    return data[:1] == b"{" and b'\n  "format": ' in data and any(sign in data for sign in signs)

@@ -1,0 +1,157 @@
+"""A reviewer's journal: who it is, its settings, and then each review as it ended."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mutationlab.errors import MutationLabError
+from mutationlab.llm.calls import Usage
+from mutationlab.store.folder import FORMAT, MANIFEST, check_format
+from mutationlab.system import jsonlines
+from mutationlab.system.strictjson import dig
+
+NAME = r"[A-Za-z0-9._-]+"
+Shard = tuple[int, int]
+
+
+class Mark(NamedTuple):
+    """A finding as the reviewer gave it. `run` says that it repeats on the following lines."""
+
+    path: str
+    line: int
+    end_line: int | None = None
+    message: str = ""
+    rule: str = ""
+    run: int = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """One call. It has findings or an error, never both."""
+
+    batch: str = ""
+    repeat: int = 0
+    input: str = ""  # The digest of what the reviewer was shown.
+    findings: Sequence[Mark] | None = None
+    error: str | None = None
+    raw: str | None = None
+    aborted: bool = False  # The call itself failed, so no reading of `raw` can save it.
+    truncated: bool = False
+    exit: int | None = None
+    stderr: str = ""
+    workspace: str = ""
+    seconds: float | None = None
+    usage: Usage = field(default_factory=Usage)
+
+    def stored(self) -> dict[str, Any]:
+        fields = {**vars(self), **vars(self.usage), "usage": None}
+        if self.findings is not None:
+            fields["findings"] = [_stored_mark(mark) for mark in self.findings]
+        return {
+            name: value
+            for name, value in fields.items()
+            if value is not None and value is not False and (value != "" or name == "raw")
+        }
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What may change under one name, since it does not change what the reviewer says."""
+
+    repeats: int = 1
+    reply_format: str = "auto"
+    clean_pattern: str | None = None
+    price_in: float | None = None
+    price_out: float | None = None
+    code: str | None = None  # A hash of the reviewer's script.
+
+
+@dataclass(frozen=True)
+class Journal:
+    path: Path
+    name: str
+    shard: Shard | None
+    reviewer: Mapping[str, Any]
+    settings: Settings
+
+    def records(self) -> Iterator[Record]:
+        lines = jsonlines.read(self.path)
+        next(lines)
+        for number, fields in lines:
+            if "settings" not in fields:
+                yield _record(fields, f"{self.path}:{number}")
+
+
+def journal_path(run: Path, name: str, shard: Shard | None = None) -> Path:
+    part = f"@{shard[0]}of{shard[1]}" if shard else ""
+    return run / "reviews" / f"{name}{part}.jsonl"
+
+
+def journal_paths(run: Path) -> dict[str, list[Path]]:
+    """By reviewer: its journal and those of its shards."""
+    found: dict[str, list[Path]] = {}
+    for path in sorted((run / "reviews").glob("*.jsonl"), key=lambda path: path.name):
+        if not path.name.startswith("._"):  # macOS leaves these on foreign disks.
+            found.setdefault(_named(path)[0], []).append(path)
+    return found
+
+
+def _named(path: Path) -> tuple[str, Shard | None]:
+    match = re.fullmatch(rf"({NAME})(?:@([1-9]\d*)of([1-9]\d*))?\.jsonl", path.name)
+    if not match:
+        raise MutationLabError(f"{path}: not a journal's name; rename it or move it away")
+    return match[1], (int(match[2]), int(match[3])) if match[2] else None
+
+
+def header(seal: str, reviewer: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": vars(settings)}
+
+
+def open_journal(path: Path, seal: str) -> Journal | None:
+    """None for a journal whose first line was never finished."""
+    lines = jsonlines.read(path)
+    _, first = next(lines, (0, None))
+    if first is None:
+        return None
+    check_format(path, first)
+    if first.get("seal") != seal:
+        raise MutationLabError(
+            f"{path}: its seal differs from the one in {MANIFEST}; "
+            "it was changed, or belongs to another run"
+        )
+    latest: Any = first.get("settings")
+    for _, fields in lines:
+        latest = fields.get("settings", latest)
+    repeats = dig(latest, "repeats")
+    if not dig(first, "reviewer", "kind") or type(repeats) is not int or repeats < 1:
+        raise MutationLabError(f"{path}: damaged; it does not describe its reviewer")
+    known = {name: latest[name] for name in Settings.__annotations__ if name in latest}
+    return Journal(path, *_named(path), first["reviewer"], Settings(**known))
+
+
+def _stored_mark(mark: Mark) -> dict[str, Any]:
+    extra = {"end_line": mark.end_line, "message": mark.message, "class": mark.rule}
+    fields = {"path": mark.path, "line": mark.line} | {k: v for k, v in extra.items() if v}
+    return fields | {"run": mark.run} if mark.run > 1 else fields
+
+
+def _mark(fields: Mapping[str, Any]) -> Mark:
+    path, line, get = fields["path"], fields["line"], fields.get
+    if not isinstance(path, str) or not isinstance(line, int):
+        raise TypeError("a finding needs a path and a line")
+    return Mark(path, line, get("end_line"), get("message", ""), get("class", ""), get("run", 1))
+
+
+def _record(fields: Mapping[str, Any], place: str) -> Record:
+    try:
+        known = {name: fields[name] for name in Record.__annotations__ if name in fields}
+        known["usage"] = Usage(*map(fields.get, Usage.__annotations__))
+        if not isinstance(fields["batch"], str) or ("error" in fields) == ("findings" in fields):
+            raise TypeError("a review needs a batch, and findings or an error")
+        if "findings" in fields:
+            known["findings"] = [_mark(mark) for mark in fields["findings"]]
+        return Record(**known)
+    except (KeyError, TypeError) as error:
+        raise MutationLabError(f"{place}: damaged line ({error}); remove it to go on") from None

@@ -1,0 +1,86 @@
+"""rulings.toml: the user's word that a finding on clean code is right, or a plant harmless."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mutationlab.errors import MutationLabError, suggest
+from mutationlab.store.folder import FORMAT, check_format
+from mutationlab.store.key import Key, Plant
+from mutationlab.system.files import read_toml
+
+NAME = "rulings.toml"
+_FIELDS = {
+    "right": {"path": str, "line": int, "reason": str},
+    "strike": {"path": str, "line": int, "reason": str, "class": str, "batch": str},
+}
+
+
+@dataclass(frozen=True)
+class Rulings:
+    right: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # Path, line: reason.
+    struck: Mapping[Plant, str] = field(default_factory=dict)
+
+
+def read_rulings(run: Path, key: Key, lengths: Mapping[str, int]) -> Rulings:
+    """`lengths` are the files' line counts, by hash. A ruling that fits nothing is an error."""
+    path = run / NAME
+    if not path.exists():
+        return Rulings()
+    tables = read_toml(path)
+    check_format(path, {"format": tables.pop("format", FORMAT)})
+    right: dict[str, dict[int, str]] = {}
+    struck: dict[Plant, str] = {}
+    longest: dict[str, int] = {}
+    for listing in key.batches.values():
+        for name, digest in listing.files.items():
+            longest[name] = max(longest.get(name, 0), lengths[digest])
+    for kind, entries in tables.items():
+        if kind not in _FIELDS:
+            raise MutationLabError(f"{path}: unknown ruling {kind!r}; {suggest(kind, _FIELDS)}")
+        for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
+            place = f"{path}: [[{kind}]] {number}"
+            _check_fields(place, entry, _FIELDS[kind])
+            name, line = entry["path"].strip().replace("\\", "/").removeprefix("./"), entry["line"]
+            if not 1 <= line <= longest.get(name, 0):
+                raise MutationLabError(f"{place}: no batch of this run has {name}:{line}")
+            if kind == "right":
+                right.setdefault(name, {})[line] = entry.get("reason", "")
+            else:
+                struck[_plant(place, key, name, entry)] = entry["reason"]
+    if len(struck) == len(key.plants):
+        raise MutationLabError(f"{path}: every plant is struck, so there is nothing to score")
+    return Rulings(right, struck)
+
+
+def _check_fields(place: str, entry: Any, kinds: Mapping[str, type]) -> None:
+    if not isinstance(entry, dict):
+        raise MutationLabError(f"{place}: must be a table with a path and a line")
+    for name, value in entry.items():
+        if name not in kinds:
+            raise MutationLabError(f"{place}: unknown key {name!r}; {suggest(name, kinds)}")
+        if type(value) is not kinds[name]:
+            wanted = "a whole number" if kinds[name] is int else "text in quotes"
+            raise MutationLabError(f"{place}: {name} must be {wanted}")
+    for name in ("path", "line"):
+        if name not in entry:
+            raise MutationLabError(f"{place}: {name} is missing")
+
+
+def _plant(place: str, key: Key, path: str, entry: Mapping[str, Any]) -> Plant:
+    if not entry.get("reason", "").strip():
+        raise MutationLabError(f"{place}: give the reason why this plant is harmless")
+    found = [
+        plant
+        for plant in key.plants
+        if (plant.path, plant.line) == (path, entry["line"])
+        and entry.get("class", plant.defect) == plant.defect
+        and entry.get("batch", plant.batch) == plant.batch
+    ]
+    if not found:
+        raise MutationLabError(f"{place}: no such plant at {path}:{entry['line']}")
+    if len(found) > 1:
+        options = ", ".join(f"{plant.defect} in batch {plant.batch}" for plant in found)
+        raise MutationLabError(f"{place}: add class or batch, to choose among {options}")
+    return found[0]
