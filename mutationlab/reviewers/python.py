@@ -1,0 +1,122 @@
+"""Reviewers that run in this process: the bundled ones, and the user's functions and objects."""
+
+import importlib
+import inspect
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from mutationlab.batch import Batch, Finding
+from mutationlab.errors import MutationLabError, suggest
+from mutationlab.reviewers import baselines, rules
+from mutationlab.reviewers.replies import shapes
+from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
+from mutationlab.store.journal import Mark, Record
+from mutationlab.system.modules import describe, load_file
+from mutationlab.system.secrets import known_secrets, redact
+from mutationlab.system.words import tail
+
+BUNDLED: dict[str, Callable[[Batch], Iterable[Finding]]] = {
+    "rules": rules.review,
+    "silent": baselines.silent,
+    "flag-all": baselines.flag_all,
+}
+
+
+@dataclass(frozen=True)
+class InProcess:
+    """`target` is a spec, which each worker process loads for itself, or the reviewer itself."""
+
+    target: object
+
+    def function(self) -> Callable[[Batch], Any]:
+        return _loaded(self.target) if isinstance(self.target, str) else _callable(self.target)
+
+    def call(self, batch: Batch) -> Record:
+        function = self.function()
+        try:
+            answer = function(batch)
+            if inspect.iscoroutine(answer):
+                answer = importlib.import_module("asyncio").run(answer)
+            bundled = isinstance(self.target, str) and self.target in BUNDLED
+            return Record(findings=_folded(answer) if bundled else _checked(answer))
+        except Unreadable as error:
+            return Record(error=tail(redact(str(error)), 1000))
+        except (Exception, SystemExit) as error:
+            return Record(error=redact(describe(error))[:1000])
+
+
+def _callable(target: Any) -> Callable[[Batch], Any]:
+    if inspect.isclass(target):
+        try:
+            target = target()
+        except Exception as error:
+            raise MutationLabError(f"cannot make {target.__name__}: {describe(error)}") from None
+    function: Callable[[Batch], Any] = getattr(target, "review", target)
+    if not callable(function):
+        kind = type(target).__name__
+        raise MutationLabError(f"a reviewer is a function, or has review(batch); this is a {kind}")
+    return function
+
+
+@cache
+def _loaded(spec: str) -> Callable[[Batch], Any]:
+    if spec in BUNDLED:
+        return BUNDLED[spec]
+    where, _, attribute = spec.removeprefix("py:").rpartition(":")
+    if not where or not attribute:
+        raise MutationLabError(f"{spec}: expected py:MODULE:ATTR or py:FILE.py:ATTR")
+    is_file = where.endswith(".py")
+    home = str(Path(where).resolve().parent) if is_file else os.getcwd()
+    if home not in sys.path:
+        sys.path.append(home)  # Last, so that the project cannot shadow what we import.
+    try:
+        module = load_file(Path(where)) if is_file else importlib.import_module(where)
+    except MutationLabError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise MutationLabError(f"cannot load {where}: {describe(error)}") from None
+    try:
+        return _callable(reduce(getattr, attribute.split("."), module))
+    except AttributeError:
+        public = (name for name in vars(module) if not name.startswith("_"))
+        raise MutationLabError(
+            f"{where} has no {attribute}; {suggest(attribute, public)}"
+        ) from None
+
+
+def _checked(answer: Any) -> list[Mark]:
+    if isinstance(answer, dict):
+        marks = shapes.findings(answer, "json")
+    elif isinstance(answer, str | bytes) or not isinstance(answer, Iterable):
+        raise Unreadable(f"returned {type(answer).__name__}, not a list of findings")
+    else:
+        items = list(itertools.islice(answer, MAX_FINDINGS + 1))
+        if len(items) > MAX_FINDINGS:
+            raise too_many()
+        marks = shapes.findings([_as_json(item) for item in items], "json")
+    secrets = known_secrets()
+    return [found._replace(message=redact(found.message, secrets)) for found in marks]
+
+
+def _as_json(item: Any) -> Any:
+    if not isinstance(item, Finding):
+        return item
+    return vars(item) | {"path": os.fspath(item.path)}
+
+
+def _folded(findings: Iterable[Finding]) -> list[Mark]:
+    """Store one complaint on many neighbouring lines once, or flag-all would fill the disk."""
+    marks = []
+    runs = itertools.groupby(
+        enumerate(findings), lambda p: (p[1].path, p[1].line - p[0], p[1].message, p[1].rule)
+    )
+    for _, run in runs:
+        (_, first), *rest = run
+        marks.append(Mark(first.path, first.line, None, first.message, first.rule, 1 + len(rest)))
+    return marks

@@ -1,0 +1,87 @@
+"""What a sandboxed reviewer may see: its tools, but not the run, the key or the sources."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from mutationlab.reviewers.command import Command
+from mutationlab.store.folder import holds_secret
+from mutationlab.system.files import scratch_folder
+from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
+
+_LIBRARIES = (
+    "lib*/python*/*-packages",
+    "local/lib*/python*/*-packages",
+    "versions/*/lib/python*/site-packages",
+    "envs/*/lib/python*/site-packages",
+)
+
+
+def sandbox_for(
+    command: Command,
+    run: Path,
+    paths: Collection[str],
+    allowed: Sequence[Path],
+    secrets: Sequence[Path],
+) -> Sandbox:
+    """`paths` are those of all the run's batches, and `secrets` what else must stay unseen.
+
+    Reviewing does not know where the sources are. So everything outside the system and the tools
+    is unseen from the start, and a folder that has one of `paths` counts as the project.
+    """
+    sources = [path for path in paths if path.endswith(".py")]
+
+    def is_project(folder: Path) -> bool:
+        return any(os.path.exists(os.path.join(folder, path)) for path in sources)
+
+    def private(folder: Path) -> bool:
+        return Path.cwd().is_relative_to(folder) or is_project(folder)
+
+    tools = toolchains([command.words[0], sys.executable], private)
+    named = (
+        Path(word.partition("=")[2] if word[0] == "-" else word) for word in command.files.values()
+    )
+    files = [path for path in (Path(command.words[0]), *named) if not _withheld(path, run, sources)]
+    visible = (*tools, *files, *(path.absolute() for path in allowed))
+    here = Path.cwd()
+    projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
+    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in secrets)]
+    hidden += [folder for folder in projects if len(folder.parts) > 1]
+    hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
+    sandbox = Sandbox(visible, tuple(dict.fromkeys(hidden)), network=True)
+    with scratch_folder() as folder:
+        sandbox.probe(folder)
+    return sandbox
+
+
+def _withheld(file: Path, run: Path, sources: Collection[str]) -> bool:
+    """A file that the command names is shown to it, unless it would give the answer away."""
+    real = file.resolve()
+    if real.is_relative_to(run.resolve()) or real.as_posix().endswith(
+        tuple(f"/{p}" for p in sources)
+    ):
+        return True
+    with file.open("rb") as opened:
+        return opened.read(1) == b"{" and holds_secret(b"{" + opened.read())
+
+
+def _installed_copies(prefixes: Sequence[Path], sources: Collection[str]) -> Iterator[Path]:
+    """The packages and modules in any visible Python that hold one of the sources."""
+    tails = {
+        parts[i:]
+        for path in sources
+        for parts in [tuple(path.split("/"))]
+        for i in range(len(parts))
+    }
+    by_top: dict[str, list[str]] = {}
+    for parts in tails:
+        by_top.setdefault(parts[0], []).append("/".join(parts))
+    libraries = {
+        lib for prefix in prefixes for pattern in _LIBRARIES for lib in prefix.glob(pattern)
+    }
+    for library in sorted(filter(Path.is_dir, libraries)):
+        for name in sorted(by_top.keys() & set(os.listdir(library))):
+            if any((library / tail).is_file() for tail in by_top[name]):
+                yield library / name
+                yield from library.glob(f"__pycache__/{Path(name).stem}.*")

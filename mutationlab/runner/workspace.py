@@ -1,0 +1,66 @@
+"""A fresh folder for one call of a command: the batch, its context, and in PR mode a repository."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from mutationlab.reviewers.command import BASE_BRANCH, Workspace
+from mutationlab.store.batches import Files, Parcel
+from mutationlab.system.files import scratch_folder, write_tree
+from mutationlab.system.git import git, quoted
+
+_BRANCH = "change"
+_AUTHOR = b"Developer <developer@example.com> 1700000000 +0000"
+_CONFIG = f"""\
+[core]
+\tlogAllRefUpdates = false
+\tautocrlf = false
+\tattributesFile = {os.devnull}
+\texcludesFile = {os.devnull}
+"""
+
+
+@contextlib.contextmanager
+def laid_out(parcel: Parcel, uncommitted: bool) -> Iterator[Workspace]:
+    with scratch_folder() as top:
+        folder, around = top / "project", parcel.surroundings()
+        write_tree(folder, {**around, **parcel.files})
+        patch = None
+        if parcel.diff is not None:
+            patch = top / "change.diff"
+            patch.write_bytes(parcel.diff)
+            _make_repository(folder, parcel, around, uncommitted)
+        yield Workspace(top, folder, patch)
+
+
+def _make_repository(folder: Path, parcel: Parcel, around: Files, uncommitted: bool) -> None:
+    """Built from the parcel alone, so it can hold no object that the reviewer should not see."""
+    git(folder, "init", "-q", "--template=", own=True)
+    with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
+        config.write(_CONFIG)
+    (folder / ".git" / "HEAD").write_bytes(f"ref: refs/heads/{_BRANCH}\n".encode())
+    stream = _commit(BASE_BRANCH, b"Initial commit") + _files({**around, **parcel.base})
+    start = f"from refs/heads/{BASE_BRANCH}\n".encode()
+    if uncommitted:
+        stream += f"reset refs/heads/{_BRANCH}\n".encode() + start
+    else:
+        gone = (b"D %s\n" % quoted(path) for path in parcel.base if path not in parcel.files)
+        stream += _commit(_BRANCH, b"Update code") + start + b"".join(gone) + _files(parcel.files)
+    git(folder, "fast-import", "--quiet", stdin=stream, own=True)
+    git(folder, "reset", "-q", own=True)
+    if uncommitted and (new := [path for path in parcel.files if path not in parcel.base]):
+        git(folder, "--literal-pathspecs", "add", "-N", "--", *new, own=True)  # So a diff has them.
+
+
+def _commit(branch: str, message: bytes) -> bytes:
+    head = b"commit refs/heads/%s\ncommitter %s\n" % (branch.encode(), _AUTHOR)
+    return head + _data(message + b"\n")
+
+
+def _files(files: Files) -> bytes:
+    return b"".join(b"M 100644 inline %s\n%s" % (quoted(p), _data(files[p])) for p in sorted(files))
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
