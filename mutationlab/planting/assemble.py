@@ -1,0 +1,170 @@
+"""Pick the sites, and put each into a batch with its controls or its change."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import TypeVar
+
+from mutationlab.errors import MutationLabError
+from mutationlab.planting import additions, commits, copies, history, pairs, verify
+from mutationlab.planting.controls import Controls
+from mutationlab.planting.discover import is_generated
+from mutationlab.planting.fixes import Fix
+from mutationlab.planting.history import Commit
+from mutationlab.planting.job import Job
+from mutationlab.planting.pairs import Pair
+from mutationlab.planting.sites import Scan, Site, apply
+from mutationlab.planting.source import MAX_BYTES, Unusable, compile_warnings, parse
+from mutationlab.planting.spread import spread
+from mutationlab.system import pytext
+from mutationlab.system.files import sha256
+from mutationlab.system.git import blobs
+
+Read = Callable[[str], bytes]
+Item = TypeVar("Item")
+
+
+class _Compiler:
+    """Compiles only what is picked, since that costs as much again as parsing."""
+
+    def __init__(self, job: Job) -> None:
+        self._may_warn = {defect.name for defect in job.classes if defect.may_warn}
+        self._warnings = cache(compile_warnings)
+        self.skipped: dict[str, str] = {}
+
+    def accepts(self, site: Site, data: bytes) -> bool:
+        try:
+            allowed = self._warnings(data)
+        except Unusable as reason:
+            self.skipped[site.path] = str(reason)
+            return False
+        try:
+            return compile_warnings(apply(site, data)) <= allowed or site.defect in self._may_warn
+        except Unusable:
+            return False
+
+
+def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
+    """The pairs, and the files that turned out not to compile."""
+    hashes, compiler = {file.path: file.sha256 for file in scan.files}, _Compiler(job)
+    batch_size = min(job.request.controls + 1, sum(file.lines > 0 for file in scan.files))
+
+    @cache
+    def read(path: str) -> bytes:
+        data = (job.root / path).read_bytes()
+        if sha256(data) != hashes[path]:
+            raise MutationLabError(f"{path}: changed while it was being planted; try again")
+        return data
+
+    def picked(index: int) -> Site | None:
+        site = scan.sites[index]
+        sound = site.path not in compiler.skipped and compiler.accepts(site, read(site.path))
+        alone = {site.path: read(site.path)}
+        return site if sound and _pair(job, site, alone, batch_size) else None
+
+    sites = _counted(job, spread(scan.sites, job.secret, picked), len(scan.sites))
+    labels: Mapping[Site, str] = {}
+    if job.request.verify:
+        labels = verify.labelled(job, sites, read, list(hashes))
+    chosen = list(labels or itertools.islice(sites, job.request.plants))
+    sizes = {file.path: file.lines for file in scan.files if file.path not in compiler.skipped}
+    controls = Controls(sizes, {site.path for site in chosen}, job.request.controls, job.secret)
+    made = (
+        _with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen
+    )
+    return [
+        replace(pair, labels={"tests": labels[pair.site]} if labels else {})
+        for pair in made
+        if pair
+    ], compiler.skipped
+
+
+def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
+    compiler, seen = _Compiler(job), set()
+
+    def picked(index: int) -> Pair | None:
+        site, commit = found[index]
+        changes = commits.changes_of(job.root, commit)
+        data = next((change.new for change in changes if change.new_path == site.path), None)
+        edit = (site.path, site.line, site.after, data)  # A cherry-pick repeats a commit.
+        if data is None or edit in seen or not compiler.accepts(site, data):
+            return None
+        if not pairs.hides(site, changes):
+            return None
+        seen.add(edit)
+        return replace(pairs.of_change(site, changes), origin=commit.id, labels=_labels(commit))
+
+    made = spread([site for site, _ in found], job.secret, picked)
+    return list(itertools.islice(_counted(job, made, len(found)), job.request.plants))
+
+
+def from_fixes(job: Job, fixes: Sequence[Fix], planted: Collection[str]) -> list[Pair]:
+    """Controls come from the parent, since the fix's own test and changelog describe the bug."""
+    planted = {*planted, *(fix.site.path for fix in fixes)}
+    made = []
+    for done, fix in enumerate(fixes, 1):
+        parent = fix.commit.parents[0]
+        tree = history.listing(job.root, parent)
+        sizes = {
+            p: size for p, (_, size) in tree.items() if job.selection.wants(p) and size <= MAX_BYTES
+        }
+        sizes[fix.site.path] = len(fix.fixed)
+        batch_size = min(job.request.controls + 1, len(sizes))
+        read = cache(partial(_at_parent, job, fix, tree))
+        controls = Controls(sizes, planted, job.request.controls, job.secret)
+        if pair := _with_controls(
+            job, fix.site, read, controls, batch_size, partial(_is_source, job)
+        ):
+            made.append(replace(pair, origin=parent, labels=_labels(fix.commit)))
+        job.progress.step("placing real bugs", done, len(fixes))
+    return made
+
+
+def _labels(commit: Commit) -> dict[str, str]:
+    return {"commit": commit.id, "subject": commit.subject[:200]}
+
+
+def _at_parent(job: Job, fix: Fix, tree: Mapping[str, tuple[str, int]], path: str) -> bytes:
+    return fix.fixed if path == fix.site.path else next(blobs(job.root, [tree[path][0]]))
+
+
+def _is_source(job: Job, data: bytes) -> bool:
+    try:
+        parse("", data)
+    except Unusable:
+        return False
+    return not is_generated(data) and pytext.count_lines(data) <= (
+        job.request.max_file_lines or MAX_BYTES
+    )
+
+
+def _with_controls(
+    job: Job,
+    site: Site,
+    read: Read,
+    controls: Controls,
+    batch_size: int,
+    usable: Callable[[bytes], bool],
+) -> Pair | None:
+    def fits(path: str) -> bool:
+        alike = copies.is_copy(copies.substance(read(site.path)), copies.substance(read(path)))
+        return not alike and usable(read(path))
+
+    paths = [site.path, *controls.of(site.path, fits)]
+    return _pair(job, site, {path: read(path) for path in paths}, batch_size)
+
+
+def _pair(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:
+    if job.request.mode == "files":
+        return pairs.of_files(site, files)
+    changes = additions.invent(site, files, job.request.change_size, batch_size, job.secret)
+    return pairs.of_change(site, changes) if changes and pairs.hides(site, changes) else None
+
+
+def _counted(job: Job, items: Iterator[Item], available: int) -> Iterator[Item]:
+    total = min(available, job.request.plants or available)
+    for done, item in enumerate(items, 1):
+        if not job.request.verify:
+            job.progress.step("planting", done, total)
+        yield item

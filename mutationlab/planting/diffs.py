@@ -1,0 +1,108 @@
+"""A change to one file, and its unified diff."""
+
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mutationlab.system.files import scratch_folder, write_tree
+from mutationlab.system.git import git, quoted
+
+_CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A path is None on the side where the file does not exist."""
+
+    old_path: str | None
+    new_path: str | None
+    old: bytes
+    new: bytes
+    removed: frozenset[int]
+    added: frozenset[int]
+
+
+def split(data: bytes) -> list[bytes]:
+    """At LF alone, as git does, with the endings kept."""
+    return io.BytesIO(data).readlines()
+
+
+def as_git_sees(old: bytes, new: bytes) -> tuple[frozenset[int], frozenset[int]]:
+    """The removed and the added line numbers."""
+    with scratch_folder() as folder:
+        write_tree(folder, {"old": old, "new": new})
+        words = ("-c", "core.attributesFile=", "diff", "--no-index", "--text", "old", "new")
+        rows = split(git(folder, *words, own=True, ok=(0, 1)))
+    removed, added, before, after = set(), set(), 0, 0
+    for row in itertools.dropwhile(lambda row: not row.startswith(b"@@"), rows):
+        sign = row[:1]
+        if sign == b"@":
+            before, after = (int(side[1:].split(b",")[0]) for side in row.split()[1:3])
+        elif sign == b"-":
+            removed.add(before)
+        elif sign == b"+":
+            added.add(after)
+        before, after = before + (sign in b" -"), after + (sign in b" +")
+    return frozenset(removed), frozenset(added)
+
+
+def runs(numbers: Iterable[int]) -> list[list[int]]:
+    """[first, last] of each run of neighbours."""
+    found: list[list[int]] = []
+    for number in sorted(numbers):
+        if found and found[-1][1] == number - 1:
+            found[-1][1] = number
+        else:
+            found.append([number, number])
+    return found
+
+
+def render(changes: Iterable[FileChange]) -> bytes:
+    """It has no `index` lines, since their hashes would name the other side's objects."""
+    touched = (c for c in changes if c.added or c.removed or c.old_path != c.new_path)
+    ordered = sorted(touched, key=lambda change: change.new_path or change.old_path or "")
+    return b"".join(row for change in ordered for row in (*_header(change), *_hunks(change)))
+
+
+def _header(change: FileChange) -> Iterator[bytes]:
+    old, new = change.old_path, change.new_path
+    left, right = quoted(f"a/{old or new}"), quoted(f"b/{new or old}")
+    yield b"diff --git %s %s\n" % (left, right)
+    if old is None or new is None:
+        yield b"%s file mode 100644\n" % (b"deleted" if old else b"new")
+    elif old != new:
+        yield b"rename from %s\nrename to %s\n" % (quoted(old), quoted(new))
+    if change.added or change.removed:
+        for sign, path, name in ((b"---", old, left), (b"+++", new, right)):
+            yield b"%s %s\n" % (sign, name + b"\t" * (b" " in name) if path else b"/dev/null")
+
+
+def _rows(change: FileChange) -> Iterator[tuple[bytes, bytes, int, int]]:
+    """Sign, text, and how many old and new lines came before."""
+    old, new, before, after = split(change.old), split(change.new), 0, 0
+    while before < len(old) or after < len(new):
+        if before + 1 in change.removed:
+            yield b"-", old[before], before, after
+            before += 1
+        elif after + 1 in change.added:
+            yield b"+", new[after], before, after
+            after += 1
+        else:
+            yield b" ", new[after], before, after
+            before, after = before + 1, after + 1
+
+
+def _hunks(change: FileChange) -> Iterator[bytes]:
+    rows = list(_rows(change))
+    changed = (index for index, row in enumerate(rows) if row[0] != b" ")
+    shown = {near for at in changed for near in range(at - _CONTEXT, at + _CONTEXT + 1)}
+    for first, last in runs(shown.intersection(range(len(rows)))):
+        hunk = rows[first : last + 1]
+        olds, news = (sum(row[0] != other for row in hunk) for other in (b"+", b"-"))
+        starts = (hunk[0][2] + bool(olds), olds, hunk[0][3] + bool(news), news)
+        yield b"@@ -%d,%d +%d,%d @@\n" % starts
+        for sign, text, _, _ in hunk:
+            yield (
+                sign + text + (b"" if text.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+            )

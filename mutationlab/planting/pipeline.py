@@ -1,0 +1,152 @@
+"""Planting, from a request to a sealed run folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mutationlab.errors import MutationLabError
+from mutationlab.planting import assemble, commits, discover, fixes, history, plan
+from mutationlab.planting.job import Job, Request
+from mutationlab.planting.packs import DefectClass, load_packs
+from mutationlab.planting.source import MAX_BYTES
+from mutationlab.planting.write import write_run
+from mutationlab.store.folder import MANIFEST, read_manifest
+from mutationlab.store.key import REAL_BUG, Key, read_key
+from mutationlab.system.files import canonical, sha256
+from mutationlab.system.progress import QUIET, Progress
+from mutationlab.system.secrets import redact
+from mutationlab.system.words import count
+
+
+@dataclass(frozen=True)
+class Planted:
+    seal: str
+    key: Key
+    root: Path
+    resumed: bool = False  # The folder held this run already.
+    skipped: Sequence[tuple[str, str]] = field(default_factory=list)
+
+
+def plant(request: Request, progress: Progress = QUIET) -> Planted:
+    request.check()
+    selection = discover.select(request.sources, request.root, request.include, request.exclude)
+    classes = _classes(request)
+    paths, skipped = discover.find(selection, progress)
+    ranges = {"commits": request.commits, "fixes": request.fixes}
+    ids = {
+        name: history.commit_ids(selection.root, r) for name, r in ranges.items() if r is not None
+    }
+    # History is read from git alone, so edits in the working tree do not concern it.
+    from_files = bool(classes) and request.commits is None
+    sources = {path: _digest(selection.root / path) for path in paths if from_files}
+    sources |= {f"the range of --{name}": sha256(canonical(ids[name])) for name in ids}
+    wanted = plan.Plan(_settings(request, selection), sources)
+    job = Job(request, selection, classes, plan.secret_for(request, wanted), progress)
+    resumed = (request.out / MANIFEST).exists()
+    if not resumed:
+        with plan.begun(request, wanted, job.secret):
+            skipped += _build(job, paths if from_files else [], ids, skipped)
+        plan.beside_key(request, "verify.jsonl").unlink(missing_ok=True)
+    manifest = read_manifest(request.out)
+    key = read_key(request.out, manifest, request.key)
+    return Planted(manifest.seal, key, selection.root, resumed, sorted(skipped))
+
+
+def _classes(request: Request) -> list[DefectClass]:
+    named = [name for name in request.classes or () if name != REAL_BUG]
+    if REAL_BUG in (request.classes or ()) and request.fixes is None:
+        raise MutationLabError(f"the class {REAL_BUG} needs --fixes RANGE")
+    if request.plants == 0 or (request.classes and not named):
+        return []
+    return load_packs(request.pack, named or None)
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return sha256(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
+    except OSError:
+        return "unreadable"
+
+
+def _settings(request: Request, selection: discover.Selection) -> dict[str, object]:
+    plain = (
+        "controls",
+        "max_file_lines",
+        "mode",
+        "change_size",
+        "commits",
+        "fixes",
+        "context",
+        "keep",
+    )
+    return {
+        **{f"--{name.replace('_', '-')}": getattr(request, name) for name in plain},
+        "--plants": "all" if request.plants is None else request.plants,
+        "--pack": sorted(request.pack),
+        "--classes": sorted(request.classes or ()),
+        "--include": list(selection.include),
+        "--exclude": list(selection.exclude),
+        "--seed": "unset" if request.seed is None else "set",
+        "--verify": request.verify and redact(request.verify),
+        "the sources": list(selection.sources),
+    }
+
+
+def _build(
+    job: Job, paths: list[str], ids: dict[str, list[str]], unread: Sequence[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Returns the files that were skipped on the way."""
+    pairs, skipped = [], []
+    if "commits" in ids and job.classes:
+        found = commits.commit_sites(job, ids["commits"])
+        pairs, sites = assemble.from_commits(job, found), [site for site, _ in found]
+    else:
+        scan = job.scan(job.root, paths)
+        sites, skipped = scan.sites, scan.skipped
+        if sites:
+            pairs, broken = assemble.from_files(job, scan)
+            skipped += broken.items()
+    mined = fixes.mine(job, ids["fixes"]) if "fixes" in ids else []
+    most = job.request.plants if not job.classes and job.request.plants else None
+    real = assemble.from_fixes(job, mined[:most], {pair.site.path for pair in pairs})
+    if not pairs and not real:
+        raise MutationLabError(_nothing(job, len(paths), sorted([*unread, *skipped])))
+    if "fixes" in ids and not real:
+        job.progress.note(f"no one-line bug fix was found in {count(len(ids['fixes']), 'commit')}")
+    _report_shortage(job, len(pairs), {site.defect for site in sites})
+    write_run(job, pairs + real, mined)
+    return skipped
+
+
+def _more(job: Job) -> str:
+    if job.request.classes:
+        return "try more --classes or more code"
+    if "extended" not in job.request.pack:
+        return f"try --pack {','.join(job.request.pack)},extended"
+    return "try more code"
+
+
+def _nothing(job: Job, files: int, skipped: Sequence[tuple[str, str]]) -> str:
+    if not job.classes:
+        return f"no one-line bug fix in {job.request.fixes}; try a longer range or more sources"
+    if job.request.commits:
+        return f"no site on a line that {job.request.commits} adds; widen it, or {_more(job)}"
+    aside = f" ({len(skipped)} skipped, such as {': '.join(skipped[0])})" if skipped else ""
+    if not files:
+        return (
+            f"no Python file to plant in{aside}; tests, generated files and what git ignores are "
+            "left out, unless you name them as sources"
+        )
+    return f"no site to plant in {count(files, 'file')}{aside}; {_more(job)}"
+
+
+def _report_shortage(job: Job, planted: int, with_sites: set[str]) -> None:
+    if empty := [defect.name for defect in job.classes if defect.name not in with_sites]:
+        job.progress.note(f"no site for: {', '.join(empty)}")
+    if job.classes and planted < (job.request.plants or 0):
+        kind = f"{job.request.keep} plant" if job.request.keep else "site"
+        job.progress.note(
+            f"only {count(planted, kind)} to plant, "
+            f"fewer than the {job.request.plants} asked for; {_more(job)}"
+        )

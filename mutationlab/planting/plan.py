@@ -1,0 +1,116 @@
+"""The plan: a run's secret, settings and sources, stored first so that planting can resume."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mutationlab.errors import MutationLabError
+from mutationlab.planting.job import Request
+from mutationlab.planting.secret import Secret, new_secret
+from mutationlab.store import folder
+from mutationlab.store.batches import FOLDERS
+from mutationlab.store.key import key_path
+from mutationlab.system.files import pretty, remove_tree, write_atomic
+from mutationlab.system.jsonlines import Appender
+
+_ADVICE = "give another --out, or remove the folder"
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Mapping[str, Any]
+    sources: Mapping[str, str]
+
+
+def beside_key(request: Request, name: str) -> Path:
+    """What is as private as the key is kept where the key is."""
+    key = request.key
+    return request.out / name if key is None else key.with_name(f"{key.name}.{name}")
+
+
+def secret_for(request: Request, plan: Plan) -> Secret:
+    """A new run's secret, or the stored one. Raises if the folder holds anything else."""
+    out, path, key = (
+        request.out,
+        beside_key(request, "plan.json"),
+        key_path(request.out, request.key),
+    )
+    if out.exists() and not out.is_dir():
+        raise MutationLabError(f"{out}: is a file; --out must be a folder")
+    if request.key and any(key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS):
+        raise MutationLabError(f"{key}: reviewers see that folder; keep the key elsewhere")
+    held = (
+        {name for name in os.listdir(out) if not name.endswith(".tmp")} if out.exists() else set()
+    )
+    if held - {".DS_Store"} and not folder.is_run(out):
+        raise MutationLabError(
+            f"{out}: holds something that is not a run; give a new or empty folder"
+        )
+    if not path.exists():
+        if held & {folder.MANIFEST, "plan.json", *FOLDERS}:
+            raise MutationLabError(
+                f"{out}: holds a run, but {path} is missing; give its --key, or another --out"
+            )
+        if key.exists():
+            raise MutationLabError(f"{key}: exists already; give a new file for --key")
+        return new_secret(request.seed)
+    stored = folder.read_stored(path)
+    try:
+        secret = Secret(bytes.fromhex(stored["secret"]))
+        _refuse_changes(request, Plan(dict(stored["settings"]), dict(stored["sources"])), plan)
+    except (KeyError, TypeError, ValueError):
+        raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
+    if request.seed is not None and secret != new_secret(request.seed):
+        raise MutationLabError(f"{out}: was planted with another --seed; {_ADVICE}")
+    if not held and key.exists():
+        raise MutationLabError(f"{key}: is another run's key; give a new file for --key")
+    return secret
+
+
+def _refuse_changes(request: Request, old: Plan, new: Plan) -> None:
+    for name, value in old.settings.items():  # A setting that an upgrade added is no change.
+        if new.settings.get(name) != value:
+            now = new.settings.get(name)
+            raise MutationLabError(
+                f"{request.out}: was planted with {name} {value}, not {now}; {_ADVICE}"
+            )
+    for path in sorted(old.sources.keys() | new.sources.keys()):
+        if old.sources.get(path) != new.sources.get(path):
+            how = (
+                "changed"
+                if path in old.sources and path in new.sources
+                else "been added or removed"
+            )
+            raise MutationLabError(
+                f"{request.out}: {path} has {how} since planting; "
+                "use `review` and `score` to go on with this run, or give another --out"
+            )
+
+
+@contextlib.contextmanager
+def begun(request: Request, plan: Plan, secret: Secret) -> Iterator[None]:
+    """Claim the folder. A first try that fails with nothing learned leaves nothing behind."""
+    out, path = request.out, beside_key(request, "plan.json")
+    existed, resumed = out.exists(), path.exists()
+    if not (out / folder.MARKER).exists():
+        folder.mark(out)
+    labels, failed = beside_key(request, "verify.jsonl"), False
+    try:
+        with Appender(out / folder.MARKER):
+            stored = {"format": folder.FORMAT, "secret": secret.value.hex(), **vars(plan)}
+            write_atomic(path, pretty(stored), private=True)
+            try:
+                yield
+            except MutationLabError:
+                failed = not resumed and not (labels.exists() and labels.stat().st_size)
+                raise
+    finally:
+        if failed:
+            for file in (path, labels, key_path(out, request.key)):
+                file.unlink(missing_ok=True)
+            remove_tree(out)
+            if existed:
+                out.mkdir(exist_ok=True)

@@ -1,0 +1,83 @@
+"""Heuristics for whether a one-line commit repaired a bug. In doubt they say no."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from mutationlab.planting.discover import is_test
+from mutationlab.planting.history import Commit
+
+_FIX = re.compile(
+    r"\b(fix\w*|bugs?|bugfix|hotfix|regression|crash\w*|broken?|incorrect\w*|wrong\w*|correct\w*"
+    r"|prevent\w*|repair\w*|fail\w*|\w+Error)\b",
+    re.IGNORECASE,
+)
+_NO_FIX = re.compile(
+    r"\b(spelling|grammar|wording|docs?|docstrings?|documentation|comments?|lint\w*|flake8?|pep ?8"
+    r"|pyflakes|pylint|ruff|style|cleanup|clean up|refactor\w*|simplif\w+|renam\w+|revert\w*"
+    r"|typing|type (hints?|annotations?|check\w*)|mypy|pyright|deprecat\w+|release|bump|unused"
+    r"|unnecessary|redundant|perf|performance|optimi[sz]\w+|faster|speed\w*|feat|feature|coverage)\b",
+    re.IGNORECASE,
+)
+_NOT_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
+_VERSION = re.compile(r"(?i)version|copyright|author")
+_SAYING = re.compile(
+    r"(?i)^(_|n?gettext\w*|print|echo|secho|fail|warn\w*|debug|info|error|exception|critical)$"
+)
+
+
+def reads_as_fix(commit: Commit) -> bool:
+    """It says that it fixes something, or comes with a test, and names no other purpose."""
+    tested = any(is_test(file.new_path or "") for file in commit.files)
+    feature = re.match(r"(?i)(add|allow|support|implement|expose|enable)", commit.subject)
+    said = _FIX.search(commit.subject if feature else commit.message)
+    return bool(said or (tested and not feature)) and not _NO_FIX.search(commit.subject)
+
+
+def changes_behaviour(old: ast.AST, new: ast.AST) -> bool:
+    return any(not _is_cosmetic(*difference) for difference in _differences(old, new))
+
+
+def _differences(old: ast.AST, new: ast.AST) -> Iterator[tuple[Any, Any, tuple[ast.AST, ...]]]:
+    """The smallest parts that differ, each with the old nodes above it."""
+    stack: list[tuple[Any, Any, tuple[ast.AST, ...]]] = [(old, new, ())]
+    while stack:
+        left, right, above = stack.pop()
+        if isinstance(left, ast.AST) and type(left) is type(right):
+            for name in left._fields:
+                if name not in _NOT_RUN:
+                    stack.append((getattr(left, name), getattr(right, name), (*above, left)))
+        elif isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+            stack += [(a, b, above) for a, b in zip(left, right, strict=True)]
+        elif type(left) is not type(right) or left != right:
+            yield left, right, above
+
+
+def _is_cosmetic(left: Any, right: Any, above: tuple[ast.AST, ...]) -> bool:
+    statement = next((node for node in reversed(above) if isinstance(node, ast.stmt)), None)
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return True  # The faulty line, if there is one, is the use and not the import.
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+        return True
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+        name = getattr(target, "id", "")
+        if name == "__all__" or _VERSION.search(name):
+            return True
+    if any(isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test) for node in above):
+        return True
+    if isinstance(left, str) and isinstance(right, str) and isinstance(above[-1], ast.Constant):
+        return _is_wording(left, right, above)
+    return False
+
+
+def _is_wording(left: str, right: str, above: tuple[ast.AST, ...]) -> bool:
+    if re.findall(r"%\S|\{\w*", left) != re.findall(r"%\S|\{\w*", right):
+        return False  # A wrong placeholder crashes.
+    if all(re.fullmatch(r"v?\d+(\.\w+)+", text) for text in (left, right)):
+        return True
+    calls = (node.func for node in above if isinstance(node, ast.Call))
+    said = any(_SAYING.match(getattr(f, "attr", getattr(f, "id", ""))) for f in calls)
+    prose = re.search(r"[A-Za-z]{2,},? [A-Za-z]{2,}", f"{left}\n{right}")
+    return bool(prose) or said or any(isinstance(node, ast.Raise | ast.Assert) for node in above)

@@ -1,0 +1,59 @@
+"""The order in which sites are planted: over classes first, then over files."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from mutationlab.planting.secret import Secret
+from mutationlab.planting.sites import Site
+
+Made = TypeVar("Made")
+Direction = tuple[str, str] | None
+_Queue = list[tuple[int, str, int]]  # Plants already in the file, rank, index of the site.
+
+
+def spread(
+    sites: Sequence[Site], secret: Secret, make: Callable[[int], Made | None]
+) -> Iterator[Made]:
+    """Yield `make(index)` for site after site. A site that it refuses costs its class no turn."""
+    queues: dict[str, dict[Direction, _Queue]] = {}
+    for index, site in enumerate(sites):
+        rank = secret.rank("site", site.defect, site.path, site.line, site.after)
+        queue = queues.setdefault(site.defect, {}).setdefault(site.direction, [])
+        heapq.heappush(queue, (0, rank, index))
+    in_file: Counter[str] = Counter()
+    taken: Counter[tuple[str, Direction]] = Counter()
+
+    def best(queue: _Queue) -> tuple[int, str, int]:
+        while (now := in_file[sites[queue[0][2]].path]) != queue[0][0]:
+            heapq.heapreplace(queue, (now, *queue[0][1:]))
+        return queue[0]
+
+    def ahead(defect: str, direction: Direction) -> bool:
+        """Were one direction commoner than its reverse, grepping for its result would pay."""
+        if direction is None:
+            return False
+        return taken[defect, direction] > taken[defect, (direction[1], direction[0])]
+
+    def take(defect: str, balanced: bool) -> Made | None:
+        while open_ := [
+            queue
+            for direction, queue in queues[defect].items()
+            if queue and not (balanced and ahead(defect, direction))
+        ]:
+            index = heapq.heappop(min(open_, key=best))[2]
+            if (made := make(index)) is not None:
+                in_file[sites[index].path] += 1
+                taken[defect, sites[index].direction] += 1
+                return made
+        return None
+
+    for balanced in (True, False):  # Sites with no reverse come last, when nothing else is left.
+        turns = sorted(queues, key=lambda defect: secret.rank("class", defect))
+        while turns:
+            for defect in list(turns):
+                if (made := take(defect, balanced)) is None:
+                    turns.remove(defect)
+                else:
+                    yield made

@@ -1,0 +1,109 @@
+"""Walk a project's folders, past what is never the project's own."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutationlab.errors import MutationLabError
+from mutationlab.store.folder import is_run
+from mutationlab.system.git import git
+
+LINK_INSIDE = "a link to another place in the root"
+_FOREIGN = frozenset(
+    {".git", ".hg", ".svn", ".tox", ".nox", ".venv", ".eggs", ".hypothesis"}
+    | {"venv", "site-packages", "node_modules", "__pycache__", "__pypackages__"}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str  # Relative to the root.
+    ignored: bool  # By git.
+    problem: str | None = None  # Why it is no regular file.
+
+
+def is_foreign_name(name: str) -> bool:
+    return name in _FOREIGN or (name.startswith(".") and name.endswith("_cache"))
+
+
+def is_build_output(name: str, is_package: bool) -> bool:
+    return name.endswith(".egg-info") or (name in ("build", "_build", "dist") and not is_package)
+
+
+def has(folder: str | Path, name: str) -> bool:
+    return os.path.exists(os.path.join(folder, name))
+
+
+def walk(root: Path, start: Path, enter: Callable[[Entry], bool]) -> Iterator[Entry]:
+    """All below `start` but folders. Links are not followed. `enter` may refuse more folders."""
+    prefix = "".join(f"{part}/" for part in start.relative_to(root).parts)
+    in_repository = any(has(folder, ".git") for folder in start.parents)
+    ignored: set[str] = set()
+    stack = [(str(start), prefix, False)]
+    while stack:
+        folder, above, all_ignored = stack.pop()
+        if (above == prefix and in_repository) or has(folder, ".git"):
+            ignored |= {above + path for path in _ignored(Path(folder))}
+        try:
+            with os.scandir(folder) as found:
+                children = list(found)
+        except OSError as error:
+            yield Entry(above.rstrip("/"), all_ignored, f"cannot be read: {error.strerror}")
+            continue
+        for child in children:
+            entry = Entry(above + child.name, all_ignored or above + child.name in ignored)
+            if child.is_dir(follow_symlinks=False) and not _is_junction(child):
+                if not _is_foreign(child) and enter(entry):
+                    stack.append((child.path, f"{entry.path}/", entry.ignored))
+            elif child.name != ".git":
+                yield Entry(entry.path, entry.ignored, _problem(child, root))
+
+
+def _is_junction(child: os.DirEntry[str]) -> bool:
+    return os.name == "nt" and os.path.realpath(child.path) != os.path.abspath(child.path)
+
+
+def _is_foreign(child: os.DirEntry[str]) -> bool:
+    return (
+        is_foreign_name(child.name)
+        or is_build_output(child.name, has(child.path, "__init__.py"))
+        or has(child.path, "pyvenv.cfg")
+        or has(child.path, "conda-meta")
+        or is_run(child.path)
+    )
+
+
+def _problem(child: os.DirEntry[str], root: Path) -> str | None:
+    if not is_portable(child.path[len(str(root)) :]):
+        return "its name is not UTF-8"
+    if child.is_symlink() or child.is_dir():
+        if not os.path.exists(child.path):
+            return "a broken link, or a link loop"
+        inside = Path(os.path.realpath(child.path)).is_relative_to(root)
+        return LINK_INSIDE if inside else "a link that leaves the root"
+    return None if child.is_file() else "not a regular file"
+
+
+def is_portable(name: str) -> bool:
+    return name.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in name)
+
+
+def can_read_ignores(root: Path) -> bool:
+    """False in a repository on a machine with no git."""
+    return bool(shutil.which("git")) or not any(has(f, ".git") for f in (root, *root.parents))
+
+
+def _ignored(folder: Path) -> set[str]:
+    if not shutil.which("git"):
+        return set()
+    words = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    try:
+        listed = git(folder, *words)
+    except MutationLabError as error:
+        # A stray .git ignores nothing. Nor does a folder that the user named inside an ignored one.
+        if "not a git repository" in str(error) or "directory entry not superset" in str(error):
+            return set()
+        raise
+    return {os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}

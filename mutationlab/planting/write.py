@@ -1,0 +1,100 @@
+"""Give pairs their ids, write the batches, and seal the key."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mutationlab.planting import context, fixes, history
+from mutationlab.planting.job import Job
+from mutationlab.planting.pairs import Pair
+from mutationlab.store import batches
+from mutationlab.store.batches import Listing, Parcel
+from mutationlab.store.folder import Manifest, write_manifest
+from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
+from mutationlab.system.files import remove_tree, sha256
+
+
+def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> None:
+    request, out = job.request, job.request.out
+    for name in batches.FOLDERS:  # What an interrupted try left.
+        remove_tree(out / name)
+    contexts: dict[str, Mapping[str, str]] = {}
+    if request.context:
+        pairs = _with_contexts(job, pairs, contexts)
+    makers: dict[str, Callable[[], Parcel]] = {}
+    listings: dict[str, Listing] = {}
+    added, plants = {}, []
+    for pair in sorted(
+        pairs, key=lambda p: (p.site.path, p.site.line, p.site.defect, p.origin or "")
+    ):
+        ids = []
+        for make in (pair.planted, partial(_twin, pair)):
+            listing = make().listing()
+            ids.append(job.secret.rank("batch", listing.digest)[:12])
+            makers[ids[-1]], listings[ids[-1]], added[ids[-1]] = make, listing, pair.added()
+        site = pair.site
+        plants.append(
+            Plant(
+                ids[0],
+                ids[1],
+                site.defect,
+                site.path,
+                site.line,
+                site.before,
+                site.after,
+                **pair.labels,
+            )
+        )
+    for done, batch in enumerate(sorted(makers), 1):
+        batches.write_parcel(out, batch, makers[batch]())
+        job.progress.step("writing batches", done, len(makers))
+    if contexts:
+        batches.write_index(out, {batch: str(each.context) for batch, each in listings.items()})
+    stories = {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
+    stories[REAL_BUG] = fixes.STORY
+    key = Key(
+        salt=job.secret.rank("salt"),
+        mode=request.mode,
+        seeded=request.seed is not None,
+        batches=listings,
+        plants=plants,
+        classes={plant.defect: stories[plant.defect] for plant in plants},
+        added=added,
+        contexts=contexts,
+        repaired=_repaired((makers[batch]() for batch in makers), mined) if mined else {},
+    )
+    seal = write_key(key_path(out, request.key), key)
+    write_manifest(out, Manifest(seal, tuple(sorted(makers)), request.mode))
+
+
+def _twin(pair: Pair) -> Parcel:
+    return pair.twin
+
+
+def _with_contexts(
+    job: Job, pairs: Sequence[Pair], into: dict[str, Mapping[str, str]]
+) -> list[Pair]:
+    groups: dict[str | None, list[Pair]] = {}
+    for pair in pairs:
+        groups.setdefault(pair.origin, []).append(pair)
+    written: dict[str, Path] = {}
+    placed = []
+    for done, (origin, group) in enumerate(groups.items(), 1):
+        project = history.tree(job.root, origin) if origin else context.working_tree(job.root)
+        shown = {path: data for pair in group for path, data in pair.twin.files.items()}
+        listing = batches.write_context(job.request.out, context.cleaned(project, shown), written)
+        name = batches.context_id(listing)
+        into[name] = listing
+        placed += [replace(pair, twin=replace(pair.twin, context_id=name)) for pair in group]
+        job.progress.step("writing context", done, len(groups))
+    return placed
+
+
+def _repaired(parcels: Iterable[Parcel], mined: Sequence[fixes.Fix]) -> dict[str, list[int]]:
+    found = {}
+    for parcel in parcels:
+        for path, data in parcel.files.items():
+            if lines := fixes.still_unfixed(path, data, mined):
+                found[sha256(data)] = lines
+    return found
