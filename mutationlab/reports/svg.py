@@ -1,0 +1,101 @@
+"""scorecard.svg. It brings its own background, so it reads the same on any page."""
+
+import textwrap
+from collections.abc import Iterator
+from importlib.resources import files
+
+from mutationlab.reports import tables
+from mutationlab.reports.markup import Markup, joined, tag
+from mutationlab.reports.text import plain
+from mutationlab.scoring.card import Card
+from mutationlab.scoring.result import Result
+from mutationlab.scoring.rule import POINTS
+from mutationlab.system.words import count
+
+_WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
+
+
+def asset(name: str) -> Markup:
+    return Markup((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+
+
+def _text(x: float, y: float, words: str, style: str | None = None) -> Markup:
+    return tag("text", words, x=x, y=y, class_=style)
+
+
+def scorecard(result: Result) -> str:
+    parts = [_text(_MARGIN, 38, "mutationlab scorecard", "title")]
+    parts.append(_text(_MARGIN, 60, tables.summary(result), "dim"))
+    y = 72
+    # Baselines get bars only when nobody else does, since theirs say nothing.
+    alone = all(card.metrics.kind == "baseline" for card in result.cards)
+    for card in result.cards:
+        parts += _heading(card, y, card.name in result.unclear)
+        y += 58
+        for name in card.class_verdicts if alone or card.metrics.kind != "baseline" else ():
+            parts += _bar(card, name, y)
+            y += _ROW
+        y += 4
+    parts += [_rule(y + 2), *_legend(y + 16)]
+    y += 38
+    if result.unclear:
+        parts.append(
+            _text(_MARGIN, y + 12, "~ its lead over the next reviewer is not clear", "dim")
+        )
+        y += 22
+    if caveat := result.metrics.caveat:
+        parts.append(
+            tag("rect", x=_MARGIN, y=y, width=_WIDTH - 2 * _MARGIN, height=50, rx=6, class_="box")
+        )
+        for number, line in enumerate(textwrap.wrap(caveat, 80)):
+            parts.append(_text(_MARGIN + 14, y + 21 + 17 * number, line, "caveat"))
+        y += 54
+    height = y + 16
+    page = tag("rect", x=0.5, y=0.5, width=_WIDTH - 1, height=height - 1, rx=10, class_="page")
+    rates = "; ".join(f"{card.name} {tables.rate(card.rate)}" for card in result.cards)
+    head = [
+        tag("title", f"Net catch rate: {rates}"),
+        tag("desc", caveat or ""),
+        tag("style", asset("scorecard.css")),
+    ]
+    body = joined(["", *head, page, *parts, ""], "\n")
+    size = {"width": _WIDTH, "height": height, "viewBox": f"0 0 {_WIDTH} {height}"}
+    return tag("svg", body, xmlns="http://www.w3.org/2000/svg", role="img", **size) + "\n"
+
+
+def _rule(y: int) -> Markup:
+    return tag("line", x1=_MARGIN, x2=_WIDTH - _MARGIN, y1=y, y2=y)
+
+
+def _heading(card: Card, y: int, unclear: bool) -> Iterator[Markup]:
+    metrics, bounds = card.metrics, card.headline.interval
+    facts = [f"95% interval {tables.interval(bounds)}"] * bool(bounds)
+    facts += [
+        count(metrics.false_alarms, "false alarm"),
+        f"noise {metrics.noise_per_kloc:,.1f} per 1,000 lines",
+    ]
+    name = plain(card.name, 44) + " ~" * unclear + " (incomplete)" * (not metrics.complete)
+    yield _rule(y + 2)
+    yield _text(_MARGIN, y + 27, name, "name")
+    yield _text(_MARGIN, y + 46, " \u00b7 ".join(facts), "dim")
+    yield _text(_WIDTH - _MARGIN, y + 30, tables.rate(card.rate), "rate end")
+    yield _text(_WIDTH - _MARGIN, y + 46, "net catch rate", "dim end")
+
+
+def _bar(card: Card, name: str, y: int) -> Iterator[Markup]:
+    counts, x = card.class_verdicts[name], float(_BAR_X)
+    yield _text(_MARGIN, y + 12, plain(name, 25))
+    for verdict in POINTS:
+        if width := _BAR_WIDTH * counts[verdict] / counts.total():
+            yield tag("rect", x=x, y=y, width=width, height=15, class_=verdict.lower())
+            x += width
+    style = "end" if counts["HIT"] else "end none"
+    yield _text(_WIDTH - _MARGIN, y + 12, f"{counts['HIT']:,} of {counts.total():,}", style)
+
+
+def _legend(y: int) -> Iterator[Markup]:
+    x = _MARGIN
+    for verdict in POINTS:
+        yield tag("rect", x=x, y=y, width=12, height=12, rx=2, class_=verdict.lower())
+        yield _text(x + 18, y + 11, verdict.lower().replace("-", " "), "dim")
+        x += 42 + 7 * len(verdict)

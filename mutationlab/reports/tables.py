@@ -1,0 +1,212 @@
+"""The tables and phrases that every kind of report shares, as plain text."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from mutationlab.scoring.card import Card
+from mutationlab.scoring.metrics import ReviewerMetrics, Score, Slice
+from mutationlab.scoring.noise import Pile
+from mutationlab.scoring.result import Result
+from mutationlab.store.journal import Mark
+from mutationlab.store.key import Plant
+from mutationlab.system.words import count, shared_start
+
+UNCLEAR = (
+    "~ marks a lead over the next reviewer that is not clear: p is 0.05 or more, or reviews failed."
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    shaded: bool = False  # Its cells, from the third column on, are rates.
+
+
+def rate(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return f"{rate(bounds[0])} to {rate(bounds[1])}" if bounds else "-"
+
+
+def money(dollars: float | None) -> str:
+    return (
+        "-"
+        if dollars is None
+        else f"${dollars:,.{2 if round(dollars, 2) == dollars or dollars >= 1 else 4}f}"
+    )
+
+
+def place(at: Plant | Mark) -> str:
+    return f"{at.path}:{at.line}"
+
+
+def said(mark: Mark) -> str:
+    return (
+        f"{mark.rule}: {mark.message}" if mark.rule and mark.message else mark.rule or mark.message
+    )
+
+
+def edit(plant: Plant, reach: int = 80) -> tuple[str, str, str, str]:
+    """What stands before the edit, its old and new text, and what follows, cut to `reach`."""
+    old, new = plant.before, plant.after
+    start = shared_start(old, new)
+    while start and old[start - 1].isalnum():
+        start -= 1
+    shared = shared_start(old[start:][::-1], new[start:][::-1])
+    while shared and old[len(old) - shared].isalnum():
+        shared -= 1
+    head, tail = old[:start], old[len(old) - shared :]
+    return (
+        head if len(head) <= reach else "..." + head[-reach:],
+        old[start : len(old) - shared][: 4 * reach],
+        new[start : len(new) - shared][: 4 * reach],
+        tail if len(tail) <= reach else tail[:reach] + "...",
+    )
+
+
+def summary(result: Result) -> str:
+    metrics, key = result.metrics, result.exam.key
+    kinds = ((metrics.planted, "plant"), (metrics.real_bugs, "real bug"))
+    what = " and ".join(count(number, noun) for number, noun in kinds if number)
+    unit = ("pull request", "") if metrics.mode == "pr" else ("batch", "batches")
+    flags = [f"--tolerance {metrics.tolerance}"] * bool(metrics.tolerance)
+    flags += [f"--max-range {metrics.max_range}"] * (metrics.max_range > 1)
+    flags += ["--require-class"] * metrics.require_class
+    scored = f"with {' '.join(flags)}" if flags else "at the exact line"
+    return f"{what} in {count(len(key.batches), *unit)}, twins included, scored {scored}."
+
+
+def ranking(result: Result) -> Table:
+    header = ["reviewer", "net catch rate", "95% interval", "hits", "misses", "cried wolf"]
+    header += ["backwards", "errors", "false alarms", "noise/kloc"]
+    rows = []
+    for number, card in enumerate(result.cards, 1):
+        score, metrics = card.headline, card.metrics
+        counts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
+        rows.append(
+            [
+                f"{number}. {card.name}{' ~' * (card.name in result.unclear)}"
+                + " (incomplete)" * (not metrics.complete),
+                rate(score.net_catch_rate),
+                interval(score.interval),
+                *(f"{value:,}" for value in (*counts, metrics.false_alarms)),
+                f"{metrics.noise_per_kloc:,.1f}",
+            ]
+        )
+    title = "Ranking" if result.metrics.planted else "Ranking on real bugs"
+    return Table(title, header, rows, UNCLEAR if result.unclear else "")
+
+
+def splits(result: Result) -> list[Table]:
+    """The net catch rate by class, by batch size, and by what the project's tests say."""
+    cards = result.cards
+
+    def split(
+        title: str,
+        first: str,
+        part: Callable[[ReviewerMetrics], Mapping[str, Slice]],
+        note: str = "",
+    ) -> Table:
+        rows = [
+            [
+                name,
+                f"{each.planted:,}",
+                *(rate(part(c.metrics)[name].net_catch_rate) for c in cards),
+            ]
+            for name, each in part(cards[0].metrics).items()
+        ]
+        if first == "class" and rows:
+            rows.append(
+                ["mean over classes", "", *(rate(c.metrics.mean_over_classes) for c in cards)]
+            )
+        return Table(title, [first, "plants", *(card.name for card in cards)], rows, note, True)
+
+    lines = "added lines" if result.metrics.mode == "pr" else "batch lines"
+    tests = (
+        "Killed plants are shown to change behaviour. "
+        "Survivors are the bugs that only review can stop, though some may be harmless."
+    )
+    found = [
+        split("By class", "class", lambda metrics: metrics.by_class),
+        split("By batch size", lines, lambda metrics: metrics.by_size),
+        split("By the project's tests", "tests", lambda metrics: metrics.by_tests, tests),
+    ]
+    return [table for table in found if table.rows]
+
+
+def real_bugs(result: Result) -> list[Table]:
+    def cells(score: Score) -> list[str]:
+        return [rate(score.net_catch_rate), interval(score.interval), f"{score.hits:,}"]
+
+    rows = [
+        [card.name, *cells(card.metrics), *cells(card.metrics.real_bugs)]
+        for card in result.cards
+        if card.metrics.real_bugs and result.metrics.planted
+    ]
+    header = ["reviewer", "planted", "95% interval", "hits", "real bugs", "95% interval", "hits"]
+    return [Table("Planted and real bugs", header, rows)] if rows else []
+
+
+def details(result: Result) -> list[Table]:
+    """Only the columns in which some reviewer has something to show."""
+
+    def number(value: int | None) -> str:
+        return f"{value:,}" if value else "-"
+
+    columns: dict[str, Callable[[ReviewerMetrics], str]] = {
+        "class named": lambda m: number(m.class_hits),
+        "near misses": lambda m: number(m.near_misses),
+        "spurious": lambda m: number(m.spurious),
+        "right": lambda m: number(m.right_findings),
+        "outside change": lambda m: number(m.outside_change),
+        "on context": lambda m: number(m.on_context),
+        "repeats": lambda m: number(m.repeats if m.repeats > 1 else None),
+        "stability": lambda m: rate(m.stability),
+        "tokens in": lambda m: number(m.input_tokens),
+        "tokens out": lambda m: number(m.output_tokens),
+        "cost": lambda m: money(m.cost),
+        "median time": lambda m: "-" if m.median_seconds is None else f"{m.median_seconds:.2f} s",
+    }
+    cells = {name: [cell(card.metrics) for card in result.cards] for name, cell in columns.items()}
+    shown = {name: column for name, column in cells.items() if set(column) != {"-"}}
+    rows = zip([card.name for card in result.cards], *shown.values(), strict=True)
+    kept = [row for row in rows if set(row[1:]) != {"-"}]
+    return [Table("Details", ["reviewer", *shown], kept)] if shown else []
+
+
+def after_ranking(result: Result) -> list[Table]:
+    return [*real_bugs(result), *splits(result), *details(result)]
+
+
+def notes(result: Result) -> list[str]:
+    return [*result.notes, *filter(None, [result.metrics.caveat])]
+
+
+def piles(card: Card) -> list[tuple[str, Pile]]:
+    noise = card.noise
+    named = {
+        "False alarms": noise.false_alarms,
+        "Spurious and unplaced findings": noise.spurious,
+        "Right findings on clean code, not counted": noise.right,
+        "Findings outside the change, not counted": noise.outside_change,
+        "Findings on context files, not counted": noise.on_context,
+    }
+    return [(title, pile) for title, pile in named.items() if pile.places]
+
+
+def origin(plant: Plant) -> str:
+    """What else the key says of a plant."""
+    if plant.commit:
+        return f"{'fixed' if plant.real else 'added'} in {plant.commit[:10]}: {plant.subject}"
+    return f"tests: {plant.tests}" if plant.tests else ""
+
+
+def finding(mark: Mark, result: Result) -> str:
+    """A finding off the plants, after the user's reason where a ruling calls it right."""
+    reason = result.exam.rulings.right.get(mark.path, {}).get(mark.line)
+    return f"(ruled right: {reason}) {said(mark)}" if reason else said(mark)

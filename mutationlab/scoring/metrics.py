@@ -1,0 +1,78 @@
+"""The figures of metrics.json. `mutationlab.score` returns them under the same names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Slice:
+    planted: int
+    hits: int
+    net_catch_rate: float
+
+
+@dataclass(frozen=True)
+class Score:
+    """Verdicts count once for each plant and repeat. The rate is None where there is no plant."""
+
+    net_catch_rate: float | None
+    interval: tuple[float, float] | None
+    hits: int
+    misses: int
+    cried_wolf: int
+    backwards: int
+    errors: int
+    class_hits: int
+    near_misses: int
+
+
+@dataclass(frozen=True)
+class ReviewerMetrics(Score):
+    kind: str
+    complete: bool
+    repeats: int
+    failed_reviews: int
+    missing_shards: Sequence[str]
+    stability: float | None
+    mean_over_classes: float | None
+    by_class: Mapping[str, Slice]
+    by_size: Mapping[str, Slice]
+    by_tests: Mapping[str, Slice]
+    real_bugs: Score | None
+    verdicts: Sequence[str]
+    clean_files: int
+    false_alarms: int
+    spurious: int
+    noise_per_kloc: float
+    lines_reviewed: int
+    right_findings: int
+    outside_change: int
+    on_context: int
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    median_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Metrics:
+    format: int
+    mutationlab: str
+    seal: str
+    mode: str
+    seeded: bool
+    tolerance: int
+    max_range: int
+    require_class: bool
+    max_errors: int
+    panels: Sequence[str]
+    planted: int
+    real_bugs: int
+    struck: int
+    ruled_right: int
+    reviewers: Mapping[str, ReviewerMetrics]
+    caveat: str | None
+
+
+def rounded(value: float) -> float:
+    return round(value, 4) + 0.0  # Adding 0.0 turns -0.0 into 0.0.

@@ -1,0 +1,80 @@
+"""Panels: saved reviews joined into one reviewer, with no new call."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from mutationlab.errors import MutationLabError, suggest
+from mutationlab.scoring.evidence import Exam, Reviews, Spend, total
+from mutationlab.scoring.places import Review
+from mutationlab.scoring.rule import Rule
+from mutationlab.store.journal import NAME, Mark
+
+
+def named(reviewers: Mapping[str, Reviews], name: str) -> Reviews:
+    for known, reviews in reviewers.items():
+        if known.lower() == name.lower():
+            return reviews
+    raise MutationLabError(f"this run has no reviewer {name!r}; {suggest(name, reviewers)}")
+
+
+def panel(text: str, exam: Exam, reviewers: Mapping[str, Reviews], rule: Rule) -> Reviews:
+    """`[NAME=]majority:A,B,C` or `union:A,B`. With one member, its repeats are the voters."""
+    match = re.fullmatch(
+        rf"(?:({NAME})=)?(majority|union):({NAME}(?:,{NAME})*)", text.replace(" ", "")
+    )
+    if not match:
+        raise MutationLabError(f"{text}: a panel is [NAME=]majority:A,B,C or [NAME=]union:A,B")
+    members = [named(reviewers, name) for name in match[3].split(",")]
+    name = match[1] or "-".join([match[2], *(member.name for member in members)])
+    if name.lower() in map(str.lower, reviewers):
+        raise MutationLabError(f"{text}: the name {name} is taken; give another, as in NAME=...")
+    if len(members) > 1:
+        repeats = min(member.repeats for member in members)
+        seats = [[(member, repeat) for member in members] for repeat in range(repeats)]
+    elif members[0].repeats > 1:
+        seats = [[(members[0], repeat) for repeat in range(members[0].repeats)]]
+    else:
+        raise MutationLabError(f"{text}: name two reviewers or more, or one that had --repeats")
+    needed = len(seats[0]) // 2 + 1 if match[2] == "majority" else 1
+    made = {
+        (batch, repeat): _joined([member.of(batch, i) for member, i in voters], needed, rule)
+        for batch in exam.key.batches
+        for repeat, voters in enumerate(seats)
+    }
+    costs = [m.spend.cost and m.spend.cost * len(seats) / m.repeats for m in members]
+    cost = total(costs) if len(members) > 1 else members[0].spend.cost
+    unknown = any(member.kind == "model" and member.spend.cost is None for member in members)
+    return Reviews(name, "panel", len(seats), made, Spend(cost=None if unknown else cost))
+
+
+def _joined(reviews: Sequence[Review], needed: int, rule: Rule) -> Review:
+    """A member's failure fails the panel, since its vote is unknown."""
+    for review in reviews:
+        if review.error is not None:
+            return review
+    paths = sorted({path for review in reviews for path in review.files})
+    files = {
+        path: _elected([r.files.get(path, ()) for r in reviews], needed, rule) for path in paths
+    }
+    unplaced = _elected([review.unplaced for review in reviews], needed, Rule())
+    return Review(None, files, unplaced, _elected([r.on_context for r in reviews], needed, Rule()))
+
+
+def _elected(ballots: Sequence[Sequence[Mark]], needed: int, rule: Rule) -> list[Mark]:
+    """The findings on lines that enough members flag, under the same rule as for a hit."""
+    marks = list(dict.fromkeys(mark for ballot in ballots for mark in ballot))
+    if needed == 1:
+        return marks
+    votes: Counter[tuple[str, int]] = Counter()
+    for ballot in ballots:
+        reaches = ((mark.path, rule.flags(mark)) for mark in ballot)
+        slack = min(rule.tolerance, 1000)
+        votes.update({(p, n) for p, f in reaches for n in range(f.start - slack, f.stop + slack)})
+    # Each agreed line stands alone, so that no member's wider range gets in on another's vote.
+    return [
+        mark._replace(line=line, end_line=None, run=1)
+        for mark in marks
+        for line in rule.flags(mark)
+        if votes[mark.path, line] >= needed
+    ]

@@ -1,0 +1,152 @@
+"""A scored run: all that the reports show."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from mutationlab import __version__
+from mutationlab.errors import MutationLabError
+from mutationlab.scoring import stats
+from mutationlab.scoring.card import Card, card_for
+from mutationlab.scoring.compare import compare
+from mutationlab.scoring.evidence import Exam, Reviews
+from mutationlab.scoring.metrics import Metrics
+from mutationlab.scoring.panels import panel
+from mutationlab.scoring.rule import Rule
+from mutationlab.store.folder import FORMAT
+from mutationlab.system.words import count
+
+CAVEAT = (
+    "The bundled reviewers are fixed rules: their numbers show harness conformance, "
+    "not any model's catch rate."
+)
+_ENOUGH_PLANTS = 155
+_EASY = 0.9
+
+
+@dataclass(frozen=True)
+class Settings:
+    tolerance: int = 0
+    max_range: int = 1
+    require_class: bool = False
+    max_errors: int = 0
+    panels: Sequence[str] = ()
+
+    @property
+    def rule(self) -> Rule:
+        if self.tolerance < 0 or self.max_range < 1 or self.max_errors < 0:
+            raise MutationLabError(
+                "--tolerance and --max-errors are 0 or more, and --max-range 1 or more"
+            )
+        return Rule(self.tolerance, self.max_range, self.require_class)
+
+
+@dataclass(frozen=True)
+class Result:
+    exam: Exam
+    metrics: Metrics
+    cards: Sequence[Card]  # Best first.
+    unclear: frozenset[str]  # The reviewers whose lead over the next is not clear.
+    notes: Sequence[str]
+
+
+def with_panels(
+    exam: Exam, reviewers: Mapping[str, Reviews], settings: Settings
+) -> dict[str, Reviews]:
+    everyone = dict(reviewers)
+    for text in settings.panels:
+        joined = panel(text, exam, everyone, settings.rule)
+        everyone[joined.name] = joined
+    return everyone
+
+
+def result_of(exam: Exam, reviewers: Mapping[str, Reviews], settings: Settings) -> Result:
+    cards = [
+        card_for(exam, each, settings.rule)
+        for each in with_panels(exam, reviewers, settings).values()
+    ]
+    cards.sort(
+        key=lambda card: (
+            -card.rate,
+            not card.metrics.complete,
+            card.metrics.noise_per_kloc,
+            card.name,
+        )
+    )
+    unclear = frozenset(
+        upper.name
+        for upper, lower in itertools.pairwise(cards)
+        if not compare(exam, upper, lower, exam.headline, settings.max_errors).winner
+    )
+    real = sum(plant.real for plant in exam.plants)
+    metrics = Metrics(
+        format=FORMAT,
+        mutationlab=__version__,
+        seal=exam.seal,
+        mode=exam.key.mode,
+        seeded=exam.key.seeded,
+        **vars(settings),
+        planted=len(exam.plants) - real,
+        real_bugs=real,
+        struck=len(exam.rulings.struck),
+        ruled_right=sum(map(len, exam.rulings.right.values())),
+        reviewers={card.name: card.metrics for card in cards},
+        caveat=CAVEAT if any(is_bundled(card) for card in cards) else None,
+    )
+    return Result(
+        exam, metrics, cards, unclear, [*_failures(cards), *_limits(exam, metrics, cards)]
+    )
+
+
+def is_bundled(card: Card) -> bool:
+    return card.metrics.kind in ("rules", "baseline")
+
+
+def _failures(cards: Sequence[Card]) -> list[str]:
+    notes = []
+    for card in cards:
+        if card.failures:
+            notes.append(
+                f"{card.name} is incomplete: {count(len(card.failures), 'review')} failed or "
+                f"missing, and each such plant scores 0. The first: {card.failures[0].error[:400]}"
+            )
+        if shards := card.metrics.missing_shards:
+            notes.append(f"{card.name} has no journal for shard {', '.join(shards[:20])}.")
+    return notes
+
+
+def _limits(exam: Exam, metrics: Metrics, cards: Sequence[Card]) -> list[str]:
+    notes, plants, files = [], len(exam.headline), len(exam.clusters(exam.headline))
+    if files < stats.FEWEST_FILES:
+        notes.append(
+            f"No interval: it takes {stats.FEWEST_FILES} planted files, and this run counts "
+            f"{files}. Files that share a twin count as one."
+        )
+    if files < stats.FEWEST_DIFFERING:
+        notes.append("This set is too small to tell any two reviewers apart.")
+    elif plants < _ENOUGH_PLANTS:
+        notes.append(
+            f"This set is too small to tell close reviewers apart: {plants} plants show gaps of "
+            f"about {min(1, stats.smallest_gap(plants)):.2f}, "
+            f"and a gap of 0.10 takes about {_ENOUGH_PLANTS}."
+        )
+    top = [card for card in cards if card.rate >= _EASY and card.metrics.kind != "panel"]
+    if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):
+        notes.append(
+            f"This set is too easy to tell good reviewers apart, with {_EASY:.2f} or more for "
+            f"{' and '.join(card.name for card in top)}. --pack extended and --mode pr are harder."
+        )
+    if metrics.real_bugs:
+        notes.append(
+            "Real bugs are mined by heuristic and may be unfair. They stay out of the planted rate."
+        )
+    if metrics.struck or metrics.ruled_right:
+        notes.append(
+            f"Rulings: {count(metrics.struck, 'plant')} struck, and "
+            f"{count(metrics.ruled_right, 'finding')} on clean code ruled right."
+        )
+    if metrics.seeded:
+        notes.append(
+            "This run was planted with --seed, so anyone who knows it can rebuild the key."
+        )
+    return notes
