@@ -1,3 +1,27 @@
 """Test the tester: plant known defects in your own code, and score any reviewer on them."""
 
 __version__ = "0.1.0"
+__all__ = ["Batch", "Finding", "MutationLabError", "Reviewer", "mutant", "plant", "review", "score"]
+
+TYPE_CHECKING = False  # Importing `typing` for it would slow every start.
+if TYPE_CHECKING:
+    from mutationlab.api import plant, review, score
+    from mutationlab.batch import Batch, Finding, Reviewer
+    from mutationlab.errors import MutationLabError
+    from mutationlab.graders.custom import mutant
+else:
+    _HOMES = {
+        **dict.fromkeys(("plant", "review", "score"), "api"),
+        **dict.fromkeys(("Batch", "Finding", "Reviewer"), "batch"),
+        "MutationLabError": "errors",
+        "mutant": "graders.custom",
+    }
+
+    def __getattr__(name: str) -> object:
+        """Load on first use, so that the command line imports only what one command needs."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'mutationlab' has no attribute {name!r}")
+        return getattr(__import__(f"mutationlab.{_HOMES[name]}", fromlist=[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

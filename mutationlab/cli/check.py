@@ -1,0 +1,38 @@
+"""`mutationlab check`."""
+
+import argparse
+from collections.abc import Sequence
+
+from mutationlab.cli import flags
+from mutationlab.reports.files import drift, recorded_settings
+from mutationlab.reports.text import plain
+from mutationlab.scoring import evidence
+from mutationlab.scoring.result import result_of
+
+_SHOWN = 200
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flags.add_run(parser)
+    flags.add_key(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    exam, reviewers = evidence.load(args.run, args.key)
+    settings = recorded_settings(args.run)
+    result = result_of(exam, reviewers, settings)
+    if found := drift(args.run, result):
+        return report(found)
+    print("No drift: the seal holds, and the reports follow from the saved reviews.")
+    incomplete = [c for c in result.cards if c.metrics.failed_reviews > settings.max_errors]
+    for card in incomplete:
+        print(f"{card.name} is incomplete, as the reports say.")
+    return 3 if incomplete else 0
+
+
+def report(found: Sequence[str]) -> int:
+    for line in found[:_SHOWN]:
+        print(plain(f"drift: {line}"))
+    if len(found) > _SHOWN:
+        print(f"drift: and {len(found) - _SHOWN:,} more")
+    return 1

@@ -1,0 +1,81 @@
+"""`mutationlab compare`."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mutationlab.cli import flags, score
+from mutationlab.cli.console import warn
+from mutationlab.reports import terminal
+from mutationlab.reports.files import recorded_settings
+from mutationlab.scoring import evidence, panels
+from mutationlab.scoring.card import card_for
+from mutationlab.scoring.compare import Comparison, compare
+from mutationlab.scoring.result import with_panels
+from mutationlab.store.key import Plant
+from mutationlab.system.files import pretty
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flags.add_run(parser)
+    parser.add_argument("a", metavar="A", help="a reviewer, or a panel such as union:ruff,model")
+    parser.add_argument("b", metavar="B", help="the other; the difference is B less A")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--fail-if-worse", action="store_true", help="exit 1 if B is clearly worse")
+    flags.add_max_errors(parser)
+    flags.add_key(parser)
+    score.add_rule(parser)
+    parser.epilog = "The hit rule is that of the last `score`, unless flags change it."
+
+
+def main(args: argparse.Namespace) -> int:
+    exam, saved = evidence.load(args.run, args.key)
+    settings = replace(recorded_settings(args.run), **score.rule_given(args))
+    known = saved if {args.a, args.b} <= saved.keys() else with_panels(exam, saved, settings)
+    a, b = (
+        card_for(
+            exam,
+            panels.panel(n, exam, saved, settings.rule) if ":" in n else panels.named(known, n),
+            settings.rule,
+        )
+        for n in (args.a, args.b)
+    )
+    found = compare(exam, a, b, exam.headline, args.max_errors)
+    aside = sorted(set(range(len(exam.plants))) - set(exam.headline))
+    real = compare(exam, a, b, aside, args.max_errors) if aside else None
+    if args.json:
+        print(pretty(_as_json(found) | {"real_bugs": real and _as_json(real)}), end="")
+    else:
+        print(terminal.comparison(found, real), flush=True)
+    if args.fail_if_worse and (found.incomplete or found.winner is a):
+        reason = (
+            "too many reviews failed" if found.incomplete else f"{b.name} is worse than {a.name}"
+        )
+        warn(f"gate failed: {reason}")
+        return 1
+    return 3 if found.incomplete else 0
+
+
+def _as_json(found: Comparison) -> dict[str, object]:
+    def listed(plants: Sequence[Plant]) -> list[dict[str, object]]:
+        return [{"class": p.defect, "path": p.path, "line": p.line} for p in plants]
+
+    same = (
+        "difference",
+        "interval",
+        "p_value",
+        "plants",
+        "files",
+        "differing_files",
+        "plants_needed",
+    )
+    return {name: getattr(found, name) for name in same} | {
+        "a": found.a.name,
+        "b": found.b.name,
+        "winner": found.winner and found.winner.name,
+        "noisier_winner": found.noisier_winner,
+        "incomplete": [card.name for card in found.incomplete],
+        "only_a": listed(found.only_a),
+        "only_b": listed(found.only_b),
+        "sentence": found.sentence,
+    }

@@ -1,0 +1,115 @@
+"""`mutationlab demo`."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mutationlab import api
+from mutationlab.cli import check, demo_graders, demo_output
+from mutationlab.planting.packs import bundled
+from mutationlab.reports import tables, terminal
+from mutationlab.reports.files import write_reports
+from mutationlab.reports.text import plain, table
+from mutationlab.reviewers.python import BUNDLED
+from mutationlab.scoring import evidence
+from mutationlab.scoring.result import CAVEAT, Result, Settings, result_of
+from mutationlab.store.folder import read_stored
+from mutationlab.system.files import read_tree, read_typed, scratch_folder
+from mutationlab.system.words import count
+
+_CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs"), metavar="DIR", help="default: runs"
+    )
+    parser.add_argument("--check", action="store_true", help="regenerate elsewhere, and compare")
+    parser.add_argument(
+        "--graders", action="store_true", help="audit two graders, into DIR/graders"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    out = args.out / demo_output.GRADERS if args.graders else args.out
+    with scratch_folder() as folder:
+        story = demo_graders.generate(folder) if args.graders else _generate(folder)
+        files = read_tree(folder)
+    if not args.check:
+        demo_output.replace(out, files)
+        start = "verdicts.md" if args.graders else "report.html"
+        print(*story, "", plain(f"Wrote {out}. Start with {out / start}"), sep="\n")
+        return 0
+    found = demo_output.differences(out, files)
+    in_checkout = (_CHECKOUT / "defects").is_dir() and _CHECKOUT in (
+        Path.cwd().resolve(),
+        out.resolve().parent,
+    )
+    if in_checkout and not args.graders and not found:
+        sentence = _headline(read_stored(out / "metrics.json"))
+        if sentence not in " ".join(read_typed(_CHECKOUT / "README.md").split()):
+            found.append(f"README.md: its headline figures must read: {sentence}")
+    if found:
+        return check.report(found)
+    print(plain(f"No drift: {out} is what the demo makes."))
+    return 0
+
+
+def _generate(folder: Path) -> list[str]:
+    sample = bundled("sample")
+    sources = sorted((sample / "app").glob("*.py"))
+    api.plant(sources, folder, root=sample, plants="all", seed="demo")
+    for name in BUNDLED:
+        api.review(folder, name)
+    result = result_of(*evidence.load(folder, None), Settings())
+    write_reports(folder, result)
+    return list(_story(result, len(sources)))
+
+
+def _story(result: Result, files: int) -> Iterator[str]:
+    exam, cards = result.exam, result.cards
+    twins = len({plant.twin for plant in exam.plants})
+    planted = f"{len(exam.plants)} defects of {len(exam.key.classes)} classes"
+    yield f"1. Plant   {planted} in a {files}-file application, one line each:"
+    rows = [[p.defect, tables.place(p), plain(p.after.strip(), 64)] for p in exam.plants]
+    yield from _indented(table(["class", "place", "the planted line"], rows, left=3))
+    yield (
+        f"2. Seal    {len(exam.plants)} planted batches and {count(twins, 'clean twin')}. "
+        f"The key is withheld, under seal {exam.seal[:16]}...\n"
+    )
+    yield f"3. Review  {', '.join(BUNDLED)}: each sees one batch at a time, and never the key.\n"
+    yield "4. Score   A hit flags the planted line, and not the same line of the clean twin:"
+    rows = [
+        [plant.defect, tables.place(plant), *(card.outcomes[index][0].verdict for card in cards)]
+        for index, plant in enumerate(exam.plants)
+    ]
+    yield from _indented(table(["class", "place", *(card.name for card in cards)], rows, left=9))
+    yield "5. Report  The net catch rate, beside the noise:"
+    columns = (0, 1, 3, 4, 5, 8, 9)  # The sample is too small for intervals, and nothing fails.
+    ranking = tables.ranking(result)
+    rows = [
+        [card.name, *(row[n] for n in columns[1:])]
+        for card, row in zip(cards, ranking.rows, strict=True)
+    ]
+    yield from _indented(table([ranking.header[n] for n in columns], rows))
+    for card in cards:
+        if card.blind_spots:
+            yield f"Blind spot of {card.name}: {', '.join(card.blind_spots)}."
+    yield from terminal.wrapped(CAVEAT)
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return ["", *(f"   {line}" for line in lines), ""]
+
+
+def _headline(metrics: dict[str, Any]) -> str:
+    rules, silent, everything = (metrics["reviewers"][name] for name in BUNDLED)
+    missed = [name for name, each in rules["by_class"].items() if each["hits"] < each["planted"]]
+    return (
+        f"`rules` hits {rules['hits']} of {metrics['planted']} at the exact line "
+        f"(net catch rate {rules['net_catch_rate']:.2f}), misses {', '.join(missed)}, and has "
+        f"{rules['false_alarms']} findings on the {rules['clean_files']} clean controls. "
+        f"`silent` scores {silent['net_catch_rate']:g} and "
+        f"`flag-all` scores {everything['net_catch_rate']:g}."
+    )

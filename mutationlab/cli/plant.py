@@ -1,0 +1,61 @@
+"""`mutationlab plant`."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from mutationlab.cli import config, flags
+from mutationlab.cli.console import Console, warn
+from mutationlab.planting import pipeline
+from mutationlab.planting.job import Request
+from mutationlab.reports.text import plain
+from mutationlab.system.words import count
+
+_SKIPPED_SHOWN = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flags.add_sources(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    flags.add_key(parser)
+    flags.add(parser, "planting", flags.PLANTING)
+    flags.add(parser, "speed", flags.JOBS)
+
+
+def main(args: argparse.Namespace) -> int:
+    carry_out(request(args, config.load(args.config)))
+    print(plain(f"Next: mutationlab review {args.out} --reviewer rules"))
+    return 0
+
+
+def request(args: argparse.Namespace, settings: config.Config) -> Request:
+    chosen = settings.chosen(args, (*flags.SOURCES, *flags.PLANTING, *flags.JOBS))
+    if chosen.get("plants") == "all":
+        chosen["plants"] = None
+    return Request(
+        settings.sources(args), args.out, key=args.key, processes=args.jobs != 1, **chosen
+    )
+
+
+def carry_out(wanted: Request) -> pipeline.Planted:
+    planted = pipeline.plant(wanted, Console())
+    for path, reason in planted.skipped[:_SKIPPED_SHOWN]:
+        warn(f"skipped {path}: {reason}")
+    if len(planted.skipped) > _SKIPPED_SHOWN:
+        warn(f"skipped {len(planted.skipped) - _SKIPPED_SHOWN:,} more; `sites` lists them")
+    plants = planted.key.plants
+    print(
+        plain(
+            f"{'Already planted' if planted.resumed else 'Planted'} {count(len(plants), 'defect')} "
+            f"in {count(len({plant.path for plant in plants}), 'file')}: "
+            f"{count(len(planted.key.batches), 'batch', 'batches')} to review in {wanted.out}"
+        )
+    )
+    for title, counts in (
+        ("Classes", Counter(plant.defect for plant in plants)),
+        ("Tests", Counter(plant.tests for plant in plants if plant.tests)),
+    ):
+        if counts:
+            print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
+    print(f"Seal: {planted.seal}", flush=True)
+    return planted
