@@ -67,7 +67,7 @@ def skips_one(source: Source, loop: Loop, guard: ast.AST, test: str) -> bool:
 def ends_search(source: Source, loop: Loop, guard: ast.If, test: str) -> bool:
     """Whether going on would spoil the result, and the file shows that the loop should end."""
     function = function_of(source, loop)
-    if function is None or guard.orelse:
+    if function is None or guard.orelse or "only one " in comments(lines_of(source, loop)).lower():
         return False
     is_last = loop.body[-1] is guard  # There a `continue` does nothing, which is wrong on its face.
     if not is_last:

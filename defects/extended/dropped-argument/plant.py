@@ -21,7 +21,8 @@ COSMETIC = {"stacklevel", "cache", "memo", "bufsize", "buffer_size", "chunk_size
 
 def sites(source: Source) -> Iterator[Edit | None]:
     for call in likely_calls(source):
-        if callee := resolve(source, call):
+        # An override may have a default where its parent has none.
+        if (callee := resolve(source, call)) and not callee.is_override:
             for argument, value, name in forwarded(call, callee):
                 edit = without(source, call, argument)
                 if edit and matters(source, callee, value, name) and is_usual(source, callee, name):
@@ -29,14 +30,13 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 
 def likely_calls(source: Source) -> list[ast.Call]:
-    """Calls that mention an optional parameter of their callee, and that pass on some name."""
+    """Calls that end on a name or forward one, and mention an optional parameter of the callee."""
     calls: list[ast.Call] = []
     for function in functions(source):
         args = function.args
         if args.defaults or args.kw_defaults:
             optional = args.args[max(len(args.args) - len(args.defaults), 0) :] + args.kwonlyargs
-            hints = [each.arg + end for each in optional for end in ",)\n"]
-            calls += calls_to(source, function, hints)
+            calls += calls_to(source, function, {each.arg for each in optional})
     return [
         call
         for call in dict.fromkeys(calls)
@@ -63,18 +63,18 @@ def matters(source: Source, callee: Callee, value: ast.expr, name: str) -> bool:
     default = scopes.parameters(callee.function).get(name, (None, None))[1]
     if default is None or name in COSMETIC or not (caller := function_of(source, value)):
         return False
-    body = code_of(source, callee.function)
-    if not followers(body, name):
-        return False
     if isinstance(value, ast.Attribute):
-        if callee.function.name != "__init__" or callee.is_override:
+        if callee.function.name != "__init__":
             return False
     else:
         text = code_of(source, caller)
-        if name not in scopes.parameters(caller) or len(followers(text, name)) < 2:
+        # It must be read elsewhere, and not be stored where the callee may find it.
+        if text.count(name) < 2 + (type(source.parent(value)) is ast.keyword):
             return False
-        if f".{name} = {name}\n" in text:  # The callee may find it there.
+        if f".{name} = {name}\n" in text or name not in scopes.parameters(caller):
             return False
+    if not followers(code_of(source, callee.function), name):
+        return False
     # Under a test of the value, it may be known to equal the default.
     tests = (each.test for each in ancestors(source, value) if isinstance(each, ast.If | ast.IfExp))
     return not any(followers(source.text(test), dotted(value)) for test in tests)
@@ -108,6 +108,6 @@ def without(source: Source, call: ast.Call, argument: ast.AST) -> Edit | None:
         return source.splice(call, start - 2, end, "")
     if code.startswith(", ", end) and code[end + 2] not in " #" and code[start - 1] in "( ":
         return source.splice(call, start, end + 2, "")
-    if code[start - 1] + code[end] == "()" and len(call.args) + len(call.keywords) == 1:
+    if code[source.span(call.func)[1] : start] + code[end : source.span(call)[1]] == "()":
         return source.splice(call, start, end, "")
     return None

@@ -11,23 +11,22 @@ from mutationlab.planting.syntax.tree import Function, called, dotted, function_
 
 CONVERTERS = {"list", "dict", "set"}
 COPIES = CONVERTERS | {"copy", "deepcopy"}
+FORMS = {ast.Call, ast.Subscript}
 RESIZES = {"append", "extend", "insert", "add", "pop", "popitem", "remove", "discard", "clear"}
 MUTATES = RESIZES | {"update", "setdefault", "sort", "reverse", "difference_update"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    for assignment in source.nodes(ast.Assign) + source.nodes(ast.AnnAssign):
-        value = assignment.value
-        if type(value) not in (ast.Call, ast.Subscript):
-            continue
-        if value and (original := copied(value)) and (function := function_of(source, assignment)):
-            target = (
-                assignment.targets[0] if isinstance(assignment, ast.Assign) else assignment.target
-            )
-            if is_changed(source, function, target, original) and is_shared(
-                source, function, value, original
+    for line in source.nodes(ast.Assign) + source.nodes(ast.AnnAssign):
+        if (copy := line.value) and type(copy) in FORMS and (original := copied(copy)):
+            target = line.targets[0] if isinstance(line, ast.Assign) else line.target
+            function = function_of(source, line)
+            if not function or not is_changed(source, function, target, original):
+                continue
+            if is_shared(source, function, dotted(original)) and keeps_type(
+                source, function, copy, original
             ):
-                yield source.replace(value, dotted(original))
+                yield source.replace(copy, dotted(original))
     for loop in source.nodes(ast.For):
         if (original := copied(loop.iter)) and shrinks_in(source, loop, original):
             yield source.replace(loop.iter, dotted(original))
@@ -36,42 +35,41 @@ def sites(source: Source) -> Iterator[Edit | None]:
 def copied(value: ast.expr) -> ast.expr | None:
     """`x` for `x.copy()`, `x[:]`, `list(x)`, `copy.deepcopy(x)` and the like."""
     found = None
-    if type(value) is ast.Call and not value.keywords:
+    if type(value) is ast.Call and len(value.args) < 2 and not value.keywords:
         if (name := last_name(value.func)) not in COPIES:
             return None
         if not value.args and name == "copy":
             found = getattr(value.func, "value", None)
-        elif len(value.args) == 1 and dotted(value.func) in (name, f"copy.{name}"):
+        elif value.args and dotted(value.func) in (name, f"copy.{name}"):
             found = value.args[0]
     elif type(value) is ast.Subscript and type(part := value.slice) is ast.Slice:
         found = None if part.lower or part.upper or part.step else value.value
     return found if found and dotted(found) else None
 
 
-def is_shared(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
-    """Whether others hold the original, and it is of the copy's type: `list(x)` may convert."""
-    name = dotted(original)
-    root = name.partition(".")[0]
-    if name.endswith(".__dict__") and (
-        name != "self.__dict__" or "cached" in lines_of(source, function)
-    ):
-        return False  # That of a class is read-only, and a dropped cache only fills again.
+def is_shared(source: Source, function: Function, name: str) -> bool:
+    """Whether the original comes from outside the function, and lives on there."""
+    root, _, attribute = name.partition(".")
+    if name.endswith(".__dict__"):  # A class's is read-only, and a dropped cache only fills again.
+        return name == "self.__dict__" and "cached" not in lines_of(source, function)
+    if attribute and f"def {attribute}(" in source.code:  # A property may make a new one each time.
+        return False
     is_parameter = root in scopes.parameters(function)
-    bound = scopes.bindings(source, function, root) if root != "self" else []
-    if name == root and len(bound) > is_parameter:
-        return False
-    if name != root and not is_parameter and bound:
-        return False
+    if is_parameter and attribute:
+        return True
+    return len(scopes.bindings(source, function, root)) == is_parameter
+
+
+def keeps_type(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
+    """`list(x)` may be there to convert a tuple, which has no `append`."""
     if (converter := dotted(getattr(copy, "func", None))) not in CONVERTERS:
         return True
     if kind := kind_of(source, original):
         return kind == converter
-    if name == root and is_parameter:
-        parameter, default = scopes.parameters(function)[name]
-        return (
-            converter != "set" and not parameter.annotation and not isinstance(default, ast.Tuple)
-        )
-    return converter == "dict"
+    parameter, default = scopes.parameters(function).get(dotted(original), (None, None))
+    if parameter is None:
+        return converter == "dict"
+    return converter != "set" and not parameter.annotation and not isinstance(default, ast.Tuple)
 
 
 def is_changed(source: Source, function: Function, target: ast.expr, original: ast.expr) -> bool:
@@ -81,7 +79,7 @@ def is_changed(source: Source, function: Function, target: ast.expr, original: a
     if name.startswith("self.") and dotted(original).startswith("self."):
         return False  # Only this object would notice, and it may be done with the original.
     if isinstance(target, ast.Attribute):  # It lives on, so any method may change it.
-        uses = source.nodes(ast.Attribute, near=f".{target.attr}")
+        uses = source.nodes(ast.Attribute, near=(f".{target.attr}.", f".{target.attr}["))
         return any(use.attr == target.attr and changes(source, use, MUTATES) for use in uses)
     rest = lines_after(source, target, function)
     if not followers(rest, name) or f"{dotted(original)} = " in rest:  # It replaces the original.

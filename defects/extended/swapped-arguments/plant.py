@@ -1,7 +1,6 @@
 """Two neighbouring arguments change places, against the names of the callee's parameters."""
 
 import ast
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -25,7 +24,6 @@ GROUP_OF = {word: group for group in GROUPS for word in group.split()}
 ROLES = {"old", "new", "from", "to", "min", "max", "start", "end", "source", "target", "src", "dst"}
 COMMUTATIVE = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor, ast.Eq, ast.NotEq, ast.Is)
 ARITHMETIC = (ast.Sub, ast.Div, ast.FloorDiv, ast.Pow)
-COMPUTES = re.compile(r""" (?:[-/*]+ |f["'])""")
 ORDER_BLIND = {"eq", "equal", "equals", "equivalent", "same", "compare", "differ", "swap", "gcd"}
 ORDER_BLIND |= {"distance", "overlap", "overlaps", "common", "changed", "match", "should"}
 
@@ -33,8 +31,9 @@ ORDER_BLIND |= {"distance", "overlap", "overlaps", "common", "changed", "match",
 def sites(source: Source) -> Iterator[Edit | None]:
     calls: list[ast.Call] = []
     for function in functions(source):
-        if len(function.args.args) > 1 and (hints := likely_pairs(source, function)):
-            calls += calls_to(source, function, hints)
+        args = function.args.args
+        if len(args) > 1 and args[-2].arg != "self" and (names := likely_names(function)):
+            calls += calls_to(source, function, names)
     for call in dict.fromkeys(calls):
         if len(call.args) < 2 or not (callee := resolve(source, call)):
             continue
@@ -57,16 +56,18 @@ def direction(pair: tuple[str, str]) -> Direction:
     return (one, other) if one and other else None
 
 
-def likely_pairs(source: Source, function: Function) -> list[str]:
-    """How a call would spell the neighbouring parameters that may be of one type."""
+def likely_names(function: Function) -> set[str]:
+    """The parameters that may be of the same type as the next one."""
     args = function.args.args[function.args.args[0].arg in ("self", "cls") :]
-    computes = len(args) > 1 and COMPUTES.search(lines_of(source, function.body[-1]))
-    return [
-        text
+    result = getattr(function.body[-1], "value", None)
+    if isinstance(result, ast.Call) and result.args:  # Such as `round(a / b)`.
+        result = result.args[0]
+    computes = isinstance(result, ast.BinOp | ast.JoinedStr)
+    return {
+        one.arg
         for one, other in pairwise(args)
         if computes or (one.annotation and other.annotation) or family(one.arg) == family(other.arg)
-        for text in (f"{one.arg}, {other.arg}", f".{one.arg}, ")
-    ]
+    }
 
 
 @lru_cache(maxsize=4096)
@@ -107,6 +108,9 @@ def order_matters(source: Source, callee: Callee, pair: tuple[str, str]) -> bool
         return False
     if callee.is_override:
         return True
+    text = lines_of(source, callee.function)
+    if "abs(" in text or "** 2" in text or f"= {pair[1]}, {pair[0]}" in text:
+        return False
     one, other = (
         {role(source, use) for use in scopes.reads(source, callee.function, name)} for name in pair
     )

@@ -96,8 +96,10 @@ def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
     if not function or not says(old, last_name(step.target), function.name):
         return False
     loop = enclosing(source, step, *LOOPS)
-    if isinstance(loop, ast.While) and dotted(step.target) in source.text(loop.test):
-        return False  # The loop would never end.
+    if isinstance(loop, ast.While):  # It would never end, or run off the start of a sequence.
+        name = dotted(step.target)
+        if name in source.text(loop.test) or f"[{name}]" in lines_of(source, loop):
+            return False
     # Text and lists have no `-=`, and sets no `+=`.
     kinds = (kind_of(source, each) for each in (step.value, step.target))
     return any(kind in ("int", "float") for kind in kinds)

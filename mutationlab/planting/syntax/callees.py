@@ -1,8 +1,7 @@
 """Which function a call calls, where the file itself shows it."""
 
 import ast
-from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Set
 from dataclasses import dataclass
 
 from mutationlab.planting.source import Source
@@ -22,7 +21,9 @@ Definition = Function | ast.ClassDef
 
 # Any other decorator may change the signature, or what a call returns.
 _TRANSPARENT = {"staticmethod", "classmethod", "abstractmethod", "override", "final"}
-_HINT_REACH = 400
+_CALL_STARTS = (*" \t\n([{=*", "self.", "cls.", "super().")
+_SEPARATORS = str.maketrans("(),.=", "     ")
+_REACH = 600  # Characters. Arguments further from the opening bracket are not looked at.
 
 
 @dataclass(frozen=True)
@@ -47,37 +48,41 @@ def _definitions(source: Source) -> dict[str, list[Definition]]:
     return found
 
 
-def calls_to(source: Source, function: Function, hints: Sequence[str] = ("",)) -> list[ast.Call]:
-    """The calls that bear a function's name, or for `__init__` that of its class too.
+def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()) -> list[ast.Call]:
+    """The calls that may resolve to a function: by its name, or for `__init__` by its class's.
 
-    `hints` saves time: a call may be left out when none of these texts comes soon after it opens.
+    `passing` saves time: calls that have none of these names as an argument may be left out.
     """
-    code, found = source.code, list[ast.Call]()
     names = [function.name]
+    found: list[ast.Call] = []
     if function.name == "__init__" and isinstance(home := source.parent(function), ast.ClassDef):
-        names.append(home.name)
+        names = [home.name, function.name] if _is_inherited(source, home) else [home.name]
     for name in names:
-        for at in _openings(source, name):
-            arguments = code[at : at + _HINT_REACH].partition(")\n")[0] + ")"
-            if any(map(arguments.__contains__, hints)):
-                for statement in source.on_line(bisect_right(source.line_starts, at)):
-                    calls = [each for each in source.parts(statement) if type(each) is ast.Call]
-                    found += [call for call in calls if last_name(call.func) == name]
+        for statement, arguments in _openings(source, name):
+            if not passing or not passing.isdisjoint(arguments):
+                calls = [each for each in source.parts(statement) if type(each) is ast.Call]
+                found += [call for call in calls if last_name(call.func) == name]
     return list(dict.fromkeys(found))
 
 
-def _openings(source: Source, name: str) -> list[int]:
-    """Where the text has `name(`, outside the name's own definitions."""
-    found: list[int] | None = source.cache.get((_openings, name))
+def _is_inherited(source: Source, home: ast.ClassDef) -> bool:
+    if _is_inherited not in source.cache:
+        bases = {last_name(base) for each in source.nodes(ast.ClassDef) for base in each.bases}
+        source.cache[_is_inherited] = bases
+    return home.name in source.cache[_is_inherited]
+
+
+def _openings(source: Source, name: str) -> list[tuple[ast.AST, list[str]]]:
+    """The statements whose text calls the name, each with the words of the arguments."""
+    found: list[tuple[ast.AST, list[str]]] | None = source.cache.get((_openings, name))
     if found is None:
         found = source.cache[_openings, name] = []
         code, text, at = source.code, f"{name}(", -1
         while (at := code.find(text, at + 1)) >= 0:
-            if (
-                not code.endswith(("def ", "class ", "_"), 0, at)
-                and not code[at - 1 : at].isalnum()
-            ):
-                found.append(at)
+            if code.endswith(_CALL_STARTS, 0, at) and not code.endswith(("def ", "class "), 0, at):
+                rest = code[at + len(text) : at + _REACH].partition(")\n")[0]
+                arguments = rest.translate(_SEPARATORS).split()
+                found += [(statement, arguments) for statement in source.statements_at([at])]
     return found
 
 
