@@ -117,6 +117,9 @@ def is_open(source: Source, call: ast.Call, caught: set[str]) -> bool:
         return any(type(each) is ast.Attribute for each in call.args)
     if name != root and name in PLAIN and (name != "get" or caught <= BUILTINS):  # A dict's `get`.
         return False
-    if not root or root[0].isupper() or scopes.owner(source, call, root):
-        return True  # Which code runs is chosen at run time.
-    return root not in BUILTINS and root not in PLAIN_MODULES and caught.isdisjoint(BAD_INPUT)
+    if root in BUILTINS or root in PLAIN_MODULES:
+        return False
+    chosen_at_run_time = root in ("", "self") or root[0].isupper()
+    return (
+        chosen_at_run_time or caught.isdisjoint(BAD_INPUT) or bool(scopes.owner(source, call, root))
+    )

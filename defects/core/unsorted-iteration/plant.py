@@ -30,7 +30,7 @@ def sites(source: Source) -> Iterator[Edit | None]:
         if dotted(call.func) != "sorted" or len(call.args) != 1:
             continue
         items = call.args[0]
-        if (is_unordered(source, items) or is_promised(source, call)) and order_shows(source, call):
+        if order_shows(source, call) and (is_unordered(source, items) or is_promised(source, call)):
             yield unsorted(source, call, items)
 
 

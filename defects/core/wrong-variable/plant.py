@@ -41,12 +41,17 @@ def returned(source: Source, statement: ast.Return, name: ast.Name) -> Iterator[
     right = set(intent.words(name.id)) - FILLER
     if not right or not right <= said:
         return
+    if len(scopes.reads(source, function, name.id)) < 2:  # It would be left unused.
+        return
+    own = type_of(source, function, name.id)
+    if not own and "_" not in name.id:
+        return
     targets = (each for step in function.body for each in plain_targets(step))
     for other in dict.fromkeys(each.id for each in targets):
         wrong = set(intent.words(other)) - FILLER
         if not (wrong - right and right - wrong and said.isdisjoint(wrong - right)):
             continue
-        types = [type_of(source, function, each) for each in (name.id, other)]
+        types = (own, type_of(source, function, other))
         if same_type((name.id, other), *types) and interchangeable(source, function, name, other):
             yield source.replace(name, other)
 

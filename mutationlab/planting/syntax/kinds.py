@@ -19,7 +19,7 @@ _LITERALS: dict[type, str] = {
 _TYPES = {name: name for name in ("list", "set", "dict", "str", "bytes", "int", "float", "bool")}
 _TYPES |= {"frozenset": "set", "defaultdict": "dict"}
 _FUNCTIONS = _TYPES | {"sorted": "list", "len": "int", "repr": "str"}
-_METHODS = dict.fromkeys(("union", "intersection", "difference", "symmetric_difference"), "set")
+_SET_METHODS = ("union", "intersection", "difference", "symmetric_difference")
 _SET_OPERATORS = (ast.BitOr, ast.BitAnd, ast.BitXor, ast.Sub)
 
 
@@ -31,8 +31,10 @@ def kind_of(source: Source, node: ast.AST | None, depth: int = 4) -> str:
         return _TYPES.get(type(node.value).__name__, "")
     if isinstance(node, ast.Call):
         if isinstance(node.func, ast.Attribute):
-            on_set = kind_of(source, node.func.value, depth - 1) == "set"
-            return _METHODS.get(node.func.attr, "") if on_set else ""
+            combines = node.func.attr in _SET_METHODS
+            return (
+                "set" if combines and kind_of(source, node.func.value, depth - 1) == "set" else ""
+            )
         return _FUNCTIONS.get(called(node), "")
     if isinstance(node, ast.BinOp):
         left, right = (kind_of(source, side, depth - 1) for side in (node.left, node.right))
