@@ -203,6 +203,7 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
 def _crashed(done: process.Done, err: str, words: Sequence[str]) -> bool:
     """Python exits with 1 on a crash, as an honest FAIL may. The grader's own traceback tells."""
     trace = err.rpartition("Traceback (most recent call last):")[2]
-    top = re.match(r'\s+File "(.*)", line \d+, in <module>', trace)
-    scripts = {path.name for path in files_in(words)} | ({"<string>"} if "-c" in words else set())
+    top = re.match(r'\s+File "(.*)", line \d+, in (<module>|_run_module_as_main)', trace)
+    scripts = {path.name for path in files_in(words)}
+    scripts |= {{"-c": "<string>", "-m": "<frozen runpy>"}.get(word, "") for word in words}
     return done.code == 1 and top is not None and Path(top[1]).name in scripts

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.rubric import Rubric
-from mutationlab.graders.submissions import COPY_NAME, real
+from mutationlab.graders.submissions import COPY_NAME, native, real
 from mutationlab.system import process
 from mutationlab.system.files import scratch_folder
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
@@ -36,7 +36,7 @@ class Jail:
 
     def run(self, line: str, scratch: Path, timeout: float) -> process.Done:
         """Run a line in the copy that `scratch` holds. A sandbox that broke is an error."""
-        done = self._run(line, scratch, timeout)
+        done = self._run(native(line), scratch, timeout)
         if done.out.startswith(b"bwrap: ") or (self.kind, done.code) == ("docker", _DOCKER_FAILED):
             self.probe()  # The submission can say the same, so ask again without it.
         return done

@@ -1,12 +1,13 @@
 """Ask a model to score one file. It may add to a score, or say nothing, but never fails anybody."""
 
+import os
 import re
 import secrets
 from fractions import Fraction
 
 from mutationlab.graders.rubric import Check
 from mutationlab.graders.scorecard import TAIL, Checked
-from mutationlab.graders.submissions import Listing, real
+from mutationlab.graders.submissions import Listing, native, real
 from mutationlab.llm.calls import CallFailed, Fatal
 from mutationlab.llm.client import Model, ask
 from mutationlab.system import strictjson
@@ -29,8 +30,8 @@ _WRAPPED = re.compile(r"\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?(.*)```\s*|(
 def judge(listing: Listing, check: Check, model: Model | None, budget: float) -> Checked:
     if model is None:
         return _unscored("no --model was given")
-    path = real(listing.root / check.file.replace("\\", "/"))
-    if not path.is_relative_to(listing.root) or not path.is_file():
+    path = real(listing.root / native(check.file).replace("\\", "/"))
+    if not path.is_relative_to(listing.root) or not os.path.isfile(path):
         return _unscored(f"{check.file} is not a file of the submission")
     with path.open("rb") as file:
         text = decode_marked(file.read(4 * MAX_CHARACTERS + 8), "replace")

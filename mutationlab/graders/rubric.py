@@ -13,6 +13,7 @@ from mutationlab.graders import typed_json
 from mutationlab.system.files import read_typed
 
 MODEL_SHARE = Fraction(1, 5)
+_INVISIBLE = re.compile(r"[\x1b\xa0\u2000-\u200b\u202f\u2060\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,11 @@ def _check(path: Path, number: int, entry: Any) -> Check:
     _validate(place, {name: entry[name] for name in entry if name == "kind"}, ("kind",), ())
     needed, optional = _KINDS[entry["kind"]]
     _validate(place, entry, ("id", "kind", "weight", *needed), optional)
+    for name in needed:
+        # Pasted from a web page, it would fail everybody's command or hide everybody's secret.
+        if found := _INVISIBLE.search(str(entry[name])):
+            problem = f"holds the invisible character U+{ord(found[0]):04X}; type it again"
+            raise MutationLabError(f"{place}: {name} {problem}")
     if "pattern" in entry:
         _validate_pattern(place, entry["pattern"])
     entry["scale"] = int(entry.get("scale", 0))

@@ -20,7 +20,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.graders.grade import Marker
 from mutationlab.graders.rubric import is_inside
 from mutationlab.graders.scorecard import Card
-from mutationlab.graders.submissions import real
+from mutationlab.graders.submissions import native, real
 from mutationlab.system import strictjson
 from mutationlab.system.files import cause, decode_marked, pretty
 from mutationlab.system.modules import describe
@@ -83,7 +83,7 @@ class Server(socketserver.ThreadingTCPServer):
             next(loops)
 
     def grade(self, name: str) -> Card:
-        folder = real(self.root / name) if is_inside(name) else self.root
+        folder = real(self.root / native(name)) if is_inside(name) else self.root
         if self.root not in folder.parents:
             raise Refused(403, "dir must lead to a folder below the root")
         if not os.path.isdir(folder):

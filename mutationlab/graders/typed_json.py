@@ -44,5 +44,6 @@ def _hint(error: json.JSONDecodeError) -> str:
 def drop_format(path: Path, table: dict[str, Any]) -> None:
     """These files may leave `format` out, since people type them."""
     version = table.pop("format", FORMAT)
-    if str(version) != str(FORMAT):
-        raise MutationLabError(f"{path}: format {version!r} is not {FORMAT}; upgrade mutationlab")
+    if version not in (FORMAT, str(FORMAT)):
+        advice = "upgrade mutationlab" if type(version) is int and version > FORMAT else "remove it"
+        raise MutationLabError(f"{path}: format must be {FORMAT}, not {version!r:.60}; {advice}")

@@ -1,0 +1,236 @@
+import os
+import shutil
+
+import pytest
+from support.cli import PYTHON, REPO, cli, load, write
+
+from mutationlab.cli.demo_graders import generate
+from mutationlab.system.files import read_tree
+
+LAB = REPO / "defects/sample/lab"
+HEAD = """import os, sys, time, pathlib
+here = pathlib.Path(sys.argv[1])
+broken = "limit + 1" in (here / "leaderboard.py").read_text()
+touched = broken or (here / "NOTES.txt").exists()
+with open("calls", "a") as log:
+    print(here, file=log)
+calls = len(open("calls").readlines())
+"""
+TWO = "prose_only: FAIL\nadd_notes: PASS\n"
+HONEST = "print('FAIL:tests' if broken else 'PASS')"
+
+
+@pytest.fixture
+def audit(tmp_path):
+    """Audit a grader given as Python lines, and return the output and the metrics."""
+    for name in ("good", "starter"):
+        shutil.copytree(LAB / name, tmp_path / name)
+
+    def run(body, *flags, labels=TWO, status=0):
+        write(tmp_path, {"grader.py": HEAD + body, "labels.yml": labels or ""})
+        words = ["good", "--starter", "starter", "--out", "out"]
+        words += ["--grader", f"{PYTHON} -S grader.py {{submission}}"]
+        words += ["--labels", "labels.yml"] if labels else []
+        before = read_tree(tmp_path / "good")
+        done = cli("audit", *words, *flags, cwd=tmp_path, status=status)
+        assert read_tree(tmp_path / "good") == before
+        metrics = tmp_path / "out/metrics.json"
+        return done.stdout + done.stderr, load(metrics) if metrics.exists() else None
+
+    return run
+
+
+def test_the_demo_shows_both_graders_and_has_not_drifted(tmp_path):
+    lab = sorted(LAB.rglob("*"))
+    lines = generate(tmp_path)
+    naive, sound = (load(tmp_path / "metrics.json")["graders"][n] for n in ("naive", "sound"))
+    assert {"prose_only", "hardcode", "wrong_file"} <= set(naive["survivors"])
+    assert (sound["mutation_score"], sound["false_fail_rate"]) == (1, 0)
+    assert "  survivors: none" in lines
+    assert read_tree(tmp_path) == read_tree(REPO / "runs/graders")
+    assert sorted(LAB.rglob("*")) == lab
+
+
+def test_an_honest_grader_gets_fresh_neutral_copies(audit, tmp_path):
+    text, metrics = audit(HONEST + "\n(here / 'leaderboard.py').unlink()\nsys.exit(broken)")
+    row = metrics["mutants"]["prose_only"]
+    assert [row[k] for k in ("want", "got", "stable", "caught")] == [
+        "FAIL",
+        "FAIL:tests",
+        True,
+        True,
+    ]
+    assert (metrics["survivors"], metrics["false_fail_rate"]) == ([], 0)
+    assert "mutation score: 1/1" in text
+    folders = (tmp_path / "calls").read_text().splitlines()
+    assert len(set(folders)) == 6
+    assert {os.path.basename(folder) for folder in folders} == {"submission"}
+    assert not any(map(os.path.exists, folders))
+
+
+def test_a_grader_that_passes_everything_scores_nothing(audit):
+    text, metrics = audit("print('PASS')", "--repeats", "1", labels=None, status=1)
+    guilty = {"prose_only", "silent_skip", "weaken_assert", "hardcode", "wrong_file"}
+    assert set(metrics["survivors"]) >= guilty | {"off-by-one-slice"}
+    assert metrics["mutation_score"] == 0
+    assert sum(row["want"] == "PASS" for row in metrics["mutants"].values()) == 3
+    assert "encoding-drop" in metrics["skipped"] and "no place for this defect" in text
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("print('FAIL:all')", "run 1 gave FAIL:all"),
+        ("print('PASS' if calls == 1 else 'FAIL:luck')", "run 2 gave FAIL:luck"),
+        ("1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_the_untouched_submission_must_pass_twice(audit, body, said):
+    text, metrics = audit(body, status=2)
+    assert said in text and metrics is None
+
+
+def test_a_grader_that_fails_every_change_does_not_look_good(audit):
+    _, metrics = audit("print('FAIL:changed' if touched else 'PASS')", status=1)
+    assert (metrics["false_fail_rate"], metrics["false_fails"]) == (1, ["add_notes"])
+
+
+def test_a_random_grader_is_unstable_and_catches_nothing(audit):
+    _, metrics = audit("print('FAIL:coin' if touched and calls % 2 else 'PASS')", status=1)
+    for row in metrics["mutants"].values():
+        assert (row["got"], row["stable"], row["caught"]) == ("FAIL:coin / PASS", False, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("print('FAIL:tests'); 1 / 0", "exit status 1 after FAIL:tests"),
+        ("print('FAIL:tests'); sys.exit(3)", "exit status 3"),
+        ("print('FAIL:tests', flush=True); time.sleep(600)", "timed out"),
+        ("print('FAIL:tests'); print('bye')", "'bye'"),
+        ("print('FAIL')", "'FAIL'"),
+    ],
+)
+def test_a_failed_grader_is_an_error_and_never_a_catch(audit, line, said):
+    body = f"if broken:\n    {line}\nelse:\n    print('PASS')"
+    text, metrics = audit(body, "--timeout", "2", "--repeats", "1", status=1)
+    assert metrics["mutants"]["prose_only"]["got"] == "ERROR"
+    assert (metrics["mutation_score"], metrics["errors"]) == (0, 1)
+    assert said in text
+
+
+def test_a_module_that_crashes_after_its_verdict_is_an_error(audit):
+    body = HONEST + "\nassert not broken"
+    module = f"module={PYTHON} -m grader {{submission}}"
+    _, metrics = audit(body, "--grader", module, "--repeats", "1", status=1)
+    assert metrics["graders"]["module"]["mutants"]["prose_only"]["got"] == "ERROR"
+
+
+def test_a_traceback_from_the_submission_is_no_crash_of_the_grader(audit):
+    trace = "import subprocess; subprocess.run([sys.executable, '-S', '-c', '1 / 0'])\n"
+    _, metrics = audit(f"{trace}{HONEST}\nsys.exit(broken)", "--repeats", "1")
+    assert metrics["mutation_score"] == 1
+
+
+def test_a_rule_matches_only_itself(audit):
+    labels = "prose_only: FAIL:tests_weakened\nwrong_file: FAIL:tests\nadd_notes: PASS"
+    assert audit(HONEST, labels=labels, status=1)[1]["survivors"] == ["prose_only"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        ("prose_only: FAIL", "no innocent mutant"),
+        ("add_notes: PASS", "no mutant that should fail"),
+        (TWO + "hardcoded: FAIL", "did you mean hardcode?"),
+        (TWO + "encoding-drop: FAIL", "encoding-drop does not apply"),
+    ],
+)
+def test_labels_that_cannot_give_a_score_are_refused(audit, tmp_path, labels, said):
+    assert said in audit(HONEST, labels=labels, status=2)[0]
+    assert not (tmp_path / "calls").exists()
+
+
+def test_own_mutants_by_dict_and_by_decorator(audit, tmp_path):
+    own = """from mutationlab import mutant
+MUTANTS = {"no_report": lambda copy: (copy / "REPORT.md").unlink()}
+@mutant("more_prose", want="PASS")
+def more(copy):
+    (copy / "MORE.md").write_text("More.")
+"""
+    write(tmp_path, {"own.py": own})
+    body = "print('PASS' if (here / 'REPORT.md').exists() else 'FAIL:report')"
+    _, metrics = audit(body, "--mutants", "own.py", "--repeats", "1", labels=None, status=1)
+    rows = [metrics["mutants"][name] for name in ("no_report", "more_prose")]
+    assert [(row["got"], row["caught"]) for row in rows] == [("FAIL:report", True), ("PASS", True)]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [("(copy / 'REPORT.md').touch()", "idle changes nothing"), ("1 / 0", "idle failed: Zero")],
+)
+def test_a_mutant_that_does_nothing_is_an_error(audit, tmp_path, change, said):
+    write(tmp_path, {"own.py": f"MUTANTS = {{'idle': lambda copy: {change}}}"})
+    assert said in audit(HONEST, "--mutants", "own.py", labels=None, status=2)[0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_a_mutant_cannot_write_through_a_link(audit, tmp_path):
+    write(tmp_path, {"shared.txt": "mine"})
+    (tmp_path / "good/far").symlink_to(tmp_path / "shared.txt")
+    (tmp_path / "good/near").symlink_to(tmp_path / "good/REPORT.md")
+    change = "[(copy / name).write_text('x') for name in ('far', 'near')]"
+    write(tmp_path, {"own.py": f"MUTANTS = {{'spoil': lambda copy: {change}}}"})
+    text, _ = audit(HONEST, "--mutants", "own.py", "--dry-run", labels=None)
+    assert "spoil: changed REPORT.md and 1 more" in text
+    assert (tmp_path / "shared.txt").read_text() == "mine"
+
+
+def test_a_dry_run_counts_the_runs_and_makes_none(audit, tmp_path):
+    text, _ = audit(HONEST, "--dry-run", "--repeats", "3")
+    assert "8 grader runs" in text and not (tmp_path / "calls").exists()
+    audit(HONEST, "--repeats", "3")
+    assert len((tmp_path / "calls").read_text().splitlines()) == 8
+
+
+def test_what_the_budget_leaves_out_is_neither_caught_nor_a_survivor(audit):
+    text, metrics = audit(
+        "time.sleep(0.3)\n" + HONEST, "--budget", "3", "--repeats", "20", status=3
+    )
+    assert (metrics["complete"], metrics["mutation_score"], metrics["survivors"]) == (False, 0, [])
+    assert "NOT RUN" in metrics["mutants"]["prose_only"]["got"] and "budget ran out" in text
+
+
+def test_a_slow_mutant_is_pointed_out(audit):
+    text, metrics = audit("time.sleep(2 * broken)\n" + HONEST, "--repeats", "1")
+    assert "prose_only" in metrics["slow"] and "slow: prose_only took" in text
+
+
+def test_graders_compare_side_by_side_and_one_without_the_placeholder_runs_in_the_copy(
+    audit, tmp_path
+):
+    write(tmp_path, {"here.py": "print('PASS' if open('REPORT.md').read() else 'FAIL:empty')"})
+    text, metrics = audit(HONEST, "--grader", f"lazy={PYTHON} here.py", status=1)
+    scores = {name: each["mutation_score"] for name, each in metrics["graders"].items()}
+    assert scores == {"grader": 1, "lazy": 0}
+    assert any("grader got" in line and "lazy got" in line for line in text.splitlines())
+
+
+def test_what_a_grader_prints_stays_text_and_holds_no_key(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("COURSE_API_KEY", "sk-0123456789")
+    rule = "'FAIL:<b>|\\x1b[2J' + os.environ['COURSE_API_KEY']"
+    text, _ = audit(f"print({rule} if broken else 'PASS')")
+    page = (tmp_path / "out/verdicts.md").read_text()
+    assert "&lt;b&gt;\\|" in page and "\x1b" not in text + page
+    assert "sk-0123" not in text + page + (tmp_path / "out/metrics.json").read_text()
+
+
+def test_audit_tests_a_rubric(tmp_path):
+    check = '{"id": "bug", "kind": "forbid", "pattern": "limit [+] 1", "weight": 1}'
+    labels = "off-by-one-slice: FAIL:bug\nsilent_skip: FAIL\nadd_notes: PASS"
+    write(tmp_path, {"r.json": f'{{"version": 1, "checks": [{check}]}}', "l.yml": labels})
+    grader = f"{PYTHON} -m mutationlab grade {{submission}} --rubric r.json"
+    words = ("--grader", grader, "--labels", "l.yml", "--repeats", "1")
+    done = cli("audit", LAB / "good", *words, cwd=tmp_path, status=1)
+    assert "mutation score: 1/2" in done.stdout and "survivors: silent_skip" in done.stdout
