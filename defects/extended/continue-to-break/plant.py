@@ -12,6 +12,7 @@ from mutationlab.planting.syntax.tree import LOOPS, enclosing, function_of
 Loop = ast.For | ast.AsyncFor
 
 COLLECTS = re.compile(r"\.(?:append|add|extend|update|write|setdefault)\(|yield |\] = | \+= ")
+ACTS = re.compile(r"^ +(?:(?:await )?[\w.]+\(.*\)$|(\w+) = \1 [-+*|] )", re.MULTILINE)
 ASSIGNED = re.compile(r"\n\s*+((?:\w++, )*+\w++) = (.*)")
 NAME = re.compile(r"[A-Za-z_]\w*")
 # An equality or a suffix may well hold for one item only.
@@ -61,7 +62,7 @@ def skips_one(source: Source, loop: Loop, guard: ast.AST, test: str) -> bool:
     if SAYS_STOP.search(comments(lines_of(source, guard))):
         return False
     rest = lines_after(source, guard, loop)
-    return bool(COLLECTS.search(rest)) and not followers(rest, "break")
+    return bool(COLLECTS.search(rest) or ACTS.search(rest)) and not followers(rest, "break")
 
 
 def ends_search(source: Source, loop: Loop, guard: ast.If, test: str) -> bool:

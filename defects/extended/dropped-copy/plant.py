@@ -104,6 +104,8 @@ def shrinks_in(source: Source, loop: ast.For, original: ast.expr) -> bool:
 
 def changes(source: Source, use: ast.AST, methods: set[str], stores: bool = True) -> bool:
     parent = source.parent(use)
+    if isinstance(parent, ast.AugAssign):  # Only a list is sure to grow in place.
+        return parent.target is use and isinstance(parent.value, ast.List | ast.ListComp)
     if isinstance(parent, ast.Attribute) and scopes.is_read(parent):
         return parent.attr in methods and called(source.parent(parent)) == parent.attr
     if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is use:

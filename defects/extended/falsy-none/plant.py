@@ -8,6 +8,7 @@ from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.excerpts import followers, is_looked_into, lines_after, lines_of
 from mutationlab.planting.syntax.guards import negated, operands
+from mutationlab.planting.syntax.intent import docstring
 from mutationlab.planting.syntax.kinds import kind_of
 from mutationlab.planting.syntax.tree import (
     Function,
@@ -26,6 +27,7 @@ quantity score balance default seconds
 QUANTITIES = tuple(f"_{word}" for word in _QUANTITIES.split())
 NONE_TESTS = (ast.Is, ast.IsNot)
 ANNOTATED = re.compile(r": (?:int|float|bool|Optional|t\.|typing\.|Decimal|None \|)")
+ZERO_MEANS = re.compile(r"0(?<=[ `]0)`* (?:for|to|[a-z]{3,}s)\b")  # As in "0 means no wait".
 ZERO_IS_ABSURD = re.compile(r"width|height|size|length|port|id$|step|line|year|month|day|^n$|nargs")
 ZERO_IS_NEUTRAL = re.compile(r"start|offset|^pos|^min_(?!value)|delay|discount")
 SCALAR = re.compile(r"(?:\w+\.)?(?:Optional\[)?(?:None \| )?(?:int|float|bool|Decimal)\b")
@@ -36,12 +38,12 @@ NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fe
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    is_typed = bool(ANNOTATED.search(source.code))
+    may_tell = bool(ANNOTATED.search(source.code) or ZERO_MEANS.search(source.code))
     for branch in source.nodes(ast.If) + source.nodes(ast.IfExp, near=" None else"):
         for test in operands(branch.test):
             if type(test) is ast.Compare:
                 is_none_test = type(test.ops[0]) in NONE_TESTS and is_none(test.comparators[0])
-                if is_none_test and (is_typed or f"_{last_name(test.left)}".endswith(QUANTITIES)):
+                if is_none_test and (may_tell or f"_{last_name(test.left)}".endswith(QUANTITIES)):
                     yield as_truth_test(source, branch, test)
             elif type(branch) is ast.If and type(subject := negated(test) or test) is ast.Name:
                 yield as_none_test(source, branch, test, subject)
@@ -68,7 +70,7 @@ def as_truth_test(source: Source, branch: ast.If | ast.IfExp, test: ast.Compare)
 
 
 def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
-    """Whether its annotation or its name shows a number or a flag, for which 0 makes sense."""
+    """Whether its annotation, its name or the docstring shows that 0 or False makes sense."""
     name = last_name(subject)
     args = function.args.args + function.args.kwonlyargs if type(subject) is ast.Name else []
     if declared := next((each.annotation for each in args if each.arg == name), None):
@@ -77,7 +79,9 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
         if "Any" not in source.text(declared):
             return False
     if not f"_{name}".endswith(QUANTITIES):
-        return False
+        sentences = docstring(source, subject).split(". ")
+        if not any(ZERO_MEANS.search(each) and followers(each + " ", name) for each in sentences):
+            return False
     return not is_looked_into(lines_of(source, function), dotted(subject))
 
 

@@ -27,6 +27,8 @@ STATES_A_RULE = re.compile(
     r"must|cannot|can't|n't |requir|missing|empty|invalid|unknown|already|only|expected|too "
     r"|\bnot?\b|exceed|insufficient|need|should|\b(?:in|un)[a-z]{5}"
 )
+ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+NAMES_A_BOUND = re.compile(r"insufficient|not enough|negative|positive|exceed|too \w")
 FILLER = {"self", "not", "is", "in", "the", "a", "of", "to", "none", "len", "get", "s", "has"}
 
 
@@ -45,8 +47,12 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 
 def message_contradicts(source: Source, test: ast.expr, refusal: ast.Raise) -> bool:
-    """Whether the message states a rule, about something that the test names."""
+    """Whether the message names a bound, or states a rule about something that the test names."""
     message = " ".join(QUOTED.findall(lines_of(source, refusal))).lower()
+    if type(getattr(test, "ops", [None])[0]) in ORDERINGS and NAMES_A_BOUND.search(message):
+        return True
+    if dotted(negated(test)) and "empty" in message:
+        return True
     if not STATES_A_RULE.search(message):
         return False
     named = set(words(source.text(test))) - FILLER

@@ -70,5 +70,7 @@ def takes_anything(source: Source, value: ast.expr) -> bool:
         return getattr(parent.func, "attr", "") == "append" or dotted(parent.func) == "print"
     if isinstance(parent, ast.Assign):
         return isinstance(parent.targets[0], ast.Attribute | ast.Subscript)
+    if isinstance(parent, ast.Tuple):
+        return isinstance(source.parent(parent), ast.Return)
     holders = (ast.Return, ast.If, ast.While, ast.BoolOp, ast.FormattedValue, ast.Dict, ast.List)
     return isinstance(parent, holders) or (parent is not None and negated(parent) is value)

@@ -10,15 +10,16 @@ from mutationlab.planting.syntax.tree import called, function_of, statement_of
 
 # Read from the text, since the positions inside an f-string differ between versions of Python.
 PIECE = re.compile(r"""\#[^\n]* | (\w*) ('{3}|"{3}|'|") ((?:\\.|[^\\])*?) \2""", re.X | re.S)
-FIELD = re.compile(r"\{[A-Za-z_][\w.()\[\], ]*(?:![rsa])?(?::[^{}]*)?\}")
+FIELD = re.compile(r"\{[A-Za-z_][^{}\n]*\}")
 OPENING = re.compile(r"""f(?<![\w%]f)["']""")
 # These look the text up or run it, so the very first call would fail.
 LOOKUPS = {"getattr", "delattr", "import_module", "import_string", "__import__", "reverse"}
 LOOKUPS |= {"open", "compile", "eval", "exec", "execute", "get_model", "get_field", "strptime"}
 # Generated Python, SQL or a pattern would not even parse. `{}` stands for a field.
 CODE = re.compile(
-    r"\b[A-Z]{2,}[ (]|\(\?| = |[\w}][(\[]|[(\[] ?$|^[,)\]]|\}\.[a-z_]|[a-z]\.\{"
-    r"|^ *(?:def|class|import|from|return|lambda|yield|if|for|del|async) "
+    r"\b(?:SELECT|FROM|WHERE)\b|\b[A-Z]{2,}(?: ?[({%]| [A-Z]{2}| ?$)"
+    r"|\(\?| = |[\w}][(\[](?!s\))|[(\[] ?$|^[,)\]]"
+    r"|\}\.[a-z_]|[a-z]\.\{|^ *(?:def|class|import|from|return|lambda|yield|if|for|del|async) "
 )
 TEMPLATE = re.compile(r"\.format(?:_map)?\(|emplate")
 

@@ -46,10 +46,15 @@ def goes_on(source: Source, function: Function, guard: ast.If, error: str) -> bo
     if following is None or isinstance(following, ast.Raise) or error in RAISED_ANYWAY:
         return following is None
     rest, lacking = lines_after(source, guard, function), list(map(lacks, operands(guard.test)))
-    if error in RAISED_ON_USE and any(name and followers(rest, name) for name in lacking):
+    if error in RAISED_ON_USE and any(name and is_used(rest, name) for name in lacking):
         return False
     # What is None, of the wrong type or short of a key would crash where it is used.
     return not any(name and is_looked_into(rest, name) for name in lacking)
+
+
+def is_used(text: str, name: str) -> bool:
+    """In any other way than being stored or returned."""
+    return any(follower != "\n" for follower in followers(text, name))
 
 
 def lacks(test: ast.expr) -> str:

@@ -10,7 +10,7 @@ from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.callees import Callee, calls_to, functions, resolve
 from mutationlab.planting.syntax.excerpts import is_looked_into, lines_of
 from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import Function, called, dotted, last_name
+from mutationlab.planting.syntax.tree import Function, called, dotted, last_name, string
 
 # By convention, names that end in the words of one group hold values of one type.
 GROUPS = (
@@ -59,15 +59,19 @@ def direction(pair: tuple[str, str]) -> Direction:
 def likely_names(function: Function) -> set[str]:
     """The parameters that may be of the same type as the next one."""
     args = function.args.args[function.args.args[0].arg in ("self", "cls") :]
-    result = getattr(function.body[-1], "value", None)
-    if isinstance(result, ast.Call) and result.args:  # Such as `round(a / b)`.
-        result = result.args[0]
-    computes = isinstance(result, ast.BinOp | ast.JoinedStr)
+    computes = any(map(is_arithmetic, function.body[-2:]))
     return {
         one.arg
         for one, other in pairwise(args)
         if computes or (one.annotation and other.annotation) or family(one.arg) == family(other.arg)
     }
+
+
+def is_arithmetic(statement: ast.stmt) -> bool:
+    result = getattr(statement, "value", None)
+    if type(result) is ast.Call and result.args:  # Such as `round(a / b)`.
+        result = result.args[0]
+    return type(statement) is ast.AugAssign or type(result) in (ast.BinOp, ast.JoinedStr)
 
 
 @lru_cache(maxsize=4096)
@@ -91,15 +95,18 @@ def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
             return True
         is_key = any(f"[{name}" in text or f"{name}]" in text for name in pair)
         return len(looked_into) == 1 and not is_key
-    if callee.is_override or True in looked_into:
+    if callee.is_override or len(looked_into) > 1:
         return False
-    # With no other sign, both must be used in nothing but arithmetic, or nothing but text.
-    uses = [use for name in pair for use in scopes.reads(source, callee.function, name)]
-    kinds = {type(source.parent(use)) for use in uses}
-    return kinds == {ast.FormattedValue} or (
-        kinds <= {ast.BinOp, ast.Compare}
-        and any(type(getattr(source.parent(use), "op", None)) in ARITHMETIC for use in uses)
-    )
+    # With no other sign, both must be used alike: for the same attributes, in text or in sums.
+    reads = [scopes.reads(source, callee.function, name) for name in pair]
+    parents = [[source.parent(use) for use in uses] for uses in reads]
+    if True in looked_into:
+        first, second = ({getattr(each, "attr", "") for each in side} for side in parents)
+        return first == second and "" not in first
+    kinds = {type(each) for side in parents for each in side}
+    operators = {type(getattr(each, "op", None)) for side in parents for each in side}
+    is_sum = kinds <= {ast.BinOp, ast.Compare} and not operators.isdisjoint(ARITHMETIC)
+    return is_sum or kinds == {ast.FormattedValue}
 
 
 def order_matters(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
@@ -126,6 +133,8 @@ def role(source: Source, use: ast.expr) -> object:
         path.append(last_name(parent) or called(parent))
         node, parent = parent, source.parent(parent)
     operator = getattr(parent, "op", None) or getattr(parent, "ops", [None])[0]
+    if isinstance(parent, ast.BinOp) and string(parent.right) is not None:
+        return node  # Joined text has an order.
     if isinstance(operator, COMMUTATIVE) or isinstance(parent, ast.BoolOp | ast.Set):
         return (*path, type(operator))
     return tuple(path) if called(parent) in ("min", "max", "hypot") else node

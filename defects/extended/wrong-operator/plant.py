@@ -109,9 +109,14 @@ def logic_is_explained(
     source: Source, holder: ast.If | ast.Return, test: ast.BoolOp, old: str
 ) -> bool:
     if isinstance(holder, ast.Return):
-        if not all(isinstance(each, ast.Compare) for each in test.values):
-            return False  # The other side may supply a value, or be safe only after the first.
-        return is_range_check(test) or says(old, *purpose(source, holder))
+        if is_range_check(test):
+            return True
+        first, second = test.values
+        if not all(isinstance(each, ast.Compare | ast.Attribute) for each in test.values):
+            return False
+        # In `x is not None and x.size > 0`, the second side is safe only after the first.
+        protects = dotted(getattr(first, "left", first)) + "." in source.text(second)
+        return not protects and says(old, *purpose(source, holder))
     if not isinstance(holder.body[0], ast.Raise):
         return False
     if old == "or":

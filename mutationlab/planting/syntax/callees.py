@@ -1,6 +1,7 @@
 """Which function a call calls, where the file itself shows it."""
 
 import ast
+import re
 from collections.abc import Set
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ Definition = Function | ast.ClassDef
 
 # Any other decorator may change the signature, or what a call returns.
 _TRANSPARENT = {"staticmethod", "classmethod", "abstractmethod", "override", "final"}
-_CALL_STARTS = (*" \t\n([{=*", "self.", "cls.", "super().")
+_OWN_CALL = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w++)\(")
 _SEPARATORS = str.maketrans("(),.=", "     ")
 _REACH = 600  # Characters. Arguments further from the opening bracket are not looked at.
 
@@ -53,37 +54,48 @@ def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()
 
     `passing` saves time: calls that have none of these names as an argument may be left out.
     """
-    names = [function.name]
-    found: list[ast.Call] = []
-    if function.name == "__init__" and isinstance(home := source.parent(function), ast.ClassDef):
-        names = [home.name, function.name] if _is_inherited(source, home) else [home.name]
-    for name in names:
-        for statement, arguments in _openings(source, name):
-            if not passing or not passing.isdisjoint(arguments):
-                calls = [each for each in source.parts(statement) if type(each) is ast.Call]
-                found += [call for call in calls if last_name(call.func) == name]
-    return list(dict.fromkeys(found))
+    name, home = function.name, source.parent(function)
+    if not isinstance(home, ast.ClassDef):
+        openings = _plain_openings(source, name)
+    elif name == "__init__":
+        openings = _plain_openings(source, home.name)
+        if f"({home.name}" in source.code:  # A subclass may call it.
+            openings += _method_openings(source).get(name, ())
+    elif not (openings := _method_openings(source).get(name, [])):
+        return []
+    if passing:
+        openings = [at for at in openings if not passing.isdisjoint(_words_from(source.code, at))]
+    names = (name, getattr(home, "name", "") if name == "__init__" else name)
+    return [
+        node
+        for statement in source.statements_at(openings)
+        for node in source.parts(statement)
+        if type(node) is ast.Call and last_name(node.func) in names
+    ]
 
 
-def _is_inherited(source: Source, home: ast.ClassDef) -> bool:
-    if _is_inherited not in source.cache:
-        bases = {last_name(base) for each in source.nodes(ast.ClassDef) for base in each.bases}
-        source.cache[_is_inherited] = bases
-    return home.name in source.cache[_is_inherited]
+def _plain_openings(source: Source, name: str) -> list[int]:
+    """Where the arguments of `name(...)` start."""
+    code = source.code
+    return [
+        at + len(name)
+        for at in source.offsets(f"{name}(")
+        if code[at - 1] in " \t\n([{=*" and not code.endswith(("def ", "class "), 0, at)
+    ]
 
 
-def _openings(source: Source, name: str) -> list[tuple[ast.AST, list[str]]]:
-    """The statements whose text calls the name, each with the words of the arguments."""
-    found: list[tuple[ast.AST, list[str]]] | None = source.cache.get((_openings, name))
-    if found is None:
-        found = source.cache[_openings, name] = []
-        code, text, at = source.code, f"{name}(", -1
-        while (at := code.find(text, at + 1)) >= 0:
-            if code.endswith(_CALL_STARTS, 0, at) and not code.endswith(("def ", "class "), 0, at):
-                rest = code[at + len(text) : at + _REACH].partition(")\n")[0]
-                arguments = rest.translate(_SEPARATORS).split()
-                found += [(statement, arguments) for statement in source.statements_at([at])]
-    return found
+def _method_openings(source: Source) -> dict[str, list[int]]:
+    """The same for the calls on `self`, `cls` and `super()`, by name."""
+    table: dict[str, list[int]] | None = source.cache.get(_method_openings)
+    if table is None:
+        table = source.cache[_method_openings] = {}
+        for found in _OWN_CALL.finditer(source.code):
+            table.setdefault(found[1], []).append(found.end(1))
+    return table
+
+
+def _words_from(code: str, opening: int) -> list[str]:
+    return code[opening : opening + _REACH].partition(")\n")[0].translate(_SEPARATORS).split()
 
 
 def resolve(source: Source, call: ast.Call) -> Callee | None:
