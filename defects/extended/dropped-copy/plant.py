@@ -61,7 +61,7 @@ def is_shared(source: Source, function: Function, name: str) -> bool:
 
 
 def keeps_type(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
-    """`list(x)` may be there to convert a tuple, which has no `append`."""
+    """`list(x)` may be there to convert a tuple, and `dict(x)` to convert pairs."""
     if (converter := dotted(getattr(copy, "func", None))) not in CONVERTERS:
         return True
     if kind := kind_of(source, original):
@@ -69,6 +69,9 @@ def keeps_type(source: Source, function: Function, copy: ast.expr, original: ast
     parameter, default = scopes.parameters(function).get(dotted(original), (None, None))
     if parameter is None:
         return converter == "dict"
+    target = getattr(source.parent(copy), "targets", [None])[0]
+    if converter == "dict" and isinstance(target, ast.Attribute):
+        return False
     return converter != "set" and not parameter.annotation and not isinstance(default, ast.Tuple)
 
 

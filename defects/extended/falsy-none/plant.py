@@ -51,18 +51,22 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 def as_truth_test(source: Source, branch: ast.If | ast.IfExp, test: ast.Compare) -> Edit | None:
     name, function = dotted(test.left), function_of(source, branch)
-    if not name or not function or not may_be_zero(source, function, test.left):
+    # Private state may be kept away from 0 by the rest of its class.
+    if not name or "._" in name or not function or not may_be_zero(source, function, test.left):
         return None
     text = lines_of(source, branch)
     # With a falsy fallback, or a second test of the value, 0 may end up just where it did.
     if FALSY.search(text) or len(followers(source.text(branch.test), name)) > 1:
         return None
+    is_neutral = ZERO_IS_NEUTRAL.search(last_name(test.left))
     if isinstance(test.ops[0], ast.Is):
+        if is_neutral and isinstance(branch, ast.If) and branch.orelse:
+            return None  # With an offset of 0, the two branches may well agree.
         if f"return {name}\n" in text or source.text(test) != f"{name} is None":
             return None
         return source.replace(test, f"not {name}", ("is None", "not"))
     first = branch.body[0] if isinstance(branch, ast.If) else branch.body
-    if ZERO_IS_NEUTRAL.search(last_name(test.left)) or isinstance(first, ast.If | ast.AugAssign):
+    if is_neutral or isinstance(first, ast.If | ast.AugAssign):
         return None
     if f" {name} = " in text or source.text(test) != f"{name} is not None":
         return None
