@@ -69,7 +69,8 @@ def _guarded(args: argparse.Namespace) -> int:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"mutationlab: {place}{error.strerror or error}")
     except KeyboardInterrupt:
-        warn("mutationlab: interrupted; finished work is kept, and the same command goes on")
+        resumes = args.command_name in ("run", "plant", "review")
+        warn("mutationlab: interrupted" + "; the same command goes on from here" * resumes)
         if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
             sys.stdout.flush()
             os._exit(130)  # A Python reviewer on another thread cannot be stopped.

@@ -29,7 +29,7 @@ class Console(Progress):
     def note(self, text: str) -> None:
         warn(text)
 
-    def step(self, label: str, done: int, total: int, errors: int = 0) -> None:
+    def step(self, label: str, done: int, total: int, errors: int | None = None) -> None:
         now = time.monotonic()
         if label != self._label:
             self._label, self._first, self._shown = label, done, False
@@ -37,7 +37,9 @@ class Console(Progress):
         ended = done >= total
         if now < self._next and not (ended and self._shown):
             return
-        line = f"{label}: {done:,}/{total:,}, {count(errors, 'error')}"
+        line = f"{label}: {done:,}/{total:,}"
+        if errors is not None:
+            line += f", {count(errors, 'error')}"
         if not ended and done > self._first:
             left = round((now - self._started) / (done - self._first) * (total - done))
             line += f", {left // 60}:{left % 60:02} left"

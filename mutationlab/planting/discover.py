@@ -14,7 +14,7 @@ from mutationlab.system.progress import Progress
 
 _TEST = re.compile(r"(^|/)(tests/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)")
 _GENERATED = re.compile(
-    rb"""(?im)^(\xef\xbb\xbf)?\s*(\#|"{3}|'{3})\W*(.*(@generated|do not edit|auto-?generated"""
+    rb"""(?m)^(\xef\xbb\xbf)?\s*(\#|"{3}|'{3})\W*(.*(@generated|do not edit|auto-?generated"""
     rb"|(automatically|code|file (is|was|has been)) generated)|generated (by|from|with|auto))"
 )
 
@@ -49,7 +49,8 @@ def is_test(path: str) -> bool:
 
 
 def is_generated(data: bytes) -> bool:
-    return bool(_GENERATED.search(b"\n".join(data[:1000].split(b"\n")[:6])))
+    head = b"\n".join(data[:1000].lower().split(b"\n", 6)[:6])
+    return (b"generated" in head or b"do not edit" in head) and bool(_GENERATED.search(head))
 
 
 def matches(path: str, patterns: Sequence[str]) -> bool:
@@ -120,7 +121,7 @@ def find(selection: Selection, progress: Progress) -> tuple[list[str], list[tupl
 
     for source in selection.sources:
         if (root / source).is_dir():
-            for entry in walk.walk(root, root / source, enter):
+            for entry in walk.walk(root, root / source, enter, ".py"):
                 if entry.ignored:
                     continue
                 wanted = selection.wants(entry.path)

@@ -46,13 +46,18 @@ def hides(site: Site, changes: Sequence[FileChange]) -> bool:
     if site.line not in change.added:
         return False
     planted = apply(site, change.new)
-    sides = {diffs.split(data)[site.line - 1].strip() for data in (change.new, planted)}
+    sides = {_bare(diffs.split(data)[site.line - 1]) for data in (change.new, planted)}
     for other in changes:
         old = diffs.split(other.old)
-        if any(old[number - 1].strip() in sides for number in other.removed):
+        if any(_bare(old[number - 1]) in sides for number in other.removed):
             return False  # The diff would show the answer as a removed line.
-    if sides.isdisjoint(map(bytes.strip, diffs.split(change.old))) or not shutil.which("git"):
+    if sides.isdisjoint(map(_bare, diffs.split(change.old))) or not shutil.which("git"):
         return True
     # The base has such a line too, so a reviewer's own git may align the two sides differently.
     added = diffs.as_git_sees(change.old, change.new)[1]
     return site.line in added and diffs.as_git_sees(change.old, planted)[1] == added
+
+
+def _bare(line: bytes) -> bytes:
+    """Less what a formatter changes, since a reformatted line is still the same line."""
+    return line.translate(None, b" \t\r\n\"'")

@@ -21,6 +21,7 @@ _NO_FIX = re.compile(
     re.IGNORECASE,
 )
 _NOT_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
+_TYPING = frozenset({"TypeVar", "NewType", "ParamSpec", "cast"})
 _VERSION = re.compile(r"(?i)version|copyright|author")
 _SAYING = re.compile(
     r"(?i)^(_|n?gettext\w*|print|echo|secho|fail|warn\w*|debug|info|error|exception|critical)$"
@@ -67,17 +68,20 @@ def _is_cosmetic(left: Any, right: Any, above: tuple[ast.AST, ...]) -> bool:
             return True
     if any(isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test) for node in above):
         return True
+    calls = (node.func for node in above if isinstance(node, ast.Call))
+    called = [str(getattr(func, "attr", getattr(func, "id", ""))) for func in calls]
+    if not _TYPING.isdisjoint(called):
+        return True
     if isinstance(left, str) and isinstance(right, str) and isinstance(above[-1], ast.Constant):
-        return _is_wording(left, right, above)
+        raised = isinstance(statement, ast.Raise | ast.Assert)
+        return _is_wording(left, right, raised or any(map(_SAYING.match, called)))
     return False
 
 
-def _is_wording(left: str, right: str, above: tuple[ast.AST, ...]) -> bool:
+def _is_wording(left: str, right: str, is_message: bool) -> bool:
     if re.findall(r"%\S|\{\w*", left) != re.findall(r"%\S|\{\w*", right):
         return False  # A wrong placeholder crashes.
     if all(re.fullmatch(r"v?\d+(\.\w+)+", text) for text in (left, right)):
         return True
-    calls = (node.func for node in above if isinstance(node, ast.Call))
-    said = any(_SAYING.match(getattr(f, "attr", getattr(f, "id", ""))) for f in calls)
     prose = re.search(r"[A-Za-z]{2,},? [A-Za-z]{2,}", f"{left}\n{right}")
-    return bool(prose) or said or any(isinstance(node, ast.Raise | ast.Assert) for node in above)
+    return is_message or bool(prose) or "".join(left.split()) == "".join(right.split())

@@ -2,13 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.store.folder import is_run
-from mutationlab.system.git import git
+from mutationlab.store.folder import holds_run
 
 LINK_INSIDE = "a link to another place in the root"
 _FOREIGN = frozenset(
@@ -36,43 +35,47 @@ def has(folder: str | Path, name: str) -> bool:
     return os.path.exists(os.path.join(folder, name))
 
 
-def walk(root: Path, start: Path, enter: Callable[[Entry], bool]) -> Iterator[Entry]:
-    """All below `start` but folders. Links are not followed. `enter` may refuse more folders."""
+def walk(
+    root: Path, start: Path, enter: Callable[[Entry], bool], suffix: str = ""
+) -> Iterator[Entry]:
+    """All below `start` but folders, and regular files without `suffix`. Links are not followed.
+
+    `enter` may refuse more folders.
+    """
     prefix = "".join(f"{part}/" for part in start.relative_to(root).parts)
     in_repository = any(has(folder, ".git") for folder in start.parents)
     ignored: set[str] = set()
     stack = [(str(start), prefix, False)]
     while stack:
         folder, above, all_ignored = stack.pop()
-        if (above == prefix and in_repository) or has(folder, ".git"):
-            ignored |= {above + path for path in _ignored(Path(folder))}
         try:
             with os.scandir(folder) as found:
-                children = list(found)
+                children = {child.name: child for child in found}
         except OSError as error:
             yield Entry(above.rstrip("/"), all_ignored, f"cannot be read: {error.strerror}")
             continue
-        for child in children:
-            entry = Entry(above + child.name, all_ignored or above + child.name in ignored)
-            if child.is_dir(follow_symlinks=False) and not _is_junction(child):
-                if not _is_foreign(child) and enter(entry):
-                    stack.append((child.path, f"{entry.path}/", entry.ignored))
-            elif child.name != ".git":
-                yield Entry(entry.path, entry.ignored, _problem(child, root))
+        if above != prefix and _is_foreign(os.path.basename(folder), children):
+            continue
+        if children.pop(".git", None) or (above == prefix and in_repository):
+            ignored |= {above + path for path in _ignored(Path(folder))}
+        for name, child in children.items():
+            if not name.endswith(suffix) and child.is_file(follow_symlinks=False):
+                continue
+            path = above + name
+            is_ignored = all_ignored or path in ignored
+            if not child.is_dir(follow_symlinks=False) or _is_junction(child):
+                yield Entry(path, is_ignored, _problem(child, root))
+            elif not is_foreign_name(name) and enter(Entry(path, is_ignored)):
+                stack.append((child.path, f"{path}/", is_ignored))
 
 
 def _is_junction(child: os.DirEntry[str]) -> bool:
     return os.name == "nt" and os.path.realpath(child.path) != os.path.abspath(child.path)
 
 
-def _is_foreign(child: os.DirEntry[str]) -> bool:
-    return (
-        is_foreign_name(child.name)
-        or is_build_output(child.name, has(child.path, "__init__.py"))
-        or has(child.path, "pyvenv.cfg")
-        or has(child.path, "conda-meta")
-        or is_run(child.path)
-    )
+def _is_foreign(name: str, holds: Container[str]) -> bool:
+    is_environment = "pyvenv.cfg" in holds or "conda-meta" in holds
+    return is_environment or is_build_output(name, "__init__.py" in holds) or holds_run(holds)
 
 
 def _problem(child: os.DirEntry[str], root: Path) -> str | None:
@@ -98,6 +101,8 @@ def can_read_ignores(root: Path) -> bool:
 def _ignored(folder: Path) -> set[str]:
     if not shutil.which("git"):
         return set()
+    from mutationlab.system.git import git  # Only a repository pays for loading subprocess.
+
     words = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     try:
         listed = git(folder, *words)

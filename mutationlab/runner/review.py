@@ -145,7 +145,7 @@ def _feed(
     kept = standing.total - standing.left
     made, errors, first_error = 0, 0, None
     jobs = reviewer.spec.jobs or (EXECUTOR_JOBS if options.executor else 1)
-    options.progress.step(reviewer.name, kept, standing.total)
+    options.progress.step(reviewer.name, kept, standing.total, 0)
     with contextlib.closing(run_all(calls.make, tasks(), jobs, options.executor)) as results:
         for _, record in results:
             if isinstance(record, MutationLabError):

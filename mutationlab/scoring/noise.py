@@ -56,6 +56,8 @@ class Noise:
     on_context: Pile = field(default_factory=Pile)
     clean_files: set[tuple[str, str]] = field(default_factory=set)
     lines_reviewed: int = 0
+    placed: int = 0
+    unplaced: int = 0
 
 
 def noise_of(exam: Exam, reviews: Reviews, rule: Rule) -> Noise:
@@ -69,6 +71,8 @@ def noise_of(exam: Exam, reviews: Reviews, rule: Rule) -> Noise:
         noise.clean_files.update(
             f for f in listing.files.items() if not plant or f[0] != plant.path
         )
+        noise.placed += sum(map(len, review.files.values()))
+        noise.unplaced += len(review.unplaced)
         noise.spurious.add_loose(review.unplaced)
         noise.on_context.add_loose(review.on_context)
         for path, marks in review.files.items():

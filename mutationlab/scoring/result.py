@@ -110,6 +110,11 @@ def _failures(cards: Sequence[Card]) -> list[str]:
                 f"{card.name} is incomplete: {count(len(card.failures), 'review')} failed or "
                 f"missing, and each such plant scores 0. The first: {card.failures[0].error[:400]}"
             )
+        if card.noise.unplaced > max(3, card.noise.placed):
+            notes.append(
+                f"Most of {card.name}'s findings name no line of their batch, and cannot score. "
+                "The reports list them; check how it writes paths."
+            )
         if shards := card.metrics.missing_shards:
             notes.append(f"{card.name} has no journal for shard {', '.join(shards[:20])}.")
     return notes

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,13 +28,15 @@ class Manifest:
     mode: str
 
 
-def is_run(folder: str | Path) -> bool:
-    """Also true of a half-planted run, and of a copy that lost its hidden files."""
+def holds_run(names: Container[str]) -> bool:
+    """By a folder's listing. Also true of a half-planted run, or one that lost its hidden files."""
+    return MARKER in names or (MANIFEST in names and "batches" in names)
 
-    def has(name: str) -> bool:
-        return os.path.exists(os.path.join(folder, name))
 
-    return has(MARKER) or (has(MANIFEST) and has("batches"))
+def is_run(folder: Path) -> bool:
+    return holds_run(
+        [name for name in (MARKER, MANIFEST, "batches") if os.path.exists(folder / name)]
+    )
 
 
 def mark(run: Path) -> None:

@@ -48,7 +48,7 @@ def read_rulings(run: Path, key: Key, lengths: Mapping[str, int]) -> Rulings:
             if kind == "right":
                 right.setdefault(name, {})[line] = entry.get("reason", "")
             else:
-                struck[_plant(place, key, name, entry)] = entry["reason"]
+                struck[_plant(place, key, name, entry)] = entry.get("reason", "")
     if len(struck) == len(key.plants):
         raise MutationLabError(f"{path}: every plant is struck, so there is nothing to score")
     return Rulings(right, struck)

@@ -7,7 +7,7 @@ class Progress:
     def note(self, text: str) -> None:
         """Something that the user should read once."""
 
-    def step(self, label: str, done: int, total: int, errors: int = 0) -> None:
+    def step(self, label: str, done: int, total: int, errors: int | None = None) -> None:
         """`done` of `total` items of the work named `label` have ended."""
 
 

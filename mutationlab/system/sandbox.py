@@ -32,6 +32,8 @@ class Sandbox:
             shown.append(Path("/etc/resolv.conf").resolve())  # Often a link into /run.
         if len(Path.home().parts) > 1:
             words += ["--dir", str(Path.home())]
+        # A link inside a folder that is shown is there already, and nothing can be mounted on it.
+        shown = [p for p in shown if not (os.path.islink(p) and set(p.parents) & set(shown))]
         mounts = [(path, ["--ro-bind", str(path), str(path)]) for path in shown if path.exists()]
         for secret in self.hidden:
             for place in _appearances(secret, shown):
@@ -79,7 +81,7 @@ def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tupl
         folders += _interpreter_folders(program)
     seen: set[Path] = set()
     for folder in folders:
-        if folder in seen or not folder.is_dir():
+        if folder in seen or not os.path.isdir(folder):
             continue
         seen.add(folder)
         prefix = folder.parent if folder.name in _TOOL_FOLDERS else folder

@@ -58,8 +58,10 @@ def table(content: tables.Table) -> Markup:
         tag("tr", tag("th", row[0], scope="row"), *(cell(n, row[n]) for n in range(1, len(row))))
         for row in content.rows
     ]
-    return joined(
-        [tag("h3", content.title), _scrolling(content.title, content.header, rows, content.note)]
+    return tag(
+        "div",
+        tag("h3", content.title),
+        _scrolling(content.title, content.header, rows, content.note),
     )
 
 

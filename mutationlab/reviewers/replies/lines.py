@@ -11,6 +11,7 @@ _NUMBER = re.compile(
     r"(?<=\w)[`*]{0,3}(?::L?|#L)(\d+)(?::\d+)?(?:[-\u2013]L?(\d+)(?::\d+)?)?(?!\w)"
 )
 _WORD = re.compile(r"""[^\s`'"*<>()\[\],;=|]*""")
+_LABEL = re.compile(r"^(.*::|[A-Za-z]{2,}:(?!/))")  # As in `endColumn=9::a.py` and `File:a.py`.
 _LEAD = re.compile(r"\s*(?:--> |Location: |[-*] |#+ |\d+[.)] )?[`*]*")
 # Source that a tool quotes: ruff's gutter and proposed fixes, and bandit's numbered lines.
 QUOTED = re.compile(r" *\d* \|(?: |$)| +- {2,}|\d+ \+ |\d+\t|\s*::: ")
@@ -70,7 +71,7 @@ def _odd_names(paths: Collection[str]) -> set[str]:
 
 def _word_before(text: str) -> str:
     match = _WORD.match(text[:-1000:-1])
-    return match[0][::-1] if match else ""
+    return _LABEL.sub("", match[0][::-1]) if match else ""
 
 
 def _on_line(line: str, heading: str | None, paths: Collection[str], odd: list[str]) -> list[Mark]:
