@@ -1,0 +1,179 @@
+"""Measure mutationlab beside the floor and its peers, in one run.
+
+    python tests/benchmarks/bench.py DJANGO/django CLICK/src/click [--peers PYTHON] [--only a,b]
+
+PYTHON is an interpreter that has mutmut and cosmic-ray. It needs Linux or macOS.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
+
+from support.browser import browser
+from support.cli import argv, environment, load
+from support.projects import batch_count, planted
+from support.server import serving
+
+PARSE = """\
+import ast, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
+    ast.parse(path.read_bytes())
+"""
+HASH = """\
+import hashlib, os, sys
+for folder, _, names in os.walk(sys.argv[1]):
+    for name in names:
+        hashlib.sha256(open(os.path.join(folder, name), "rb").read())
+"""
+MUTMUT = """\
+import pathlib, sys
+from mutmut.mutation.file_mutation import create_mutations
+for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
+    create_mutations(str(path), path.read_text())
+"""
+# Measures from a small parent, since a child starts with its parent's peak memory.
+METER = """\
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+print(time.perf_counter() - started, used.ru_utime + used.ru_stime, megabytes)
+"""
+
+
+def measure(*commands, times=1, cwd=None):
+    """The median of each command. They take turns, so that a busy moment hurts them alike."""
+    env = {k: v for k, v in environment().items() if not k.startswith(("OPENAI_", "PYTHONDONT"))}
+    samples = [[] for _ in commands]
+    for _ in range(times):
+        for rows, command in zip(samples, commands, strict=True):
+            words = [sys.executable, "-S", "-c", METER, *map(str, command)]
+            done = subprocess.run(
+                words, cwd=cwd, env=env, capture_output=True, text=True, check=False
+            )
+            if done.returncode:
+                sys.exit(done.stderr)
+            rows.append(list(map(float, done.stdout.split())))
+    medians = (map(statistics.median, zip(*rows, strict=True)) for rows in samples)
+    return [SimpleNamespace(wall=wall, cpu=cpu, mb=mb) for wall, cpu, mb in medians]
+
+
+def python(code, *words):
+    return [sys.executable, "-c", code, *words]
+
+
+def sites_of(folder, pack="core,extended"):
+    return argv("sites", folder, "--jobs", "1", "--pack", pack, "--json")
+
+
+def startup(args, scratch):
+    bare, ours = measure(python("pass"), argv("--help"), times=21)
+    yield f"--help {1000 * ours.wall:.0f} ms; a bare interpreter {1000 * bare.wall:.0f} ms"
+
+
+def sites(args, scratch):
+    floor, core, both = measure(
+        python(PARSE, args.large), sites_of(args.large, "core"), sites_of(args.large), times=9
+    )
+    yield f"ast.parse {floor.cpu:.2f} s of CPU"
+    for name, each in (("core", core), ("both packs", both)):
+        yield f"sites, {name}: {each.cpu:.2f} s, {each.cpu / floor.cpu:.2f} times, {each.mb:.0f} MB"
+    for number in range(10):
+        shutil.copytree(
+            args.large, scratch / f"copy{number}", ignore=shutil.ignore_patterns("__pycache__")
+        )
+    tenfold, parallel = measure(
+        sites_of(scratch), argv("sites", scratch, "--pack", "core,extended")
+    )
+    yield f"ten times the code: {tenfold.cpu / both.cpu:.1f} times the CPU, {tenfold.mb:.0f} MB"
+    yield f"the same on every core: {parallel.wall:.1f} s, against {tenfold.wall:.1f} s on one"
+
+
+def peers(args, scratch):
+    copy = shutil.copytree(args.small, scratch / "src" / args.small.name)
+    lines = sum(path.read_bytes().count(b"\n") for path in copy.rglob("*.py"))
+    found = {pack: measure(sites_of(copy, pack), times=9)[0] for pack in ("core", "core,extended")}
+    if args.peers:
+        (scratch / "cr.toml").write_text(
+            f"[cosmic-ray]\nmodule-path = {json.dumps(str(copy))}\ntimeout = 1\n"
+            "test-command = 'true'\nexcluded-modules = []\ndistributor.name = 'local'\n"
+        )
+        init = [args.peers.with_name("cosmic-ray"), "init", "cr.toml", "session.sqlite"]
+        listing = [args.peers, "-c", MUTMUT, copy]
+        found["mutmut"], found["cosmic-ray"] = measure(listing, init, cwd=scratch)
+    for name, each in found.items():
+        yield f"{name}: {lines / each.wall:,.0f} lines a second, start-up included"
+
+
+def harness(args, scratch):
+    few, many = (planted(scratch / str(files), files) for files in (134, 1340))
+    small, large = (measure(argv("review", run, "--reviewer", "silent"))[0] for run in (few, many))
+    each = (large.wall - small.wall) / (batch_count(many) - batch_count(few))
+    yield f"silent: {1000 * each:.2f} ms a batch, on small files"
+    yield f"{small.mb:.0f} MB at {batch_count(few)} batches, {large.mb:.0f} MB at ten times that"
+    run = planted(scratch / "model", 200, classes="broad-except")
+    with serving(lambda call: (time.sleep(0.2), call.say())) as server:
+        (took,) = measure(
+            argv("review", run, "--reviewer", "openai:m", "--base-url", server.url, "--jobs", "16")
+        )
+    ideal = batch_count(run) * 0.2 / 16
+    yield f"{batch_count(run)} calls of 0.2 s, 16 at once: {took.wall:.2f} s; ideal {ideal:.2f} s"
+
+
+def reports(args, scratch):
+    run = scratch / "run"
+    measure(argv("plant", args.large, "--pack", "core,extended", "--plants", "2000", "--out", run))
+    silent, _, _ = measure(
+        *(argv("review", run, "--reviewer", n) for n in ("silent", "rules", "flag-all"))
+    )
+    yield f"silent: {1000 * silent.wall / batch_count(run):.2f} ms a batch, start-up included"
+    floor, score = measure(python(HASH, run), argv("score", run), times=3)
+    size = (run / "report.html").stat().st_size / 1e6
+    yield (
+        f"score, {load(run / 'metrics.json')['planted']} plants, 3 reviewers: {score.wall:.2f} s; "
+        f"reading and hashing {floor.wall:.2f} s; the page is {size:.1f} MB"
+    )
+    with (
+        browser(scratch / "profile")
+        if shutil.which("chromium")
+        else contextlib.nullcontext() as page
+    ):
+        if page:
+            started = time.perf_counter()
+            page.open(run / "report.html")
+            opened = time.perf_counter()
+            page.choose("verdict", "HIT")
+            page.value("document.body.offsetHeight")
+            filtered = time.perf_counter() - opened
+            yield f"the page opens in {opened - started:.2f} s, and filters in {filtered:.2f} s"
+
+
+def main():
+    parts = {part.__name__: part for part in (startup, sites, peers, harness, reports)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("large", type=lambda text: Path(text).absolute())
+    parser.add_argument("small", type=lambda text: Path(text).absolute())
+    parser.add_argument("--peers", type=lambda text: Path(text).absolute())
+    parser.add_argument("--only", default=",".join(parts))
+    args = parser.parse_args()
+    print(f"Python {sys.version.split()[0]}, {sys.platform}, {os.cpu_count()} cores")
+    for name in args.only.split(","):
+        with tempfile.TemporaryDirectory() as scratch:
+            for line in parts[name](args, Path(scratch)):
+                print(f"{name}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,184 @@
+import hashlib
+import itertools
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.cli import write
+from support.projects import EXCEPT_LINE, MODULE, grep, planted, scored
+
+import mutationlab
+from mutationlab import Finding
+
+PLANTED = "except Exception"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """One plant, in a.py of 61 lines, beside two controls of the same base name."""
+    folder = tmp_path_factory.mktemp("rule")
+    files = {
+        "a.py": MODULE.format(n=0) + "\n" * 40,
+        "x/util.py": "X = 1\n" * 9,
+        "y/util.py": "Y = 2\n" * 30,
+    }
+    root = write(folder / "project", files)
+    return mutationlab.plant(root, folder / "run", root=root, classes="broad-except")
+
+
+def sides(on_plant, on_twin=()):
+    return lambda batch: list(on_plant if PLANTED in batch.files["a.py"] else on_twin)
+
+
+def at(line=EXCEPT_LINE, **fields):
+    return Finding("a.py", line, **fields)
+
+
+def spray(lines):
+    return [at(line) for line in range(EXCEPT_LINE, EXCEPT_LINE + lines)]
+
+
+@pytest.mark.parametrize(
+    ("on_plant", "on_twin", "rule", "verdict", "rate"),
+    [
+        ([at()], [], {}, "HIT", 1),
+        ([], [], {}, "MISS", 0),
+        ([at()], [at()], {}, "CRIED-WOLF", 0),
+        ([], [at()], {}, "BACKWARDS", -1),
+        ([at(8)], [], {}, "MISS", 0),
+        ([at(8)], [], {"tolerance": 1}, "HIT", 1),
+        ([at()], [at(6)], {"tolerance": 1}, "CRIED-WOLF", 0),
+        ([at(5, end_line=8)], [], {}, "MISS", 0),
+        ([at(5, end_line=8)], [], {"max_range": 3}, "MISS", 0),
+        ([at(5, end_line=8)], [], {"max_range": 4}, "HIT", 1),
+        ([at(end_line=50)], [], {}, "HIT", 1),
+        ([], [at(5, end_line=8)], {"max_range": 4}, "BACKWARDS", -1),
+        (spray(12), [], {}, "HIT", 1),
+        (spray(13), [], {}, "CRIED-WOLF", 0),
+        ([at(1, end_line=13)], [], {"max_range": 13}, "CRIED-WOLF", 0),
+        ([], spray(13), {}, "MISS", 0),
+        ([at()], spray(13), {}, "CRIED-WOLF", 0),
+        ([at(rule="doc"), at(rule="new")], [at(rule="doc")], {}, "HIT", 1),
+        ([at(rule="doc")], [at(rule="doc"), at(rule="new")], {}, "BACKWARDS", -1),
+        ([at(rule="doc"), at(rule="DOC")], [at(rule="other")], {}, "CRIED-WOLF", 0),
+        ([at(rule="other")], [], {"require_class": True}, "MISS", 0),
+        ([at(rule="ble001")], [at(rule="other")], {"require_class": True}, "HIT", 1),
+    ],
+)
+def test_verdicts(run, on_plant, on_twin, rule, verdict, rate):
+    found = scored(run, sides(on_plant, on_twin), **rule)
+    assert (list(found.verdicts), found.net_catch_rate) == ([verdict], rate)
+
+
+@pytest.mark.parametrize(("rule", "named"), [("Broad-Except", 1), ("W0718", 1), ("other", 0)])
+def test_class_hits(run, rule, named):
+    assert scored(run, sides([at(rule=rule)])).class_hits == named
+
+
+@pytest.mark.parametrize(
+    ("finding", "near", "said"),
+    [
+        (at(9), 1, "--tolerance 2 would credit it"),
+        (at(1, end_line=8), 1, "--max-range 8 would credit it"),
+        (at(10), 0, "3 lines away)"),
+    ],
+)
+def test_near_misses(run, finding, near, said):
+    assert scored(run, sides([finding])).near_misses == near
+    assert said in (run / "verdicts.md").read_text("utf-8")
+
+
+def test_noise(run):
+    control = Finding("x/util.py", 1)
+    strays = [at(20), at(20, rule="again"), at(665), Finding("gone.py", 1), Finding("util.py", 7)]
+    found = scored(run, sides([at(), at(30), control, *strays], [at(30), control]))
+    assert (found.hits, found.false_alarms, found.spurious, found.clean_files) == (1, 2, 4, 3)
+    assert found.noise_per_kloc == 1000 * (3 + 4) / 200
+    text = (run / "verdicts.md").read_text("utf-8")
+    assert "ambiguous between x/util.py and y/util.py" in text
+    assert "a.py:665" in text
+
+
+@pytest.mark.parametrize(
+    "path", ["./a.py", "b/a.py", ".\\a.py", "/src/a.py", "file:///tmp/x/%61.py", "%SRCROOT%/a.py"]
+)
+def test_paths_that_are_understood(run, path):
+    assert scored(run, sides([Finding(path, EXCEPT_LINE)])).hits == 1
+
+
+@pytest.mark.parametrize("path", ["other/a.py", "aa.py", "../a.py", "A.py", ""])
+def test_paths_that_are_not_the_file(run, path):
+    found = scored(run, sides([Finding(path, EXCEPT_LINE)]))
+    assert (found.hits, found.spurious) == (0, 1)
+
+
+def boom(batch):
+    raise ValueError("boom")
+
+
+@pytest.mark.parametrize(
+    "reviewer",
+    [
+        boom,
+        lambda batch: None,
+        lambda batch: "no findings",
+        lambda batch: [("a.py", 7)],
+        lambda batch: [Finding("a.py", None)],
+        lambda batch: sys.exit(0),
+        lambda batch: itertools.repeat(at()),
+        lambda batch: [at()] if PLANTED in batch.files["a.py"] else boom(batch),
+    ],
+)
+def test_a_failed_review_is_an_error_and_stays_in_the_denominator(run, reviewer):
+    found = scored(run, reviewer)
+    assert (found.errors, found.net_catch_rate, found.complete, found.misses) == (1, 0, False, 0)
+
+
+def test_objects_dicts_and_coroutines_review_too(run):
+    class Mine:
+        async def review(self, batch):
+            return [{"file": f.path, "line": str(f.line)} for f in grep(PLANTED)(batch)]
+
+    assert scored(run, Mine()).hits == 1
+
+
+@pytest.fixture(scope="module", params=["files", "pr"])
+def many(request, tmp_path_factory):
+    return planted(tmp_path_factory.mktemp("many"), mode=request.param)
+
+
+@settings(max_examples=12)
+@given(
+    salt=st.binary(), share=st.integers(0, 256), tolerance=st.integers(0, 3), span=st.integers(1, 5)
+)
+def test_an_answer_that_ignores_the_edit_scores_zero(many, salt, share, tolerance, span):
+    def blind(batch):
+        rolls = (
+            (p, n, hashlib.sha256(salt + f"{p}{n}".encode()).digest())
+            for p in batch.files
+            for n in range(30)
+        )
+        return [
+            Finding(p, n, end_line=n + r[1] % 4, rule=str(r[2] % 3))
+            for p, n, r in rolls
+            if r[0] < share
+        ]
+
+    found = scored(many, blind, tolerance=tolerance, max_range=span)
+    assert (found.net_catch_rate, found.hits, found.backwards, found.errors) == (0, 0, 0, 0)
+
+
+@settings(max_examples=10)
+@given(spared=st.sampled_from(["KeyError", "limit]", "None", "return", "Exception"]))
+def test_spraying_scores_zero_even_when_it_depends_on_the_edit(many, spared):
+    def sprayer(batch):
+        lines = (
+            (p, n, line)
+            for p, text in batch.files.items()
+            for n, line in enumerate(text.splitlines(), 1)
+        )
+        return [Finding(path, number) for path, number, line in lines if spared not in line]
+
+    found = scored(many, sprayer)
+    assert (found.net_catch_rate, found.hits, found.errors) == (0, 0, 0)

@@ -1,0 +1,127 @@
+import json
+import os
+import shutil
+import stat
+
+import pytest
+from support.cli import cli, load, write
+from support.projects import commit, git, grep, planted, plants, project, tree
+from support.tools import posix_only
+
+import mutationlab
+
+
+@pytest.fixture(scope="module")
+def sealed(tmp_path_factory):
+    run = planted(tmp_path_factory.mktemp("seal"), mode="pr", context=True)
+    mutationlab.review(run, grep("except Exception"), name="it")
+    mutationlab.score(run, tolerance=1)
+    return run
+
+
+@pytest.fixture
+def run(sealed, tmp_path):
+    return shutil.copytree(sealed, tmp_path / "run")
+
+
+def edit(path, old, new):
+    assert old.encode() in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old.encode(), new.encode(), 1))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "old", "new"),
+    [
+        ("key.json", '"line": 7', '"line": 8'),
+        ("batches/*/pkg/*.py", "Module", "module"),
+        ("changes/*/base/pkg/*.py", "Module", "module"),
+        ("changes/*/change.diff", "diff", "dif"),
+        ("context/*/pkg/*.py", "Module", "module"),
+        ("context/index.json", '": {', '": {"ff": "ff",'),
+        ("reviews/it.jsonl", '"seal":"', '"seal":"0'),
+        ("manifest.json", '"batches": [', '"batches": ["00",'),
+        ("manifest.json", '"format": 1', '"format": 2'),
+        ("reviews/it.jsonl", '"format":1', '"format":2'),
+        ("reviews/it.jsonl", '{"batch"', '{"batch'),
+    ],
+)
+def test_any_change_is_refused_by_name(run, pattern, old, new):
+    path = min(run.glob(pattern))
+    edit(path, old, new)
+    before = tree(run)
+    for command in ("score", "check"):
+        (line,) = cli(command, run, status=2).stderr.splitlines()
+        assert str(path) in line
+    assert tree(run) == before
+
+
+def test_added_and_removed_files_are_refused(run):
+    path = min(run.glob("batches/*/pkg/*.py"))
+    path.rename(path.with_name("a.py"))
+    assert "a.py: added" in cli("score", run, status=2).stderr
+    path.with_name("a.py").unlink()
+    assert f"{path.name}: removed" in cli("score", run, status=2).stderr
+
+
+def test_a_batch_changed_only_during_the_review_is_refused(run):
+    path = min(run.glob("batches/*/pkg/*.py"))
+    edit(path, "Module", "module")
+    mutationlab.review(run, "silent")
+    edit(path, "module", "Module")
+    assert "silent.jsonl" in cli("score", run, status=2).stderr
+
+
+def test_check_names_what_drifted_and_writes_nothing(run):
+    cli("check", run)
+    edit(run / "metrics.json", '"hits": 4', '"hits": 5')
+    edit(run / "verdicts.md", "MISS", "HIT")
+    (run / "report.html").unlink()
+    before = tree(run)
+    said = cli("check", run, status=1).stdout
+    assert all(s in said for s in ("reviewers.it.", "is 5", "verdicts.md", "report.html: missing"))
+    assert tree(run) == before
+
+
+def test_after_an_upgrade_only_figures_and_verdicts_count(run):
+    metrics = load(run / "metrics.json") | {"mutationlab": "0.0.1"}
+    del metrics["reviewers"]["it"]["by_size"]
+    write(run, {"metrics.json": json.dumps(metrics), "report.html": "an older look"})
+    cli("check", run)
+    metrics["reviewers"]["it"]["verdicts"].reverse()
+    write(run, {"metrics.json": json.dumps(metrics)})
+    assert "verdicts[0]" in cli("check", run, status=1).stdout
+
+
+def test_the_manifest_gives_nothing_away(run):
+    assert set(load(run / "manifest.json")) == {"format", "seal", "batches", "mode"}
+    assert load(run / "manifest.json")["batches"] == sorted(os.listdir(run / "batches"))
+
+
+def test_the_key_can_live_elsewhere(tmp_path):
+    key = tmp_path / "vault/key.json"
+    run = planted(tmp_path, key=key)
+    assert not any(word in data for data in tree(run).values() for word in (b"secret", b"salt"))
+    shutil.rmtree(tmp_path / "project")
+    cli("review", run, "--reviewer", "rules")
+    assert "--key" in cli("score", run, status=2).stderr
+    for command in (["score"], ["check"], ["compare", "rules", "rules"]):
+        cli(command[0], run, *command[1:], "--key", key)
+
+
+@posix_only
+def test_the_key_and_the_plan_are_private(sealed):
+    assert {stat.S_IMODE((sealed / n).stat().st_mode) for n in ("key.json", "plan.json")} == {0o600}
+
+
+def test_a_committed_run_survives_line_ending_conversion(tmp_path):
+    root = project(tmp_path / "repo")
+    write(root, {"pkg/mod0.py": (root / "pkg/mod0.py").read_bytes().replace(b"\n", b"\r\n")})
+    commit(root, {".gitattributes": "* text=auto\n"})
+    cli(
+        "run", "pkg", "--out", "bench", "--reviewer", "rules", "--mode", "pr", "--context", cwd=root
+    )
+    assert plants(root / "bench")
+    commit(root, {".gitignore": "*.diff\n"})
+    git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", "repo", "clone")
+    assert b"\r\n" in (tmp_path / "clone/pkg/mod1.py").read_bytes()
+    cli("check", "bench", cwd=tmp_path / "clone")
