@@ -1,5 +1,6 @@
 """The Python API. Each keyword is the command-line flag of the same name."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from mutationlab.batch import Batch, Finding, Reviewer
 from mutationlab.planting import job, pipeline
 from mutationlab.reports.files import write_reports
+from mutationlab.reports.text import plain
 from mutationlab.reviewers import spec
 from mutationlab.runner import review as runner
 from mutationlab.runner.budget import Budget
@@ -16,8 +18,14 @@ from mutationlab.scoring import evidence
 from mutationlab.scoring.metrics import Metrics
 from mutationlab.scoring.result import Settings, result_of
 from mutationlab.store.folder import read_manifest
+from mutationlab.system.progress import Progress
 
 Place = str | os.PathLike[str]
+
+
+class _Logged(Progress):
+    def note(self, text: str) -> None:
+        logging.getLogger("mutationlab").warning(plain(text))
 
 
 def plant(
@@ -68,7 +76,7 @@ def plant(
         jobs=jobs,
         executor=executor,
     )
-    pipeline.plant(request)
+    pipeline.plant(request, _Logged())
     return request.out
 
 
@@ -121,7 +129,9 @@ def review(
         sandbox=sandbox,
     )
     ready = spec.ready(wanted, read_manifest(Path(run)).mode)
-    options = runner.Options(shard, fresh, Budget(max_calls, max_cost), executor)
+    options = runner.Options(
+        shard, fresh, Budget(max_calls, max_cost), executor, progress=_Logged()
+    )
     runner.review(Path(run), [ready], options)
 
 

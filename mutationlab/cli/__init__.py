@@ -51,6 +51,7 @@ def _guarded(args: argparse.Namespace) -> int:
 
     from mutationlab.cli.console import warn
     from mutationlab.errors import MutationLabError
+    from mutationlab.system.words import goes_on
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -70,7 +71,7 @@ def _guarded(args: argparse.Namespace) -> int:
         warn(f"mutationlab: {place}{error.strerror or error}")
     except KeyboardInterrupt:
         resumes = args.command_name in ("run", "plant", "review")
-        warn("mutationlab: interrupted" + "; the same command goes on from here" * resumes)
+        warn("mutationlab: interrupted" + f"; {goes_on(getattr(args, 'fresh', False))}" * resumes)
         if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
             sys.stdout.flush()
             os._exit(130)  # A Python reviewer on another thread cannot be stopped.

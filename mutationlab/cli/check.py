@@ -18,16 +18,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    exam, reviewers = evidence.load(args.run, args.key)
-    settings = recorded_settings(args.run)
-    result = result_of(exam, reviewers, settings)
+    result = result_of(*evidence.load(args.run, args.key), recorded_settings(args.run))
     if found := drift(args.run, result):
         return report(found)
     print("No drift: the seal holds, and the reports follow from the saved reviews.")
-    incomplete = [c for c in result.cards if c.metrics.failed_reviews > settings.max_errors]
-    for card in incomplete:
-        print(f"{card.name} is incomplete, as the reports say.")
-    return 3 if incomplete else 0
+    for card in result.cards:
+        if not card.metrics.complete:
+            print(f"{card.name} is incomplete, as the reports say.")
+    return 0
 
 
 def report(found: Sequence[str]) -> int:

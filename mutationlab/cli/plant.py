@@ -39,10 +39,11 @@ def request(args: argparse.Namespace, settings: config.Config) -> Request:
 
 def carry_out(wanted: Request) -> pipeline.Planted:
     planted = pipeline.plant(wanted, Console())
-    for path, reason in planted.skipped[:_SKIPPED_SHOWN]:
+    surprises = [each for each in planted.skipped if "--max-file-lines" not in each[1]]
+    for path, reason in surprises[:_SKIPPED_SHOWN]:
         warn(f"skipped {path}: {reason}")
-    if len(planted.skipped) > _SKIPPED_SHOWN:
-        warn(f"skipped {len(planted.skipped) - _SKIPPED_SHOWN:,} more; `sites` lists them")
+    if len(planted.skipped) > len(surprises[:_SKIPPED_SHOWN]):
+        warn(f"skipped {count(len(planted.skipped), 'file')} in all; `sites` lists them")
     plants = planted.key.plants
     print(
         plain(

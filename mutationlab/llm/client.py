@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import anthropic, faults, http, ollama, openai
-from mutationlab.llm.calls import Answer, CallFailed, Fatal, Question
+from mutationlab.llm.calls import Answer, CallFailed, Fatal, Question, Usage
 from mutationlab.system import strictjson
 from mutationlab.system.files import decode_marked
 from mutationlab.system.pool import POLL_SECONDS, check_stop
@@ -84,9 +84,27 @@ def ask(
 ) -> Answer:
     """`timeout` covers every try. Raises CallFailed for this call alone, and Fatal for all."""
     deadline = time.monotonic() + timeout
-    headers = credentials(model)
     question = Question(model.name, system, user, schema, model.max_tokens)
-    tries = 0
+    answer = _answer(model, question, deadline)
+    # Ollama's compatible routes drop the head of a long prompt. All that shows is a count that
+    # equals the context size, a power of two, and that does not grow with the prompt.
+    seen = answer.usage.input_tokens or 0
+    if not (2048 <= seen < question.tokens and seen.bit_count() == 1):
+        return answer
+    if f"cuts at {seen}" not in model.learned:
+        again = _answer(model, replace(question, user=f"{user}\nThat is all."), deadline)
+        both = [vars(each.usage).values() for each in (answer, again)]
+        spent = Usage(*(a if b is None else b + (a or 0) for a, b in zip(*both, strict=True)))
+        answer = replace(again, usage=spent)
+        if again.usage.input_tokens != seen:
+            return answer
+        model.learned.add(f"cuts at {seen}")
+    cut = f"the server cut the prompt to {seen} tokens; raise its context size, or use ollama:"
+    return replace(answer, error=cut)
+
+
+def _answer(model: Model, question: Question, deadline: float) -> Answer:
+    headers, tries = credentials(model), 0
     while True:
         known = frozenset(model.learned)
         pause: Mapping[str, str] = {}
@@ -98,7 +116,7 @@ def ask(
                 raise CallFailed(problem) from None
         else:
             model.learned.add("reached")
-            outcome = _read(model, question, response)
+            outcome = _read(model, response)
             if isinstance(outcome, Answer):
                 return outcome
             problem, pause = str(outcome), response.headers
@@ -151,9 +169,11 @@ def merged(
     return fields
 
 
-def _read(model: Model, question: Question, response: http.Response) -> Answer | faults.Fault:
+def _read(model: Model, response: http.Response) -> Answer | faults.Fault:
     text = redact(decode_marked(response.body, "replace"))
     try:
+        # Written out again, since escapes in the JSON can hide an echoed key.
+        text = redact(json.dumps(strictjson.loads(text), ensure_ascii=False))
         reply = strictjson.loads(text)
     except ValueError as error:
         if response.status < 300:
@@ -162,12 +182,6 @@ def _read(model: Model, question: Question, response: http.Response) -> Answer |
     if fault := faults.fault_in(response.status, reply, text):
         return fault
     answer: Answer = PROVIDERS[model.provider].answer(reply)
-    seen = answer.usage.input_tokens or 0
-    # Ollama's compatible routes drop the head of a long prompt. All that shows is a count that
-    # equals the context size, which is a power of two.
-    if 2048 <= seen < question.tokens and seen.bit_count() == 1 and model.provider != "ollama":
-        cut = f"the server cut the prompt to {seen} tokens; raise its context size, or use ollama:"
-        return replace(answer, error=cut)
     return answer
 
 

@@ -24,7 +24,10 @@ _SPENT = re.compile(
 )
 # Some servers say these with a 400.
 _BAD_KEY = re.compile(r"api.key (is )?not valid|invalid[ _](x-)?api.key", re.IGNORECASE)
-_BAD_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
+_BAD_MODEL = re.compile(
+    r"model_not_found|not a valid model|invalid model|model \S+ (does not exist|not found)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,12 @@ from mutationlab.store.folder import is_run
 from mutationlab.system.progress import Progress
 
 _TEST = re.compile(r"(^|/)(tests/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)")
+# A header that says so of the file itself, and not one that only speaks of generated things.
 _GENERATED = re.compile(
-    rb"""(?m)^(\xef\xbb\xbf)?\s*(\#|"{3}|'{3})\W*(.*(@generated|do not edit|auto-?generated"""
-    rb"|(automatically|code|file (is|was|has been)) generated)|generated (by|from|with|auto))"
+    rb"""(?m)^\W*(\#|"{3}|'{3})\W*((this|the) )?((file|code|module) )?((is|was|has been) )?"""
+    rb"(auto-?|automatically |machine-)?"
+    rb"generated( (by|from|with|on|using|auto|file|code)|\W*$|[.,:])"
+    rb"|^\W*\#.*@generated|(^|[#.,;:!-])\W*do not edit( this| by| manual|\W*$|[.!,])"
 )
 
 
@@ -127,7 +130,9 @@ def find(selection: Selection, progress: Progress) -> tuple[list[str], list[tupl
                 wanted = selection.wants(entry.path)
                 if entry.problem and (wanted or _may_hold_sources(selection, entry.path)):
                     skipped.add((entry.path, entry.problem))
-                elif wanted and not _starts_generated(root / entry.path):
+                elif wanted and _starts_generated(root / entry.path):
+                    skipped.add((entry.path, "its header says that it is generated"))
+                elif wanted:
                     paths.add(entry.path)
         elif not (root / source).is_file():
             skipped.add((source, "not a regular file"))

@@ -20,7 +20,7 @@ STORY = Story(
     "fix. It was mined by heuristic: it may be no bug, or one that the files alone cannot show.",
 )
 _COMMITS_AT_ONCE = 2000
-_ASIDE = re.compile(r"(^|/)(docs?|examples?|benchmarks?)/|(^|/)(setup|noxfile)\.py$")
+_ASIDE = re.compile(r"(^|/)(docs?|examples?|benchmarks?|testsuite)/|(^|/)(setup|noxfile)\.py$")
 
 
 @dataclass(frozen=True)

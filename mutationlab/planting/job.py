@@ -42,6 +42,12 @@ class Request:
     processes: bool = False
 
     def check(self) -> None:
+        for name in ("plants", "controls", "change_size", "jobs", "max_file_lines"):
+            value = getattr(self, name)
+            if type(value) is not int and (
+                value is not None or name in ("controls", "change_size")
+            ):
+                raise MutationLabError(f"{name} must be a whole number, not {value!r}")
         faults = {
             "--mode is files or pr": self.mode not in ("files", "pr"),
             "--keep is killed or survived": self.keep not in (None, "killed", "survived"),

@@ -13,7 +13,7 @@ from mutationlab.planting.secret import Secret, new_secret
 from mutationlab.store import folder
 from mutationlab.store.batches import FOLDERS
 from mutationlab.store.key import key_path
-from mutationlab.system.files import pretty, remove_tree, write_atomic
+from mutationlab.system.files import is_draft, pretty, remove_tree, write_atomic
 from mutationlab.system.jsonlines import Appender
 
 _ADVICE = "give another --out, or remove the folder"
@@ -42,9 +42,7 @@ def secret_for(request: Request, plan: Plan) -> Secret:
         raise MutationLabError(f"{out}: is a file; --out must be a folder")
     if request.key and any(key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS):
         raise MutationLabError(f"{key}: reviewers see that folder; keep the key elsewhere")
-    held = (
-        {name for name in os.listdir(out) if not name.endswith(".tmp")} if out.exists() else set()
-    )
+    held = {name for name in os.listdir(out) if not is_draft(name)} if out.exists() else set()
     if held - {".DS_Store"} and not folder.is_run(out):
         raise MutationLabError(
             f"{out}: holds something that is not a run; give a new or empty folder"

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import os
+import unicodedata
 from dataclasses import dataclass, field
 
 from mutationlab.system.files import canonical
@@ -20,4 +21,4 @@ class Secret:
 def new_secret(seed: str | None) -> Secret:
     if seed is None:
         return Secret(os.urandom(32))
-    return Secret(hashlib.sha256(canonical(["seed", seed])).digest())
+    return Secret(hashlib.sha256(canonical(["seed", unicodedata.normalize("NFC", seed)])).digest())

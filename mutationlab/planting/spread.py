@@ -16,7 +16,10 @@ _Queue = list[tuple[int, str, int]]  # Plants already in the file, rank, index o
 def spread(
     sites: Sequence[Site], secret: Secret, make: Callable[[int], Made | None]
 ) -> Iterator[Made]:
-    """Yield `make(index)` for site after site. A site that it refuses costs its class no turn."""
+    """Yield `make(index)` for site after site. A site that it refuses costs its class no turn.
+
+    Each class has a turn in the first round, and then in the share of the rounds that it weighs.
+    """
     queues: dict[str, dict[Direction, _Queue]] = {}
     for index, site in enumerate(sites):
         rank = secret.rank("site", site.defect, site.path, site.line, site.after)
@@ -49,11 +52,24 @@ def spread(
                 return made
         return None
 
+    def is_waiting(defect: str) -> bool:
+        return any(queues[defect].values())
+
+    weights = {site.defect: site.weight for site in sites}
+    planted: Counter[str] = Counter()
+    rounds = 0
     for balanced in (True, False):  # Sites with no reverse come last, when nothing else is left.
         turns = sorted(queues, key=lambda defect: secret.rank("class", defect))
         while turns:
+            heaviest = max(map(weights.__getitem__, turns))
+            if balanced and any(weights[each] > heaviest for each in filter(is_waiting, queues)):
+                break  # Else the light classes would have every turn, while others have sites.
             for defect in list(turns):
+                if planted[defect] > rounds * weights[defect]:
+                    continue
                 if (made := take(defect, balanced)) is None:
                     turns.remove(defect)
                 else:
+                    planted[defect] += 1
                     yield made
+            rounds += 1

@@ -74,6 +74,8 @@ def _heading(card: Card, y: int, unclear: bool) -> Iterator[Markup]:
         count(metrics.false_alarms, "false alarm"),
         f"noise {metrics.noise_per_kloc:,.1f} per 1,000 lines",
     ]
+    if metrics.real_bugs and metrics.real_bugs is not card.headline:
+        facts.append(f"real bugs {tables.rate(metrics.real_bugs.net_catch_rate)}")
     name = plain(card.name, 44) + " ~" * unclear + " (incomplete)" * (not metrics.complete)
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")

@@ -47,7 +47,9 @@ class InProcess:
             return Record(findings=_folded(answer) if bundled else _checked(answer))
         except Unreadable as error:
             return Record(error=tail(redact(str(error)), 1000))
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # Such as SystemExit, or a cancelled task.
             return Record(error=redact(describe(error))[:1000])
 
 

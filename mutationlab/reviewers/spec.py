@@ -1,8 +1,5 @@
 """From what the user typed to a reviewer that is ready to call."""
 
-import contextlib
-import inspect
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,18 +8,17 @@ from typing import Any
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
-from mutationlab.reviewers import command, prompt, replies
+from mutationlab.reviewers import command, fingerprint, prompt, replies
 from mutationlab.reviewers.command import Command
 from mutationlab.reviewers.model import ModelReviewer
 from mutationlab.reviewers.python import BUNDLED, InProcess
 from mutationlab.store.journal import NAME
 from mutationlab.system import process
-from mutationlab.system.files import canonical, read_typed, sha256
+from mutationlab.system.files import canonical, read_typed
 from mutationlab.system.secrets import redact
 
 TIMEOUT = 300.0
 _KINDS = ("py", "cmd", *client.PROVIDERS)
-_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1")
 _WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 
 
@@ -123,10 +119,8 @@ def _python(spec: Spec) -> Ready:
     else:
         owner: Any = target if hasattr(target, "__qualname__") else type(target)
         text, default = f"py:{owner.__module__}:{owner.__qualname__}", owner.__name__
-    files = []
-    with contextlib.suppress(TypeError):
-        files.append(inspect.getfile(function))
-    return Ready(_name(spec, default), spec, caller, {"kind": "python", "spec": text}, _code(files))
+    identity = {"kind": "python", "spec": text}
+    return Ready(_name(spec, default), spec, caller, identity, fingerprint.of_function(function))
 
 
 def _command(spec: Spec, words: list[str], instructions: str, mode: str) -> Ready:
@@ -145,9 +139,10 @@ def _command(spec: Spec, words: list[str], instructions: str, mode: str) -> Read
         "uncommitted": spec.uncommitted,
         "sandbox": spec.sandbox,
     }
-    scripts = [word for word in (program, *files) if word.endswith(_SCRIPTS)]
     default = Path(words[0]).name.removesuffix(".exe").removesuffix(".py")
-    return Ready(_name(spec, default), spec, caller, identity, _code(scripts))
+    return Ready(
+        _name(spec, default), spec, caller, identity, fingerprint.of_command([program, *files])
+    )
 
 
 def _model(spec: Spec, instructions: str) -> Ready:
@@ -167,8 +162,3 @@ def _model(spec: Spec, instructions: str) -> Ready:
     }
     caller = ModelReviewer(model, instructions, spec.timeout or TIMEOUT)
     return Ready(_name(spec, model.name), spec, caller, identity)
-
-
-def _code(files: list[str]) -> str | None:
-    found = [Path(name).read_bytes() for name in files if os.path.isfile(name)]
-    return sha256(b"\0".join(found).replace(b"\r\n", b"\n"))[:16] if found else None

@@ -17,7 +17,8 @@ class Budget:
     def spend(self, record: Record, settings: Settings, is_model: bool) -> None:
         cost = cost_of(record.usage, settings)
         self.cost = round(self.cost + (cost or 0), 9)
-        billed = record.usage.input_tokens is not None or (is_model and record.raw is not None)
+        priced = is_model or settings.price_in is not None
+        billed = record.usage.input_tokens is not None or (priced and record.error is None)
         self.unpriced |= cost is None and billed
 
     @property
@@ -28,5 +29,5 @@ class Budget:
         if self.max_cost is not None and self.cost >= self.max_cost:
             return f"--max-cost {self.max_cost:g} is reached, with ${self.cost:.4f} spent"
         if self.max_cost is not None and self.unpriced:
-            return "--max-cost needs --price-in and --price-out, as the replies state no cost"
+            return "--max-cost needs replies that state a cost, or tokens and --price-in"
         return None

@@ -70,18 +70,19 @@ def standing(
         **{name: value for name, value in given.items() if value is not None},
         code=reviewer.code,
     )
-    finished = frozenset(
-        (record.batch, record.repeat)
-        for journal in journals
-        for record in saved.outcomes(journal, settings, lambda b: list_tree(files_folder(run, b)))
-        if record.error is None
-    )
+    failed, finished = set[tuple[str, int]](), set[tuple[str, int]]()
+    for journal in journals:
+        for record in saved.outcomes(journal, settings, lambda b: list_tree(files_folder(run, b))):
+            (finished if record.error is None else failed).add((record.batch, record.repeat))
     batches = manifest.batches[shard[0] - 1 :: shard[1]] if shard else manifest.batches
-    now = Standing(settings, own, batches, finished)
+    now = Standing(settings, own, batches, frozenset(finished))
     if before and finished and before.settings.code != reviewer.code:
         # With errors left, an edit is most likely their repair. With none, it is a new reviewer.
-        if not replace(now, settings=before.settings).left:
-            raise MutationLabError(f"{before.path}: {reviewer.name}'s code has changed; {_AFRESH}")
+        if failed <= finished:
+            raise MutationLabError(
+                f"{before.path}: {reviewer.name}'s code or settings changed; {_AFRESH}"
+            )
+        now = replace(now, settings=replace(settings, mixed=True))
         progress.note(
             f"{reviewer.name}: its code has changed, and the {len(finished):,} finished reviews "
             "are the old code's; add --fresh to make them again"

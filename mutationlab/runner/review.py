@@ -1,6 +1,7 @@
 """Feed a run's batches to reviewers, and journal each review as it ends."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from mutationlab.system.files import list_tree
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.pool import run_all
 from mutationlab.system.progress import QUIET, Progress
-from mutationlab.system.words import count
+from mutationlab.system.words import count, goes_on
 
 EXECUTOR_JOBS = 16
 
@@ -89,9 +90,11 @@ def review(run: Path, reviewers: Sequence[Ready], options: Options) -> list[Tall
                 "note: commands see each batch without the project's linter configuration; "
                 "plant with --context to include it"
             )
-        tallies = [_feed(run, manifest, *each, options) for each in work]
+        stack.callback(os.chdir, Path.cwd())  # A Python reviewer may wander off.
+        whole = run.absolute()
+        tallies = [_feed(whole, manifest, *each, options) for each in work]
     if options.budget.spent and any(tally.unfinished > tally.errors for tally in tallies):
-        progress.note(f"stopped: {options.budget.spent}; the same command goes on from here")
+        progress.note(f"stopped: {options.budget.spent}; {goes_on(options.fresh)}")
     return tallies
 
 

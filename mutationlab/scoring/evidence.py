@@ -39,6 +39,7 @@ class Reviews:
     made: Mapping[tuple[str, int], Review]
     spend: Spend = field(default_factory=Spend)
     missing_shards: Sequence[str] = ()
+    mixed: bool = False
 
     def of(self, batch: str, repeat: int) -> Review:
         return self.made.get((batch, repeat), _NOT_MADE)
@@ -154,7 +155,8 @@ def _reviews(exam: Exam, journals: Sequence[Journal], digests: Mapping[str, str]
         settings.repeats if not journals[0].shard else max(j.settings.repeats for j in journals)
     )
     missing = _missing_shards(journals, sorted(key.batches), {batch for batch, _ in made})
-    return Reviews(journals[0].name, kind, repeats, made, spend, missing)
+    mixed = any(j.settings.mixed or j.settings.code != settings.code for j in journals)
+    return Reviews(journals[0].name, kind, repeats, made, spend, missing, mixed)
 
 
 def total(values: Sequence[float | None]) -> float | None:

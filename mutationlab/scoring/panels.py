@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.scoring.evidence import Exam, Reviews, Spend, total
@@ -37,8 +38,13 @@ def panel(text: str, exam: Exam, reviewers: Mapping[str, Reviews], rule: Rule) -
     else:
         raise MutationLabError(f"{text}: name two reviewers or more, or one that had --repeats")
     needed = len(seats[0]) // 2 + 1 if match[2] == "majority" else 1
+
+    def ballot(member: Reviews, batch: str, repeat: int) -> Review:
+        review = member.of(batch, repeat)
+        return _signed(review, member.name) if needed == 1 else review
+
     made = {
-        (batch, repeat): _joined([member.of(batch, i) for member, i in voters], needed, rule)
+        (batch, repeat): _joined([ballot(member, batch, i) for member, i in voters], needed, rule)
         for batch in exam.key.batches
         for repeat, voters in enumerate(seats)
     }
@@ -66,15 +72,29 @@ def _elected(ballots: Sequence[Sequence[Mark]], needed: int, rule: Rule) -> list
     marks = list(dict.fromkeys(mark for ballot in ballots for mark in ballot))
     if needed == 1:
         return marks
+
+    def reach(lines: range) -> range:
+        return range(lines.start - rule.tolerance, lines.stop + rule.tolerance)
+
     votes: Counter[tuple[str, int]] = Counter()
     for ballot in ballots:
-        reaches = ((mark.path, rule.flags(mark)) for mark in ballot)
-        slack = min(rule.tolerance, 1000)
-        votes.update({(p, n) for p, f in reaches for n in range(f.start - slack, f.stop + slack)})
-    # Each agreed line stands alone, so that no member's wider range gets in on another's vote.
+        votes.update({(mark.path, line) for mark in ballot for line in reach(rule.flags(mark))})
+    # So the panel matches a line exactly when enough of its members do.
     return [
-        mark._replace(line=line, end_line=None, run=1)
+        mark._replace(line=line, end_line=None, run=1, agreed=agreed)
         for mark in marks
         for line in rule.flags(mark)
-        if votes[mark.path, line] >= needed
+        if (
+            agreed := frozenset(
+                n for n in reach(range(line, line + 1)) if votes[mark.path, n] >= needed
+            )
+        )
     ]
+
+
+def _signed(review: Review, name: str) -> Review:
+    """Findings with no rule id take their reviewer's name, so that another's cannot cancel them."""
+    files = {
+        p: [m._replace(rule=m.rule or name) for m in marks] for p, marks in review.files.items()
+    }
+    return replace(review, files=files)

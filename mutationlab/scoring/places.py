@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from mutationlab.store.journal import Mark, Record
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_HOME = re.compile(r"/(home|Users|root|tmp|usr|opt|var|private)/|\b[A-Z]:\\")
 _HOST_PATH = re.compile(r"(?<![\w./:\\])(?:file://)?(?:[A-Za-z]:)?(?:[/\\]+[\w.@+~-]+){2,}")
 
 
@@ -33,6 +34,8 @@ def place(record: Record, lengths: Mapping[str, int], context: Collection[str]) 
         if given.path not in resolved:
             resolved[given.path] = _candidates(given.path, record.workspace, lengths, context)
         paths, message = resolved[given.path], _without(record.workspace, given.message)
+        if _HOME.search(message):  # Other things that look like paths may be routes or URLs.
+            message = _shortened(message)
         if len(paths) != 1:
             why = f"ambiguous between {' and '.join(paths[:3])}" if paths else "not in the batch"
             shown = _shortened(_without(record.workspace, given.path))

@@ -22,6 +22,7 @@ CAVEAT = (
 )
 _ENOUGH_PLANTS = 155
 _EASY = 0.9
+_GUESSING_NOISE = 30
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,8 @@ class Settings:
 
     @property
     def rule(self) -> Rule:
-        if self.tolerance < 0 or self.max_range < 1 or self.max_errors < 0:
-            raise MutationLabError(
-                "--tolerance and --max-errors are 0 or more, and --max-range 1 or more"
-            )
+        if not 0 <= self.tolerance <= 1000 or self.max_range < 1:
+            raise MutationLabError("--tolerance is 0 to 1000, and --max-range 1 or more")
         return Rule(self.tolerance, self.max_range, self.require_class)
 
 
@@ -93,16 +92,20 @@ def result_of(exam: Exam, reviewers: Mapping[str, Reviews], settings: Settings) 
         reviewers={card.name: card.metrics for card in cards},
         caveat=CAVEAT if any(is_bundled(card) for card in cards) else None,
     )
-    return Result(
-        exam, metrics, cards, unclear, [*_failures(cards), *_limits(exam, metrics, cards)]
-    )
+    notes = [
+        f"{name}'s code changed during its reviews, so its score mixes two versions."
+        for name, reviews in reviewers.items()
+        if reviews.mixed
+    ]
+    notes += [*_cautions(cards), *_limits(exam, metrics, cards)]
+    return Result(exam, metrics, cards, unclear, notes)
 
 
 def is_bundled(card: Card) -> bool:
     return card.metrics.kind in ("rules", "baseline")
 
 
-def _failures(cards: Sequence[Card]) -> list[str]:
+def _cautions(cards: Sequence[Card]) -> list[str]:
     notes = []
     for card in cards:
         if card.failures:
@@ -114,6 +117,11 @@ def _failures(cards: Sequence[Card]) -> list[str]:
             notes.append(
                 f"Most of {card.name}'s findings name no line of their batch, and cannot score. "
                 "The reports list them; check how it writes paths."
+            )
+        if card.rate > 0 and card.metrics.noise_per_kloc > _GUESSING_NOISE:
+            notes.append(
+                f"{card.name} flags {card.metrics.noise_per_kloc / 10:.0f}% of all lines. "
+                "At that noise, guessing by the look of a line earns points too."
             )
         if shards := card.metrics.missing_shards:
             notes.append(f"{card.name} has no journal for shard {', '.join(shards[:20])}.")
@@ -132,7 +140,7 @@ def _limits(exam: Exam, metrics: Metrics, cards: Sequence[Card]) -> list[str]:
     elif plants < _ENOUGH_PLANTS:
         notes.append(
             f"This set is too small to tell close reviewers apart: {plants} plants show gaps of "
-            f"about {min(1, stats.smallest_gap(plants)):.2f}, "
+            f"{min(1, stats.smallest_gap(plants)):.2f} at best, "
             f"and a gap of 0.10 takes about {_ENOUGH_PLANTS}."
         )
     top = [card for card in cards if card.rate >= _EASY and card.metrics.kind != "panel"]

@@ -26,6 +26,8 @@ class Rule:
         return max(0, flags[0] - line, line - flags[-1])
 
     def matches(self, mark: Mark, line: int) -> bool:
+        if mark.agreed is not None:
+            return line in mark.agreed
         return self.distance(mark, line) <= self.tolerance
 
 
@@ -58,7 +60,7 @@ def judge(planted: Sequence[Mark], twin: Sequence[Mark], target: Target, rule: R
     if not ours and not theirs:
         return Judgement("MISS")
     # A standing complaint, such as a missing docstring, does not cancel a new one.
-    lead = len(ours - {""}) - len(theirs - {""}) if ours and theirs else len(ours) - len(theirs)
+    lead = len(ours) - len(theirs)
     if lead == 0:
         return Judgement("CRIED-WOLF", "it flags the clean line too")
     sprayed = _sprayed(planted if lead > 0 else twin, target, rule)

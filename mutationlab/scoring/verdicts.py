@@ -66,7 +66,8 @@ def _outcome(plant: Plant, planted: Review, twin: Review, target: Target, rule: 
         return Outcome(judged.verdict, judged.why, *said, judged.named_class)
     distance = rule.distance(said[0].nearest[0], plant.line)
     if distance <= rule.tolerance:
-        return Outcome("MISS", "it flags the line, but does not name the class", *said)
+        lacks = "the class's name" if rule.require_class else "a majority"
+        return Outcome("MISS", f"its finding on the line lacks {lacks}", *said)
     spans = [
         m.end_line - m.line + 1 for m in ours if m.end_line and m.line < plant.line <= m.end_line
     ]

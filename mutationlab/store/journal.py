@@ -25,6 +25,7 @@ class Mark(NamedTuple):
     message: str = ""
     rule: str = ""
     run: int = 1
+    agreed: frozenset[int] | None = None  # In a majority panel, the only lines that it may match.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Settings:
     price_in: float | None = None
     price_out: float | None = None
     code: str | None = None  # A hash of the reviewer's script.
+    mixed: bool = False  # Whether some finished reviews are an earlier script's.
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -82,6 +83,11 @@ def write_atomic(path: Path, data: str | bytes, *, private: bool = False) -> Non
         with contextlib.suppress(OSError):
             draft.unlink()
         raise MutationLabError(f"cannot write {path}: {cause(error)}") from None
+
+
+def is_draft(name: str) -> bool:
+    """Whether `write_atomic` left this file when it was killed."""
+    return bool(re.fullmatch(r"\..+\.\d+\.tmp", name))
 
 
 def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:

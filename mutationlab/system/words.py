@@ -17,3 +17,7 @@ def tail(text: str, limit: int = 300) -> str:
     """The end of a program's output, on one line."""
     line = " ".join(text[-20 * limit :].split())
     return line if len(line) <= limit else "..." + line[-limit:]
+
+
+def goes_on(fresh: bool) -> str:
+    return f"the same command{' without --fresh' * fresh} goes on from here"

@@ -165,6 +165,7 @@ def test_a_hopeless_fault_stops_the_run_at_once(run, fault, said):
         (error(503, headers={"retry-after-ms": 1}), 4, "tried 4 times"),
         (error(429, headers={"retry-after": 9999}), 1, "would pass the timeout"),
         (error(400, "too long"), 1, "too long"),
+        (lambda call: call.reply(b'{"error": "\\u0073%s"}' % KEY[1:].encode(), 400), 1, "redacted"),
         (error(200, "upstream broke"), 1, "upstream broke"),
         (
             lambda call: call.reply(b"", 302, {"Location": f"{call.server.url}/elsewhere"}),
@@ -216,6 +217,13 @@ def test_a_silently_cut_prompt_is_an_error(tmp_path):
         "cut the prompt"
         in reviewed(run, lambda call: call.say(usage={"prompt_tokens": 4096}), status=3)[1]
     )
+
+
+def test_an_honest_count_that_is_a_power_of_two_is_no_cut(tmp_path):
+    write(tmp_path / "project", {"pkg/long.py": "X = 1\n" * 2000})
+    run = planted(tmp_path, files=1, plants=1)
+    reviewed(run, lambda call: call.say(usage={"prompt_tokens": 4095 + call.number}))
+    assert figures(run, "m")["input_tokens"] == 4096 + 4097 + 4098
 
 
 def test_the_request_adapts_once_to_what_the_server_refuses(run):

@@ -138,6 +138,7 @@ def test_an_edited_script_may_repair_errors_but_not_inherit_a_finished_score(run
     cli("review", run, "--reviewer", spec, status=3)
     script(tmp_path, FINDER)
     assert "code has changed" in cli("review", run, "--reviewer", spec).stderr
+    assert "mixes two versions" in cli("score", run).stdout
     script(tmp_path, "print('[]')")
     assert "--fresh" in cli("review", run, "--reviewer", spec, status=2).stderr
     assert "another command" in cli("review", run, "--reviewer", f"{spec} -v", status=2).stderr
@@ -175,3 +176,26 @@ def test_any_executor_needs_no_run_folder(run, tmp_path):
         mutationlab.review(run, "rules", name="far", executor=pool)
     mutationlab.review(run, "rules", name="near")
     assert (verdicts(run), verdicts(run, "far")) == (RIGHT, verdicts(run, "near"))
+
+
+def test_another_lambda_does_not_inherit_the_first_ones_reviews(run):
+    mutationlab.review(run, lambda batch: [])
+    with pytest.raises(mutationlab.MutationLabError, match="code or settings changed"):
+        mutationlab.review(run, lambda batch: [mutationlab.Finding("pkg/mod0.py", 7)])
+
+
+def test_nor_does_an_object_with_other_settings_even_midway(run):
+    class Asking:
+        def __init__(self, prompt):
+            self.prompt, self.calls = prompt, 0
+
+        def review(self, batch):
+            self.calls += 1
+            return []
+
+    first = Asking("terse")
+    mutationlab.review(run, first, max_calls=2)
+    with pytest.raises(mutationlab.MutationLabError, match="code or settings changed"):
+        mutationlab.review(run, Asking("wordy"))
+    mutationlab.review(run, first)
+    assert first.calls == batch_count(run)

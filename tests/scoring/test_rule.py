@@ -61,6 +61,7 @@ def spray(lines):
         ([at()], spray(13), {}, "CRIED-WOLF", 0),
         ([at(rule="doc"), at(rule="new")], [at(rule="doc")], {}, "HIT", 1),
         ([at(rule="doc")], [at(rule="doc"), at(rule="new")], {}, "BACKWARDS", -1),
+        ([at(rule="new")], [at()], {}, "CRIED-WOLF", 0),
         ([at(rule="doc"), at(rule="DOC")], [at(rule="other")], {}, "CRIED-WOLF", 0),
         ([at(rule="other")], [], {"require_class": True}, "MISS", 0),
         ([at(rule="ble001")], [at(rule="other")], {"require_class": True}, "HIT", 1),
@@ -124,7 +125,7 @@ def boom(batch):
         lambda batch: None,
         lambda batch: "no findings",
         lambda batch: [("a.py", 7)],
-        lambda batch: [Finding("a.py", None)],
+        lambda batch: [Finding("a.py", "seven")],
         lambda batch: sys.exit(0),
         lambda batch: itertools.repeat(at()),
         lambda batch: [at()] if PLANTED in batch.files["a.py"] else boom(batch),
@@ -182,3 +183,20 @@ def test_spraying_scores_zero_even_when_it_depends_on_the_edit(many, spared):
 
     found = scored(many, sprayer)
     assert (found.net_catch_rate, found.hits, found.errors) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("lines", "verdict"), [((6, 8), "HIT"), ((8, 9), "MISS"), ((7, 20), "MISS")]
+)
+def test_a_majority_matches_exactly_when_most_members_do(run, lines, verdict):
+    for name, said in zip("xyz", ([at(lines[0])], [at(lines[1])], []), strict=True):
+        mutationlab.review(run, sides(said), name=name, fresh=True)
+    found = mutationlab.score(run, tolerance=1, panels="p=majority:x,y,z")
+    assert list(found.reviewers["p"].verdicts) == [verdict]
+
+
+@pytest.mark.parametrize("rule", ["", "D103"])
+def test_one_members_standing_complaint_does_not_cancel_anothers_catch(run, rule):
+    mutationlab.review(run, sides([at(rule=rule)], [at(rule=rule)]), name="x", fresh=True)
+    mutationlab.review(run, sides([at()]), name="y", fresh=True)
+    assert mutationlab.score(run, panels="p=union:x,y").reviewers["p"].hits == 1

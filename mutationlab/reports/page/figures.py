@@ -33,7 +33,10 @@ def ranking(result: Result) -> Markup:
 
     rows = []
     for card, (name, rate, *rest) in zip(result.cards, content.rows, strict=True):
-        marks = [tag("i", class_="dot", style=f"left:{at(card.rate):.1f}%")]
+        marks = [
+            tag("i", class_=kind, style=f"left:{at(value):.1f}%")
+            for kind, value in (("zero", 0.0), ("dot", card.rate))
+        ]
         if bounds := card.headline.interval:
             span = f"left:{at(bounds[0]):.1f}%;right:{100 - at(bounds[1]):.1f}%"
             marks.insert(0, tag("i", class_="span", style=span))

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
-from mutationlab.reviewers.replies import embedded, envelopes, lines, shapes
+from mutationlab.reviewers.replies import embedded, envelopes, failures, lines, shapes
 from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
 from mutationlab.store.journal import Mark, Record, Settings
 from mutationlab.system import strictjson
@@ -12,37 +13,34 @@ from mutationlab.system.words import tail
 
 FORMATS = ("auto", "json", "text", *shapes.FORMATS, *envelopes.FORMATS)
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
-_TROUBLE = re.compile(
-    r"\b(error|fail(ed|ure)|fatal|panic(ked)?|denied|refused|unauthori[sz]ed|timed out|invalid"
-    r"|not found|cannot|could not|unable|rate limit(ed)?|quota)\b|\w(Error|Exception)\b",
-    re.IGNORECASE,
-)
-_NO_TROUBLE = re.compile(r"\b(0|no) (error|fail)\w*", re.IGNORECASE)
-_UNREAD_FILES = re.compile(r"^warning: (Failed to lint|No Python files found).*", re.MULTILINE)
-_TRACEBACK = "Traceback (most recent call last):"
+_THINK = "(?:think|thinking|thought|reasoning)"
+_RETRACTION = re.compile(r"\b(final|revised|corrected|actually|instead)\b", re.IGNORECASE)
 
 
 def reread(record: Record, settings: Settings, paths: Collection[str]) -> Record:
     """The record, with findings or an error as today's parser reads its raw reply."""
     if record.raw is None or record.aborted:
         return record
-    text, wanted, usage = _cleaned(record.raw), settings.reply_format, record.usage
+    text, stderr = _cleaned(record.raw), _cleaned(record.stderr)
+    wanted, usage = settings.reply_format, record.usage
     try:
         found = _json_in(text, wanted)
-        answer = None if record.exit is None else envelopes.opened(found.values, wanted)
+        answer = None if record.exit is None else envelopes.opened(found.leading, wanted)
         if answer:
             usage = answer.usage
             if answer.error:
                 raise Unreadable(answer.error)
-            text, wanted = _cleaned(answer.text), "auto"
+            # The envelope says that all went well, and agents log their retries as errors.
+            text, wanted, stderr = _cleaned(answer.text), "auto", ""
             found = _json_in(text, wanted)
         elif wanted in envelopes.FORMATS:
             raise Unreadable(f"not the JSON output of {wanted}: {_sample(text)}")
-        _refuse_crash(record)
-        marks = _findings(found, wanted, paths, record.truncated)
-        if not marks:
-            may_be_silent = record.exit is not None and not answer
-            _require_clean(record, text, settings, marks is not None, may_be_silent, paths)
+        failures.refuse_crash(record.exit or 0, text, stderr)
+        marks = _findings(found, wanted, paths, record)
+        if not marks and not _is_clean(record, text, settings, marks is not None):
+            if record.exit is None or answer:
+                raise Unreadable("the answer is empty")
+            failures.refuse_complaints(stderr, paths)
     except Unreadable as error:
         return replace(record, findings=None, error=_explained(record, error), usage=usage)
     return replace(record, findings=marks or [], error=None, usage=usage)
@@ -58,80 +56,68 @@ def _sample(text: str) -> str:
 
 def _json_in(text: str, wanted: str) -> embedded.Found:
     if wanted == "text":
-        return embedded.Found([], None, text)
+        return embedded.Found(prose=[text])
     try:
-        return embedded.Found([strictjson.loads(text)], None, "")
+        value = strictjson.loads(text)
     except strictjson.Hostile as error:
         if text.lstrip()[:1] in "[{":
             raise Unreadable(f"unusable JSON: {error}") from None
     except ValueError:
         pass
+    else:
+        return embedded.Found([value], [value], ["", ""])
     # Reasoning holds drafts. Some servers send only its closing tag.
     if not text.lstrip().startswith(('{"', "[{")):
-        text = text.rpartition("</think>")[2]
-    if text.lstrip().startswith("<think>"):
+        text = re.split(f"</{_THINK}>", text)[-1]
+    if re.match(rf"\s*<{_THINK}>", text):
         raise Unreadable("the reasoning never ended, so there is no answer")
     return embedded.search(text)
 
 
-def _refuse_crash(record: Record) -> None:
-    """Findings before a crash are half a review."""
-    code = record.exit or 0
-    if code < 0 or code >= 124 or (code and _TRACEBACK in record.stderr):
-        raise Unreadable("the reviewer crashed")
-    if unread := _UNREAD_FILES.search(_cleaned(record.stderr)):
-        raise Unreadable(unread[0])
-
-
 def _findings(
-    found: embedded.Found, wanted: str, paths: Collection[str], truncated: bool
+    found: embedded.Found, wanted: str, paths: Collection[str], record: Record
 ) -> list[Mark] | None:
     """None when the reply holds no list of findings, not even an empty one."""
     if found.broken:
         raise Unreadable(found.broken)
-    reports = [value for value in found.values if shapes.is_report(value)]
-    if not found.prose.strip():
-        reviews = found.values  # Nothing but JSON, so all of it must make sense.
-    else:
-        reviews = reports or [value for value in found.values if shapes.is_finding(value)]
-    if truncated and not reports:
+    prose = "".join(found.prose)
+    strict = lines.has_linter_lines(prose)
+    reviews = _reviews(found, strict) if prose.strip() else found.values
+    if record.truncated and not (any(map(shapes.is_report, reviews)) and found.at_an_end):
         raise Unreadable("no whole JSON review")
     marks = [mark for value in reviews for mark in shapes.findings(value, wanted)]
     if len(marks) > MAX_FINDINGS:
         raise too_many()
-    if reviews and (marks or [] not in reviews or not found.prose.strip()):
+    # An empty list that opens or closes the reply is the answer, whatever places its prose names.
+    if marks or record.truncated or (reviews and found.at_an_end and not strict):
         return list(dict.fromkeys(marks))
-    written = lines.findings(found.prose, paths) if wanted in ("auto", "text") else []
-    if truncated and written:
-        raise Unreadable("no whole JSON review")
+    written = lines.findings(prose, paths) if wanted in ("auto", "text") else []
+    if written and record.exit:
+        failures.refuse_log_lines(written, paths, strict)
     return written or ([] if reviews else None)
 
 
-def _require_clean(
-    record: Record,
-    text: str,
-    settings: Settings,
-    empty_list: bool,
-    may_be_silent: bool,
-    paths: Collection[str],
-) -> None:
-    """Raise unless the reviewer really said that it found nothing."""
-    pattern = settings.clean_pattern
-    if pattern and re.search(pattern, text.strip(), re.MULTILINE):
-        return
-    silent = not text.strip()
+def _reviews(found: embedded.Found, strict: bool) -> list[Any]:
+    """Which of the values among prose are the review: all reports since the last change of mind."""
+    reports: list[Any] = []
+    for before, value in zip(found.prose, found.values, strict=False):
+        if shapes.is_report(value):
+            reports = [value] if _RETRACTION.search(before) else [*reports, value]
+    return reports if reports or strict else list(filter(shapes.is_finding, found.values))
+
+
+def _is_clean(record: Record, text: str, settings: Settings, empty_list: bool) -> bool:
+    """Whether the reviewer said that it found nothing. False for silence; else it raises."""
+    pattern, silent = settings.clean_pattern, not text.strip()
+    # grep and its like exit 1 when they find nothing.
+    if pattern and (record.exit or 0) < 2 and re.search(pattern, text.strip(), re.MULTILINE):
+        return True
     if record.exit:
         raise Unreadable("no output" if silent else f"no findings in {_sample(text)}")
-    if empty_list or lines.all_clear(text):
-        return
-    if not silent:
-        advice = "if that means clean, give --clean-pattern"
-        raise Unreadable(f"unreadable reply ({advice}): {_sample(text)}")
-    if not may_be_silent:
-        raise Unreadable("the answer is empty")
-    stderr = _cleaned(record.stderr)
-    if _TROUBLE.search(_NO_TROUBLE.sub("", stderr)) or any(f"{p}:" in stderr for p in paths):
-        raise Unreadable("no output, and complaints on standard error, which is not read")
+    if silent or empty_list or lines.all_clear(text):
+        return not silent
+    advice = "if that means clean, give --clean-pattern"
+    raise Unreadable(f"unreadable reply ({advice}): {_sample(text)}")
 
 
 def _explained(record: Record, error: Unreadable) -> str:

@@ -65,7 +65,7 @@ def _codex(events: list[Any]) -> Answer | None:
 
 def _gemini(events: list[Any]) -> Answer | None:
     last = events[-1] if events else None
-    if not isinstance(last, dict) or "findings" in last:
+    if not isinstance(last, dict) or any(dig(event, "findings") is not None for event in events):
         return None
     if not ("response" in last or dig(last, "error") or {"stats", "session_id"} <= last.keys()):
         return None

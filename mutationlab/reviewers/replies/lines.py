@@ -12,11 +12,17 @@ _NUMBER = re.compile(
 )
 _WORD = re.compile(r"""[^\s`'"*<>()\[\],;=|]*""")
 _LABEL = re.compile(r"^(.*::|[A-Za-z]{2,}:(?!/))")  # As in `endColumn=9::a.py` and `File:a.py`.
-_LEAD = re.compile(r"\s*(?:--> |Location: |[-*] |#+ |\d+[.)] )?[`*]*")
+_LEAD = re.compile(r"\s*(?:--> |Location: |[-*] +|#+ |\d+[.)] +)?[`*]*")
 # Source that a tool quotes: ruff's gutter and proposed fixes, and bandit's numbered lines.
-QUOTED = re.compile(r" *\d* \|(?: |$)| +- {2,}|\d+ \+ |\d+\t|\s*::: ")
+_QUOTED = re.compile(r" *\d* \|(?: |$)|\d+\t")
+_QUOTED_BY_RUFF = re.compile(rf"{_QUOTED.pattern}| +- | *\d+ \+ | *::: ")
+_LINTER_LINE = re.compile(
+    r"^(?: *--> |   Location: )?[^\s{\[\"#*`-][^:{\"\n]{0,500}\.pyi?:\d+(?::\d+$|(?::\d+)?: )",
+    re.MULTILINE,
+)
 _RULES = (
     re.compile(r"([A-Z]{1,5}\d{1,4}|[a-z0-9]+(?:-[a-z0-9]+)+(?=:))\b:?(?: \[\*\])? *"),
+    re.compile(r"\[([A-Z]{1,5}\d{3,4}|[a-z0-9]+(?:-[a-z0-9]+)+)\] *"),
     re.compile(r">> Issue: \[(\w+):\w+\] *"),
 )
 _TRAILING_RULE = re.compile(r"  \[([a-z-]+)\]$")
@@ -25,11 +31,24 @@ _ALL_CLEAR = re.compile(
     r"|Your code has been rated at 10\.00/10.*|0 errors, 0 warnings, 0 \w+) *$",
     re.MULTILINE,
 )
-_SKIPPED_FILES = re.compile(r"^Files skipped \([1-9]\d*\):.*", re.MULTILINE | re.DOTALL)
 
 
 def all_clear(text: str) -> bool:
     return bool(_ALL_CLEAR.search(text))
+
+
+def quoting(text: str) -> re.Pattern[str]:
+    """What marks a line of this reply as quoted source."""
+    return _QUOTED_BY_RUFF if " --> " in text else _QUOTED
+
+
+def is_code(language: str) -> bool:
+    """Of a fence."""
+    return language.lower().startswith(("py", "diff", "patch", "suggestion"))
+
+
+def has_linter_lines(text: str) -> bool:
+    return ".py" in text and bool(_LINTER_LINE.search(text))
 
 
 def is_finding(line: str) -> bool:
@@ -38,18 +57,17 @@ def is_finding(line: str) -> bool:
 
 def findings(text: str, paths: Collection[str]) -> list[Mark]:
     """`paths` are the batch's, which is how a name with spaces is told from the prose before it."""
-    if skipped := _SKIPPED_FILES.search(text):
-        raise Unreadable(f"the linter could not read a file: {' '.join(skipped[0][:300].split())}")
+    quoted = quoting(text)
     odd = sorted(_odd_names(paths), key=len, reverse=True)
     found: list[Mark] = []
     above, issue, in_code = "", "", False
     for whole in text.split("\n"):
         line = whole[:_LONGEST_LINE].rstrip()
         if line.lstrip().startswith("```"):
-            in_code = not in_code and line.strip("` ").lower() in ("python", "py", "diff")
+            in_code = not in_code and is_code(line.strip("` "))
         elif line.startswith(">> Issue: "):
             issue = line
-        elif not in_code and not QUOTED.match(line):
+        elif not in_code and not quoted.match(line):
             lead = line.lstrip()
             heading = above if lead[:4] == "--> " else issue if lead[:10] == "Location: " else None
             if not (heading or "").startswith(("help:", "info:", "note:")):

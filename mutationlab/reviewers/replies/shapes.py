@@ -108,13 +108,20 @@ def _finding(item: Any, wanted: str) -> Mark | None:
         return None
     if isinstance(line, str) and (span := re.fullmatch(r"(\d+) *[-\u2013] *(\d+)", line.strip())):
         line, end = span.groups()
-    if not isinstance(path, str) or (kind not in _LINTERS and line_number(line) is None):
+    placed = kind in _LINTERS or line_number(line) is not None or _on_no_line(item)
+    if not isinstance(path, str) or not placed:
         raise Unreadable(f"unknown shape of finding, which needs a path and a line: {shape(item)}")
     return mark(path, line, end, message, rule)
 
 
+def _on_no_line(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("line", 0) is None
+
+
 def _refuse_failure(report: Item) -> None:
     """bandit and semgrep exit 0 on a file that they could not read, and say so only here."""
+    if report.get("status") in ("error", "failed", "failure") or report.get("success") is False:
+        raise Unreadable(f"the reviewer reported a failure: {tail(str(report.get('message')))}")
     problems = report.get("errors")
     for problem in [report.get("error"), *(problems if isinstance(problems, list) else [problems])]:
         if problem and dig(problem, "level") not in ("warn", "info"):

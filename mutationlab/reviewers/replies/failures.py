@@ -1,0 +1,52 @@
+"""Signs that a command failed, whatever it printed on the way."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from mutationlab.reviewers.replies.base import Unreadable
+from mutationlab.store.journal import Mark
+
+_TRACEBACK = "Traceback (most recent call last):"
+_UNREAD = re.compile(
+    r"^(warning: (Failed to lint|No Python files found).*"
+    r"|Found .*\(errors prevented further checking\)|Files skipped \([1-9]\d*\):\s.*)",
+    re.MULTILINE,
+)
+_LAST_WORDS = re.compile(r"\W*(error|fatal|panic|critical)\b", re.IGNORECASE)
+_SERVICE = re.compile(r"rate.limit|unauthori[sz]ed|api.key|quota|overloaded", re.IGNORECASE)
+_TROUBLE = re.compile(
+    r"\b(error|fail(ed|ure)|fatal|panic(ked)?|denied|refused|unauthori[sz]ed|timed out|invalid"
+    r"|not found|cannot|could not|unable|rate limit(ed)?|quota)\b|\w(Error|Exception)\b",
+    re.IGNORECASE,
+)
+_NO_TROUBLE = re.compile(r"\b(0|no) (error|fail)\w*", re.IGNORECASE)
+
+
+def refuse_crash(code: int, out: str, err: str) -> None:
+    """Findings before a crash are half a review. Exit 1 alone is how linters report findings."""
+    if code < 0 or code >= 124 or (code and _TRACEBACK in err):
+        raise Unreadable("the reviewer crashed")
+    if unread := _UNREAD.search(err) or _UNREAD.search(out[-10_000:]):
+        raise Unreadable(f"the linter could not read a file: {' '.join(unread[0][:300].split())}")
+    for stream in (err, out if code else ""):
+        last = stream.rstrip().rpartition("\n")[2][:500]
+        if _LAST_WORDS.match(last) and (_SERVICE.search(last) or (code > 1 and stream is err)):
+            raise Unreadable(f"the reviewer gave up: {last}")
+
+
+def refuse_log_lines(marks: Sequence[Mark], paths: Collection[str], strict: bool) -> None:
+    """For a command that exited with an error: places in its own code are no findings."""
+    names = {path.rpartition("/")[2] for path in paths}
+    if any(re.split(r"[/\\]", mark.path)[-1] in names for mark in marks):
+        return
+    # A linter may report on context files alone.
+    if not strict or all(re.match(r"\w+(Warning|Error):", mark.message) for mark in marks):
+        raise Unreadable(
+            f"no finding on the batch, only on {marks[0].path}: {marks[0].message[:200]}"
+        )
+
+
+def refuse_complaints(err: str, paths: Collection[str]) -> None:
+    """For a command that printed nothing."""
+    if _TROUBLE.search(_NO_TROUBLE.sub("", err)) or any(f"{path}:" in err for path in paths):
+        raise Unreadable("no output, and complaints on standard error, which is not read")
