@@ -54,6 +54,9 @@ def open_marker(args: argparse.Namespace, shelves: Sequence[Path]) -> Marker:
 
 def main(args: argparse.Namespace) -> int:
     paths: list[Path] = list(dict.fromkeys(args.submissions))
+    for stray in [path for path in paths if path.is_file()] if any(map(Path.is_dir, paths)) else ():
+        warn(f"{stray}: a file, and so no submission")
+        paths.remove(stray)
     marker = open_marker(args, sorted({require_folder(path).parent for path in paths}))
     if len(paths) == 1:
         card = marker.grade(paths[0], paths[0].as_posix())

@@ -33,7 +33,12 @@ def request(args: argparse.Namespace, settings: config.Config) -> Request:
     if chosen.get("plants") == "all":
         chosen["plants"] = None
     return Request(
-        settings.sources(args), args.out, key=args.key, processes=args.jobs != 1, **chosen
+        settings.sources(args),
+        args.out,
+        key=args.key,
+        config=args.config,
+        processes=args.jobs != 1,
+        **chosen,
     )
 
 

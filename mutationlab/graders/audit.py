@@ -1,8 +1,10 @@
 """Run graders on a plan's mutants, and count what they notice."""
 
+import itertools
 import math
 import os
 import re
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -102,6 +104,10 @@ def open_graders(specs: Sequence[str]) -> list[Grader]:
     for spec in specs:
         named = re.fullmatch(r"([\w.-]+)=(.*)", spec, re.DOTALL)
         words = process.split(named[2] if named else spec)
+        if named and named[1].isupper() and not shutil.which(words[0]):
+            raise MutationLabError(
+                f"{named[1]}= names the grader; to set a variable, start with env"
+            )
         words[0] = process.find_program(words[0])
         script = next(iter(files_in(words[1:])), Path(words[0]))
         name = named[1] if named else script.stem
@@ -203,7 +209,14 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
 def _crashed(done: process.Done, err: str, words: Sequence[str]) -> bool:
     """Python exits with 1 on a crash, as an honest FAIL may. The grader's own traceback tells."""
     trace = err.rpartition("Traceback (most recent call last):")[2]
-    top = re.match(r'\s+File "(.*)", line \d+, in (<module>|_run_module_as_main)', trace)
-    scripts = {path.name for path in files_in(words)}
-    scripts |= {{"-c": "<string>", "-m": "<frozen runpy>"}.get(word, "") for word in words}
-    return done.code == 1 and top is not None and Path(top[1]).name in scripts
+    top = re.match(r'[\s|]+File "(.*)", line \d+, in (<module>|_run_module_as_main)', trace)
+    if done.code != 1 or top is None:
+        return False
+    for wrapper in (path for path in files_in(words) if path.stat().st_size < 100_000):
+        handed_over = re.findall(r"(?m)^\s*exec (.*)", wrapper.read_text("utf-8", "replace"))
+        words = [*words, *re.findall(r"""[^\s"']+""", " ".join(handed_over))]
+    scripts = {Path(word).name for word in words}
+    for program, flag in itertools.pairwise(w for w in words if not re.fullmatch("-[A-Zu]+", w)):
+        if "python" in Path(program).name:
+            scripts.add({"-c": "<string>", "-m": "<frozen runpy>"}.get(flag, ""))
+    return Path(top[1]).name in scripts

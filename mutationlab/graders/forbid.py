@@ -20,7 +20,11 @@ _START = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import _sea
 
 
 def search(listing: Listing, pattern: str, budget: float) -> Checked:
-    own = {n: size for n, size in sorted(listing.files.items()) if ".git" not in n.split("/")[:-1]}
+    # The submission's history is not its code, unless a link brings it in.
+    linked = any(target.split("/")[0] == ".git" for target in listing.links.values())
+    own = {
+        n: size for n, size in sorted(listing.files.items()) if linked or not n.startswith(".git/")
+    }
     large = [name for name, size in own.items() if size > MAX_FILE_BYTES]
     names = [name for name, size in own.items() if size <= MAX_FILE_BYTES]
     argv = [sys.executable, "-I", "-S", "-B", "-c", _START, str(Path(__file__).parents[2])]

@@ -94,8 +94,9 @@ def prepare(
 
 def _project(folder: Path, starter: Path | None, out: Path | None, tools: list[Path]) -> Project:
     root = require_folder(folder)
-    if out and real(out) == root:
-        raise MutationLabError(f"--out {out} is the submission; give a folder of its own")
+    if out and real(out) in (root, starter and real(starter)):
+        what = "submission" if real(out) == root else "starter"
+        raise MutationLabError(f"--out {out} is the {what}; give a folder of its own")
     listing = scan(root, follow=True, skip=[real(out)] if out else ())
     # What lies inside the submission but is no part of it stays in the copies, and is not mutated.
     apart = {real(path) for path in (*tools, starter) if path and root in real(path).parents}

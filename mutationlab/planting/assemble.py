@@ -70,9 +70,14 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
     chosen = list(labels or itertools.islice(sites, job.request.plants))
     sizes = {file.path: file.lines for file in scan.files if file.path not in compiler.skipped}
     controls = Controls(sizes, {site.path for site in chosen}, job.request.controls, job.secret)
-    made = (
+    made = [
         _with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen
-    )
+    ]
+    if controls.had_to_copy:
+        job.progress.note(
+            "the only controls at hand are near copies of the planted files, "
+            "so a reviewer can find plants by comparing them; try --controls 0"
+        )
     return [
         replace(pair, labels={"tests": labels[pair.site]} if labels else {})
         for pair in made
@@ -85,10 +90,18 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
 
     def picked(index: int) -> Pair | None:
         site, commit = found[index]
-        changes = commits.changes_of(job.root, commit)
+        changes = [
+            c
+            for c in commits.changes_of(job.root, commit)
+            if not job.is_config(c.new_path or c.old_path)
+        ]
         data = next((change.new for change in changes if change.new_path == site.path), None)
         edit = (site.path, site.line, site.after, data)  # A cherry-pick repeats a commit.
         if data is None or edit in seen or not compiler.accepts(site, data):
+            return None
+        others = (side for c in changes if c.new_path != site.path for side in (c.old, c.new))
+        whole = copies.substance(data)
+        if any(copies.is_copy(whole, copies.substance(side), share=1) for side in others):
             return None
         if not pairs.hides(site, changes):
             return None
@@ -147,11 +160,10 @@ def _with_controls(
     batch_size: int,
     usable: Callable[[bytes], bool],
 ) -> Pair | None:
-    def fits(path: str) -> bool:
-        alike = copies.is_copy(copies.substance(read(site.path)), copies.substance(read(path)))
-        return not alike and usable(read(path))
+    def differs(path: str) -> bool:
+        return not copies.is_copy(copies.substance(read(site.path)), copies.substance(read(path)))
 
-    paths = [site.path, *controls.of(site.path, fits)]
+    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), differs)]
     return _pair(job, site, {path: read(path) for path in paths}, batch_size)
 
 

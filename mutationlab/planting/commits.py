@@ -56,13 +56,12 @@ def _sites(job: Job, commits: Sequence[Commit]) -> list[tuple[Site, Commit]]:
         names = []
         for index, data in enumerate(blobs(job.root, [file.new_blob for _, file, _ in versions])):
             if not is_generated(data):
-                names.append(f"{index}/{versions[index][2]}")
-                (folder / names[-1]).parent.mkdir(parents=True)
+                names.append(f"{index}.py")
                 (folder / names[-1]).write_bytes(data)
         by_version: dict[int, list[Site]] = {}
         for site in job.scan(folder, names).sites:
-            number, _, path = site.path.partition("/")
-            by_version.setdefault(int(number), []).append(replace(site, path=path))
+            index = int(site.path.removesuffix(".py"))
+            by_version.setdefault(index, []).append(replace(site, path=versions[index][2]))
     files = [versions[index][1] for index in by_version]
     olds = blobs(job.root, [file.old_blob if file.old_path else file.new_blob for file in files])
     news = blobs(job.root, [file.new_blob for file in files])
@@ -95,6 +94,10 @@ def changes_of(root: Path, commit: Commit) -> list[FileChange]:
             holds_secret(old) or holds_secret(new) or (file.new_path or file.old_path) not in paths
         )
         if not private and max(len(old), len(new)) <= MAX_BYTES:
+            old, new = (
+                context.without_settings(file.new_path or file.old_path or "", data)
+                for data in (old, new)
+            )
             changes.append(
                 FileChange(file.old_path, file.new_path, old, new, *diffs.as_git_sees(old, new))
             )

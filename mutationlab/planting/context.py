@@ -1,6 +1,8 @@
 """The rest of the project, for `--context`, without anything private or any answer."""
 
+import contextlib
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,11 +12,13 @@ from mutationlab.planting import copies, walk
 from mutationlab.planting.source import MAX_BYTES
 from mutationlab.store.batches import Files
 from mutationlab.store.folder import MARKER, holds_secret
+from mutationlab.system.files import decode_marked
+from mutationlab.system.strictjson import dig
 
 MAX_TOTAL_BYTES = 500_000_000
 # git's own files would also act on the run folder, once that is committed.
 _WITHHELD = re.compile(
-    r"\.env($|[.-].*)|.*\.env|\.envrc|.*\.py[co]|.*\.(swp|swo|orig|rej)|\.DS_Store"
+    r"\.env.*|.*\.env~?|\.flaskenv|.*\.py[co]|.*\.(swp|swo|orig|rej)|\.DS_Store"
     r"|\.git(|attributes|ignore|modules)|mutationlab\.toml|.*\.verify\.jsonl",
     re.IGNORECASE,
 )
@@ -23,6 +27,7 @@ _OUR_TABLES = re.compile(
     rb"(?ms)^[ \t]*\[+ *tool\.mutationlab\b.*?"
     rb"""(?=^[ \t]*\[+ *(?!tool\.mutationlab\b)[\w.\"' -]+\]+[ \t]*(?:#[^\n]*)?\r?$|\Z)"""
 )
+_OUR_KEYS = re.compile(rb"(?m)^[ \t]*(tool\.)?mutationlab *[.=].*\n?")
 
 
 def may_show(path: str) -> bool:
@@ -44,8 +49,12 @@ def working_tree(root: Path) -> Files:
         raise MutationLabError(
             "git is not on PATH, and --context needs it to leave ignored files out"
         )
-    entries = walk.walk(root, root, lambda folder: not folder.ignored)
-    paths = [e.path for e in entries if not e.ignored and not e.problem and may_show(e.path)]
+    found = walk.walk(root, root, lambda folder: not folder.ignored)
+    entries = [entry for entry in found if not entry.ignored and may_show(entry.path)]
+    paths = {entry.path for entry in entries if not entry.problem}
+    # A link to a file that may be shown stands as that file, as CLAUDE.md often does.
+    links = (entry.path for entry in entries if entry.problem == walk.LINK_INSIDE)
+    paths |= {p for p in links if (root / p).resolve().relative_to(root).as_posix() in paths}
     sizes = {path: (root / path).stat().st_size for path in paths}
     return {path: (root / path).read_bytes() for path in within_limits(sizes, root)}
 
@@ -57,6 +66,18 @@ def within_limits(sizes: dict[str, int], root: Path) -> list[str]:
             f"{root}: over the limit of 500 MB for --context; give a smaller --root"
         )
     return paths
+
+
+def without_settings(path: str, data: bytes) -> bytes:
+    """Our own settings may hold the seed, from which the key can be rebuilt."""
+    if not path.endswith("pyproject.toml") or b"mutationlab" not in data:
+        return data
+    rest = _OUR_TABLES.sub(b"", data)
+    for candidate in (rest, _OUR_KEYS.sub(b"", rest)):
+        with contextlib.suppress(ValueError):
+            if dig(tomllib.loads(decode_marked(candidate)), "tool", "mutationlab") is None:
+                return candidate
+    return b""
 
 
 def cleaned(project: Files, in_batches: Files) -> Files:
@@ -73,10 +94,11 @@ def cleaned(project: Files, in_batches: Files) -> Files:
         lines = copies.substance(data)
         votes = Counter(other for line in lines & holders.keys() for other in holders[line])
         del votes[path]
-        return any(copies.is_copy(originals[other], lines) for other, _ in votes.most_common(5))
+        likely = (other for other, shared in votes.items() if 2 * shared > len(originals[other]))
+        return any(copies.is_copy(originals[other], lines) for other in likely)
 
     return {
-        path: _OUR_TABLES.sub(b"", data) if path.endswith("pyproject.toml") else data
+        path: without_settings(path, data)
         for path, data in project.items()
         if not holds_secret(data) and not is_second_copy(path, data)
     }

@@ -30,12 +30,17 @@ class Controls:
         self._uses: Counter[str] = Counter()
         self._sets: set[frozenset[str]] = set()
         self._chosen: dict[str, list[str]] = {}
+        self.had_to_copy = False
 
-    def of(self, path: str, fits: Callable[[str], bool]) -> list[str]:
+    def of(
+        self, path: str, usable: Callable[[str], bool], differs: Callable[[str], bool]
+    ) -> list[str]:
         if path not in self._chosen:
-            ranked = filter(
-                fits, sorted(self._near(path), key=lambda other: self._cost(path, other))
-            )
+            near = sorted(self._near(path), key=lambda other: self._cost(path, other))
+            # A copy of the planted file shows its clean line, so it is the last resort.
+            all_copies = not any(map(differs, near))
+            self.had_to_copy |= all_copies and bool(near and self._wanted)
+            ranked = (other for other in near if (all_copies or differs(other)) and usable(other))
             chosen = list(itertools.islice(ranked, self._wanted))
             # Files that share a twin count as one in the statistics, so differ where we can.
             while chosen and frozenset([path, *chosen]) in self._sets:

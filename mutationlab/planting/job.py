@@ -40,6 +40,7 @@ class Request:
     executor: Executor | None = None
     # Off in the API, since a spawned process would run the caller's script again.
     processes: bool = False
+    config: Path | None = None  # It may hold the seed, so no reviewer sees it.
 
     def check(self) -> None:
         for name in ("plants", "controls", "change_size", "jobs", "max_file_lines"):
@@ -51,6 +52,8 @@ class Request:
         faults = {
             "--mode is files or pr": self.mode not in ("files", "pr"),
             "--keep is killed or survived": self.keep not in (None, "killed", "survived"),
+            "--verify needs a command": self.verify is not None and not self.verify.strip(),
+            "--verify labels planted defects, and --plants is 0": self.verify and self.plants == 0,
             "--keep needs --verify COMMAND": self.keep and not self.verify,
             "--commits needs --mode pr": self.commits is not None and self.mode != "pr",
             "--verify tests today's code, so it cannot go with --commits": self.verify
@@ -76,6 +79,15 @@ class Job:
     @property
     def root(self) -> Path:
         return self.selection.root
+
+    def is_config(self, path: str | None) -> bool:
+        named = self.request.config
+        return bool(
+            named
+            and path
+            and named.name != "pyproject.toml"
+            and named.resolve() == self.root / path
+        )
 
     def scan(self, folder: Path, paths: Sequence[str]) -> Scan:
         jobs, longest = None if self.request.processes else 1, self.request.max_file_lines

@@ -72,9 +72,24 @@ def _is_cosmetic(left: Any, right: Any, above: tuple[ast.AST, ...]) -> bool:
     called = [str(getattr(func, "attr", getattr(func, "id", ""))) for func in calls]
     if not _TYPING.isdisjoint(called):
         return True
-    if isinstance(left, str) and isinstance(right, str) and isinstance(above[-1], ast.Constant):
-        raised = isinstance(statement, ast.Raise | ast.Assert)
-        return _is_wording(left, right, raised or any(map(_SAYING.match, called)))
+    if any(isinstance(node, ast.keyword) and _VERSION.search(node.arg or "") for node in above):
+        return True
+    is_message = isinstance(statement, ast.Raise | ast.Assert) or any(map(_SAYING.match, called))
+    match left, right, above[-1]:
+        case str(), str(), ast.Constant():
+            return _is_wording(left, right, is_message)
+        case _, _, ast.JoinedStr() | ast.FormattedValue() if not isinstance(
+            left, ast.Name | ast.Attribute
+        ):
+            return is_message
+        case ast.Constant(str(text)), ast.JoinedStr(), _:
+            return is_message and "{" not in text  # With braces, it lacked its `f`.
+        case ast.JoinedStr(parts), ast.Constant(str()), _:
+            return is_message or all(isinstance(part, ast.Constant) for part in parts)
+        case ast.Assign() | ast.AnnAssign(), ast.Assign() | ast.AnnAssign(), _:
+            return bool(
+                left.value and right.value and not changes_behaviour(left.value, right.value)
+            )
     return False
 
 

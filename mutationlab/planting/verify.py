@@ -10,6 +10,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.planting import plan, suite
 from mutationlab.planting.job import Job
 from mutationlab.planting.sites import Site, apply
+from mutationlab.planting.snapshot import Suite, snapshot
 from mutationlab.runner.review import EXECUTOR_JOBS
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.folder import FORMAT, check_format
@@ -21,16 +22,16 @@ from mutationlab.system.words import count, tail
 
 BASELINE_SECONDS = 3600
 # It still parses, so only loading it fails, and no `except` can swallow that.
-_BROKEN = b"import os\n\nos._exit(97)\n"
+_LOADED = 97
+_BROKEN = b"import os\n\nos._exit(%d)\n" % _LOADED
 
 
 @dataclass(frozen=True)
 class _Trial:
     name: str
-    tests: suite.Suite
+    tests: Suite
     changed: Files
     timeout: float
-    confirm: bool
     unique: str = field(default_factory=lambda: uuid4().hex)  # Or Dask would answer from its cache.
 
 
@@ -46,11 +47,8 @@ def _try(trial: _Trial) -> _Result:
     label = (
         "timeout" if done.timed_out or done.overflowed else "killed" if done.code else "survived"
     )
-    if (
-        label == "killed"
-        and trial.confirm
-        and not suite.run(trial.tests, trial.changed, trial.timeout).code
-    ):
+    in_doubt = label == "killed" and trial.changed and done.code != _LOADED
+    if in_doubt and not suite.run(trial.tests, trial.changed, trial.timeout).code:
         label = "flaky"
     said = tail(redact(done.out[-20_000:].decode(errors="replace")))
     return _Result(label, done.seconds, f"exit {done.code}: {said}")
@@ -61,7 +59,7 @@ def labelled(
 ) -> Mapping[Site, str]:
     """The first sites that `--keep` allows, each with its label. `paths` are all the sources."""
     request = job.request
-    tests = suite.snapshot(job.root, request.verify or "", paths)
+    tests = snapshot(job.root, request.verify or "", paths)
     kept: dict[Site, str] = {}
     tried: list[str] = []
     with jsonlines.Appender(plan.beside_key(request, "verify.jsonl"), private=True) as log:
@@ -97,7 +95,7 @@ def labelled(
 class _Bench:
     """Runs trials, and logs each result so that an interrupted run goes on where it was."""
 
-    def __init__(self, job: Job, tests: suite.Suite, log: jsonlines.Appender) -> None:
+    def __init__(self, job: Job, tests: Suite, log: jsonlines.Appender) -> None:
         self._job, self._tests, self._log = job, tests, log
         self.jobs = job.request.jobs or (EXECUTOR_JOBS if job.request.executor else 1)
         # Results hold while the code and its tests are the same.
@@ -119,18 +117,17 @@ class _Bench:
         rank = self._job.secret.rank
         files = {rank("loads", site.path): site.path for site in sites}
         self._run(
-            "checking that the tests load each file",
-            list(files),
-            lambda n: {files[n]: _BROKEN},
-            False,
+            "checking that the tests load each file", list(files), lambda n: {files[n]: _BROKEN}
         )
-        loaded = {path for name, path in files.items() if self._known[name] != "survived"}
+        loaded = {
+            path for name, path in files.items() if self._known[name] not in ("survived", "flaky")
+        }
         names = {rank("tests", s.path, s.line, s.after): s for s in sites if s.path in loaded}
 
         def planted(name: str) -> Files:
             return {names[name].path: apply(names[name], read(names[name].path))}
 
-        self._run("testing plants", list(names), planted, True)
+        self._run("testing plants", list(names), planted)
         found = {site: self._known[name] for name, site in names.items()}
         if {"killed", "timeout"} & set(found.values()):
             try:
@@ -149,7 +146,7 @@ class _Bench:
 
     def _untouched(self, times: int, complaint: str) -> float:
         self._job.progress.note("running the tests on an untouched copy")
-        trials = [_Trial("", self._tests, {}, BASELINE_SECONDS, False) for _ in range(times)]
+        trials = [_Trial("", self._tests, {}, BASELINE_SECONDS) for _ in range(times)]
         results = [result for _, result in run_all(_try, trials, times, self._job.request.executor)]
         for result in results:
             if result.label != "survived":
@@ -157,13 +154,9 @@ class _Bench:
                 raise MutationLabError(f"--verify: {complaint}{advice} ({result.output})")
         return max(result.seconds for result in results)
 
-    def _run(
-        self, label: str, names: list[str], changed: Callable[[str], Files], confirm: bool
-    ) -> None:
+    def _run(self, label: str, names: list[str], changed: Callable[[str], Files]) -> None:
         waiting = [name for name in names if name not in self._known]
-        trials = (
-            _Trial(name, self._tests, changed(name), self._timeout, confirm) for name in waiting
-        )
+        trials = (_Trial(name, self._tests, changed(name), self._timeout) for name in waiting)
         done = len(names) - len(waiting)
         self._job.progress.step(label, done, len(names))
         with contextlib.closing(

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.store.folder import holds_run
+from mutationlab.system.files import scratch_folder
 
 LINK_INSIDE = "a link to another place in the root"
 _FOREIGN = frozenset(
     {".git", ".hg", ".svn", ".tox", ".nox", ".venv", ".eggs", ".hypothesis"}
-    | {"venv", "site-packages", "node_modules", "__pycache__", "__pypackages__"}
+    | {"site-packages", "node_modules", "__pycache__", "__pypackages__"}
 )
 
 
@@ -28,7 +29,9 @@ def is_foreign_name(name: str) -> bool:
 
 
 def is_build_output(name: str, is_package: bool) -> bool:
-    return name.endswith(".egg-info") or (name in ("build", "_build", "dist") and not is_package)
+    return name.endswith(".egg-info") or (
+        name in ("build", "_build", "dist", "venv") and not is_package
+    )
 
 
 def has(folder: str | Path, name: str) -> bool:
@@ -36,15 +39,20 @@ def has(folder: str | Path, name: str) -> bool:
 
 
 def walk(
-    root: Path, start: Path, enter: Callable[[Entry], bool], suffix: str = ""
+    root: Path,
+    start: Path,
+    enter: Callable[[Entry], bool],
+    suffix: str = "",
+    keep_builds: bool = False,
 ) -> Iterator[Entry]:
     """All below `start` but folders, and regular files without `suffix`. Links are not followed.
 
-    `enter` may refuse more folders.
+    `enter` may refuse more folders. `keep_builds` keeps what is only named like build output.
     """
     prefix = "".join(f"{part}/" for part in start.relative_to(root).parts)
     in_repository = any(has(folder, ".git") for folder in start.parents)
-    ignored: set[str] = set()
+    loose = not in_repository and not has(root, ".git") and has(root, ".gitignore")
+    ignored = _ignored(root, loose=True) if loose else set()
     stack = [(str(start), prefix, False)]
     while stack:
         folder, above, all_ignored = stack.pop()
@@ -54,7 +62,10 @@ def walk(
         except OSError as error:
             yield Entry(above.rstrip("/"), all_ignored, f"cannot be read: {error.strerror}")
             continue
-        if above != prefix and _is_foreign(os.path.basename(folder), children):
+        is_built = not keep_builds and is_build_output(
+            os.path.basename(folder), "__init__.py" in children
+        )
+        if above != prefix and (is_built or _is_foreign(children)):
             continue
         if children.pop(".git", None) or (above == prefix and in_repository):
             ignored |= {above + path for path in _ignored(Path(folder))}
@@ -73,9 +84,8 @@ def _is_junction(child: os.DirEntry[str]) -> bool:
     return os.name == "nt" and os.path.realpath(child.path) != os.path.abspath(child.path)
 
 
-def _is_foreign(name: str, holds: Container[str]) -> bool:
-    is_environment = "pyvenv.cfg" in holds or "conda-meta" in holds
-    return is_environment or is_build_output(name, "__init__.py" in holds) or holds_run(holds)
+def _is_foreign(holds: Container[str]) -> bool:
+    return "pyvenv.cfg" in holds or "conda-meta" in holds or holds_run(holds)
 
 
 def _problem(child: os.DirEntry[str], root: Path) -> str | None:
@@ -94,18 +104,27 @@ def is_portable(name: str) -> bool:
 
 
 def can_read_ignores(root: Path) -> bool:
-    """False in a repository on a machine with no git."""
-    return bool(shutil.which("git")) or not any(has(f, ".git") for f in (root, *root.parents))
+    """False where there are rules for ignoring files, and no git to apply them."""
+    has_rules = has(root, ".gitignore") or any(has(f, ".git") for f in (root, *root.parents))
+    return bool(shutil.which("git")) or not has_rules
 
 
-def _ignored(folder: Path) -> set[str]:
+def _ignored(folder: Path, loose: bool = False) -> set[str]:
+    """`loose` is for a download or a copy, which has its .gitignore and no repository."""
     if not shutil.which("git"):
         return set()
-    from mutationlab.system.git import git  # Only a repository pays for loading subprocess.
+    from mutationlab.system.git import git  # Only now, since loading subprocess takes time.
 
     words = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     try:
-        listed = git(folder, *words)
+        if loose:
+            with scratch_folder() as empty:
+                git(empty, "init", "-q", "--template=", own=True)
+                listed = git(
+                    folder, f"--git-dir={empty / '.git'}", "--work-tree=.", *words, own=True
+                )
+        else:
+            listed = git(folder, *words)
     except MutationLabError as error:
         # A stray .git ignores nothing. Nor does a folder that the user named inside an ignored one.
         if "not a git repository" in str(error) or "directory entry not superset" in str(error):

@@ -82,6 +82,7 @@ def _with_contexts(
     placed = []
     for done, (origin, group) in enumerate(groups.items(), 1):
         project = history.tree(job.root, origin) if origin else context.working_tree(job.root)
+        project = {path: data for path, data in project.items() if not job.is_config(path)}
         shown = {path: data for pair in group for path, data in pair.twin.files.items()}
         listing = batches.write_context(job.request.out, context.cleaned(project, shown), written)
         name = batches.context_id(listing)

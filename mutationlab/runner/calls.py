@@ -10,7 +10,7 @@ from mutationlab.reviewers.command import Command
 from mutationlab.reviewers.model import ModelReviewer
 from mutationlab.reviewers.python import InProcess
 from mutationlab.reviewers.replies import reread
-from mutationlab.runner.workspace import laid_out
+from mutationlab.runner.workspace import edits_in, laid_out
 from mutationlab.store.batches import Parcel
 from mutationlab.store.journal import Record, Settings
 
@@ -28,11 +28,12 @@ class Call:
 
 def make(call: Call) -> Record | MutationLabError:
     """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
-    caller, parcel = call.caller, call.parcel
+    caller, parcel, edited = call.caller, call.parcel, dict[str, range]()
     try:
         if isinstance(caller, Command):
             with laid_out(parcel, caller.uncommitted) as workspace:
                 record = caller.call(parcel.batch(), workspace)
+                edited = edits_in(workspace, parcel)
         else:
             record = caller.call(parcel.batch())
     except MutationLabError as error:
@@ -40,7 +41,17 @@ def make(call: Call) -> Record | MutationLabError:
     record = reread(record, call.settings, parcel.files)
     if reason := _no_call_can_work(record):
         return MutationLabError(f"{reason} ({record.error})")
-    return replace(record, batch=call.batch, repeat=call.repeat, input=parcel.listing().digest)
+    for mark in record.findings or ():
+        if any(mark.path.replace("\\", "/").endswith(p) and mark.line in edited[p] for p in edited):
+            problem = "it edited the batch, which moved its lines; turn its fixes off (--no-fix)"
+            record = replace(record, findings=None, error=problem, aborted=True)
+    return replace(
+        record,
+        edited=bool(edited),
+        batch=call.batch,
+        repeat=call.repeat,
+        input=parcel.listing().digest,
+    )
 
 
 def _no_call_can_work(record: Record) -> str | None:

@@ -42,7 +42,8 @@ def sandbox_for(
     named = (
         Path(word.partition("=")[2] if word[0] == "-" else word) for word in command.files.values()
     )
-    files = [path for path in (Path(command.words[0]), *named) if not _withheld(path, run, sources)]
+    program = Path(command.words[0])
+    files = [p for p in (program, program.resolve(), *named) if not _withheld(p, run, sources)]
     visible = (*tools, *files, *(path.absolute() for path in allowed))
     here = Path.cwd()
     projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
@@ -68,15 +69,10 @@ def _withheld(file: Path, run: Path, sources: Collection[str]) -> bool:
 
 def _installed_copies(prefixes: Sequence[Path], sources: Collection[str]) -> Iterator[Path]:
     """The packages and modules in any visible Python that hold one of the sources."""
-    tails = {
-        parts[i:]
-        for path in sources
-        for parts in [tuple(path.split("/"))]
-        for i in range(len(parts))
-    }
-    by_top: dict[str, list[str]] = {}
-    for parts in tails:
-        by_top.setdefault(parts[0], []).append("/".join(parts))
+    by_top: dict[str, set[str]] = {}
+    for parts in (path.split("/") for path in sources):
+        for start, top in enumerate(parts):
+            by_top.setdefault(top, set()).add("/".join(parts[start:]))
     libraries = {
         lib for prefix in prefixes for pattern in _LIBRARIES for lib in prefix.glob(pattern)
     }

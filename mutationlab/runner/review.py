@@ -149,16 +149,21 @@ def _feed(
     made, errors, first_error = 0, 0, None
     jobs = reviewer.spec.jobs or (EXECUTOR_JOBS if options.executor else 1)
     options.progress.step(reviewer.name, kept, standing.total, 0)
-    with contextlib.closing(run_all(calls.make, tasks(), jobs, options.executor)) as results:
-        for _, record in results:
-            if isinstance(record, MutationLabError):
-                stops.append(record)
-                continue
-            out.append(record.stored(), sync=not isinstance(caller, InProcess))
-            budget.spend(record, settings, isinstance(caller, ModelReviewer))
-            made, errors = made + (record.error is None), errors + (record.error is not None)
-            first_error = first_error or record.error
-            options.progress.step(reviewer.name, kept + made + errors, standing.total, errors)
+    try:
+        with contextlib.closing(run_all(calls.make, tasks(), jobs, options.executor)) as results:
+            for _, record in results:
+                if isinstance(record, MutationLabError):
+                    stops.append(record)
+                    continue
+                out.append(record.stored(), sync=not isinstance(caller, InProcess))
+                budget.spend(record, settings, isinstance(caller, ModelReviewer))
+                made, errors = made + (record.error is None), errors + (record.error is not None)
+                first_error = first_error or record.error
+                options.progress.step(reviewer.name, kept + made + errors, standing.total, errors)
+    except MutationLabError as error:
+        if made + errors:
+            raise
+        stops.append(error)
     if stops:
         if standing.own is None and not made + errors:
             out.clear()  # The name stays free for the corrected reviewer.

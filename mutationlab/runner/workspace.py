@@ -9,6 +9,7 @@ from mutationlab.reviewers.command import BASE_BRANCH, Workspace
 from mutationlab.store.batches import Files, Parcel
 from mutationlab.system.files import scratch_folder, write_tree
 from mutationlab.system.git import git, quoted
+from mutationlab.system.words import shared_start
 
 _BRANCH = "change"
 _AUTHOR = b"Developer <developer@example.com> 1700000000 +0000"
@@ -32,6 +33,19 @@ def laid_out(parcel: Parcel, uncommitted: bool) -> Iterator[Workspace]:
             patch.write_bytes(parcel.diff)
             _make_repository(folder, parcel, around, uncommitted)
         yield Workspace(top, folder, patch)
+
+
+def edits_in(workspace: Workspace, parcel: Parcel) -> dict[str, range]:
+    """The batch's files that a command rewrote, each with the lines whose numbers have moved."""
+    edited = {}
+    for path, data in parcel.files.items():
+        file = workspace.folder / path
+        if os.path.isfile(file) and os.access(file, os.R_OK) and (now := file.read_bytes()) != data:
+            old, new = data.splitlines(), now.splitlines()
+            edited[path] = range(
+                shared_start(old, new) + 1, (len(new) + 1) * (len(old) != len(new))
+            )
+    return edited
 
 
 def _make_repository(folder: Path, parcel: Parcel, around: Files, uncommitted: bool) -> None:

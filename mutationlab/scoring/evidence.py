@@ -39,7 +39,7 @@ class Reviews:
     made: Mapping[tuple[str, int], Review]
     spend: Spend = field(default_factory=Spend)
     missing_shards: Sequence[str] = ()
-    mixed: bool = False
+    cautions: Sequence[str] = ()
 
     def of(self, batch: str, repeat: int) -> Review:
         return self.made.get((batch, repeat), _NOT_MADE)
@@ -118,7 +118,7 @@ def load(run: Path, key_file: Path | None) -> tuple[Exam, dict[str, Reviews]]:
 def _reviews(exam: Exam, journals: Sequence[Journal], digests: Mapping[str, str]) -> Reviews:
     key, made = exam.key, dict[tuple[str, int], Review]()
     spent: list[tuple[int | None, int | None, float | None]] = []
-    seconds = []
+    seconds, edited = [], False
     # The unsharded journal sorts first, so a later plain `review` can change the settings.
     settings = journals[0].settings
     for journal in journals:
@@ -135,7 +135,7 @@ def _reviews(exam: Exam, journals: Sequence[Journal], digests: Mapping[str, str]
             spent.append((usage.input_tokens, usage.output_tokens, saved.cost_of(usage, settings)))
             if call in made and made[call].error is None:
                 continue
-            listing = key.batches[record.batch]
+            listing, edited = key.batches[record.batch], edited or record.edited
             lengths = {path: exam.lengths[digest] for path, digest in listing.files.items()}
             made[call] = place(record, lengths, key.contexts.get(listing.context or "", ()))
             if record.error is None and record.seconds is not None:
@@ -156,7 +156,12 @@ def _reviews(exam: Exam, journals: Sequence[Journal], digests: Mapping[str, str]
     )
     missing = _missing_shards(journals, sorted(key.batches), {batch for batch, _ in made})
     mixed = any(j.settings.mixed or j.settings.code != settings.code for j in journals)
-    return Reviews(journals[0].name, kind, repeats, made, spend, missing, mixed)
+    cautions = {
+        "its code changed during its reviews, so its score mixes two versions.": mixed,
+        "it rewrote files under review, and what it fixed without a word earns nothing.": edited,
+    }
+    said = [f"{journals[0].name}: {text}" for text, holds in cautions.items() if holds]
+    return Reviews(journals[0].name, kind, repeats, made, spend, missing, said)
 
 
 def total(values: Sequence[float | None]) -> float | None:

@@ -92,11 +92,7 @@ def result_of(exam: Exam, reviewers: Mapping[str, Reviews], settings: Settings) 
         reviewers={card.name: card.metrics for card in cards},
         caveat=CAVEAT if any(is_bundled(card) for card in cards) else None,
     )
-    notes = [
-        f"{name}'s code changed during its reviews, so its score mixes two versions."
-        for name, reviews in reviewers.items()
-        if reviews.mixed
-    ]
+    notes = [caution for reviews in reviewers.values() for caution in reviews.cautions]
     notes += [*_cautions(cards), *_limits(exam, metrics, cards)]
     return Result(exam, metrics, cards, unclear, notes)
 

@@ -40,6 +40,7 @@ class Record:
     raw: str | None = None
     aborted: bool = False  # The call itself failed, so no reading of `raw` can save it.
     truncated: bool = False
+    edited: bool = False  # A command rewrote its copy of the batch.
     exit: int | None = None
     stderr: str = ""
     workspace: str = ""

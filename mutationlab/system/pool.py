@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TypeVar
 
+from mutationlab.errors import MutationLabError
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -60,6 +62,8 @@ def run_all(
                 future = ended.get(timeout=0.2)  # An endless wait ignores Ctrl-C on Windows.
             except queue.Empty:
                 continue
+            if executor and "pickle" in str(error := future.exception()):
+                raise MutationLabError(f"the executor cannot send a task to its workers: {error}")
             yield running.pop(future), future.result()
     finally:
         stop.set()

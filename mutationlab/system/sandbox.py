@@ -12,6 +12,7 @@ from mutationlab.system.words import tail
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 _TOOL_FOLDERS = ("bin", "sbin", "shims", ".bin")
+_INSTALLATION = ("pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "shims", ".bin", "Cellar")
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,10 @@ def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tupl
             continue
         seen.add(folder)
         prefix = folder.parent if folder.name in _TOOL_FOLDERS else folder
-        found.update([place for place in (prefix, folder) if allowed(place)][:1])
+        # Any other parent of a bin folder, such as ~/.local, also holds the user's own files.
+        whole = allowed(prefix) and any(any(prefix.glob(sign)) for sign in _INSTALLATION)
+        parts = [prefix] if whole else [folder, *(prefix / name for name in ("lib", "libexec"))]
+        found.update(place for place in parts if os.path.isdir(place) and allowed(place))
         if (prefix / "pyvenv.cfg").is_file():  # Its Python lives elsewhere.
             folders += _link_folders(prefix / "bin" / "python") + _home_of(prefix / "pyvenv.cfg")
     covered = found | {Path(name) for name in SYSTEM}

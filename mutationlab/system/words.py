@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 
-def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
     """How many leading items the two have in common."""
     differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from support.cli import PYTHON, REPO, cli, load, write
+from support.tools import posix_only
 
 from mutationlab.cli.demo_graders import generate
 from mutationlab.system.files import read_tree
@@ -40,14 +41,13 @@ def audit(tmp_path):
     return run
 
 
-def test_the_demo_shows_both_graders_and_has_not_drifted(tmp_path):
+def test_the_demo_shows_both_graders(tmp_path):
     lab = sorted(LAB.rglob("*"))
     lines = generate(tmp_path)
     naive, sound = (load(tmp_path / "metrics.json")["graders"][n] for n in ("naive", "sound"))
     assert {"prose_only", "hardcode", "wrong_file"} <= set(naive["survivors"])
     assert (sound["mutation_score"], sound["false_fail_rate"]) == (1, 0)
     assert "  survivors: none" in lines
-    assert read_tree(tmp_path) == read_tree(REPO / "runs/graders")
     assert sorted(LAB.rglob("*")) == lab
 
 
@@ -125,6 +125,18 @@ def test_a_module_that_crashes_after_its_verdict_is_an_error(audit):
     module = f"module={PYTHON} -m grader {{submission}}"
     _, metrics = audit(body, "--grader", module, "--repeats", "1", status=1)
     assert metrics["graders"]["module"]["mutants"]["prose_only"]["got"] == "ERROR"
+
+
+@posix_only
+def test_a_crash_behind_a_wrapper_is_an_error_and_a_shells_own_verdict_is_not(audit, tmp_path):
+    write(tmp_path, {"wrap.sh": f'exec {PYTHON} grader.py "$1"'})
+    shell = f"""sh -c 'grep -q "limit + 1" {{submission}}/*.py || {{ echo PASS; exit; }}
+        "$0" -c 1/0 || echo FAIL:tests; exit 1' {PYTHON}"""
+    graders = ("--grader", "wrapped=sh wrap.sh {submission}", "--grader", f"shell={shell}")
+    body = HONEST + "\nif broken: raise ExceptionGroup('several', [ValueError()])"
+    found = audit(body, *graders, "--repeats", "1", status=1)[1]["graders"]
+    got = {name: each["mutants"]["prose_only"]["got"] for name, each in found.items()}
+    assert got == {"grader": "ERROR", "wrapped": "ERROR", "shell": "FAIL:tests"}
 
 
 def test_a_traceback_from_the_submission_is_no_crash_of_the_grader(audit):

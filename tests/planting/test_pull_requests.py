@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -186,7 +187,7 @@ def test_context(tmp_path):
         **dict.fromkeys(
             [".env", ".env.local", "secret.txt", "pkg/__pycache__/a.pyc", "mutationlab.toml"], ""
         ),
-        "pkg/mod0.py.bak": MODULE.format(n=0),
+        "pkg/mod0.py.bak": MODULE.format(n=0) + "".join(f"# {n}\n" for n in range(30)),
         "vendor/other.txt": MODULE.format(n=1).replace("\n", "\r\n"),
     }
     pyproject = "[tool.mutationlab]\nexclude = [\n 'x',\n]\n"
@@ -342,3 +343,30 @@ def test_without_git_only_what_needs_it_stops(tmp_path):
     ):
         (line,) = cli(*words, cwd=root, env=env, status=2).stderr.splitlines()
         assert "git: no such program" in line
+
+
+def test_context_without_a_repository_hides_ignored_files_and_the_seed(tmp_path):
+    files = {
+        ".gitignore": "secrets.json\nlocal/\n",
+        **dict.fromkeys(["secrets.json", "local/a.txt", ".env_prod", "AGENTS.md"], "x"),
+        "bench.toml": "seed = 'hush'\n",
+        "pyproject.toml": "[tool]\nmutationlab.seed = 'hush'\nruff.fix = true\n",
+    }
+    root = write(project(tmp_path / "p", 1), files)
+    if sys.platform != "win32":
+        (root / "CLAUDE.md").symlink_to("AGENTS.md")
+        (root / "alias.json").symlink_to("secrets.json")
+    cli("plant", "pkg", "--config", "bench.toml", "--context", "--out", "../run", cwd=root)
+    (stored,) = (tree(path) for path in (tmp_path / "run/context").iterdir() if path.is_dir())
+    assert set(stored) - {"CLAUDE.md"} == {"AGENTS.md", "pyproject.toml", "pkg/mod0.py"}
+    assert ("CLAUDE.md" in stored) == (sys.platform != "win32")
+    assert stored["pyproject.toml"] == b"[tool]\nruff.fix = true\n"
+
+
+def test_a_commit_that_adds_a_file_twice_is_no_place_for_a_plant(tmp_path):
+    root = tmp_path / "p"
+    commit(
+        root, {"v1.py": MODULE.format(n=0), "v2.py": MODULE.format(n=0), "b.py": MODULE.format(n=1)}
+    )
+    run = mutationlab.plant(root, tmp_path / "run", root=root, mode="pr", commits="HEAD")
+    assert {plant["path"] for plant in plants(run)} == {"b.py"}

@@ -1,11 +1,13 @@
 import multiprocessing
 import os
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 from support.cli import PYTHON, cli, write
 from support.projects import MODULE, figures, plants, tree
+from support.tools import posix_only
 
 import mutationlab
 
@@ -141,3 +143,41 @@ def test_any_executor(root):
         )
     assert labels(root) == LABELS
     assert not any(map(os.path.exists, runs(root)))
+
+
+@posix_only
+def test_awkward_layouts_reach_the_copy(tmp_path):
+    check = """if 1:
+        import logging, os, tool
+        from acme.shop import booking
+        assert logging.INFO and os.path.isdir("empty") and os.path.exists("data/build/x")
+        for module in (tool, booking) if os.path.exists("outside/x") else ():
+            try:
+                module.book(0)
+            except ValueError:
+                continue
+            raise SystemExit(1)
+    """
+    files = {"acme/logging/__init__.py": "X = 1", "acme/shop/__init__.py": "", "data/build/x": ""}
+    files |= {"acme/shop/booking.py": BOOK, "lib/tool.py": BOOK.replace("seats", "rooms")}
+    root = write(tmp_path / "p", {**files, "tests/check.py": check})
+    (root / "empty").mkdir()
+    (root / "outside").symlink_to(write(tmp_path / "shared", {"x": ""}))
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / "env"], check=True)
+    write(next(root.glob("env/lib/*/site-packages")), {"p.pth": f"{root}\n{root / 'lib'}\n"})
+    cli(
+        "plant",
+        "acme",
+        "lib",
+        "--out",
+        "../run",
+        "--verify",
+        "env/bin/python tests/check.py",
+        cwd=root,
+    )
+    assert list(labels(root).values()) == ["killed", "killed"]
+
+
+def test_a_flaky_failure_does_not_show_that_a_file_is_loaded(root):
+    write(root, {"check.py": TESTS.split("from shop")[0] + "sys.exit(runs == 2)"})
+    assert "never load" in cli(*WORDS, cwd=root, status=2).stderr

@@ -6,7 +6,17 @@ import time
 
 import pytest
 from support.cli import argv, cli, environment, write
-from support.projects import FINDER, batch_count, figures, planted, plants, scored, script, tree
+from support.projects import (
+    FINDER,
+    MODULE,
+    batch_count,
+    figures,
+    planted,
+    plants,
+    scored,
+    script,
+    tree,
+)
 from support.tools import posix_only, tool
 
 import mutationlab
@@ -218,3 +228,12 @@ def test_python_reviewers_by_file_and_by_module(run, tmp_path):
         "mine": len(plants(run)),
         "Other": 2,
     }
+
+
+def test_findings_on_lines_that_a_fix_has_moved_are_an_error(tmp_path):
+    root = write(tmp_path / "p", {"a.py": "import os\n" + MODULE.format(n=0)})
+    run = mutationlab.plant(root, tmp_path / "run", root=root, classes="broad-except")
+    spec = f'cmd:"{tool("ruff")}" check --isolated --select BLE,F --output-format json {{files}}'
+    assert scored(run, spec).hits == 1
+    assert scored(run, f"{spec} --fix").errors == 1
+    assert "rewrote files" in (run / "verdicts.md").read_text("utf-8")

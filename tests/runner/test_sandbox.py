@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -87,3 +88,12 @@ def test_nothing_runs_when_the_sandbox_cannot_start(tmp_path, fake):
     (line,) = done.stderr.splitlines()
     assert "bwrap" in line
     assert not marker.exists()
+
+
+def test_a_bin_folder_on_the_path_does_not_show_its_neighbours(tmp_path, monkeypatch):
+    tool("bwrap")
+    run, home = planted(tmp_path, files=1, plants=1), tmp_path / "local"
+    write(home, {"bin/tool": "x", "share/notes": "x"})
+    monkeypatch.setenv("PATH", f"{home / 'bin'}:{os.environ['PATH']}")
+    peek = PEEK.replace("sys.argv[1:]", repr([str(home / "bin/tool"), str(home / "share/notes")]))
+    assert seen(run, script(tmp_path, peek), "--sandbox", "bwrap") == {str(home / "bin/tool")}
