@@ -11,7 +11,7 @@ from mutationlab.reports.files import recorded_settings
 from mutationlab.scoring import evidence, panels
 from mutationlab.scoring.card import card_for
 from mutationlab.scoring.compare import Comparison, compare
-from mutationlab.scoring.result import with_panels
+from mutationlab.scoring.result import CAVEAT, is_bundled, with_panels
 from mutationlab.store.key import Plant
 from mutationlab.system.files import pretty
 
@@ -78,4 +78,5 @@ def _as_json(found: Comparison) -> dict[str, object]:
         "only_a": listed(found.only_a),
         "only_b": listed(found.only_b),
         "sentence": found.sentence,
+        "caveat": CAVEAT if is_bundled(found.a) or is_bundled(found.b) else None,
     }
