@@ -2,8 +2,6 @@
 
 import ast
 import builtins
-import itertools
-import operator
 import re
 from bisect import bisect_right
 
@@ -12,8 +10,10 @@ from mutationlab.planting.layout import keeps_layout
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.tree import statement_of
+from mutationlab.system.words import shared_start
 
 _SILENCED = re.compile(r"#.*(\bnoqa\b|pylint\s*:\s*disable)", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
 _OPENING = re.compile("[#'\"]")
 _COMMENT_OR_STRING = re.compile(
     r"""\#[^\n]* | ('{3}|"{3}) (?:\\.|[^\\])*? \1 | (['"]) (?:\\.|[^\\\n])*? \2""",
@@ -35,7 +35,9 @@ def admit(source: Source, proposed: Edit) -> tuple[int, int, int, str] | None:
     before, margin = source.lines[line - 1], source.line_starts[line - 1]
     start, end = edit.start - margin, edit.end - margin
     after = before[:start] + edit.text + before[end:]
-    if after.strip()[:1] in ("", "#", "\\") or after.strip() == "," or _SILENCED.search(before):
+    if (left := after.strip())[:1] in ("", "#", "\\") or left == ",":
+        return None
+    if "#" in before and _SILENCED.search(before):
         return None
     touched = _touched(source, edit)
     if any(map(source.is_closed, touched)) or _in_comment_or_string(source, edit):
@@ -49,24 +51,16 @@ def _trimmed(source: Source, edit: Edit) -> Edit:
     """Only the words and signs that differ."""
     code = source.code
     old, new = code[edit.start : edit.end], edit.text
-    head = _shared_start(old, new)
-    tail = _shared_start(old[head:][::-1], new[head:][::-1])
+    head = shared_start(old, new) if old[:1] == new[:1] else 0
+    tail = shared_start(old[head:][::-1], new[head:][::-1]) if old[-1:] == new[-1:] else 0
     start, end, text = edit.start + head, edit.end - tail, new[head : len(new) - tail]
-    while start and _is_word(code[start - 1]):
-        start -= 1
-        text = code[start] + text
-    while _is_word(code[end : end + 1]):
-        text += code[end]
-        end += 1
+    while start and ((character := code[start - 1]).isalnum() or character == "_"):
+        start, text = start - 1, character + text
+    if rest := _WORD.match(code, end):
+        end, text = rest.end(), text + rest[0]
+    if (start, end, text) == (edit.start, edit.end, new):
+        return edit
     return Edit(edit.node, start, end, text, edit.direction)
-
-
-def _shared_start(one: str, other: str) -> int:
-    return len(list(itertools.takewhile(bool, map(operator.eq, one, other))))
-
-
-def _is_word(character: str) -> bool:
-    return character.isalnum() or character == "_"
 
 
 def _touched(source: Source, edit: Edit) -> list[ast.AST]:
@@ -107,6 +101,10 @@ def _orphans(source: Source, edit: Edit, touched: list[ast.AST]) -> bool:
     for name in lost:
         if name.id in kept or name.id in _NEVER_UNUSED or not scopes.is_read(name):
             continue
+        if handler := _handler_of(source, name):
+            if set(scopes.reads(source, handler, name.id)).issubset(lost):
+                return True
+            continue
         function = scopes.owner(source, name, name.id)
         must_be_read = function is not None
         for node in scopes.search(source, function or source.tree, name.id):
@@ -118,3 +116,11 @@ def _orphans(source: Source, edit: Edit, touched: list[ast.AST]) -> bool:
             if must_be_read:
                 return True
     return False
+
+
+def _handler_of(source: Source, name: ast.Name) -> ast.AST | None:
+    """The `except ... as name` around it. Each handler must use the name that it binds."""
+    handler = source.enclosing(name, (ast.ExceptHandler,))
+    while handler is not None and handler.name != name.id:
+        handler = source.enclosing(handler, (ast.ExceptHandler,))
+    return handler

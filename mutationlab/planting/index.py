@@ -47,25 +47,22 @@ def _fill_tables() -> None:
 
 
 _fill_tables()
+_BLOCKS_BACKWARDS = {kind: fields[::-1] for kind, fields in _BLOCKS.items()}
 
 
 def children(node: ast.AST) -> list[ast.AST]:
     """Like `ast.iter_child_nodes`, less operators and contexts."""
-    return _held(node, _PARTS[type(node)]) + _block(node)
+    return _held(node, _PARTS[type(node)] + _BLOCKS[type(node)])
 
 
 def _held(node: ast.AST, fields: Iterable[str]) -> list[ast.AST]:
     found: list[ast.AST] = []
     for field in fields:
         child = getattr(node, field)
-        found += filter(None, child if type(child) is list else (child,))
-    return found
-
-
-def _block(node: ast.AST) -> list[ast.AST]:
-    found: list[ast.AST] = []
-    for field in _BLOCKS[type(node)]:
-        found += getattr(node, field)
+        if type(child) is list:
+            found += filter(None, child)
+        elif child is not None:
+            found.append(child)
     return found
 
 
@@ -98,10 +95,15 @@ class Index:
         """
         found: list[Any]
         if near:
-            found = [n for s in self.near(near) for n in self.parts(s) if type(n) in kinds]
+            if not (offsets := self.offsets(near)):
+                return []
+            statements = self.statements_at(offsets)
+            found = [n for s in statements for n in self.parts(s) if type(n) in kinds]
         else:
             table = self._by_type if _STATEMENTS.issuperset(kinds) else self._all_by_type
-            found = [node for kind in kinds for node in table.get(kind, ())]
+            found = []
+            for kind in kinds:
+                found += table.get(kind, ())
         return [node for node in found if node not in self._closed] if self._closed else found
 
     @overload
@@ -129,6 +131,13 @@ class Index:
             self.walk(self.tree)
         return self._parents.get(node)
 
+    def enclosing(self, node: ast.AST, kinds: tuple[type[Node], ...]) -> Node | None:
+        """The nearest node above it that is of one of these types."""
+        parents, above = self._parents, self.parent(node)
+        while above is not None and not isinstance(above, kinds):
+            above = parents.get(above) or self.parent(above)
+        return above
+
     def is_closed(self, node: ast.AST) -> bool:
         """Whether it is in an annotation, an f-string or a TYPE_CHECKING block."""
         if node not in self._parents:
@@ -142,11 +151,8 @@ class Index:
             found = self._parts[statement] = self._expand(statement)
         return found
 
-    def near(self, texts: Near) -> list[ast.AST]:
-        """The statements on the lines where one of these texts, or a match, starts. In order."""
-        return self.statements_at(self.offsets(texts))
-
     def offsets(self, texts: Near) -> list[int]:
+        """Where one of these texts, or a match, starts. In order."""
         code, found = self.code, []
         if isinstance(texts, re.Pattern):
             return [match.start() for match in texts.finditer(code)]
@@ -194,17 +200,14 @@ class Index:
         return _group(itertools.chain.from_iterable(map(self.parts, self._statements)))
 
     def _nested(self, root: ast.AST) -> list[ast.AST]:
-        found, stack, parents = [root], [(root, iter(_block(root)))], self._parents
+        found, stack, parents = [], [root], self._parents
         while stack:
-            parent, rest = stack[-1]
-            for node in rest:
-                found.append(node)
-                parents[node] = parent
-                if _BLOCKS[type(node)]:
-                    stack.append((node, iter(_block(node))))
-                    break
-            else:
-                stack.pop()
+            found.append(node := stack.pop())
+            if fields := _BLOCKS_BACKWARDS[type(node)]:
+                for field in fields:
+                    for child in reversed(getattr(node, field)):
+                        parents[child] = node
+                        stack.append(child)
         return found
 
     def _expand(self, root: ast.AST) -> list[ast.AST]:

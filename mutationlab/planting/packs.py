@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from mutationlab.errors import MutationLabError, suggest
@@ -16,6 +19,7 @@ BUNDLED_PACKS = ("core", "extended")
 Operator = Callable[[Source], Iterable[object] | None]
 
 _RESERVED = "real-bug"
+_GREPPABLE_WEIGHT = 1 / 6
 _NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _KINDS: dict[type, str] = {str: "text", list: "a list", bool: "true or false", int: "a number"}
 _operators: dict[Path, Operator] = {}
@@ -29,8 +33,10 @@ class DefectClass:
     aliases: tuple[str, ...]
     folder: Path
     may_warn: bool = False  # Whether a plant may draw a new warning from the compiler.
+    weight: float = 1.0  # Its share of the turns, beside a class that has one in every round.
 
 
+@cache
 def bundled(name: str) -> Path:
     """A folder that ships with us: inside the package once installed, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
@@ -55,13 +61,22 @@ def load_packs(packs: Sequence[str], classes: Sequence[str] | None = None) -> li
 
 def operator(defect: DefectClass) -> Operator:
     """A class's `sites` function. It is kept apart, so that a class can go to another process."""
-    if defect.folder not in _operators:
+    if (function := _operators.get(defect.folder)) is None:
         path = defect.folder / "plant.py"
-        function = getattr(load_file(path), "sites", None)
+        function = getattr(_module(path), "sites", None)
         if not callable(function):
             raise MutationLabError(f"{path}: it must define a function sites(source)")
         _operators[defect.folder] = function
-    return _operators[defect.folder]
+    return function
+
+
+def _module(path: Path) -> ModuleType:
+    """Our own classes keep their bytecode, as the rest of the package does. A user's leave none."""
+    if path.parent.parent.parent != bundled(""):
+        return load_file(path)
+    module = ModuleType(path.parent.name)
+    SourceFileLoader(module.__name__, str(path)).exec_module(module)
+    return module
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -112,13 +127,15 @@ def _load_class(folder: Path) -> DefectClass:
         raise MutationLabError(f"{folder}: name a class in lower case, such as missing-timeout")
     path = folder / "defect.toml"
     table = read_versioned(path)
-    kinds = {"title": str, "story": str, "aliases": list, "may_warn": bool}
+    kinds = {"title": str, "story": str, "aliases": list, "may_warn": bool, "greppable": bool}
     check_keys(path, table, kinds, required=("title", "story"))
     aliases = tuple(table.get("aliases", ()))
     if not all(isinstance(alias, str) and alias.strip() for alias in aliases):
         raise MutationLabError(f'{path}: aliases must be a list of names, such as ["B006"]')
     title, story = (" ".join(table[key].split()) for key in ("title", "story"))
-    defect = DefectClass(folder.name, title, story, aliases, folder, table.get("may_warn", False))
+    may_warn = table.get("may_warn", False)
+    weight = _GREPPABLE_WEIGHT if table.get("greppable") else 1.0
+    defect = DefectClass(folder.name, title, story, aliases, folder, may_warn, weight)
     _operators.pop(folder, None)  # The file may have changed since it was last loaded.
     operator(defect)
     return defect

@@ -43,6 +43,7 @@ class Site:
     after: str
     raw: bytes  # The planted line in the file's own bytes, without its ending.
     direction: tuple[str, str] | None = None  # For edits to be balanced with their reverse.
+    weight: float = 1.0  # That of its class.
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,11 +85,15 @@ def sites_in(path: str, data: bytes, classes: Sequence[DefectClass]) -> list[Sit
             after = before[:start] + text + before[end:]
             if (line, defect.name) in found or (line, after) in planted:
                 continue
-            raw_lines = raw_lines or data.splitlines()
-            raw = _spliced(raw_lines[line - 1], source.encoding, before, start, end, text)
+            if source.encoding == "utf-8" and text.isascii():  # These always round-trip.
+                raw: bytes | None = after.encode()
+            else:
+                raw_lines = raw_lines or data.splitlines()
+                raw = _spliced(raw_lines[line - 1], source.encoding, before, start, end, text)
             if raw is not None:
-                site = Site(defect.name, path, line, before, after, raw, edit.direction)
-                found[line, defect.name] = site
+                found[line, defect.name] = Site(
+                    defect.name, path, line, before, after, raw, edit.direction, defect.weight
+                )
                 planted.add((line, after))
     return [found[key] for key in sorted(found)]
 

@@ -7,6 +7,7 @@ from support.cli import REPO, cli, write
 
 from mutationlab.errors import MutationLabError
 from mutationlab.planting.packs import load_packs
+from mutationlab.planting.sites import sites_in
 
 MANUAL = (REPO / "docs" / "writing-a-class.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"### `(\S+)`\n.*?```\w+\n(.*?)```", MANUAL, re.DOTALL))
@@ -106,3 +107,13 @@ def test_classes_are_chosen_by_name_and_sorted():
 def test_a_bundled_class_outside_the_chosen_packs_is_pointed_to(tmp_path):
     with pytest.raises(MutationLabError, match="add the core pack"):
         load_packs([str(make_pack(tmp_path) / "mine")], ["broad-except"])
+
+
+def test_the_sites_of_a_greppable_class_weigh_less(tmp_path):
+    make_pack(tmp_path, name="plain")
+    make_pack(tmp_path, name="seen", defect=("aliases", "greppable = true\naliases"))
+    plain, seen = (
+        sites_in("a.py", b"get(timeout=5)\n", [defect])[0].weight
+        for defect in load_packs([str(tmp_path / "mine")])
+    )
+    assert 0 < seen < plain == 1

@@ -8,6 +8,8 @@ from support.cli import write
 
 from mutationlab.planting.packs import bundled, load_packs
 from mutationlab.planting.sites import SourceFile, scan, sites_in
+from mutationlab.planting.source import parse
+from mutationlab.planting.syntax import scopes
 from mutationlab.system.progress import Progress
 
 CORE = load_packs(["core"])
@@ -104,6 +106,30 @@ def test_no_name_is_left_unused(planted, code, allowed):
 def test_names_in_an_f_string_are_lost_with_its_prefix(planted):
     assert planted("def g(a):\n    return f'{a}'", "f'", "'") == []
     assert planted("def g(a):\n    return a, f'{a}'", "f'", "'") == ["    return a, '{a}'"]
+
+
+def test_each_handler_keeps_a_use_of_its_error(planted):
+    code = "def f():\n try: g()\n except A as e: h([e]){}\n except B as e: h(e)"
+    assert planted(code.format(""), "[e]", "[]") == []
+    assert planted(code.format(", e"), "[e]", "[]") == [" except A as e: h([]), e"]
+
+
+def test_an_empty_name_is_mentioned_nowhere():
+    source = parse("a.py", b"y = 1\n")
+    assert list(scopes.search(source, source.tree, "")) == []
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new", "at_limit"),
+    [
+        ('y = g(\n    f"{{y}}"\n    " {}"\n)', 'f"', '"', 78),
+        ('y = g(\n    "{} "\n    f"{{y}}",\n    1,\n)', 'f"', '"', 77),
+        ('y = (\n    "{}" * 77\n)', "77", "7", 78),
+    ],
+)
+def test_a_split_string_does_not_come_to_fit_on_one_line(planted, code, old, new, at_limit):
+    assert planted(code.format("a" * at_limit), old, new) == []
+    assert planted(code.format("a" * (at_limit + 5)), old, new)
 
 
 def test_a_line_does_not_grow_past_a_usual_limit(planted):

@@ -39,14 +39,14 @@ def mentions(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
 
 def search(source: Source, function: ast.AST, name: str) -> Iterator[ast.AST]:
     """The same nodes, one by one. The text tells which statements can hold the name at all."""
-    code, seen = source.code, set()
+    code, seen, starts = source.code, set(), source.line_starts
     at, end = (0, len(code)) if function is source.tree else source.span(function)
-    while (at := code.find(name, at, end)) >= 0:
+    while name and (at := code.find(name, at, end)) >= 0:
         before, at = code[at - 1 : at], at + len(name)
         after = code[at : at + 1]
         if before.isalpha() or after.isalnum() or "_" in (before, after):
             continue
-        for statement in source.on_line(bisect_left(source.line_starts, at)):
+        for statement in source.on_line(bisect_left(starts, at)):
             if statement not in seen:
                 seen.add(statement)
                 for node in source.parts(statement):
@@ -81,6 +81,8 @@ def owner(source: Source, node: ast.AST, name: str) -> Function | None:
     while function is not None:
         key = (owner, function, name)
         if key not in source.cache:
+            if name in [each.arg for each in function.args.args]:  # The quick and common case.
+                return function
             bound = (each for each in search(source, function, name) if not is_read(each))
             source.cache[key] = any(function_of(source, each) is function for each in bound)
         if source.cache[key]:

@@ -7,7 +7,7 @@ from mutationlab.planting.index import Node, children
 from mutationlab.planting.source import Source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+FUNCTIONS: tuple[type[Function], ...] = (ast.FunctionDef, ast.AsyncFunctionDef)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -21,17 +21,11 @@ def ancestors(source: Source, node: ast.AST) -> Iterator[ast.AST]:
 
 
 def enclosing(source: Source, node: ast.AST, *kinds: type[Node]) -> Node | None:
-    above = source.parent(node)
-    while above is not None and not isinstance(above, kinds):
-        above = source.parent(above)
-    return above
+    return source.enclosing(node, kinds)
 
 
 def function_of(source: Source, node: ast.AST) -> Function | None:
-    above = source.parent(node)
-    while above is not None and not isinstance(above, FUNCTIONS):
-        above = source.parent(above)
-    return above
+    return source.enclosing(node, FUNCTIONS)
 
 
 def statement_of(source: Source, node: ast.AST) -> ast.stmt:
