@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.intent import words
 from mutationlab.planting.syntax.tree import (
     FUNCTIONS,
     called,
@@ -24,18 +25,31 @@ NOT_WIDENED = re.compile(
 CLEANUP = re.compile(r"__a?exit__|__del__|__repr__|close|clean_?up|tear_?down|shutdown|rollback")
 BUILTINS = set(dir(builtins))
 # Methods with one way to fail, which is the one that a handler around them names.
-PLAIN = {name for kind in (str, bytes, list, set, dict) for name in dir(kind)}
+PLAIN = {name for kind in (str, bytes, list, set, dict, float) for name in dir(kind)}
 PLAIN |= {"popleft", "group", "groups", "strptime", "fromisoformat", "get_nowait", "close"}
+PLAIN |= {"absolute", "current_task", "parse_known_args", "adapt", "decompress"}
 PLAIN_MODULES = {"re", "math", "base64", "codecs", "struct", "inspect", "sys", "stat", "logger"}
-# A named function under one of these is a converter, whose one failure is to refuse its input.
+PLAIN_MODULES |= {"marshal", "decimal"}
+# Code under one of these mostly converts or looks up, and its one failure is to refuse its input.
 BAD_INPUT = {"ValueError", "TypeError", "AttributeError", "StopIteration", "ValidationError"}
-BAD_INPUT |= {"UnicodeError", "UnicodeDecodeError", "UnicodeEncodeError"}
+BAD_INPUT |= {"UnicodeError", "UnicodeDecodeError", "UnicodeEncodeError", "OverflowError"}
+BAD_INPUT |= {"KeyError", "IndexError", "LookupError", "NotImplementedError", "FieldDoesNotExist"}
+BAD_INPUT |= {"JSONDecodeError", "Empty"}
+# These reach a disk, a server or somebody else's code, whatever the handler expects of them.
+EFFECTS = {"save", "load", "fetch", "send", "execute", "render", "request", "connect"}
+EFFECTS |= {"query", "download", "upload", "delete", "create", "commit", "call", "import"}
+EFFECTS |= {"resolve", "extract", "check", "clear"}
+NO_ROW = {"DoesNotExist", "ObjectDoesNotExist"}
+# A call with such a name finds the error by itself, and may raise it again.
+TAKES_OVER = re.compile(r"handle_(exception|error)|raise")
+SHOWS_ERROR = {"str", "repr", "print", "format", "debug", "info", "warning", "error", "exception"}
 # Calls that fail with many kinds of OSError, and with nothing else.
 OS_ERRORS = {"OSError", "IOError", "EnvironmentError", "error"}
-SYSTEM_MODULES = {"os", "shutil", "socket", "fcntl", "select", "tempfile"}
+SYSTEM_MODULES = {"os", "shutil", "socket", "fcntl", "select", "tempfile", "subprocess"}
 SYSTEM = {"open", "flush", "fileno", "isatty", "seek", "tell", "read", "write", "readline", "stat"}
 SYSTEM |= {"unlink", "mkdir", "makedirs", "rmdir", "listdir", "exists", "is_dir", "is_file"}
 SYSTEM |= {"shutdown", "send", "sendall", "recv", "bind", "connect", "accept", "setsockopt"}
+SYSTEM |= {"run"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
@@ -46,6 +60,8 @@ def sites(source: Source) -> Iterator[Edit | None]:
             continue
         function = function_of(source, block)
         if function and CLEANUP.search(function.name):
+            continue
+        if block in getattr(source.parent(block), "finalbody", ()):
             continue
         if any(not_widened(source, name) for name in names(caught)):
             continue
@@ -69,13 +85,15 @@ def hides(source: Source, handler: ast.ExceptHandler) -> bool:
     for each in source.walk(handler, ast.Raise):
         if each.exc is None or dotted(each.exc) == handler.name:
             return False
+    if any(TAKES_OVER.search(called(getattr(each, "value", None))) for each in handler.body):
+        return False
     for name in scopes.reads(source, handler, handler.name) if handler.name else ():
         user = source.parent(name)
         if isinstance(user, ast.Attribute | ast.Assign | ast.keyword | ast.Return):
             return False
         # A function that is handed the error may raise it again, or read its fields.
-        handed = isinstance(user, ast.Call) and user.args[:1] == [name] and called(user).islower()
-        if handed and called(user) not in ("str", "repr", "print", "format"):
+        handed = isinstance(user, ast.Call) and not called(user)[:1].isupper()
+        if handed and called(user) not in SHOWS_ERROR:
             return False
     return True
 
@@ -105,12 +123,14 @@ def defined_here(source: Source, call: ast.Call) -> ast.FunctionDef | None:
 def is_open(source: Source, call: ast.Call, caught: set[str]) -> bool:
     """Whether a call runs code with more ways to fail than those caught."""
     name, root = called(call), dotted(call.func).partition(".")[0]
+    if dotted(call.func).startswith("os.path."):
+        return False
     if name in SYSTEM or root in SYSTEM_MODULES:
-        return caught.isdisjoint(OS_ERRORS)
+        return caught.isdisjoint((*OS_ERRORS, "TypeError"))  # As for a signature's `bind`.
     if name.lstrip("_")[:1].isupper():  # A constructor mostly just stores its arguments.
         return False
     if name.startswith("get_"):  # A look-up, under the error for what it does not find.
-        missing = (name[4:].title().replace("_", ""), "LookupError", "KeyError")
+        missing = (name[4:].title().replace("_", ""), "LookupError", "KeyError", "Not")
         if not (call.args or call.keywords) or any(each.startswith(missing) for each in caught):
             return False
     if root == "next":  # An iterator kept on an object is most likely a generator.
@@ -119,7 +139,12 @@ def is_open(source: Source, call: ast.Call, caught: set[str]) -> bool:
         return False
     if root in BUILTINS or root in PLAIN_MODULES:
         return False
-    chosen_at_run_time = root in ("", "self") or root[0].isupper()
-    return (
-        chosen_at_run_time or caught.isdisjoint(BAD_INPUT) or bool(scopes.owner(source, call, root))
-    )
+    if caught & NO_ROW or "cursor" in map(dotted, call.args):  # A query fails with its database.
+        return True
+    # A library's root error covers all the ways in which a call into that library fails.
+    is_root = any(each in (*OS_ERRORS, "Error") or each.endswith("Exception") for each in caught)
+    said = words(name)
+    if (caught.isdisjoint(BAD_INPUT) and not is_root) or EFFECTS.intersection(said[:1] + said[-1:]):
+        return "from" not in said  # As in `create_from_text`, which converts.
+    function = function_of(source, call)
+    return name == root and function is not None and name in scopes.parameters(function)

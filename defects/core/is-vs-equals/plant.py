@@ -16,9 +16,10 @@ WORTH_A_LOOK = re.compile(
 SWAPS = {ast.Eq: ("==", "is"), ast.NotEq: ("!=", "is not")}
 NEW_CASE = {"lower", "upper", "casefold", "title", "capitalize"}
 NEW_STRING = NEW_CASE | {"strip", "lstrip", "rstrip", "decode", "hexdigest", "removeprefix"}
+SPLITS = {"split", "rsplit", "partition", "rpartition"}
 # Nobody has hundreds of these.
 FEW = {"args", "arguments", "params", "parameters", "fields", "parts", "bits", "types", "bases"}
-FEW |= {"shape", "dims", "axes"}
+FEW |= {"shape", "dims", "axes", "iterables"}
 LARGEST_SHARED_INT = 256  # CPython keeps one object for each small int and each single character.
 
 
@@ -40,6 +41,8 @@ def separate(source: Source, made: ast.expr, other: ast.expr) -> bool:
         return False
     if (integer(other) or 0) > LARGEST_SHARED_INT:
         return isinstance(made, ast.Attribute | ast.Call)
+    if isinstance(other, ast.Name):  # Looking a constant up costs most, so it comes last.
+        return other.id.isupper() and is_new_string(source, made) and is_word(source, other)
     return is_word(source, other) and is_new_string(source, made)
 
 
@@ -47,12 +50,15 @@ def is_unbounded_length(source: Source, node: ast.expr) -> bool:
     match node:
         case ast.Call(ast.Name("len"), [ast.Name(name)]):
             return bool(scopes.owner(source, node, name)) and FEW.isdisjoint(words(name))
+        case ast.Call(ast.Name("len"), [ast.Call(ast.Name("set"), [ast.Name(name)])]):
+            function = function_of(source, node)  # A test for repeats in the caller's data.
+            return function is not None and name in scopes.parameters(function)
     return False
 
 
 def is_word(source: Source, node: ast.expr | None) -> bool:
     """A string of two or more characters, written out or as a named constant."""
-    if isinstance(node, ast.Name) and node.id.isupper():
+    if isinstance(node, ast.Name):
         node = scopes.latest(source, node)
     if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
         return len(node.value) > 1
@@ -62,9 +68,19 @@ def is_word(source: Source, node: ast.expr | None) -> bool:
 def is_new_string(source: Source, node: ast.expr | None) -> bool:
     if isinstance(node, ast.Name) and (function := function_of(source, node)):
         text = source.text(function)  # Looking at the text first saves time.
+        if "split(" in text or "partition(" in text:  # As in `key, value = line.split("=")`.
+            holders = map(source.parent, scopes.bindings(source, function, node.id))
+            lines = [source.parent(each) if type(each) is ast.Tuple else None for each in holders]
+            if lines and all(called(getattr(line, "value", None)) in SPLITS for line in lines):
+                return True
         if f"{node.id} = " in text or f"{node.id}: " in text:
             node = scopes.latest(source, node)
     if isinstance(node, ast.Subscript):
-        return isinstance(node.slice, ast.Slice)
+        if isinstance(node.slice, ast.Slice):
+            return True
+        whole = node.value
+        if isinstance(whole, ast.Name) and integer(node.slice) is not None:
+            return called(scopes.latest(source, whole)) in SPLITS
+        return called(whole) in SPLITS
     is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-    return is_method and called(node) in NEW_STRING
+    return called(node) in NEW_STRING if is_method else called(node) == "input"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
+from mutationlab.planting.syntax.callees import functions
+from mutationlab.planting.syntax.excerpts import lines_of
 from mutationlab.planting.syntax.kinds import attributes
 from mutationlab.planting.syntax.tree import Function, dotted, function_of, is_none, statement_of
 
@@ -15,13 +17,15 @@ SHRINKS = {"clear", "pop", "remove", "discard"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
-    tests = source.offsets((" is None", " is not None"))
-    around = ((at, source.code[max(0, at - 80) : at + 300]) for at in tests)
-    likely = [at for at, text in around if "[]" in text or "{}" in text or "t()" in text]
-    functions = (function_of(source, guard) for guard in source.statements_at(likely))
-    for function in filter(None, dict.fromkeys(functions)):
+    for function in functions(source):
+        args = function.args
+        if not args.defaults and not args.kw_defaults:
+            continue
+        text = lines_of(source, function)
+        if "[]" not in text and "{}" not in text and "t()" not in text:
+            continue
         for name, (_, default) in scopes.parameters(function).items():
-            if default and is_none(default) and f"{name} is " in source.text(function):
+            if default and is_none(default) and f"{name} is " in text:
                 empty = shared_default(source, function, name)
                 yield source.replace(default, empty) if empty else None
 

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.intent import words
+from mutationlab.planting.syntax.intent import docstring, words
 from mutationlab.planting.syntax.tree import ancestors, called, function_of, integer, shape
 
 SLICE = re.compile(r"\[[^\[\]\n\"':]*:[^\[\]\n]+\]")
 UNSPACED = re.compile(r"\[\w*:\w+( ?)[+-] ?\w+\]")  # As in `[:n+1]`, where black has `[: n + 1]`.
 LIMITS = {"limit", "max", "maximum", "maxlen", "maxsize", "size", "count", "length", "width", "n"}
+LIMITS |= {"k", "num"}
+# Most paths have lost `./` when it is looked for. Batches that filter a query may well overlap.
+NO_MATTER = re.compile(r"""== (?:["']\./["']|os\.(?:path\.)?curdir)|__in\b""")
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
@@ -26,12 +29,20 @@ def sites(source: Source) -> Iterator[Edit | None]:
             or zipped(source, scope, cut)
         ):
             continue
+        if NO_MATTER.search(source.lines[cut.lineno - 1]) or is_unpacked(source, cut):
+            continue
         if has_partner(source, scope, cut, bound) or has_stride(source, cut, part):
             yield widened(source, part, bound)
         elif part.lower is None or integer(part.lower) == 0:
             stated = is_limit(source, cut, bound) or fits_literal(source, cut, bound)
-            if stated or has_length_test(source, scope, cut, bound):
+            if (
+                stated
+                or is_promised(source, cut, bound)
+                or has_length_test(source, scope, cut, bound)
+            ):
                 yield widened(source, part, bound)
+        elif is_page(source, cut, part.lower, bound):
+            yield widened(source, part, bound)
 
 
 def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
@@ -55,6 +66,11 @@ def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
             tests = [getattr(above, "test", None) for above in ancestors(source, cut)]
             return any(test and f"{bound.id} is not None" in source.text(test) for test in tests)
     return isinstance(bound, ast.Name | ast.Attribute | ast.Call | ast.Constant)
+
+
+def is_unpacked(source: Source, cut: ast.Subscript) -> bool:
+    """`a, b = x[:2]` would crash at once."""
+    return isinstance(getattr(source.parent(cut), "targets", [None])[0], ast.Tuple)
 
 
 def zipped(source: Source, scope: ast.AST, cut: ast.Subscript) -> bool:
@@ -103,14 +119,31 @@ def has_stride(source: Source, cut: ast.Subscript, part: ast.Slice) -> bool:
 
 
 def is_limit(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
-    """A parameter or a constant whose name says how many."""
+    """A parameter, a field or a constant whose name says how many."""
+    leaves = isinstance(source.parent(cut), ast.Return | ast.Yield | ast.keyword)
+    if isinstance(bound, ast.Attribute):
+        return leaves and not {"limit", "max"}.isdisjoint(words(bound.attr))
     if not isinstance(bound, ast.Name) or LIMITS.isdisjoint(words(bound.id)):
         return False
     function = scopes.owner(source, bound, bound.id)
     if function is None:  # A constant may just bound how much is looked at, so the part must leave.
-        leaves = isinstance(source.parent(cut), ast.Return | ast.Yield | ast.keyword)
         return leaves and (integer(scopes.latest(source, bound)) or 0) > 0
     return all(isinstance(each, ast.arg) for each in scopes.bindings(source, function, bound.id))
+
+
+def is_page(source: Source, cut: ast.Subscript, start: ast.expr, bound: ast.expr) -> bool:
+    """`x[start : start + size]`, or the same with the sum named first."""
+    match scopes.latest(source, bound) if isinstance(bound, ast.Name) else bound:
+        case ast.BinOp(same, ast.Add(), ast.Name() as width) if shape(same) == shape(start):
+            return is_limit(source, cut, width)
+    return False
+
+
+def is_promised(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
+    """`return x[:3]` under a docstring that says "the first 3"."""
+    if integer(bound) is None or not isinstance(source.parent(cut), ast.Return):
+        return False
+    return bool(re.search(rf"\b(first|top|most) {integer(bound)}\b", docstring(source, cut)))
 
 
 def fits_literal(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:

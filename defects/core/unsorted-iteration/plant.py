@@ -47,9 +47,11 @@ def is_unordered(source: Source, items: ast.expr | None) -> bool:
 
 
 def is_promised(source: Source, call: ast.Call) -> bool:
-    """The docstring promises an order, and nothing else in the function provides it."""
+    """The function's name or docstring promises an order, and nothing else in it provides one."""
     function = function_of(source, call)
-    if function is None or not PROMISE.search(intent.docstring(source, call)):
+    if function is None:
+        return False
+    if not PROMISE.search(f"{function.name.replace('_', ' ')} {intent.docstring(source, call)}"):
         return False
     return sum(called(each) in ("sorted", "sort") for each in source.walk(function, ast.Call)) == 1
 

@@ -42,7 +42,7 @@ def loosened(
     """`rejects` tells whether the guard raises when the comparison is true."""
     on_right = integer(left) is None
     value, bound = (left, right) if on_right else (right, left)
-    if isinstance(bound, ast.Tuple) or "set" in (kind_of(source, left), kind_of(source, right)):
+    if isinstance(bound, ast.Tuple):
         return None
     said = intent.message(source, guard.body).lower()
     bound_forbidden = ("=" in sign) == rejects
@@ -50,7 +50,9 @@ def loosened(
     number = integer(bound)
     if number is None:
         if bound_forbidden:
-            return toggle if STRICT.search(said) and "equal" not in said else None
+            if not STRICT.search(said) or "equal" in said:
+                return None
+            return None if "set" in (kind_of(source, left), kind_of(source, right)) else toggle
         return one_further(source, guard, value, bound, ("<" in sign) == rejects)
     outward = -1 if (("<" in sign) == on_right) == rejects else 1
     allowed, forbidden = (

@@ -11,6 +11,7 @@ from mutationlab.planting.syntax.kinds import annotation_of, kind_of, kind_of_ta
 from mutationlab.planting.syntax.tree import Function, ancestors, dotted, function_of
 
 KEYWORD_VALUE = re.compile(r"=(?<=\w=)([a-z_]\w*)[,)\n]")
+NEIGHBOURS = 200  # Characters. Two keywords further apart are not looked at.
 RETURNS = re.compile(r"\b[Rr]eturns?\b:?([^.;]*)")
 VAGUE = re.compile(r"[\"']?(\w+\.)?(Optional\[|Union\[)?(\w+\.)?(str|Any|object)\b")
 FILLER = {"get", "the", "of", "to", "a", "all", "is", "list", "dict", "set", "new", "result"}
@@ -22,7 +23,7 @@ def sites(source: Source) -> Iterator[Edit | None]:
             yield from returned(source, statement, statement.value)
     found = KEYWORD_VALUE.finditer(source.code)
     forwarded = [m.start() for m in found if source.code.endswith(m[1], 0, m.start())]
-    statements = source.statements_at(forwarded) if len(forwarded) > 1 else []
+    statements = source.statements_at([a for a, b in pairwise(forwarded) if b - a < NEIGHBOURS])
     for node in (each for statement in statements for each in source.parts(statement)):
         if type(node) is ast.Call and len(node.keywords) > 1:
             yield from passed(source, node)
@@ -41,16 +42,14 @@ def returned(source: Source, statement: ast.Return, name: ast.Name) -> Iterator[
     right = set(intent.words(name.id)) - FILLER
     if not right or not right <= said:
         return
-    if len(scopes.reads(source, function, name.id)) < 2:  # It would be left unused.
-        return
-    own = type_of(source, function, name.id)
-    if not own and "_" not in name.id:
-        return
     targets = (each for step in function.body for each in plain_targets(step))
     for other in dict.fromkeys(each.id for each in targets):
         wrong = set(intent.words(other)) - FILLER
         if not (wrong - right and right - wrong and said.isdisjoint(wrong - right)):
             continue
+        own = type_of(source, function, name.id)
+        if not own and "_" not in name.id:
+            return
         types = (own, type_of(source, function, other))
         if same_type((name.id, other), *types) and interchangeable(source, function, name, other):
             yield source.replace(name, other)

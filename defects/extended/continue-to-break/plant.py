@@ -17,6 +17,7 @@ ASSIGNED = re.compile(r"\n\s*+((?:\w++, )*+\w++) = (.*)")
 NAME = re.compile(r"[A-Za-z_]\w*")
 # An equality or a suffix may well hold for one item only.
 UNIQUE = re.compile(r" (?:==|is) (?!None|not|\d)|swith\(")
+RUNS_OUT = re.compile(r"\w+ [=<]= 0")
 ORDERED = re.compile(r"\b(?:sorted|range|reversed|count)\(")
 SAYS_STOP = re.compile(r"\b(?:first|stop|until|no further|no more|don't continue|leading)\b", re.I)
 
@@ -39,6 +40,8 @@ def sites(source: Source) -> Iterator[Edit | None]:
 def varies(source: Source, loop: Loop, guard: ast.AST, test: str) -> bool:
     """A test that is the same for every item makes the two statements equal."""
     names = set(NAME.findall(test))
+    if isinstance(outer := source.parent(guard), ast.If) and guard in outer.body:
+        names.update(NAME.findall(source.text(outer.test)))
     if not test or not names.isdisjoint(NAME.findall(source.text(loop.target))):
         return True
     return not names.isdisjoint(per_item(source, loop, guard))
@@ -85,6 +88,8 @@ def ends_search(source: Source, loop: Loop, guard: ast.If, test: str) -> bool:
         results = [value for _, value in ASSIGNED.findall(text)]
         results += filter(COLLECTS.search, text.split("\n"))
         return not UNIQUE.search(test) and not varying.isdisjoint(NAME.findall(" ".join(results)))
+    if RUNS_OUT.fullmatch(test):
+        return False  # With nothing left to hand out, more turns may only cost time.
     if COLLECTS.search(lines_of(source, loop)):
         return is_last or not {"<", ">"}.intersection(test)
     return any(followers(lines_after(source, loop, function), name) for name in tested)

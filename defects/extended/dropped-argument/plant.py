@@ -1,6 +1,7 @@
 """A function stops forwarding one of its parameters, and the callee's default takes over."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
@@ -17,6 +18,10 @@ from mutationlab.planting.syntax.tree import (
 
 # Forwarding these is a matter of speed or of wording, so that nothing goes wrong without them.
 COSMETIC = {"stacklevel", "cache", "memo", "bufsize", "buffer_size", "chunk_size", "chunksize"}
+COSMETIC |= {"map", "executor", "pool"}
+# These have a default for `key` and for `reverse`, and order their input by them.
+ORDERING = {"sorted", "min", "max", "heapq.nlargest", "heapq.nsmallest", "heapq.merge"}
+ORDER_KEYWORD = re.compile(r"=(?:key|reverse)\b")
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
@@ -27,6 +32,12 @@ def sites(source: Source) -> Iterator[Edit | None]:
                 edit = without(source, call, argument)
                 if edit and matters(source, callee, value, name) and is_usual(source, callee, name):
                     yield edit
+    for keyword in source.nodes(ast.keyword, near=ORDER_KEYWORD):
+        user, given = source.parent(keyword), dotted(keyword.value)
+        if not isinstance(user, ast.Call) or dotted(user.func) not in ORDERING:
+            continue
+        if keyword.arg == given and is_passed_on(source, keyword.value, given):
+            yield without(source, user, keyword)
 
 
 def likely_calls(source: Source) -> list[ast.Call]:
@@ -61,23 +72,40 @@ def forwarded(call: ast.Call, callee: Callee) -> Iterator[tuple[ast.AST, ast.exp
 def matters(source: Source, callee: Callee, value: ast.expr, name: str) -> bool:
     """Whether the callee has a default, uses the value, and cannot get it in another way."""
     default = scopes.parameters(callee.function).get(name, (None, None))[1]
-    if default is None or name in COSMETIC or not (caller := function_of(source, value)):
+    if default is None or name in COSMETIC:
         return False
-    if isinstance(value, ast.Attribute):
-        if callee.function.name != "__init__":
-            return False
-    else:
+    if isinstance(value, ast.Attribute) and callee.function.name != "__init__":
+        return False
+    if not is_passed_on(source, value, name):
+        return False
+    text = code_of(source, callee.function)
+    return bool(followers(text, name)) and not is_worked_out(callee, text, name)
+
+
+def is_passed_on(source: Source, value: ast.expr, name: str) -> bool:
+    """Whether the caller is given the value, and shows that it means to honour it."""
+    if not (caller := function_of(source, value)):
+        return False
+    if not isinstance(value, ast.Attribute):
         text = code_of(source, caller)
         # It must be read elsewhere, and not be stored where the callee may find it.
         if text.count(name) < 2 + (type(source.parent(value)) is ast.keyword):
             return False
         if f".{name} = {name}\n" in text or name not in scopes.parameters(caller):
             return False
-    if not followers(code_of(source, callee.function), name):
-        return False
     # Under a test of the value, it may be known to equal the default.
     tests = (each.test for each in ancestors(source, value) if isinstance(each, ast.If | ast.IfExp))
     return not any(followers(source.text(test), dotted(value)) for test in tests)
+
+
+def is_worked_out(callee: Callee, text: str, name: str) -> bool:
+    """Whether the callee gets the value from another argument, so that passing it saves time."""
+    for line in text.split("\n"):
+        targets, _, value = line.partition(" = ")
+        is_set = "(" in value and name in targets.replace(",", " ").split()
+        if is_set and any(followers(value, each) for each in callee.positional if each != name):
+            return True
+    return False
 
 
 def is_usual(source: Source, callee: Callee, name: str) -> bool:

@@ -11,6 +11,7 @@ from mutationlab.planting.syntax.tree import Function, called, dotted, function_
 
 CONVERTERS = {"list", "dict", "set"}
 COPIES = CONVERTERS | {"copy", "deepcopy"}
+VIEWS = ("keys", "values", "items")
 FORMS = {ast.Call, ast.Subscript}
 RESIZES = {"append", "extend", "insert", "add", "pop", "popitem", "remove", "discard", "clear"}
 MUTATES = RESIZES | {"update", "setdefault", "sort", "reverse", "difference_update"}
@@ -30,6 +31,10 @@ def sites(source: Source) -> Iterator[Edit | None]:
     for loop in source.nodes(ast.For):
         if (original := copied(loop.iter)) and shrinks_in(source, loop, original):
             yield source.replace(loop.iter, dotted(original))
+        match loop.iter:
+            case ast.Call(ast.Name("list"), [ast.Call(ast.Attribute(whole, kind), []) as view]):
+                if kind in VIEWS and dotted(whole) and shrinks_in(source, loop, whole):
+                    yield source.replace(loop.iter, source.text(view))
 
 
 def copied(value: ast.expr) -> ast.expr | None:
@@ -50,6 +55,8 @@ def copied(value: ast.expr) -> ast.expr | None:
 def is_shared(source: Source, function: Function, name: str) -> bool:
     """Whether the original comes from outside the function, and lives on there."""
     root, _, attribute = name.partition(".")
+    if function.returns and "NoReturn" in source.text(function.returns):
+        return False  # The error that it raises most likely ends the object's work.
     if name.endswith(".__dict__"):  # A class's is read-only, and a dropped cache only fills again.
         return name == "self.__dict__" and "cached" not in lines_of(source, function)
     if attribute and f"def {attribute}(" in source.code:  # A property may make a new one each time.
@@ -107,6 +114,8 @@ def shrinks_in(source: Source, loop: ast.For, original: ast.expr) -> bool:
 
 def changes(source: Source, use: ast.AST, methods: set[str], stores: bool = True) -> bool:
     parent = source.parent(use)
+    if called(parent) == "shuffle":
+        return stores
     if isinstance(parent, ast.AugAssign):  # Only a list is sure to grow in place.
         return parent.target is use and isinstance(parent.value, ast.List | ast.ListComp)
     if isinstance(parent, ast.Attribute) and scopes.is_read(parent):

@@ -92,6 +92,8 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
 def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Name) -> Edit | None:
     """An empty value gets past a guard that names it, or that protects `x[0]` or `1 / x`."""
     name, first, last = subject.id, branch.body[0], branch.body[-1]
+    # The edit the other way is not made on plurals, so `items is None` must stay rare among plants.
+    kind = " of a plural" if name.endswith("s") else ""
     if test is subject:
         if type(getattr(branch.test, "op", None)) is ast.Or:
             return None
@@ -102,7 +104,7 @@ def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Na
             or type(scopes.latest(source, subject)) is ast.ListComp
         ):
             return None
-        edit = source.replace(test, f"{name} is not None", ("truth", "is not None"))
+        edit = source.replace(test, f"{name} is not None", (f"truth{kind}", "is not None"))
     else:
         leaves = isinstance(last, ast.Raise | ast.Return | ast.Continue) and test is branch.test
         if not leaves or not (function := function_of(source, branch)):
@@ -110,7 +112,7 @@ def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Na
         named = isinstance(last, ast.Raise) and SAYS_EMPTY.search(lines_of(source, last))
         if not named and not breaks_on_empty(lines_after(source, branch, function), name):
             return None
-        edit = source.replace(test, f"{name} is None", ("not", "is None"))
+        edit = source.replace(test, f"{name} is None", (f"not{kind}", "is None"))
     return edit if may_be_empty(source, subject) else None
 
 

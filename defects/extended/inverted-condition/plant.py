@@ -5,10 +5,17 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax.excerpts import followers, lines_of
+from mutationlab.planting.syntax.excerpts import followers, is_looked_into, lines_of
 from mutationlab.planting.syntax.guards import negated
 from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import called, dotted, function_of, is_none
+from mutationlab.planting.syntax.tree import (
+    called,
+    dotted,
+    function_of,
+    is_none,
+    last_name,
+    siblings,
+)
 
 OPPOSITES: dict[type, tuple[str, str]] = {
     ast.Eq: ("==", "!="),
@@ -29,15 +36,22 @@ STATES_A_RULE = re.compile(
 )
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 NAMES_A_BOUND = re.compile(r"insufficient|not enough|negative|positive|exceed|too \w")
+SHOWS_PRESENCE = (ast.In, ast.IsNot, ast.NotEq)
+EXITS = (ast.Return, ast.Raise, ast.Continue)
+MARKER = re.compile(r"_*(?:no_\w+|not_(?:set|given|provided)|missing|sentinel|marker|unset)", re.I)
 FILLER = {"self", "not", "is", "in", "the", "a", "of", "to", "none", "len", "get", "s", "has"}
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
     for guard in source.nodes(ast.If):
         test, first = guard.test, guard.body[0]
-        if guard.orelse or type(test) is ast.BoolOp or test.lineno != test.end_lineno:
+        if type(test) is ast.BoolOp or test.lineno != test.end_lineno:
             continue
-        if type(first) is ast.Raise:
+        if type(test) is ast.Compare and branches_contradict(source, guard, test):
+            contradicted = True
+        elif guard.orelse:
+            continue
+        elif type(first) is ast.Raise:
             contradicted = message_contradicts(source, test, first)
         else:
             contradicted = len(guard.body) == 1 and body_contradicts(test, first)
@@ -80,8 +94,58 @@ def body_contradicts(test: ast.expr, statement: ast.stmt) -> bool:
         return is_quiet and is_same(left, target)
     if op is ast.IsNot and is_none(right):
         return type(target) in (ast.Attribute, ast.Subscript) and is_same(left, value)
-    item = target if op is ast.NotIn else value if op is ast.In else None
-    return type(item) is ast.Subscript and is_same(item.value, right) and is_same(item.slice, left)
+    if op is ast.NotIn and type(target) is ast.Subscript:
+        return is_same(target.value, right) and is_same(target.slice, left)
+    return False
+
+
+def branches_contradict(source: Source, guard: ast.If, test: ast.Compare) -> bool:
+    """Whether one branch starts by using what the test shows to be there, and the other cannot."""
+    op, left, right = type(test.ops[0]), test.left, test.comparators[0]
+    is_member = op is ast.In or op is ast.NotIn
+    if not is_member and (type(left) is not ast.Name or not is_absence(op, right)):
+        return False
+    other = guard.orelse
+    if not other and type(guard.body[-1]) in EXITS:
+        other = siblings(source, guard)[1][:1]
+    there, missing = (guard.body, other) if op in SHOWS_PRESENCE else (other, guard.body)
+    if is_member:
+        if not (holder := dotted(right)):
+            return False
+        item = source.text(left)
+        if missing and opening(source, missing).startswith(adding(holder, item)):
+            return True
+        use = f"{holder}[{item}]"
+        text = opening(source, there) if there else ""
+        is_used = bool(followers(text, use)) and not text.startswith(f"{use} = ")
+        if not is_used or not missing:
+            return is_used
+        return use not in lines_of(source, missing[0], missing[-1]).replace(f"{use} = ", "")
+    if not there or not missing:
+        return False
+    name, text = dotted(left), opening(source, there)
+    if followers(lines_of(source, missing[0], missing[-1]), name) or text.startswith(f"{name} = "):
+        return False
+    # Code below an early exit may be meant for None too, unless it would fail on it.
+    return bool(followers(text, name)) if guard.orelse else is_looked_into(text, name)
+
+
+def is_absence(op: type, value: ast.expr) -> bool:
+    """A comparison with None, or with a marker that is named for a value that was not given."""
+    return op not in ORDERINGS and (is_none(value) or bool(MARKER.fullmatch(last_name(value))))
+
+
+def opening(source: Source, block: list[ast.stmt]) -> str:
+    """The first line of a block, less what is inside quotes, comments and conditions."""
+    first = block[0]
+    text = source.lines[first.lineno - 1].strip().partition("  #")[0]
+    is_conditional = type(first) is ast.If or " if " in text or " or " in text or " and " in text
+    return "" if is_conditional else QUOTED.sub("", text)
+
+
+def adding(holder: str, item: str) -> tuple[str, ...]:
+    """`seen_add` is the usual name for `seen.add`, once looked up."""
+    return tuple(f"{holder}{method}({item})" for method in (".add", ".append", "_add"))
 
 
 def is_handed_over(subject: ast.expr, call: ast.Call) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mutationlab.planting.source import Edit, Source
 from mutationlab.planting.syntax.excerpts import followers, lines_of
-from mutationlab.planting.syntax.tree import called, enclosing, function_of, statement_of
+from mutationlab.planting.syntax.tree import called, function_of, statement_of
 
 # Read from the text, since the positions inside an f-string differ between versions of Python.
 PIECE = re.compile(r"""\#[^\n]* | (\w*) ('{3}|"{3}|'|") ((?:\\.|[^\\])*?) \2""", re.X | re.S)
@@ -21,44 +21,33 @@ CODE = re.compile(
     r"|\(\?| = |[\w}][(\[](?!s\))|[(\[] ?$|^[,)\]]"
     r"|\}\.[a-z_]|[a-z]\.\{|^ *(?:def|class|import|from|return|lambda|yield|if|for|del|async) "
 )
-NEAR_LIMITS = {limit - spare for limit in (79, 88, 100, 120) for spare in (2, 3)}
 TEMPLATE = re.compile(r"\.format(?:_map)?\(|emplate")
 
 
 def sites(source: Source) -> Iterator[Edit | None]:
     for string in source.nodes(ast.JoinedStr, near=OPENING):
-        if not is_final_text(source, string) or is_only_use_of_error(source, string):
-            continue
-        pieces = [each for each in PIECE.finditer(source.code, *source.span(string)) if each[2]]
-        # A formatter joins pieces that fit on one line, which they might do without the `f`.
-        if pieces[1:] and string.col_offset + sum(len(each[3]) for each in pieces) in NEAR_LIMITS:
-            continue
-        for piece in pieces:
-            if piece[1] == "f" and has_plain_fields(piece[3]):
+        function = function_of(source, string)
+        is_shown = function is not None and function.name == "__repr__"  # It only looks like code.
+        for piece in PIECE.finditer(source.code, *source.span(string)):
+            if piece[1] != "f" or not (outline := outline_of(piece[3])):
+                continue
+            if (is_shown or not CODE.search(outline)) and is_final_text(source, string):
                 yield source.splice(string, piece.start(), piece.start() + 1, "")
 
 
-def is_only_use_of_error(source: Source, string: ast.JoinedStr) -> bool:
-    """Each handler must use the name that it binds, whatever the function's other handlers do."""
-    handler = enclosing(source, string, ast.ExceptHandler)
-    if handler is None or not handler.name:
-        return False
-    inside = len(followers(source.text(string), handler.name))
-    return bool(inside) and len(followers(lines_of(source, handler), handler.name)) < inside + 2
-
-
-def has_plain_fields(text: str) -> bool:
-    """Fields that read as names, on the line of the prefix, and no brace that is meant as text."""
+def outline_of(text: str) -> str:
+    """The text with `{}` for each field, if all read as names and stand on the prefix's line."""
     outline, fields = FIELD.subn("{}", text)
-    if not fields or not set("{}\n").isdisjoint(outline.replace("{}", "")) or "{{" in text:
-        return False
-    return not CODE.search(outline)
+    is_plain = set("{}\n").isdisjoint(outline.replace("{}", "")) and "{{" not in text
+    return outline if fields and is_plain else ""
 
 
 def is_final_text(source: Source, string: ast.JoinedStr) -> bool:
     """Whether the string is output as it is: not a template, a name to look up, or code."""
     function, parent = function_of(source, string), source.parent(string)
-    if function is None or isinstance(parent, ast.Expr | ast.Subscript):
+    if function is None:  # A constant is most likely a template or a name.
+        return called(parent) == "print"
+    if isinstance(parent, ast.Expr | ast.Subscript):
         return False
     if called(parent) in LOOKUPS or TEMPLATE.search(lines_of(source, statement_of(source, string))):
         return False

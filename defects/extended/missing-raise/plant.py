@@ -13,7 +13,7 @@ from mutationlab.planting.syntax.excerpts import (
     lines_of,
 )
 from mutationlab.planting.syntax.guards import next_statement, operands
-from mutationlab.planting.syntax.tree import Function, called, dotted, function_of
+from mutationlab.planting.syntax.tree import LOOPS, Function, called, dotted, enclosing, function_of
 
 # A guard with one of these often only words the error that the code below would raise anyway.
 RAISED_ANYWAY = {"KeyError", "IndexError", "ZeroDivisionError", "FileNotFoundError"}
@@ -24,24 +24,35 @@ UNREACHABLE = re.compile(r"AssertionError|no cover|(?:never|not|n't) happen|unre
 def sites(source: Source) -> Iterator[Edit | None]:
     for statement in source.nodes(ast.Raise):
         guard, error = source.parent(statement), statement.exc
-        if not isinstance(guard, ast.If) or guard.orelse or guard.body[-1] is not statement:
+        if not isinstance(guard, ast.If | ast.ExceptHandler) or statement.cause:
             continue
         # Only a capital shows that the call builds an exception and does nothing else.
-        if error is None or statement.cause or not called(error)[:1].isupper():
+        if not isinstance(error, ast.Call) or not called(error)[:1].isupper():
             continue
         function = function_of(source, guard)
         if not function or has_aligned_lines(source, statement):
             continue
-        if goes_on(source, function, guard, called(error)):
+        if isinstance(guard, ast.If) and not guard.orelse:
+            is_lost = guard.body[-1] is statement and goes_on(
+                source, function, guard, called(error)
+            )
+        else:
+            is_lost = ends_function(source, guard, statement)
+        if is_lost and not UNREACHABLE.search(lines_of(source, guard)):
             start = source.span(statement)[0]
-            if source.code.startswith(f"raise {dotted(getattr(error, 'func', None))}(", start):
+            if source.code.startswith(f"raise {dotted(error.func)}(", start):
                 yield source.splice(statement, start, start + len("raise "), "")
 
 
-def goes_on(source: Source, function: Function, guard: ast.If, error: str) -> bool:
-    """Whether some input reaches the guard, and is then not stopped just the same."""
-    if UNREACHABLE.search(lines_of(source, guard)):
+def ends_function(source: Source, guard: ast.AST, statement: ast.Raise) -> bool:
+    """In a handler or an `else`. Any code below would miss what the other branch gives it."""
+    if statement is not (getattr(guard, "orelse", None) or getattr(guard, "body", []))[-1]:
         return False
+    return not enclosing(source, guard, *LOOPS) and next_statement(source, statement) is None
+
+
+def goes_on(source: Source, function: Function, guard: ast.If, error: str) -> bool:
+    """Whether what the guard lets through is not stopped just the same."""
     following = next_statement(source, guard)
     if following is None or isinstance(following, ast.Raise) or error in RAISED_ANYWAY:
         return following is None

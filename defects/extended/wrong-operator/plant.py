@@ -25,12 +25,14 @@ SIGNS = {
     "min": "min minimum smallest shortest lowest earliest cheapest oldest nearest closest",
     "any": "any some either",
     "all": "all every each",
-    "+=": "add increment incr increase deposit credit total sum count counter advance indent",
-    "-=": "subtract decrement decr decrease withdraw debit remaining left remove dedent outdent",
+    "+=": "add increment incr increase deposit credit total sum count counter advance tally "
+    "frequencies",
+    "-=": "subtract decrement decr decrease withdraw debit remaining left remove",
     "and": "both together mutually exclusive",
     "or": "either",
 }
 SIGN_WORDS = {operator: set(text.split()) for operator, text in SIGNS.items()}
+NUMBERS = {"amount", "quantity", "price", "cost", "balance", "cents"}
 BUILTIN = re.compile(r"\((?<=[^\w.](?:min|max|any|all)\()")
 
 
@@ -88,7 +90,13 @@ def call_is_explained(source: Source, call: ast.Call, old: str) -> bool:
         return says(old, parent.arg or "")
     statement = statement_of(source, call)
     direct = parent is statement or (old in ("any", "all") and isinstance(parent, ast.BoolOp))
-    return direct and not isinstance(parent, ast.Expr) and says(old, *purpose(source, statement))
+    if not direct or isinstance(parent, ast.Expr):
+        return False
+    texts = purpose(source, statement)
+    # To have a thing is for one item to be it. `has_permissions` may well need them all.
+    has = old == "any" and texts[0].lstrip("_").startswith(("has_", "contains_"))
+    compares = isinstance(getattr(call.args[0], "elt", None), ast.Compare)
+    return (has and compares) or says(old, *texts)
 
 
 def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
@@ -101,6 +109,8 @@ def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
         if name in source.text(loop.test) or f"[{name}]" in lines_of(source, loop):
             return False
     # Text and lists have no `-=`, and sets no `+=`.
+    if not NUMBERS.isdisjoint(intent.words(last_name(step.value))[-1:]):
+        return True
     kinds = (kind_of(source, each) for each in (step.value, step.target))
     return any(kind in ("int", "float") for kind in kinds)
 
@@ -112,6 +122,8 @@ def logic_is_explained(
         if is_range_check(test):
             return True
         first, second = test.values
+        if old == "and" and getattr(function_of(source, holder), "name", "") == "__eq__":
+            return all(map(compares_a_field, test.values))
         if not all(isinstance(each, ast.Compare | ast.Attribute) for each in test.values):
             return False
         # In `x is not None and x.size > 0`, the second side is safe only after the first.
@@ -123,6 +135,14 @@ def logic_is_explained(
         return is_range_check(test)
     # "Not both" is said of two things that are given.
     return all(map(is_given, test.values)) and says(old, lines_of(source, holder.body[0]))
+
+
+def compares_a_field(test: ast.expr) -> bool:
+    """`self.x == other.x`: equal objects agree in all of them."""
+    match test:
+        case ast.Compare(ast.Attribute(_, one), [ast.Eq()], [ast.Attribute(_, other)]):
+            return one == other and not one.startswith("_")
+    return False
 
 
 def is_given(test: ast.expr) -> bool:
