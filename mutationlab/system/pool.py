@@ -62,8 +62,10 @@ def run_all(
                 future = ended.get(timeout=0.2)  # An endless wait ignores Ctrl-C on Windows.
             except queue.Empty:
                 continue
-            if executor and "pickle" in str(error := future.exception()):
-                raise MutationLabError(f"the executor cannot send a task to its workers: {error}")
+            error = future.exception() if executor else None
+            if isinstance(error, Exception) and not isinstance(error, MutationLabError):
+                # Such as a reviewer that cannot be pickled, or a worker that died.
+                raise MutationLabError(f"a worker could not run its task: {error!r}") from error
             yield running.pop(future), future.result()
     finally:
         stop.set()

@@ -174,7 +174,7 @@ def test_any_executor_needs_no_run_folder(run, tmp_path):
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         mutationlab.review(run, script(tmp_path, FINDER), name="m", executor=pool)
         mutationlab.review(run, "rules", name="far", executor=pool)
-        with pytest.raises(mutationlab.MutationLabError, match="cannot send"):
+        with pytest.raises(mutationlab.MutationLabError, match="could not run"):
             mutationlab.review(run, lambda batch: [], executor=pool)
     mutationlab.review(run, "rules", name="near")
     assert (verdicts(run), verdicts(run, "far")) == (RIGHT, verdicts(run, "near"))
