@@ -59,8 +59,9 @@ class Comparison:
             )
         if not gap:
             return (
-                f"{a.name} and {b.name} are too close to call: they score the same, "
-                f"and it takes about {self.plants_needed:,} plants to show a gap of 0.10."
+                f"{a.name} and {b.name} are too close to call: they score the same on "
+                f"{count(self.plants, 'plant')}, and a true gap of 0.10 would show in about "
+                f"{self.plants_needed:,} plants."
             )
         few = self.differing_files < stats.FEWEST_DIFFERING
         spread = f", in {stats.FEWEST_DIFFERING} or more files with different twins," * few
@@ -116,7 +117,7 @@ def _needed(clusters: Sequence[stats.Cluster], difference: float, differing: int
     """Roughly, if the gap that we saw is the true one."""
     plants = sum(size for _, size in clusters)
     if not difference:
-        return stats.plants_to_tell(0.1)
+        return stats.ENOUGH_PLANTS
     variance = math.fsum((points - difference * size) ** 2 for points, size in clusters) / plants
     by_files = plants * stats.FEWEST_DIFFERING / differing
     needed = max(stats.plants_to_tell(difference, variance), by_files, 1.25 * plants)

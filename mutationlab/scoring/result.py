@@ -20,7 +20,6 @@ CAVEAT = (
     "The bundled reviewers are fixed rules: their numbers show harness conformance, "
     "not any model's catch rate."
 )
-_ENOUGH_PLANTS = 155
 _EASY = 0.9
 _GUESSING_NOISE = 30
 
@@ -133,11 +132,11 @@ def _limits(exam: Exam, metrics: Metrics, cards: Sequence[Card]) -> list[str]:
         )
     if files < stats.FEWEST_DIFFERING:
         notes.append("This set is too small to tell any two reviewers apart.")
-    elif plants < _ENOUGH_PLANTS:
+    elif plants < stats.ENOUGH_PLANTS:
         notes.append(
             f"This set is too small to tell close reviewers apart: {plants} plants show gaps of "
             f"{min(1, stats.smallest_gap(plants)):.2f} at best, "
-            f"and a gap of 0.10 takes about {_ENOUGH_PLANTS}."
+            f"and a gap of 0.10 takes about {stats.ENOUGH_PLANTS}."
         )
     top = [card for card in cards if card.rate >= _EASY and card.metrics.kind != "panel"]
     if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):

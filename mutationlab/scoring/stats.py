@@ -11,6 +11,7 @@ FEWEST_DIFFERING = 6  # With fewer, the test cannot reach ALPHA.
 _POWER = (1.96 + 0.8416) ** 2  # 95% confidence and 80% power.
 # Of the difference per plant, when two reviewers disagree on one plant in five.
 TYPICAL_VARIANCE = 0.2
+ENOUGH_PLANTS = 155  # For a gap of 0.10, at about that variance.
 Cluster = tuple[float, int]  # Points and plants.
 
 
@@ -63,7 +64,7 @@ def sign_flip(differences: Sequence[int]) -> float:
     return 2 * sum(ways) / (1 << len(sizes))
 
 
-def plants_to_tell(gap: float, variance: float = TYPICAL_VARIANCE) -> int:
+def plants_to_tell(gap: float, variance: float) -> int:
     return math.ceil(_POWER * variance / gap**2)
 
 
