@@ -67,6 +67,8 @@ def main(args: argparse.Namespace) -> int:
         print(f"{tally.name}: {done:,} of {count(tally.total, 'review')} done{rest}")
         if tally.first_error:
             warn(f"{tally.name}: incomplete; the first error was: {tally.first_error[:600]}")
+    if any(t.errors and r.spec.sandbox != "none" for t, r in zip(tallies, chosen, strict=False)):
+        warn("if a command missed a file in the sandbox, --sandbox-allow PATH shows it")
     return 3 if any(tally.unfinished > args.max_errors for tally in tallies) else 0
 
 

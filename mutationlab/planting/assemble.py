@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mutationlab.errors import MutationLabError
 from mutationlab.planting import additions, commits, copies, history, pairs, verify
-from mutationlab.planting.controls import Controls
+from mutationlab.planting.controls import EXACT_COPY, NEAR_COPY, Controls
 from mutationlab.planting.discover import is_generated
 from mutationlab.planting.fixes import Fix
 from mutationlab.planting.history import Commit
@@ -75,7 +75,7 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
     ]
     if controls.had_to_copy:
         job.progress.note(
-            "the only controls at hand are near copies of the planted files, "
+            "for want of other files, some controls are near copies of the planted file, "
             "so a reviewer can find plants by comparing them; try --controls 0"
         )
     return [
@@ -160,10 +160,11 @@ def _with_controls(
     batch_size: int,
     usable: Callable[[bytes], bool],
 ) -> Pair | None:
-    def differs(path: str) -> bool:
-        return not copies.is_copy(copies.substance(read(site.path)), copies.substance(read(path)))
+    def likeness(path: str) -> int:
+        ours, theirs = (copies.substance(read(each)) for each in (site.path, path))
+        return EXACT_COPY if ours == theirs else NEAR_COPY * copies.is_copy(ours, theirs)
 
-    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), differs)]
+    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), likeness)]
     return _pair(job, site, {path: read(path) for path in paths}, batch_size)
 
 

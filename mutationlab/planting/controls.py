@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from mutationlab.planting.secret import Secret
 from mutationlab.system.words import shared_start
 
+NEAR_COPY, EXACT_COPY = 1, 2  # Degrees of likeness to the planted file. 0 is none.
 _NEAR_IN_SIZE = 40
 
 
@@ -33,15 +34,18 @@ class Controls:
         self.had_to_copy = False
 
     def of(
-        self, path: str, usable: Callable[[str], bool], differs: Callable[[str], bool]
+        self, path: str, usable: Callable[[str], bool], likeness: Callable[[str], int]
     ) -> list[str]:
         if path not in self._chosen:
             near = sorted(self._near(path), key=lambda other: self._cost(path, other))
-            # A copy of the planted file shows its clean line, so it is the last resort.
-            all_copies = not any(map(differs, near))
-            self.had_to_copy |= all_copies and bool(near and self._wanted)
-            ranked = (other for other in near if (all_copies or differs(other)) and usable(other))
+            ranked = (other for other in near if not likeness(other) and usable(other))
             chosen = list(itertools.islice(ranked, self._wanted))
+            # A copy of the planted file shows its clean line, so it is the last resort.
+            for level in (NEAR_COPY, EXACT_COPY):
+                room = self._wanted - len(chosen) if level == NEAR_COPY or not chosen else 0
+                copies = (other for other in near if likeness(other) == level and usable(other))
+                extra = list(itertools.islice(copies, room))
+                chosen, self.had_to_copy = chosen + extra, self.had_to_copy or bool(extra)
             # Files that share a twin count as one in the statistics, so differ where we can.
             while chosen and frozenset([path, *chosen]) in self._sets:
                 if (other := next(ranked, None)) is None:

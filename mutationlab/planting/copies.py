@@ -11,5 +11,5 @@ def substance(data: bytes) -> frozenset[bytes]:
 def is_copy(original: frozenset[bytes], other: frozenset[bytes], share: float = _ALIKE) -> bool:
     """Of two `substance`s: whether `other` holds that share of the original, as a backup does."""
     if len(original) < _FEWEST_LINES:  # Any file may hold a few lines by chance.
-        return bool(original) and (original == other or (len(original) > 3 and original <= other))
+        return bool(original) and original == other
     return len(original & other) >= share * len(original)

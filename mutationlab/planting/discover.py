@@ -15,10 +15,11 @@ from mutationlab.system.progress import Progress
 _TEST = re.compile(r"(^|/)(tests/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)")
 # A header that says so of the file itself, and not one that only speaks of generated things.
 _GENERATED = re.compile(
-    rb"""(?m)^\W*(\#|"{3}|'{3})\W*((this|the) )?((file|code|module) )?((is|was|has been) )?"""
-    rb"(auto-?|automatically |machine-)?"
-    rb"generated( (by|from|with|on|using|auto|file|code)|\W*$|[.,:])"
-    rb"|^\W*\#.*@generated|(^|[#.,;:!-])\W*do not edit( this| by| manual|\W*$|[.!,])"
+    rb"""(?m)^\W*(\#|"{3}|'{3})\W*(\w+: )?("""
+    rb"(this|the) (file|code|module) (is|was|has been) [\w -]{0,20}generated"
+    rb"|this is an? [\w -]{0,20}generated|(auto-?|automatically |machine-)generated"
+    rb"|(code |file )?generated( (by|from|with|using|auto|file|code)|\W*$|[.,:]))"
+    rb"|^\W*\#.*@generated|(^|[#.,;:!-])\W*do not edit"
 )
 
 

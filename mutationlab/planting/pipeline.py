@@ -111,6 +111,11 @@ def _build(
     most = job.request.plants if not job.classes and job.request.plants else None
     real = assemble.from_fixes(job, mined[:most], {pair.site.path for pair in pairs})
     if not pairs and not real:
+        if sites and job.request.commits:
+            raise MutationLabError(
+                f"the commits add {count(len(sites), 'site')}, but each would give its plant "
+                "away, by a removed line or a copy of the file; try a longer range"
+            )
         raise MutationLabError(_nothing(job, len(paths), sorted([*unread, *skipped])))
     if "fixes" in ids and not real:
         job.progress.note(f"no one-line bug fix was found in {count(len(ids['fixes']), 'commit')}")

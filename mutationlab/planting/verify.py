@@ -110,7 +110,10 @@ class _Bench:
         else:
             log.clear()
         # Two at once, which also shows a suite that cannot run beside itself.
-        slowest = self._untouched(min(self.jobs, 2), "the tests fail on the untouched copy")
+        slowest = self._untouched(
+            min(self.jobs, 2),
+            "the tests fail on the untouched copy, which lacks .git and ignored folders",
+        )
         self._timeout = 3 * slowest + 5
 
     def label(self, sites: Sequence[Site], read: Callable[[str], bytes]) -> dict[Site, str]:

@@ -62,9 +62,9 @@ def walk(
         except OSError as error:
             yield Entry(above.rstrip("/"), all_ignored, f"cannot be read: {error.strerror}")
             continue
-        is_built = not keep_builds and is_build_output(
-            os.path.basename(folder), "__init__.py" in children
-        )
+        parent, name = os.path.split(folder)
+        is_built = not keep_builds and is_build_output(name, "__init__.py" in children)
+        is_built = is_built and not has(parent, "__init__.py")
         if above != prefix and (is_built or _is_foreign(children)):
             continue
         if children.pop(".git", None) or (above == prefix and in_repository):

@@ -13,6 +13,7 @@ from mutationlab.store.batches import Listing, Parcel
 from mutationlab.store.folder import Manifest, write_manifest
 from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
 from mutationlab.system.files import remove_tree, sha256
+from mutationlab.system.words import count
 
 
 def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> None:
@@ -84,7 +85,13 @@ def _with_contexts(
         project = history.tree(job.root, origin) if origin else context.working_tree(job.root)
         project = {path: data for path, data in project.items() if not job.is_config(path)}
         shown = {path: data for pair in group for path, data in pair.twin.files.items()}
-        listing = batches.write_context(job.request.out, context.cleaned(project, shown), written)
+        kept = context.cleaned(project, shown)
+        if origin is None and (dropped := [p for p in project.keys() - kept if p.endswith(".py")]):
+            job.progress.note(
+                f"the context leaves out {count(len(dropped), 'copy', 'copies')} of files in "
+                f"batches, such as {min(dropped)}"
+            )
+        listing = batches.write_context(job.request.out, kept, written)
         name = batches.context_id(listing)
         into[name] = listing
         placed += [replace(pair, twin=replace(pair.twin, context_id=name)) for pair in group]

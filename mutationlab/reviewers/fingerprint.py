@@ -3,8 +3,9 @@
 import contextlib
 import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
+from types import CodeType, FunctionType
 from typing import Any
 
 from mutationlab.system.files import sha256
@@ -12,37 +13,86 @@ from mutationlab.system.files import sha256
 # Not every file that a command names: it may also write one, such as a log.
 _SCRIPTS_AND_SETTINGS = (
     *(".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1"),
-    *(".toml", ".yml", ".yaml", ".cfg", ".ini", "rc"),
+    *(".toml", ".yml", ".yaml", ".cfg", ".ini", ".md", "rc"),
 )
+# Whole numbers, flags and containers are often counters, switches and caches.
+_STEADY = (str, float, PurePath)
 
 
 def of_command(words: Iterable[str]) -> str | None:
-    files = (word.partition("=")[2] if word.startswith("--") else word for word in words)
-    return _hashed(name for name in files if name.endswith(_SCRIPTS_AND_SETTINGS))
+    files = (Path(word.partition("=")[2] if word.startswith("--") else word) for word in words)
+    return _hashed(file.read_bytes() for file in files if _is_watched(file))
+
+
+def _is_watched(file: Path) -> bool:
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):
+        return False
+    with file.open("rb") as opened:  # An installed tool's launcher differs between machines.
+        is_script = opened.read(2) == b"#!" and file.parent.name not in ("bin", "shims", "Scripts")
+    return is_script or file.name.endswith(_SCRIPTS_AND_SETTINGS)
 
 
 def of_function(function: Any) -> str | None:
-    """Its file, its own text, and the plain values that it was set up with."""
+    """What it was set up with, its text, and what that names in its own module."""
+    given = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).values()]
+    parts = [repr(value) for value in given if isinstance(value, (*_STEADY, int))]
     own = getattr(function, "func", function)  # Through a partial.
-    code = getattr(own, "__code__", None) or getattr(type(own).__call__, "__code__", None)
-    if code is None:
-        return None
+    own = getattr(own, "__self__", own)
+    if not isinstance(own, FunctionType | type):
+        parts += _constructor_settings(own)
+        own = type(own)
+    found = [own]
+    for each in found:
+        parts.append(_text(each))
+        for value in _used_by(each):
+            is_code = isinstance(value, FunctionType | type)
+            if is_code and value.__module__ == own.__module__ and value not in found:
+                found.append(value)
+            elif isinstance(value, _STEADY):
+                parts.append(repr(value))
+    return _hashed(part.encode(errors="replace") for part in parts)
+
+
+def _constructor_settings(reviewer: object) -> list[str]:
+    code = getattr(type(reviewer).__init__, "__code__", None)
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+    values = (getattr(reviewer, "__dict__", {}).get(name) for name in names)
+    return [repr(value) for value in values if isinstance(value, (*_STEADY, bool))]
+
+
+def _text(code: FunctionType | type) -> str:
     try:
-        text = inspect.getsource(code)  # It tells two lambdas or two notebook cells apart.
-    except OSError:
-        constants = [each for each in code.co_consts if isinstance(each, str | int | float)]
-        text = repr((code.co_code, code.co_names, constants))
-    values = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).values()]
-    values += getattr(getattr(own, "__self__", own), "__dict__", {}).values()
-    for cell in getattr(own, "__closure__", None) or ():
+        return inspect.getsource(code)
+    except (OSError, TypeError):  # Typed at a prompt, or built in.
+        bodies = _bodies(code.__code__) if isinstance(code, FunctionType) else ()
+        constants = (c for body in bodies for c in body.co_consts if not isinstance(c, CodeType))
+        return repr([(body.co_code, body.co_names) for body in bodies]) + repr(
+            sorted(map(str, constants))
+        )
+
+
+def _bodies(code: CodeType) -> list[CodeType]:
+    found = [code]
+    for each in found:
+        found += (constant for constant in each.co_consts if isinstance(constant, CodeType))
+    return found
+
+
+def _used_by(code: FunctionType | type) -> Iterator[Any]:
+    if isinstance(code, type):
+        yield from code.__bases__
+        members = (getattr(member, "__func__", member) for member in vars(code).values())
+        yield from (member for member in members if isinstance(member, FunctionType))
+        return
+    names = sorted({name for body in _bodies(code.__code__) for name in body.co_names})
+    for name in (name for name in names if not name.startswith("__")):
+        value = code.__globals__.get(name)
+        yield repr(value) if name.isupper() and type(value) is int else value
+    for cell in code.__closure__ or ():
         with contextlib.suppress(ValueError):
-            values.append(cell.cell_contents)
-    # Whole numbers and containers are left out, since they are often counters and caches.
-    settings = [value for value in values if isinstance(value, str | bool | float | PurePath)]
-    return _hashed([code.co_filename], f"{text}{settings}")
+            yield cell.cell_contents
 
 
-def _hashed(files: Iterable[str], text: str = "") -> str | None:
-    found = [Path(name).read_bytes() for name in files if os.path.isfile(name)]
-    found += [text.encode(errors="replace")] if text else []
-    return sha256(b"\0".join(found).replace(b"\r\n", b"\n"))[:16] if found else None
+def _hashed(parts: Iterable[bytes]) -> str | None:
+    whole = b"\0".join(parts).replace(b"\r\n", b"\n")
+    return sha256(whole)[:16] if whole else None

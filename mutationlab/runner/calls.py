@@ -41,7 +41,8 @@ def make(call: Call) -> Record | MutationLabError:
     record = reread(record, call.settings, parcel.files)
     if reason := _no_call_can_work(record):
         return MutationLabError(f"{reason} ({record.error})")
-    for mark in record.findings or ():
+    # Linters fix first and report after. An agent, which names no rule, reports on what it read.
+    for mark in (mark for mark in record.findings or () if mark.rule):
         if any(mark.path.replace("\\", "/").endswith(p) and mark.line in edited[p] for p in edited):
             problem = "it edited the batch, which moved its lines; turn its fixes off (--no-fix)"
             record = replace(record, findings=None, error=problem, aborted=True)

@@ -15,7 +15,7 @@ from mutationlab.system.files import list_tree
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.progress import Progress
 
-_AFRESH = "give it another name, as in NAME=SPEC, or add --fresh to set its old reviews aside"
+_AFRESH = "give it another name, or add --fresh (fresh=True) to set its old reviews aside"
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,12 @@ DONE = {"type": "turn.completed", "usage": {"input_tokens": 9, "output_tokens": 
         ([{"path": "a.py", "line": 7}, {"path": "a.py", "line": None}], 0, [*AT_7, ("a.py", 0)]),
         ("context.py:7:1: F401 unused", 1, [("context.py", 7)]),
         (f"{ONE}\nAnd the other file:\n{ONE.replace('7', '9')}", 0, [*AT_7, ("a.py", 9)]),
+        (f"{ONE}\nCatch less instead. b.py actually looks fine:\n[]", 0, AT_7),
+        ({"status": "failed", "errors": 1, **json.loads(ONE)}, 1, AT_7),
+        ([{"path": "a.py", "line": 7, "error": "E1"}], 0, AT_7),
+        ("ERROR a.py:7: the quota check is off by one", 1, AT_7),
+        ('```\nx = {"findings": found}\n```\n```json\n[{"path": "a.py", "line": 7}]\n```', 0, AT_7),
+        ("a.py:7:def f(x={'findings': []}):", 0, AT_7),
         # The only ways to be clean.
         (f'{ONE}\nNo, that is fine. Final answer: {{"findings": []}}', 0, []),
         (f"<thinking>{ONE}</thinking>[]", 0, []),
@@ -210,6 +216,20 @@ def test_errors(raw, more, said):
     record = read(raw, **more)
     assert record.findings is None
     assert said in record.error
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "a.py: checking",
+        "config file not found, using defaults",
+        "warning: failed to write the cache",
+        "a.py:3: SyntaxWarning: invalid escape\n  raise ValueError('x')",
+        "ERROR: rate limit hit, retrying in 2s",
+    ],
+)
+def test_ordinary_logging_is_no_failure(stderr):
+    assert read("", stderr=stderr).findings == read("[]", stderr=stderr).findings == []
 
 
 def test_a_range_in_an_agents_prose():

@@ -189,10 +189,10 @@ def test_another_lambda_does_not_inherit_the_first_ones_reviews(run):
 def test_nor_does_an_object_with_other_settings_even_midway(run):
     class Asking:
         def __init__(self, prompt):
-            self.prompt, self.calls = prompt, 0
+            self.prompt, self.calls, self.seconds = prompt, 0, 0.0
 
         def review(self, batch):
-            self.calls += 1
+            self.calls, self.seconds = self.calls + 1, self.seconds + 0.5
             return []
 
     first = Asking("terse")
@@ -201,3 +201,19 @@ def test_nor_does_an_object_with_other_settings_even_midway(run):
         mutationlab.review(run, Asking("wordy"))
     mutationlab.review(run, first)
     assert first.calls == batch_count(run)
+
+
+def test_a_python_reviewer_changes_with_what_it_uses_and_not_with_its_file(run, tmp_path):
+    text = (
+        "WORD = 'a'\ndef word():\n    return WORD\ndef mine(batch):\n    return [] * len(word())\n"
+    )
+    for more, status in (("", 0), ("def other(batch): ...", 0), ("WORD = 'b'", 2)):
+        write(tmp_path, {"own.py": text + more})
+        cli("review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status)
+
+
+@posix_only
+def test_a_script_with_no_suffix_is_watched_too(run, tmp_path):
+    for more, status in (("", 0), ("echo '[]'", 2)):
+        (write(tmp_path, {"check": f"#!/bin/sh\n{more}"}) / "check").chmod(0o755)
+        cli("review", run, "--reviewer", "cmd:./check", cwd=tmp_path, status=status)

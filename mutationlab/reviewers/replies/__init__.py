@@ -14,7 +14,7 @@ from mutationlab.system.words import tail
 FORMATS = ("auto", "json", "text", *shapes.FORMATS, *envelopes.FORMATS)
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _THINK = "(?:think|thinking|thought|reasoning)"
-_RETRACTION = re.compile(r"\b(final|revised|corrected|actually|instead)\b", re.IGNORECASE)
+_RETRACTION = re.compile(r"(?i)\b(final|revised|corrected) (answer|review|findings|list|json)\b")
 
 
 def reread(record: Record, settings: Settings, paths: Collection[str]) -> Record:
@@ -102,7 +102,7 @@ def _reviews(found: embedded.Found, strict: bool) -> list[Any]:
     reports: list[Any] = []
     for before, value in zip(found.prose, found.values, strict=False):
         if shapes.is_report(value):
-            reports = [value] if _RETRACTION.search(before) else [*reports, value]
+            reports = [value] if _RETRACTION.search(before[-200:]) else [*reports, value]
     return reports if reports or strict else list(filter(shapes.is_finding, found.values))
 
 

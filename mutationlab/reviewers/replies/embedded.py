@@ -66,7 +66,7 @@ def search(text: str) -> Found:
                 raise Unreadable(found.broken or "too many pieces of broken JSON") from None
             continue
         # After broken JSON, a lone finding or an empty list is only a fragment of it.
-        if isinstance(value, dict) and shapes.is_report(value):
+        if shapes.is_report(value) and (isinstance(value, dict) or not head):
             found.broken = None
         found.values.append(value)
         found.leading += [] if head else [value]

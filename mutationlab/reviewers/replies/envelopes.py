@@ -6,6 +6,7 @@ from typing import Any
 
 from mutationlab.llm import anthropic
 from mutationlab.llm.calls import Answer, usage_of
+from mutationlab.reviewers.replies.shapes import is_finding
 from mutationlab.system.strictjson import dig
 from mutationlab.system.words import tail
 
@@ -65,7 +66,9 @@ def _codex(events: list[Any]) -> Answer | None:
 
 def _gemini(events: list[Any]) -> Answer | None:
     last = events[-1] if events else None
-    if not isinstance(last, dict) or any(dig(event, "findings") is not None for event in events):
+    if not isinstance(last, dict) or any(
+        is_finding(e) or dig(e, "findings") is not None for e in events
+    ):
         return None
     if not ("response" in last or dig(last, "error") or {"stats", "session_id"} <= last.keys()):
         return None

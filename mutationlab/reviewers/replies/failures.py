@@ -14,12 +14,15 @@ _UNREAD = re.compile(
 )
 _LAST_WORDS = re.compile(r"\W*(error|fatal|panic|critical)\b", re.IGNORECASE)
 _SERVICE = re.compile(r"rate.limit|unauthori[sz]ed|api.key|quota|overloaded", re.IGNORECASE)
+_NO_SURRENDER = re.compile(r"(?i)retry|\.py:\d|\d (problem|error|issue|finding|violation)")
 _TROUBLE = re.compile(
-    r"\b(error|fail(ed|ure)|fatal|panic(ked)?|denied|refused|unauthori[sz]ed|timed out|invalid"
-    r"|not found|cannot|could not|unable|rate limit(ed)?|quota)\b|\w(Error|Exception)\b",
+    r"\b(error|fail(ed|ure)|fatal|panic(ked)?|denied|refused|unauthori[sz]ed|timed out"
+    r"|rate limit(ed)?|quota)\b|\w(Error|Exception)\b|: (command )?not found",
     re.IGNORECASE,
 )
-_NO_TROUBLE = re.compile(r"\b(0|no) (error|fail)\w*", re.IGNORECASE)
+_NO_TROUBLE = re.compile(
+    r"\b(0|no) (error|fail)\w*|^.*(warn|retry).*(\n +.*)?", re.IGNORECASE | re.M
+)
 
 
 def refuse_crash(code: int, out: str, err: str) -> None:
@@ -30,7 +33,8 @@ def refuse_crash(code: int, out: str, err: str) -> None:
         raise Unreadable(f"the linter could not read a file: {' '.join(unread[0][:300].split())}")
     for stream in (err, out if code else ""):
         last = stream.rstrip().rpartition("\n")[2][:500]
-        if _LAST_WORDS.match(last) and (_SERVICE.search(last) or (code > 1 and stream is err)):
+        is_error = _LAST_WORDS.match(last) and not _NO_SURRENDER.search(last)
+        if is_error and (_SERVICE.search(last) or (code > 1 and stream is err)):
             raise Unreadable(f"the reviewer gave up: {last}")
 
 
@@ -48,5 +52,6 @@ def refuse_log_lines(marks: Sequence[Mark], paths: Collection[str], strict: bool
 
 def refuse_complaints(err: str, paths: Collection[str]) -> None:
     """For a command that printed nothing."""
-    if _TROUBLE.search(_NO_TROUBLE.sub("", err)) or any(f"{path}:" in err for path in paths):
+    rest = _NO_TROUBLE.sub("", err)
+    if _TROUBLE.search(rest) or any(re.search(rf"{re.escape(path)}:\d", rest) for path in paths):
         raise Unreadable("no output, and complaints on standard error, which is not read")

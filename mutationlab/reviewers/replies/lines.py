@@ -52,7 +52,7 @@ def has_linter_lines(text: str) -> bool:
 
 
 def is_finding(line: str) -> bool:
-    return bool(re.match(r"""[^\s{\["][^:{"]{0,500}:\d+(:\d+)?: """, line))
+    return bool(re.match(r"""[^\s{\["][^:{"]{0,500}\.\w+:\d+:""", line))
 
 
 def findings(text: str, paths: Collection[str]) -> list[Mark]:

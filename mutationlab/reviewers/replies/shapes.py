@@ -120,6 +120,8 @@ def _on_no_line(item: Any) -> bool:
 
 def _refuse_failure(report: Item) -> None:
     """bandit and semgrep exit 0 on a file that they could not read, and say so only here."""
+    if report.get("findings"):  # Beside findings, "failed" is a verdict on the code.
+        return
     if report.get("status") in ("error", "failed", "failure") or report.get("success") is False:
         raise Unreadable(f"the reviewer reported a failure: {tail(str(report.get('message')))}")
     problems = report.get("errors")
