@@ -11,12 +11,11 @@ from mutationlab.planting import plan, suite
 from mutationlab.planting.job import Job
 from mutationlab.planting.sites import Site, apply
 from mutationlab.planting.snapshot import Suite, snapshot
-from mutationlab.runner.review import EXECUTOR_JOBS
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.folder import FORMAT, check_format
 from mutationlab.system import jsonlines
 from mutationlab.system.files import canonical, sha256
-from mutationlab.system.pool import run_all
+from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.secrets import redact
 from mutationlab.system.words import count, tail
 
@@ -97,7 +96,7 @@ class _Bench:
 
     def __init__(self, job: Job, tests: Suite, log: jsonlines.Appender) -> None:
         self._job, self._tests, self._log = job, tests, log
-        self.jobs = job.request.jobs or (EXECUTOR_JOBS if job.request.executor else 1)
+        self.jobs = jobs_for(job.request.jobs, job.request.executor)
         # Results hold while the code and its tests are the same.
         code = {path: data for path, data in tests.files.items() if path.endswith(".py")}
         self._header = {"format": FORMAT, "project": sha256(canonical(hashes(code)))}

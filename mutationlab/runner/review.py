@@ -19,11 +19,9 @@ from mutationlab.store import batches, journal
 from mutationlab.store.folder import Manifest, read_manifest
 from mutationlab.system.files import list_tree
 from mutationlab.system.jsonlines import Appender
-from mutationlab.system.pool import run_all
+from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.words import count, goes_on
-
-EXECUTOR_JOBS = 16
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ def _feed(
         out.append({"settings": vars(settings)})
     kept = standing.total - standing.left
     made, errors, first_error = 0, 0, None
-    jobs = reviewer.spec.jobs or (EXECUTOR_JOBS if options.executor else 1)
+    jobs = jobs_for(reviewer.spec.jobs, options.executor)
     options.progress.step(reviewer.name, kept, standing.total, 0)
     try:
         with contextlib.closing(run_all(calls.make, tasks(), jobs, options.executor)) as results:

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 POLL_SECONDS = 0.05
 _GRACE_SECONDS = 3.0
+_EXECUTOR_JOBS = 16
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
@@ -28,6 +29,10 @@ def check_stop() -> None:
     event = _stop.get()
     if event is not None and event.is_set():
         raise Stopped
+
+
+def jobs_for(asked: int | None, executor: Executor | None) -> int:
+    return asked or (_EXECUTOR_JOBS if executor else 1)
 
 
 def run_all(
