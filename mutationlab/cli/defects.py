@@ -5,7 +5,7 @@ import textwrap
 
 from mutationlab.errors import MutationLabError
 from mutationlab.planting.examples import load_examples, run_example, site_of
-from mutationlab.planting.packs import BUNDLED_PACKS, DefectClass, bundled, load_packs
+from mutationlab.planting.packs import BUNDLED_PACKS, DefectClass, load_packs
 from mutationlab.planting.source import Unusable
 from mutationlab.reports.text import plain, table
 from mutationlab.system import pytext
@@ -26,7 +26,7 @@ def main(args: argparse.Namespace) -> int:
     if args.pack is not None:
         packs = [pack.strip() for pack in args.pack.split(",")]
     else:
-        packs = [p for p in BUNDLED_PACKS if bundled(p).is_dir()] if args.name else ["core"]
+        packs = list(BUNDLED_PACKS) if args.name else ["core"]
     classes = load_packs(packs, [args.name] if args.name else None)
     if args.check:
         failed = sum(not _check(defect) for defect in classes)

@@ -16,7 +16,7 @@ def generate(folder: Path) -> list[str]:
     python = [sys.executable, "-I", "-S", "-B"]
     graders = [
         audit.Grader(
-            name, [*python, str(lab / f"{name}_grader.py"), "--submission", "{submission}"]
+            name, [*python, str(lab / f"{name}_grader.py"), "--submission", audit.PLACEHOLDER]
         )
         for name in ("naive", "sound")
     ]

@@ -15,9 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     settings = config.load(args.config)
     request = plant.request(args, settings)
-    reviewers = review.reviewers(
-        args, settings, request.mode
-    )  # A slip here should cost no planting.
+    # Checked first, so that a slip in a reviewer costs no planting.
+    reviewers = review.reviewers(args, settings, request.mode)
     planted = plant.carry_out(request)
     secrets = [planted.root, *([args.key, beside_key(request, "plan.json")] if args.key else [])]
     review.carry_out(args, args.out, reviewers, secrets)

@@ -10,6 +10,7 @@ from mutationlab.graders.labels import ERROR
 from mutationlab.graders.plan import Plan
 from mutationlab.graders.typed_json import FORMAT
 from mutationlab.reports.text import markdown, markdown_table, plain, table
+from mutationlab.store.folder import is_run
 from mutationlab.system.files import pretty, write_atomic
 
 _WIDTH = 60
@@ -17,7 +18,7 @@ _WIDTH = 60
 
 def claim(out: Path) -> None:
     """Fail before the long part, and never write over a reviewers' run."""
-    if (out / "manifest.json").exists() and (out / "batches").exists():
+    if is_run(out):
         raise MutationLabError(f"--out {out} holds a run of reviewers; give a folder of its own")
     if out.exists() and not out.is_dir():
         raise MutationLabError(f"--out {out} is a file, not a folder")

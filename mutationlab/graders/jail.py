@@ -11,9 +11,9 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.rubric import Rubric
-from mutationlab.graders.submissions import COPY_NAME, native, real
+from mutationlab.graders.submissions import COPY_NAME, native
 from mutationlab.system import process
-from mutationlab.system.files import scratch_folder
+from mutationlab.system.files import real, scratch_folder
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
 from mutationlab.system.words import tail
 

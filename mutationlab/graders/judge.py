@@ -7,11 +7,11 @@ from fractions import Fraction
 
 from mutationlab.graders.rubric import Check
 from mutationlab.graders.scorecard import TAIL, Checked
-from mutationlab.graders.submissions import Listing, native, real
-from mutationlab.llm.calls import CallFailed, Fatal
+from mutationlab.graders.submissions import Listing, native
+from mutationlab.llm.calls import CallFailed, Fatal, closed_object
 from mutationlab.llm.client import Model, ask
 from mutationlab.system import strictjson
-from mutationlab.system.files import decode_marked
+from mutationlab.system.files import decode_marked, real
 
 MAX_CHARACTERS = 20_000
 
@@ -58,9 +58,7 @@ def _unscored(why: str, reply: str = "") -> Checked:
 
 def _schema(scale: int) -> dict[str, object]:
     score = {"type": "integer", "enum": list(range(scale + 1))}
-    fields = {"reason": {"type": "string"}, "score": score}
-    strict = {"required": list(fields), "additionalProperties": False}
-    return {"type": "object", "properties": fields, **strict}
+    return closed_object({"reason": {"type": "string"}, "score": score})
 
 
 def _score_in(reply: str) -> int | None:

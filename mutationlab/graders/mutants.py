@@ -12,7 +12,7 @@ from mutationlab.graders.labels import FAIL, PASS
 from mutationlab.graders.project import DoesNotApply, Mutation, Project, margin
 from mutationlab.planting import sites
 from mutationlab.planting.packs import DefectClass
-from mutationlab.planting.source import Source, Unusable
+from mutationlab.planting.source import Source, Unusable, compile_warnings
 from mutationlab.planting.syntax import scopes
 from mutationlab.planting.syntax.tree import (
     FUNCTIONS,
@@ -137,7 +137,7 @@ def _planted(defect: DefectClass, project: Project) -> Mutation:
         data = project.read(source.path)
         try:
             for site in sites.sites_in(source.path, data, [defect])[:1]:
-                sites.compile_warnings(planted := sites.apply(site, data))
+                compile_warnings(planted := sites.apply(site, data))
                 return Mutation(
                     f"{site.path}:{site.line}: {site.after.strip()}", {site.path: planted}
                 )

@@ -11,8 +11,9 @@ from mutationlab.graders import mutants
 from mutationlab.graders.custom import Custom, load_mutants
 from mutationlab.graders.labels import FAIL, PASS, read_labels
 from mutationlab.graders.project import DoesNotApply, Project
-from mutationlab.graders.submissions import Listing, fresh_copy, real, require_folder, scan
+from mutationlab.graders.submissions import Listing, fresh_copy, require_folder, scan
 from mutationlab.planting.packs import load_packs
+from mutationlab.system.files import real
 from mutationlab.system.modules import describe
 
 

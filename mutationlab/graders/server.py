@@ -20,9 +20,9 @@ from mutationlab.errors import MutationLabError
 from mutationlab.graders.grade import Marker
 from mutationlab.graders.rubric import is_inside
 from mutationlab.graders.scorecard import Card
-from mutationlab.graders.submissions import native, real
+from mutationlab.graders.submissions import native
 from mutationlab.system import strictjson
-from mutationlab.system.files import cause, decode_marked, pretty
+from mutationlab.system.files import cause, decode_marked, pretty, real
 from mutationlab.system.modules import describe
 from mutationlab.system.pool import check_stop, run_all
 from mutationlab.system.progress import Progress

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import process
-from mutationlab.system.files import cause, scratch_folder
+from mutationlab.system.files import cause, real, scratch_folder
 
 MAX_ENTRIES = 100_000
 MAX_BYTES = 1_000_000_000
@@ -28,11 +28,6 @@ class Listing:
     files: dict[str, int] = field(default_factory=dict)  # With their sizes.
     links: dict[str, str] = field(default_factory=dict)  # With the names that they lead to.
     left_out: list[str] = field(default_factory=list)  # Links that leave, pipes and devices.
-
-
-def real(path: Path | str) -> Path:
-    """`Path.resolve` raises on a loop of links before Python 3.13."""
-    return Path(os.path.realpath(path))
 
 
 def native(text: str) -> str:

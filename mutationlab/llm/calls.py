@@ -45,6 +45,16 @@ class Answer:
     error: str | None = None  # A refusal, say. It is paid for, so it keeps its usage.
 
 
+def closed_object(properties: Mapping[str, object]) -> dict[str, object]:
+    """The subset of JSON Schema that every server takes."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
 def estimate_tokens(text: str) -> int:
     """Numbered code runs near three characters a token."""
     return len(text) // 3 + 1

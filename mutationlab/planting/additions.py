@@ -11,6 +11,7 @@ from mutationlab.planting.diffs import FileChange
 from mutationlab.planting.secret import Secret
 from mutationlab.planting.sites import Site
 from mutationlab.planting.source import Unusable, compile_warnings, parse
+from mutationlab.planting.syntax.tree import FUNCTIONS
 from mutationlab.store.batches import Files
 
 
@@ -95,9 +96,8 @@ def _in_block(body: list[ast.stmt], block: int, lines: list[bytes]) -> Iterator[
             first = min(n.lineno for n in [statement, *getattr(statement, "decorator_list", ())])
             while first - 1 > floor and lines[first - 2].strip()[:1] in (b"", b"#"):
                 first -= 1
-            kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
             is_function = any(
-                isinstance(n, kinds) for n in [statement, *ast.iter_child_nodes(statement)]
+                isinstance(n, FUNCTIONS) for n in [statement, *ast.iter_child_nodes(statement)]
             )
             last = statement.end_lineno or first
             yield _Unit(range(first, last + 1), is_function, block, len(body))

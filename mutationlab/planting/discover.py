@@ -10,6 +10,7 @@ from pathlib import Path
 from mutationlab.errors import MutationLabError
 from mutationlab.planting import walk
 from mutationlab.store.folder import is_run
+from mutationlab.system.files import real
 from mutationlab.system.progress import Progress
 
 _TEST = re.compile(r"(^|/)(tests/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)")
@@ -85,13 +86,13 @@ def select(
         raise MutationLabError(
             "no sources; name files or folders, or set sources in mutationlab.toml"
         )
-    places = [Path(os.path.realpath(source)) for source in sources]
+    places = [real(source) for source in sources]
     for source, place in zip(sources, places, strict=True):
         if not os.path.exists(source):
             raise MutationLabError(f"{source}: no such file or folder")
         if run := next(filter(is_run, (place, *place.parents)), None):
             raise MutationLabError(f"{source}: {run} is a run folder, which is never a source")
-    top = _default_root(places) if root is None else Path(os.path.realpath(root))
+    top = _default_root(places) if root is None else real(root)
     if not top.is_dir():
         raise MutationLabError(f"{root}: --root must be a folder")
     for source, place in zip(sources, places, strict=True):

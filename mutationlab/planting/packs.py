@@ -11,7 +11,7 @@ from typing import Any
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.planting.source import Source
-from mutationlab.system.files import read_toml
+from mutationlab.system.files import check_kinds, read_toml
 from mutationlab.system.modules import load_file
 
 FORMAT = 1
@@ -21,7 +21,6 @@ Operator = Callable[[Source], Iterable[object] | None]
 _RESERVED = "real-bug"
 _GREPPABLE_WEIGHT = 1 / 6
 _NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
-_KINDS: dict[type, str] = {str: "text", list: "a list", bool: "true or false", int: "a number"}
 _operators: dict[Path, Operator] = {}
 
 
@@ -93,11 +92,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
 def check_keys(
     place: object, table: Mapping[str, Any], kinds: Mapping[str, type], required: Iterable[str]
 ) -> None:
-    for key, value in table.items():
-        if key not in kinds:
-            raise MutationLabError(f"{place}: unknown key {key!r}; {suggest(key, kinds)}")
-        if type(value) is not kinds[key]:
-            raise MutationLabError(f"{place}: {key} must be {_KINDS[kinds[key]]}")
+    check_kinds(place, table, kinds)
     for key in required:
         if not table.get(key, "").strip():
             raise MutationLabError(f"{place}: {key} is missing or empty")

@@ -7,6 +7,7 @@ from typing import Any
 
 from mutationlab.planting.discover import is_test
 from mutationlab.planting.history import Commit
+from mutationlab.planting.syntax.tree import last_name
 
 _FIX = re.compile(
     r"\b(fix\w*|bugs?|bugfix|hotfix|regression|crash\w*|broken?|incorrect\w*|wrong\w*|correct\w*"
@@ -68,8 +69,7 @@ def _is_cosmetic(left: Any, right: Any, above: tuple[ast.AST, ...]) -> bool:
             return True
     if any(isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test) for node in above):
         return True
-    calls = (node.func for node in above if isinstance(node, ast.Call))
-    called = [str(getattr(func, "attr", getattr(func, "id", ""))) for func in calls]
+    called = [last_name(node.func) for node in above if isinstance(node, ast.Call)]
     if not _TYPING.isdisjoint(called):
         return True
     if any(isinstance(node, ast.keyword) and _VERSION.search(node.arg or "") for node in above):

@@ -16,18 +16,16 @@ from mutationlab.planting.packs import DefectClass, operator
 from mutationlab.planting.source import (
     MAX_BYTES,
     TOO_LARGE,
+    Direction,
     Edit,
     Source,
     Unusable,
-    compile_warnings,
     parse,
 )
 from mutationlab.system.files import cause, sha256
 from mutationlab.system.modules import describe
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.pytext import count_lines
-
-__all__ = ["Scan", "Site", "SourceFile", "apply", "compile_warnings", "scan", "sites_in"]
 
 _FILES_PER_TASK = 32
 _FILES_PER_PROCESS = 400  # With fewer, starting a process costs more than it saves.
@@ -42,7 +40,7 @@ class Site:
     before: str
     after: str
     raw: bytes  # The planted line in the file's own bytes, without its ending.
-    direction: tuple[str, str] | None = None  # For edits to be balanced with their reverse.
+    direction: Direction = None  # For edits to be balanced with their reverse.
     weight: float = 1.0  # That of its class.
 
 

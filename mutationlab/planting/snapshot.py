@@ -13,6 +13,7 @@ from mutationlab.planting import walk
 from mutationlab.store.batches import Files
 from mutationlab.store.folder import holds_secret
 from mutationlab.system import process
+from mutationlab.system.files import real
 
 MAX_TOTAL_BYTES = 1_000_000_000
 
@@ -72,8 +73,8 @@ def snapshot(root: Path, command: str, sources: Collection[str]) -> Suite:
 
 
 def _target(root: Path, link: Path) -> str:
-    real = Path(os.path.realpath(link))
-    return os.path.relpath(real, link.parent) if real.is_relative_to(root) else str(real)
+    place = real(link)
+    return os.path.relpath(place, link.parent) if place.is_relative_to(root) else str(place)
 
 
 def _editable_roots(root: Path, program: Path) -> Iterator[str]:
@@ -82,9 +83,7 @@ def _editable_roots(root: Path, program: Path) -> Iterator[str]:
         for pattern in ("lib/python*/site-packages/*.pth", "Lib/site-packages/*.pth"):
             for file in sorted(prefix.glob(pattern)):
                 lines = file.read_text("utf-8", "replace").splitlines()
-                for place in (
-                    Path(os.path.realpath(line)) for line in lines if os.path.isabs(line)
-                ):
+                for place in (real(line) for line in lines if os.path.isabs(line)):
                     if place.is_relative_to(root):
                         yield place.relative_to(root).as_posix()
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from mutationlab.planting.secret import Secret
 from mutationlab.planting.sites import Site
+from mutationlab.planting.source import Direction
 
 Made = TypeVar("Made")
-Direction = tuple[str, str] | None
 _Queue = list[tuple[int, str, int]]  # Plants already in the file, rank, index of the site.
 
 

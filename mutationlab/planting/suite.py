@@ -11,7 +11,7 @@ from pathlib import Path
 from mutationlab.planting.snapshot import Suite
 from mutationlab.store.batches import Files
 from mutationlab.system import process
-from mutationlab.system.files import remove_tree
+from mutationlab.system.files import real, remove_tree
 
 
 class _Copy:
@@ -95,7 +95,7 @@ def _moved(suite: Suite, copy: _Copy, word: str) -> str:
     if not os.path.isabs(value):
         return word
     # The last part is not resolved, since a virtual environment's python is a link.
-    path = Path(os.path.realpath(os.path.dirname(value)), os.path.basename(value))
+    path = real(os.path.dirname(value)) / os.path.basename(value)
     if path.is_relative_to(suite.root):
         inside = copy.folder / path.relative_to(suite.root)
         if inside.exists() or (option and inside.parent.exists()):

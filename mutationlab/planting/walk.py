@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.store.folder import holds_run
-from mutationlab.system.files import scratch_folder
+from mutationlab.system.files import real, scratch_folder
 
 LINK_INSIDE = "a link to another place in the root"
 _FOREIGN = frozenset(
@@ -94,7 +94,7 @@ def _problem(child: os.DirEntry[str], root: Path) -> str | None:
     if child.is_symlink() or child.is_dir():
         if not os.path.exists(child.path):
             return "a broken link, or a link loop"
-        inside = Path(os.path.realpath(child.path)).is_relative_to(root)
+        inside = real(child.path).is_relative_to(root)
         return LINK_INSIDE if inside else "a link that leaves the root"
     return None if child.is_file() else "not a regular file"
 

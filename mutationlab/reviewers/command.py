@@ -35,13 +35,17 @@ def anchor(words: Sequence[str], keep: Collection[str] = ()) -> list[str]:
     return [process.find_program(words[0]), *rest]
 
 
+def value_of(word: str) -> str:
+    """`FILE` for `--config=FILE`. A word that is no long option stands for itself."""
+    return word.partition("=")[2] if word.startswith("--") else word
+
+
 def named_files(words: Sequence[str]) -> dict[str, str]:
     """The words that name a regular file, alone or as in `--config=FILE`, made absolute."""
     found = {}
     for word in words[1:]:
-        option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
-        if os.path.isfile(value):
-            found[word] = f"{option}{equals}{os.path.abspath(value)}"
+        if os.path.isfile(value := value_of(word)):
+            found[word] = word.removesuffix(value) + os.path.abspath(value)
     return found
 
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
+from mutationlab.reviewers.command import value_of
 from mutationlab.system.files import sha256
 
 # Not every file that a command names: it may also write one, such as a log.
@@ -20,7 +21,7 @@ _STEADY = (str, float, PurePath)
 
 
 def of_command(words: Iterable[str]) -> str | None:
-    files = (Path(word.partition("=")[2] if word.startswith("--") else word) for word in words)
+    files = (Path(value_of(word)) for word in words)
     return _hashed(file.read_bytes() for file in files if _is_watched(file))
 
 

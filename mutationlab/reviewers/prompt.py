@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.batch import Batch
+from mutationlab.llm.calls import closed_object
 from mutationlab.system import pytext
 
 INSTRUCTIONS = """\
@@ -28,17 +29,7 @@ when you have nothing to report. Each finding is an object with these keys:
 _FINDING = {"path": {"type": "string"}, "line": {"type": "integer"}, "message": {"type": "string"}}
 
 
-def _closed(properties: dict[str, object]) -> dict[str, object]:
-    """The subset of JSON Schema that every server takes."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-SCHEMA = _closed({"findings": {"type": "array", "items": _closed({**_FINDING})}})
+SCHEMA = closed_object({"findings": {"type": "array", "items": closed_object(_FINDING)}})
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
 

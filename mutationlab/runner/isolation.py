@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from mutationlab.reviewers.command import Command
+from mutationlab.reviewers.command import Command, value_of
 from mutationlab.store.folder import holds_secret
 from mutationlab.system.files import scratch_folder
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
@@ -39,9 +39,7 @@ def sandbox_for(
         return Path.cwd().is_relative_to(folder) or is_project(folder)
 
     tools = toolchains([command.words[0], sys.executable], private)
-    named = (
-        Path(word.partition("=")[2] if word[0] == "-" else word) for word in command.files.values()
-    )
+    named = (Path(value_of(word)) for word in command.files.values())
     program = Path(command.words[0])
     files = [p for p in (program, program.resolve(), *named) if not _withheld(p, run, sources)]
     visible = (*tools, *files, *(path.absolute() for path in allowed))

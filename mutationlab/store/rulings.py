@@ -8,7 +8,7 @@ from typing import Any
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.store.folder import FORMAT, check_format
 from mutationlab.store.key import Key, Plant
-from mutationlab.system.files import read_toml
+from mutationlab.system.files import check_kinds, read_toml
 
 NAME = "rulings.toml"
 _FIELDS = {
@@ -57,12 +57,7 @@ def read_rulings(run: Path, key: Key, lengths: Mapping[str, int]) -> Rulings:
 def _check_fields(place: str, entry: Any, kinds: Mapping[str, type]) -> None:
     if not isinstance(entry, dict):
         raise MutationLabError(f"{place}: must be a table with a path and a line")
-    for name, value in entry.items():
-        if name not in kinds:
-            raise MutationLabError(f"{place}: unknown key {name!r}; {suggest(name, kinds)}")
-        if type(value) is not kinds[name]:
-            wanted = "a whole number" if kinds[name] is int else "text in quotes"
-            raise MutationLabError(f"{place}: {name} must be {wanted}")
+    check_kinds(place, entry, kinds)
     for name in ("path", "line"):
         if name not in entry:
             raise MutationLabError(f"{place}: {name} is missing")

@@ -14,9 +14,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mutationlab.errors import MutationLabError
+from mutationlab.errors import MutationLabError, suggest
 
 MAX_TYPED_BYTES = 1_000_000
+_KINDS = {str: "text in quotes", int: "a whole number", list: "a list", bool: "true or false"}
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -35,6 +36,11 @@ def pretty(value: object) -> str:
 
 def cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
+
+
+def real(path: Path | str) -> Path:
+    """`Path.resolve` raises on a loop of links before Python 3.13."""
+    return Path(os.path.realpath(path))
 
 
 def decode_marked(data: bytes, errors: str = "strict") -> str:
@@ -66,6 +72,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_typed(path))
     except (ValueError, RecursionError) as error:
         raise MutationLabError(f"{path}: not valid TOML: {error}") from None
+
+
+def check_kinds(place: object, table: Mapping[str, Any], kinds: Mapping[str, type]) -> None:
+    """Refuse an unknown key in a table that a person typed, or a value of the wrong type."""
+    for key, value in table.items():
+        if key not in kinds:
+            raise MutationLabError(f"{place}: unknown key {key!r}; {suggest(key, kinds)}")
+        if type(value) is not kinds[key]:
+            raise MutationLabError(f"{place}: {key} must be {_KINDS[kinds[key]]}")
 
 
 def write_atomic(path: Path, data: str | bytes, *, private: bool = False) -> None:

@@ -4,10 +4,9 @@ import pytest
 from support.cli import cli
 
 from mutationlab.planting.examples import load_examples, run_example
-from mutationlab.planting.packs import BUNDLED_PACKS, bundled, load_packs
+from mutationlab.planting.packs import BUNDLED_PACKS, load_packs
 
-PACKS = [pack for pack in BUNDLED_PACKS if bundled(pack).is_dir()]
-CLASSES = load_packs(PACKS)
+CLASSES = load_packs(BUNDLED_PACKS)
 EXAMPLES = {f"{c.name}: {each.why}": (c, each) for c in CLASSES for each in load_examples(c)}
 
 
@@ -23,7 +22,7 @@ def test_a_class_has_a_probe_and_a_refusal(defect):
     assert any(example.after is None for example in examples)
 
 
-@pytest.mark.parametrize("pack", PACKS)
+@pytest.mark.parametrize("pack", BUNDLED_PACKS)
 def test_a_class_is_shown_without_naming_its_pack(pack):
     defect = load_packs([pack])[0]
     shown = cli("defects", defect.name).stdout

@@ -199,6 +199,13 @@ def test_a_mutant_cannot_write_through_a_link(audit, tmp_path):
     assert (tmp_path / "shared.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize("files", [["manifest.json", "batches/a.py"], [".mutationlab"]])
+def test_a_run_of_reviewers_is_not_written_over(audit, tmp_path, files):
+    write(tmp_path / "out", dict.fromkeys(files, ""))
+    text, metrics = audit(HONEST, status=2)
+    assert "holds a run" in text and metrics is None
+
+
 def test_a_dry_run_counts_the_runs_and_makes_none(audit, tmp_path):
     text, _ = audit(HONEST, "--dry-run", "--repeats", "3")
     assert "8 grader runs" in text and not (tmp_path / "calls").exists()

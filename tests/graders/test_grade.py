@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from support.cli import PYTHON, cli, write
 from support.server import serving
+from support.tools import posix_only
 
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.rubric import read_rubric
@@ -19,7 +20,6 @@ from mutationlab.system.files import read_tree
 KEY = "AKIA" + "ABCDEFGHIJKLMNOP"
 FORBID = {"id": "no_secrets", "kind": "forbid", "pattern": "AKIA[0-9A-Z]{16}", "weight": 8}
 MODEL = {"id": "note", "kind": "model", "file": "DESIGN.md", "scale": 2, "weight": 2}
-posix = pytest.mark.skipif(os.name == "nt", reason="needs sh, or links")
 bwrap = pytest.mark.skipif(
     not shutil.which("bwrap") and not os.environ.get("MUTATIONLAB_REQUIRE_TOOLS"),
     reason="needs bubblewrap",
@@ -92,7 +92,7 @@ def test_forbid_stops_at_the_budget_and_does_not_pass(grade, tmp_path):
     assert "timed out" in by_id(card, "note")["no_secrets"]
 
 
-@posix
+@posix_only
 def test_no_check_follows_a_link_out(grade, tmp_path):
     write(tmp_path, {"bob/key.txt": KEY})
     (tmp_path / "alice/DESIGN.md").unlink()
@@ -240,7 +240,7 @@ def test_memory_output_and_file_size_are_limited(grade, tmp_path):
     assert os.listdir(tmp_path / "temp") == ["keep"]
 
 
-@posix
+@posix_only
 def test_the_docker_command_line(grade, tmp_path):
     script = f"""#!{sys.executable}
 import json, sys, time
