@@ -4,6 +4,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+FORGE_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN", "GITLAB_TOKEN", "GITEA_TOKEN")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 # A CI job may start with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
@@ -13,5 +15,5 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def no_provider_settings(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_")):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_")) or name in FORGE_TOKENS:
             monkeypatch.delenv(name)

@@ -94,6 +94,7 @@ def script(folder, text, name="reviewer.py"):
 def git(folder, *words):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
     env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    env |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "1700000000 +0000")
     done = subprocess.run(
         ["git", *identity, *words], cwd=folder, env=env, capture_output=True, check=True
     )

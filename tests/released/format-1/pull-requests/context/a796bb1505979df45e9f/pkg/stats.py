@@ -1,0 +1,2 @@
+def mean(values):
+    return sum(values[1:]) / len(values)

@@ -1,0 +1,82 @@
+"""What users stored with a release, and programs that they wrote against it, keep working."""
+
+import json
+import re
+import runpy
+import shutil
+
+import pytest
+from support import released
+from support.cli import REPO, cli, load
+from support.projects import batch_count, figures, project, tree
+from support.server import serving
+
+STORED = released.FOLDER / "format-1"
+SCORED = {
+    "files": ("--panel", "vote=majority:rules,slices,finder"),
+    "pull-requests": (),
+}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return released.sources(tmp_path_factory.mktemp("released"))
+
+
+def copy_of(name, tmp_path):
+    return shutil.copytree(STORED / name, tmp_path / name)
+
+
+def assert_holds(now, saved):
+    """Every saved figure is still there, with its value. Later releases may add more."""
+    for name, value in saved.items():
+        if isinstance(value, dict):
+            assert_holds(now[name], value)
+        elif name != "mutationlab":
+            assert (name, now[name]) == (name, value)
+
+
+@pytest.mark.parametrize("name", [*SCORED, "half-reviewed"])
+def test_a_released_run_checks(name):
+    assert "No drift" in cli("check", STORED / name).stdout
+
+
+@pytest.mark.parametrize("name", SCORED)
+def test_a_released_run_resumes_with_no_call_and_scores_the_same(name, root, tmp_path):
+    run = copy_of(name, tmp_path)
+    assert "Already planted" in cli(*released.PLANTS[name], "--out", run, cwd=root).stdout
+    said = cli("review", run, *released.LOCAL, cwd=root, env={"PATH": released.PATH}).stdout
+    assert said.count(f"{batch_count(run)} kept from before") == 3
+    for journal, saved in tree(STORED / name / "reviews").items():
+        assert (run / "reviews" / journal).read_bytes().count(b'"batch"') == saved.count(b'"batch"')
+    cli("score", run, *SCORED[name])
+    assert_holds(load(run / "metrics.json"), load(STORED / name / "metrics.json"))
+    assert figures(run, "finder")["hits"] + figures(run, "slices")["hits"] > 0
+
+
+def test_a_half_finished_model_run_pays_only_for_the_rest(tmp_path):
+    run = copy_of("half-reviewed", tmp_path)
+    with serving(released.find_excepts) as server:
+        cli("review", run, "--reviewer", "openai:tiny", "--base-url", server.url)
+    assert len(server.requests) == batch_count(run) - 3
+    header = json.loads((run / "reviews/tiny.jsonl").read_text("utf-8").partition("\n")[0])
+    for request in server.requests:
+        assert request.body["messages"][0]["content"].startswith(header["reviewer"]["prompt"])
+    cli("score", run)
+    assert figures(run, "tiny")["verdicts"] == ["HIT", "MISS"] * 2
+
+
+def test_a_pack_that_was_copied_from_the_release():
+    assert (
+        "2 classes checked, 0 failed" in cli("defects", "--check", "--pack", STORED / "pack").stdout
+    )
+    assert callable(runpy.run_path(str(STORED / "imports.py"))["followers"])
+
+
+def test_the_manuals_program(tmp_path, monkeypatch, capsys):
+    (program,) = re.findall(
+        r"(?s)```python\n(.*?)```", (REPO / "docs/formats.md").read_text("utf-8")
+    )
+    monkeypatch.chdir(project(tmp_path / "src").parent)
+    exec(program, {"__name__": "__main__"})
+    assert capsys.readouterr().out == "0.0\n"
