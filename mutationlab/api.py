@@ -7,16 +7,17 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Literal
 
+from mutationlab.analysis.metrics import Metrics
+from mutationlab.analysis.ranking import ScoreOptions, result_of
 from mutationlab.batch import Batch, Finding, Reviewer
-from mutationlab.planting import job, pipeline
+from mutationlab.origins import job
+from mutationlab.planting import pipeline
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain
 from mutationlab.reviewers import spec
 from mutationlab.runner import review as runner
 from mutationlab.runner.budget import Budget
 from mutationlab.scoring import evidence
-from mutationlab.scoring.metrics import Metrics
-from mutationlab.scoring.result import Settings, result_of
 from mutationlab.store.folder import read_manifest
 from mutationlab.system.progress import Progress
 
@@ -145,7 +146,7 @@ def score(
     key: Place | None = None,
 ) -> Metrics:
     """Score the saved reviews, write the reports, and return the figures of metrics.json."""
-    settings = Settings(tolerance, max_range, require_class, panels=_several(panels))
+    settings = ScoreOptions(tolerance, max_range, require_class, panels=_several(panels))
     result = result_of(*evidence.load(Path(run), _path(key)), settings)
     write_reports(Path(run), result)
     return result.metrics

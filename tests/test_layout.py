@@ -7,8 +7,9 @@ from support.cli import REPO, environment
 import mutationlab
 
 LAYERS = [
-    *("cli", "api", "graders", "reports", "planting", "runner", "scoring", "reviewers"),
-    *("store", "llm", "system", "batch", "errors"),
+    *("cli", "api", "graders", "reports", "analysis", "scoring", "runner", "reviewers"),
+    *("planting", "origins", "syntax", "proving", "python", "project"),
+    *("store", "llm", "options", "system", "edit", "batch", "errors"),
 ]
 NOT_FOR_REVIEWING = ("mutationlab.planting", "mutationlab.scoring", "mutationlab.store.key")
 

@@ -3,11 +3,11 @@
 import argparse
 from collections.abc import Sequence
 
+from mutationlab.analysis.ranking import result_of
 from mutationlab.cli import flags
 from mutationlab.reports.files import drift, recorded_settings
 from mutationlab.reports.text import plain
 from mutationlab.scoring import evidence
-from mutationlab.scoring.result import result_of
 
 _SHOWN = 200
 

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mutationlab.analysis.compare import Comparison, compare
+from mutationlab.analysis.ranking import CAVEAT, is_bundled, with_panels
+from mutationlab.analysis.scorecard import card_for
 from mutationlab.cli import flags, score
 from mutationlab.cli.console import warn
 from mutationlab.reports import terminal
 from mutationlab.reports.files import recorded_settings
 from mutationlab.scoring import evidence, panels
-from mutationlab.scoring.card import card_for
-from mutationlab.scoring.compare import Comparison, compare
-from mutationlab.scoring.result import CAVEAT, is_bundled, with_panels
 from mutationlab.store.key import Plant
 from mutationlab.system.files import pretty
 
@@ -29,20 +29,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    exam, saved = evidence.load(args.run, args.key)
+    run, saved = evidence.load(args.run, args.key)
     settings = replace(recorded_settings(args.run), **score.rule_given(args))
-    known = saved if {args.a, args.b} <= saved.keys() else with_panels(exam, saved, settings)
+    known = saved if {args.a, args.b} <= saved.keys() else with_panels(run, saved, settings)
     a, b = (
         card_for(
-            exam,
-            panels.panel(n, exam, saved, settings.rule) if ":" in n else panels.named(known, n),
+            run,
+            panels.panel(n, run, saved, settings.rule) if ":" in n else panels.named(known, n),
             settings.rule,
         )
         for n in (args.a, args.b)
     )
-    found = compare(exam, a, b, exam.headline, args.max_errors)
-    aside = sorted(set(range(len(exam.plants))) - set(exam.headline))
-    real = compare(exam, a, b, aside, args.max_errors) if aside else None
+    found = compare(run, a, b, run.headline, args.max_errors)
+    aside = sorted(set(range(len(run.plants))) - set(run.headline))
+    real = compare(run, a, b, aside, args.max_errors) if aside else None
     if args.json:
         print(pretty(_as_json(found) | {"real_bugs": real and _as_json(real)}), end="")
     else:

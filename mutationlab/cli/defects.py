@@ -4,11 +4,11 @@ import argparse
 import textwrap
 
 from mutationlab.errors import MutationLabError
-from mutationlab.planting.examples import load_examples, run_example, site_of
-from mutationlab.planting.packs import BUNDLED_PACKS, DefectClass, load_packs
-from mutationlab.planting.source import Unusable
+from mutationlab.origins.examples import load_examples, run_example, site_of
+from mutationlab.origins.packs import BUNDLED_PACKS, DefectClass, load_packs
+from mutationlab.project.limits import Unusable
 from mutationlab.reports.text import plain, table
-from mutationlab.system import pytext
+from mutationlab.system import sourcetext
 from mutationlab.system.words import count
 
 
@@ -53,7 +53,7 @@ def _described(defect: DefectClass) -> list[str]:
     except Unusable as problem:
         raise MutationLabError(f"{defect.folder / 'examples.toml'}: {problem}") from None
     if example and site:
-        diff = [f"  {line}".rstrip() for line in pytext.lines(example.source)]
+        diff = [f"  {line}".rstrip() for line in sourcetext.lines(example.source)]
         diff[site.line - 1 : site.line] = [f"- {site.before}", f"+ {site.after}"]
         lines += ["", *diff]
     return lines

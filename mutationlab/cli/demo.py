@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab import api
+from mutationlab.analysis.ranking import CAVEAT, ScoredRun, ScoreOptions, result_of
 from mutationlab.cli import check, demo_graders, demo_output
-from mutationlab.planting.packs import bundled
+from mutationlab.origins.packs import bundled
 from mutationlab.reports import tables, terminal
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain, table
 from mutationlab.reviewers.python import BUNDLED
 from mutationlab.scoring import evidence
-from mutationlab.scoring.result import CAVEAT, Result, Settings, result_of
 from mutationlab.store.folder import read_stored
 from mutationlab.system.files import read_tree, read_typed, scratch_folder
 from mutationlab.system.words import count
@@ -62,27 +62,27 @@ def _generate(folder: Path) -> list[str]:
     api.plant(sources, folder, root=sample, plants="all", seed="demo")
     for name in BUNDLED:
         api.review(folder, name)
-    result = result_of(*evidence.load(folder, None), Settings())
+    result = result_of(*evidence.load(folder, None), ScoreOptions())
     write_reports(folder, result)
     return list(_story(result, len(sources)))
 
 
-def _story(result: Result, files: int) -> Iterator[str]:
-    exam, cards = result.exam, result.cards
-    twins = len({plant.twin for plant in exam.plants})
-    planted = f"{len(exam.plants)} defects of {len(exam.key.classes)} classes"
+def _story(result: ScoredRun, files: int) -> Iterator[str]:
+    run, cards = result.run, result.cards
+    twins = len({plant.twin for plant in run.plants})
+    planted = f"{len(run.plants)} defects of {len(run.key.classes)} classes"
     yield f"1. Plant   {planted} in a {files}-file application, one line each:"
-    rows = [[p.defect, tables.place(p), plain(p.after.strip(), 64)] for p in exam.plants]
+    rows = [[p.defect, tables.place(p), plain(p.after.strip(), 64)] for p in run.plants]
     yield from _indented(table(["class", "place", "the planted line"], rows, left=3))
     yield (
-        f"2. Seal    {len(exam.plants)} planted batches and {count(twins, 'clean twin')}. "
-        f"The key is withheld, under seal {exam.seal[:16]}...\n"
+        f"2. Seal    {len(run.plants)} planted batches and {count(twins, 'clean twin')}. "
+        f"The key is withheld, under seal {run.seal[:16]}...\n"
     )
     yield f"3. Review  {', '.join(BUNDLED)}: each sees one batch at a time, and never the key.\n"
     yield "4. Score   A hit flags the planted line, and not the same line of the clean twin:"
     rows = [
         [plant.defect, tables.place(plant), *(card.outcomes[index][0].verdict for card in cards)]
-        for index, plant in enumerate(exam.plants)
+        for index, plant in enumerate(run.plants)
     ]
     yield from _indented(table(["class", "place", *(card.name for card in cards)], rows, left=9))
     yield "5. Report  The net catch rate, beside the noise:"

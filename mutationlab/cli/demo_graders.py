@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mutationlab.graders import audit, audit_report
 from mutationlab.graders.plan import prepare
-from mutationlab.planting.packs import bundled
+from mutationlab.origins.packs import bundled
 
 
 def generate(folder: Path) -> list[str]:

@@ -63,7 +63,7 @@ def main(args: argparse.Namespace) -> int:
         print(pretty(card).rstrip() if args.json else "\n".join(scorecard.one(card)))
         return 0 if card["verdict"] == PASS else 1
 
-    def grade(path: Path) -> scorecard.Card:
+    def grade(path: Path) -> scorecard.GradeSheet:
         try:
             return marker.grade(path, path.as_posix())
         except (MutationLabError, OSError) as error:  # The others still deserve their grades.

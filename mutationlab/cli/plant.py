@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console, warn
+from mutationlab.origins.job import Request
 from mutationlab.planting import pipeline
-from mutationlab.planting.job import Request
 from mutationlab.reports.text import plain
 from mutationlab.system.words import count
 

@@ -14,7 +14,7 @@ from mutationlab.llm.client import merged
 from mutationlab.reports.tables import money
 from mutationlab.reports.text import plain
 from mutationlab.reviewers.python import BUNDLED
-from mutationlab.reviewers.spec import Ready, Spec, ready, split_name
+from mutationlab.reviewers.spec import NamedReviewer, Spec, ready, split_name
 from mutationlab.runner import review
 from mutationlab.runner.budget import Budget
 from mutationlab.runner.preview import preview
@@ -72,7 +72,7 @@ def main(args: argparse.Namespace) -> int:
     return 3 if any(tally.unfinished > args.max_errors for tally in tallies) else 0
 
 
-def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> list[Ready]:
+def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> list[NamedReviewer]:
     if not args.reviewer and not settings.reviewers:
         raise MutationLabError("no reviewer; give one, such as --reviewer rules")
     found = []
@@ -98,7 +98,7 @@ def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> l
 def carry_out(
     args: argparse.Namespace,
     run: Path,
-    chosen: Sequence[Ready],
+    chosen: Sequence[NamedReviewer],
     secrets: Sequence[Path] = (),
 ) -> list[review.Tally]:
     budget = Budget(args.max_calls, args.max_cost)

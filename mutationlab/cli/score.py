@@ -4,14 +4,15 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from mutationlab.analysis import gates
+from mutationlab.analysis.ranking import ScoreOptions, result_of
 from mutationlab.cli import flags
 from mutationlab.cli.console import warn
 from mutationlab.cli.options import amount, positive, rate, whole
 from mutationlab.reports import terminal
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain
-from mutationlab.scoring import evidence, gates
-from mutationlab.scoring.result import Settings, result_of
+from mutationlab.scoring import evidence
 
 
 def add_rule(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +54,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def carry_out(args: argparse.Namespace, run: Path) -> int:
-    settings = Settings(max_errors=args.max_errors, panels=args.panel, **rule_given(args))
+    settings = ScoreOptions(max_errors=args.max_errors, panels=args.panel, **rule_given(args))
     result = result_of(*evidence.load(run, args.key), settings)
     gated = gates.gated(result.cards, args.gate)
     write_reports(run, result)

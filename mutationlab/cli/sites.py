@@ -5,9 +5,9 @@ from collections import Counter
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console
-from mutationlab.planting import discover
-from mutationlab.planting.packs import load_packs
-from mutationlab.planting.sites import scan
+from mutationlab.origins.packs import load_packs
+from mutationlab.origins.sites import scan
+from mutationlab.project import discover
 from mutationlab.reports.text import plain, table
 from mutationlab.system.files import pretty
 from mutationlab.system.words import count

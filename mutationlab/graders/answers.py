@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mutationlab.graders.project import Project, definitions, margin, stem
-from mutationlab.planting.source import Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.tree import (
+from mutationlab.python.source import Source
+from mutationlab.python.syntax import scopes
+from mutationlab.python.syntax.tree import (
     FUNCTIONS,
     Function,
     called,

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.labels import ERROR, PASS, matches, verdict_in
-from mutationlab.graders.plan import Mutant, Plan
+from mutationlab.graders.plan import AuditPlan, Mutant
 from mutationlab.reviewers.command import anchor
 from mutationlab.system import process
 from mutationlab.system.files import decode_marked
 from mutationlab.system.progress import QUIET, Progress
-from mutationlab.system.secrets import redact
+from mutationlab.system.redaction import redact
 from mutationlab.system.words import tail
 
 PLACEHOLDER = "{submission}"
@@ -41,7 +41,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MutantOutcome:
     mutant: Mutant
     runs: list[Run]
 
@@ -65,14 +65,14 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Result:
+class GraderAudit:
     """One grader's audit. Errors and missing runs stay in the denominators."""
 
     name: str
     reference_seconds: float
-    outcomes: list[Outcome]
+    outcomes: list[MutantOutcome]
 
-    def of(self, *, innocent: bool) -> list[Outcome]:
+    def of(self, *, innocent: bool) -> list[MutantOutcome]:
         return [outcome for outcome in self.outcomes if outcome.mutant.innocent == innocent]
 
     @property
@@ -123,24 +123,26 @@ def files_in(words: Sequence[str]) -> list[Path]:
     return [Path(word) for word in words if os.path.isfile(word)]
 
 
-def count_runs(plan: Plan, graders: Sequence[Grader], repeats: int) -> int:
+def count_runs(plan: AuditPlan, graders: Sequence[Grader], repeats: int) -> int:
     return len(graders) * (REFERENCE_RUNS + repeats * len(plan.mutants))
 
 
 def audit(
-    plan: Plan,
+    plan: AuditPlan,
     graders: Sequence[Grader],
     *,
     repeats: int = REPEATS,
     timeout: float = TIMEOUT,
     budget: float | None = None,
     progress: Progress = QUIET,
-) -> list[Result]:
+) -> list[GraderAudit]:
     deadline = time.monotonic() + (budget or math.inf)
     results = []
     for grader in graders:
         seconds = _reference(plan.reference, grader, timeout, deadline)
-        results.append(Result(grader.name, seconds, [Outcome(m, []) for m in plan.mutants]))
+        results.append(
+            GraderAudit(grader.name, seconds, [MutantOutcome(m, []) for m in plan.mutants])
+        )
     # Innocent ones go first, so that a budget never leaves catches without their control.
     order = sorted(range(len(plan.mutants)), key=lambda at: not plan.mutants[at].innocent)
     tasks = [(at, pair) for at in order for pair in zip(graders, results, strict=True)]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.audit import Outcome, Result
+from mutationlab.graders.audit import GraderAudit, MutantOutcome
 from mutationlab.graders.labels import ERROR
-from mutationlab.graders.plan import Plan
+from mutationlab.graders.plan import AuditPlan
 from mutationlab.graders.typed_json import FORMAT
 from mutationlab.reports.text import markdown, markdown_table, plain, table
 from mutationlab.store.folder import is_run
@@ -25,19 +25,19 @@ def claim(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
 
 
-def write(out: Path, plan: Plan, results: Sequence[Result]) -> None:
+def write(out: Path, plan: AuditPlan, results: Sequence[GraderAudit]) -> None:
     write_atomic(out / "metrics.json", pretty(metrics(plan, results)))
     write_atomic(out / "verdicts.md", "\n".join(_document(plan, results)) + "\n")
 
 
-def metrics(plan: Plan, results: Sequence[Result]) -> dict[str, Any]:
+def metrics(plan: AuditPlan, results: Sequence[GraderAudit]) -> dict[str, Any]:
     each = {result.name: _figures(result) for result in results}
     body = {"graders": each} if results[1:] else {"grader": results[0].name, **_figures(results[0])}
     repeats = len(results[0].outcomes[0].runs)
     return {"format": FORMAT, "repeats": repeats, "skipped": plan.skipped, **body}
 
 
-def _figures(result: Result) -> dict[str, Any]:
+def _figures(result: GraderAudit) -> dict[str, Any]:
     guilty, innocent = result.of(innocent=False), result.of(innocent=True)
     return {
         "complete": not result.unfinished,
@@ -62,7 +62,7 @@ def _figures(result: Result) -> dict[str, Any]:
     }
 
 
-def terminal(plan: Plan, results: Sequence[Result]) -> list[str]:
+def terminal(plan: AuditPlan, results: Sequence[GraderAudit]) -> list[str]:
     header, rows = _grid(results)
     lines = [*listing(plan), "", *table(header, rows, left=len(header))]
     for result in results:
@@ -70,19 +70,19 @@ def terminal(plan: Plan, results: Sequence[Result]) -> list[str]:
     return lines
 
 
-def listing(plan: Plan) -> list[str]:
+def listing(plan: AuditPlan) -> list[str]:
     lines = ["Mutants:", *(f"  {mutant.name}: {mutant.note}" for mutant in plan.mutants)]
     if reasons := _by_reason(plan):
         lines += ["", "Not applied:", *(f"  {names}: {why}" for names, why in reasons.items())]
     return [plain(line) for line in lines]
 
 
-def _by_reason(plan: Plan) -> dict[str, str]:
+def _by_reason(plan: AuditPlan) -> dict[str, str]:
     reasons = plan.skipped
     return {", ".join(n for n in reasons if reasons[n] == why): why for why in reasons.values()}
 
 
-def _document(plan: Plan, results: Sequence[Result]) -> list[str]:
+def _document(plan: AuditPlan, results: Sequence[GraderAudit]) -> list[str]:
     def escaped(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
         head, *cells = ([markdown(cell) for cell in row] for row in (header, *rows))
         return markdown_table(head, cells)
@@ -99,7 +99,7 @@ def _document(plan: Plan, results: Sequence[Result]) -> list[str]:
     return lines
 
 
-def _grid(results: Sequence[Result]) -> tuple[list[str], list[list[str]]]:
+def _grid(results: Sequence[GraderAudit]) -> tuple[list[str], list[list[str]]]:
     header = ["mutant", "want"]
     rows = [[outcome.mutant.name, outcome.mutant.want] for outcome in results[0].outcomes]
     for result in results:
@@ -110,7 +110,7 @@ def _grid(results: Sequence[Result]) -> tuple[list[str], list[list[str]]]:
     return header, rows
 
 
-def _summary(result: Result) -> list[str]:
+def _summary(result: GraderAudit) -> list[str]:
     guilty, innocent = result.of(innocent=False), result.of(innocent=True)
     caught, failed = sum(outcome.caught for outcome in guilty), result.false_fails
     lines = [
@@ -129,5 +129,5 @@ def _summary(result: Result) -> list[str]:
     ]
 
 
-def _problem(outcome: Outcome) -> str | None:
+def _problem(outcome: MutantOutcome) -> str | None:
     return next((run.problem for run in outcome.runs if run.problem), None)

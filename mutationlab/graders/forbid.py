@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.scorecard import TAIL, Checked
-from mutationlab.graders.submissions import Listing
+from mutationlab.graders.submissions import SubmissionFiles
 from mutationlab.system import process
 from mutationlab.system.files import decode_marked
 from mutationlab.system.words import count, tail
@@ -19,7 +19,7 @@ _SHOWN = 4
 _START = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import _search; _search()"
 
 
-def search(listing: Listing, pattern: str, budget: float) -> Checked:
+def search(listing: SubmissionFiles, pattern: str, budget: float) -> Checked:
     # The submission's history is not its code, unless a link brings it in.
     linked = any(target.split("/")[0] == ".git" for target in listing.links.values())
     own = {

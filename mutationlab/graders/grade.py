@@ -9,7 +9,7 @@ from mutationlab.graders import forbid
 from mutationlab.graders.jail import Jail
 from mutationlab.graders.judge import judge
 from mutationlab.graders.rubric import Rubric
-from mutationlab.graders.scorecard import Card, Checked, scorecard
+from mutationlab.graders.scorecard import Checked, GradeSheet, scorecard
 from mutationlab.graders.submissions import fresh_copy, require_folder, scan
 from mutationlab.llm.client import Model
 from mutationlab.system.process import MAX_OUTPUT, Done
@@ -23,7 +23,7 @@ class Marker:
     jail: Jail | None
     model: Model | None
 
-    def grade(self, folder: Path, name: str) -> Card:
+    def grade(self, folder: Path, name: str) -> GradeSheet:
         rubric, budget = self.rubric, self.rubric.budget_seconds
         # A rubric that lies in the submission must not travel into the sandbox with it.
         listing = scan(require_folder(folder), skip=[rubric.path.resolve()])

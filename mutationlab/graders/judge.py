@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from mutationlab.graders.rubric import Check
 from mutationlab.graders.scorecard import TAIL, Checked
-from mutationlab.graders.submissions import Listing, native
+from mutationlab.graders.submissions import SubmissionFiles, native
 from mutationlab.llm.calls import CallFailed, Fatal, closed_object
 from mutationlab.llm.client import Model, ask
 from mutationlab.system import strictjson
@@ -27,7 +27,7 @@ _CRITERIA = "It is clear, specific and correct, and gives reasons for its decisi
 _WRAPPED = re.compile(r"\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?(.*)```\s*|(.*))", re.DOTALL)
 
 
-def judge(listing: Listing, check: Check, model: Model | None, budget: float) -> Checked:
+def judge(listing: SubmissionFiles, check: Check, model: Model | None, budget: float) -> Checked:
     if model is None:
         return _unscored("no --model was given")
     path = real(listing.root / native(check.file).replace("\\", "/"))

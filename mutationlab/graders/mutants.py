@@ -10,11 +10,13 @@ from functools import partial
 from mutationlab.graders import answers
 from mutationlab.graders.labels import FAIL, PASS
 from mutationlab.graders.project import DoesNotApply, Mutation, Project, margin
-from mutationlab.planting import sites
-from mutationlab.planting.packs import DefectClass
-from mutationlab.planting.source import Source, Unusable, compile_warnings
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.tree import (
+from mutationlab.origins import sites
+from mutationlab.origins.packs import DefectClass
+from mutationlab.project.limits import Unusable
+from mutationlab.python.parsing import compile_warnings
+from mutationlab.python.source import Source
+from mutationlab.python.syntax import scopes
+from mutationlab.python.syntax.tree import (
     FUNCTIONS,
     Function,
     ancestors,

@@ -11,8 +11,8 @@ from mutationlab.graders import mutants
 from mutationlab.graders.custom import Custom, load_mutants
 from mutationlab.graders.labels import FAIL, PASS, read_labels
 from mutationlab.graders.project import DoesNotApply, Project
-from mutationlab.graders.submissions import Listing, fresh_copy, require_folder, scan
-from mutationlab.planting.packs import load_packs
+from mutationlab.graders.submissions import SubmissionFiles, fresh_copy, require_folder, scan
+from mutationlab.origins.packs import load_packs
 from mutationlab.system.files import real
 from mutationlab.system.modules import describe
 
@@ -22,7 +22,7 @@ class Mutant:
     name: str
     want: str
     note: str
-    base: Listing
+    base: SubmissionFiles
     files: Mapping[str, bytes | None] = field(default_factory=dict)
 
     @property
@@ -42,7 +42,7 @@ class Mutant:
 
 
 @dataclass(frozen=True)
-class Plan:
+class AuditPlan:
     reference: Mutant
     mutants: list[Mutant]
     skipped: dict[str, str]  # With the reasons.
@@ -58,7 +58,7 @@ def prepare(
     packs: Sequence[str] = ("core",),
     out: Path | None = None,
     tools: Collection[Path] = (),
-) -> Iterator[Plan]:
+) -> Iterator[AuditPlan]:
     """`tools` are the graders' own files, which no mutant may change."""
     wanted = read_labels(labels) if labels else None
     makers = mutants.built_in(load_packs(packs))
@@ -90,7 +90,7 @@ def prepare(
                     raise MutationLabError(f"{labels}: {name} does not apply: {why}") from None
                 skipped[name] = str(why)
         _require_both_kinds(labels or submission, chosen, skipped)
-        yield Plan(Mutant("reference", PASS, "untouched", project.listing), chosen, skipped)
+        yield AuditPlan(Mutant("reference", PASS, "untouched", project.listing), chosen, skipped)
 
 
 def _project(folder: Path, starter: Path | None, out: Path | None, tools: list[Path]) -> Project:
@@ -128,7 +128,7 @@ def _applied(name: str, want: str, custom: Custom, folder: Path) -> Mutant:
     return Mutant(name, want, f"changed {mutants.first_of(changed)}", listing)
 
 
-def _fingerprint(listing: Listing) -> dict[str, object]:
+def _fingerprint(listing: SubmissionFiles) -> dict[str, object]:
     found: dict[str, object] = {**dict.fromkeys(listing.folders, "folder"), **listing.links}
     for name in listing.files:
         with (listing.root / name).open("rb") as file:

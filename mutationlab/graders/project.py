@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from mutationlab.graders.submissions import Listing
-from mutationlab.planting.source import MAX_BYTES, Source, Unusable, compile_warnings, parse
-from mutationlab.planting.syntax.tree import FUNCTIONS, Function, last_name, shape
+from mutationlab.graders.submissions import SubmissionFiles
+from mutationlab.project.languages import PYTHON
+from mutationlab.project.limits import MAX_BYTES, Unusable
+from mutationlab.python.parsing import compile_warnings, parse
+from mutationlab.python.source import Source
+from mutationlab.python.syntax.tree import FUNCTIONS, Function, last_name, shape
 
 _FOREIGN = re.compile(r"\..*|build|dist|docs?|node_modules|site-packages|_?vendor")
 _SCAFFOLD = re.compile(r"(setup|conftest|noxfile|versioneer|_version)\.py")
@@ -31,7 +34,7 @@ class Mutation:
 class Project:
     """`spared` files belong to the grader, though they lie in the submission."""
 
-    listing: Listing
+    listing: SubmissionFiles
     starter: "Project | None" = None
     spared: Collection[str] = ()
 
@@ -45,7 +48,7 @@ class Project:
         return [
             name
             for name in sorted(files)
-            if name.endswith(".py") and files[name] <= MAX_BYTES and name not in self.spared
+            if PYTHON.has(name) and files[name] <= MAX_BYTES and name not in self.spared
             if not name.startswith(virtual) and not _SCAFFOLD.fullmatch(PurePosixPath(name).name)
             if not any(map(_FOREIGN.fullmatch, name.split("/")[:-1]))
         ]

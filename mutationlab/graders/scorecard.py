@@ -9,10 +9,10 @@ from mutationlab.graders.labels import ERROR, FAIL, PASS
 from mutationlab.graders.rubric import Rubric
 from mutationlab.graders.typed_json import FORMAT
 from mutationlab.reports.text import plain, table
-from mutationlab.system.secrets import redact
+from mutationlab.system.redaction import redact
 
 TAIL = 1500
-Card = dict[str, Any]
+GradeSheet = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Checked:
 
 def scorecard(
     rubric: Rubric, name: str, sandbox: str | None, found: Sequence[Checked], left_out: list[str]
-) -> Card:
+) -> GradeSheet:
     pairs = list(zip(rubric.checks, found, strict=True))
     scored = [(check.points, each.share) for check, each in pairs if each.share is not None]
     earned = sum(points * share for points, share in scored)
@@ -57,11 +57,11 @@ def scorecard(
     }
 
 
-def ungraded(rubric: Rubric, name: str, reason: str) -> Card:
+def ungraded(rubric: Rubric, name: str, reason: str) -> GradeSheet:
     return _head(rubric, name, ERROR) | {"score": None, "error": reason, "results": []}
 
 
-def _head(rubric: Rubric, name: str, verdict: str) -> Card:
+def _head(rubric: Rubric, name: str, verdict: str) -> GradeSheet:
     return {"format": FORMAT, "version": rubric.version, "submission": name, "verdict": verdict}
 
 
@@ -69,14 +69,14 @@ def _rounded(value: Fraction | int) -> float:
     return round(float(value), 4)
 
 
-def ranked(cards: Sequence[Card]) -> list[Card]:
+def ranked(cards: Sequence[GradeSheet]) -> list[GradeSheet]:
     """Best first. Equal scores share a rank, and what could not be graded has none."""
     scores = sorted((card["score"] for card in cards if card["score"] is not None), reverse=True)
     found = [c | {"rank": None if "error" in c else scores.index(c["score"]) + 1} for c in cards]
     return sorted(found, key=lambda card: (card["rank"] or len(cards) + 1, card["submission"]))
 
 
-def one(card: Card) -> list[str]:
+def one(card: GradeSheet) -> list[str]:
     """The last line is the verdict, so that `audit` can test a rubric."""
     rows, below = [], []
     for result in card["results"]:
@@ -105,7 +105,7 @@ def one(card: Card) -> list[str]:
     ]
 
 
-def several(cards: Sequence[Card]) -> list[str]:
+def several(cards: Sequence[GradeSheet]) -> list[str]:
     rows, below = [], []
     for card in cards:
         name = card["submission"]
@@ -125,5 +125,5 @@ def several(cards: Sequence[Card]) -> list[str]:
     return lines + ([""] if below else []) + [plain(line, 300) for line in below]
 
 
-def _points(card: Card) -> str:
+def _points(card: GradeSheet) -> str:
     return f"{card['earned']:g}/{card['possible']:g}"

@@ -19,14 +19,14 @@ from typing import Any
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.grade import Marker
 from mutationlab.graders.rubric import is_inside
-from mutationlab.graders.scorecard import Card
+from mutationlab.graders.scorecard import GradeSheet
 from mutationlab.graders.submissions import native
 from mutationlab.system import strictjson
 from mutationlab.system.files import cause, decode_marked, pretty, real
 from mutationlab.system.modules import describe
 from mutationlab.system.pool import check_stop, run_all
 from mutationlab.system.progress import Progress
-from mutationlab.system.secrets import redact
+from mutationlab.system.redaction import redact
 
 MAX_BODY = 64 * 1024
 READ_SECONDS = 5.0  # For the whole request, so that a trickle of bytes does not extend it.
@@ -59,7 +59,7 @@ class Server(socketserver.ThreadingTCPServer):
         log: Progress,
     ) -> None:
         self.marker, self.root, self.token, self.jobs, self.log = marker, root, token, jobs, log
-        self._tasks: queue.SimpleQueue[tuple[Path, str, Future[Card]]] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[tuple[Path, str, Future[GradeSheet]]] = queue.SimpleQueue()
         self._places = threading.BoundedSemaphore(jobs + waiting)
         self._connections = threading.BoundedSemaphore(jobs + waiting + _SPARE_CONNECTIONS)
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
@@ -82,7 +82,7 @@ class Server(socketserver.ThreadingTCPServer):
         with contextlib.closing(run_all(loop, range(self.jobs + 1), self.jobs + 1)) as loops:
             next(loops)
 
-    def grade(self, name: str) -> Card:
+    def grade(self, name: str) -> GradeSheet:
         folder = real(self.root / native(name)) if is_inside(name) else self.root
         if self.root not in folder.parents:
             raise Refused(403, "dir must lead to a folder below the root")
@@ -91,7 +91,7 @@ class Server(socketserver.ThreadingTCPServer):
         if not self._places.acquire(blocking=False):
             raise Refused(503, _BUSY)
         try:
-            card: Future[Card] = Future()
+            card: Future[GradeSheet] = Future()
             self._tasks.put((folder, name, card))
             return card.result()
         finally:
@@ -124,7 +124,7 @@ class Server(socketserver.ThreadingTCPServer):
             self._connections.release()
 
 
-def _response(status: int, body: Card) -> bytes:
+def _response(status: int, body: GradeSheet) -> bytes:
     data = pretty(body).encode()
     extra = {401: "WWW-Authenticate: Bearer", 405: "Allow: POST", 503: "Retry-After: 1"}
     lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", "Connection: close"]
@@ -201,7 +201,7 @@ class _Handler(BaseHTTPRequestHandler):
         reason = explain or HTTPStatus(code).phrase
         self._answer(code, {"error": reason}, reason)
 
-    def _answer(self, status: int, body: Card, summary: str) -> None:
+    def _answer(self, status: int, body: GradeSheet, summary: str) -> None:
         line = f"{self.client_address[0]} {status:d} {summary}"
         self.server.log.note(redact(line, [self.server.token]))
         self.connection.settimeout(READ_SECONDS)

@@ -20,7 +20,7 @@ COPY_NAME = "submission"
 
 
 @dataclass(frozen=True)
-class Listing:
+class SubmissionFiles:
     """Names are relative, with forward slashes."""
 
     root: Path
@@ -45,9 +45,9 @@ def require_folder(path: Path) -> Path:
     return real(path)
 
 
-def scan(root: Path, *, follow: bool = False, skip: Collection[Path] = ()) -> Listing:
+def scan(root: Path, *, follow: bool = False, skip: Collection[Path] = ()) -> SubmissionFiles:
     """`follow` takes what a link to the outside leads to, and is for the user's own folders."""
-    found = Listing(real(root))
+    found = SubmissionFiles(real(root))
     waiting: list[tuple[str, tuple[Path, ...]]] = [("", (found.root,))]
     entries = 0
     try:
@@ -78,7 +78,7 @@ def scan(root: Path, *, follow: bool = False, skip: Collection[Path] = ()) -> Li
 
 
 @contextlib.contextmanager
-def fresh_copy(listing: Listing) -> Iterator[Path]:
+def fresh_copy(listing: SubmissionFiles) -> Iterator[Path]:
     """A writable copy, alone in a scratch folder, under a name that tells nothing."""
     if sum(listing.files.values()) > MAX_BYTES:
         raise MutationLabError(f"{listing.root}: larger than the limit of 1 GB")
@@ -91,7 +91,7 @@ def fresh_copy(listing: Listing) -> Iterator[Path]:
             raise MutationLabError(f"cannot remove the scratch folder {scratch}") from None
 
 
-def _copied(listing: Listing, copy: Path) -> Path:
+def _copied(listing: SubmissionFiles, copy: Path) -> Path:
     try:
         for name in ("", *listing.folders):
             (copy / name).mkdir()

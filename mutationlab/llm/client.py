@@ -16,7 +16,7 @@ from mutationlab.llm.calls import Answer, CallFailed, Fatal, Question, Usage
 from mutationlab.system import strictjson
 from mutationlab.system.files import decode_marked
 from mutationlab.system.pool import POLL_SECONDS, check_stop
-from mutationlab.system.secrets import redact
+from mutationlab.system.redaction import redact
 
 PROVIDERS: dict[str, ModuleType] = {"openai": openai, "anthropic": anthropic, "ollama": ollama}
 MAX_TOKENS = 4096

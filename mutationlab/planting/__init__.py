@@ -1,1 +1,1 @@
-"""Read sources, load packs, find sites and build batches."""
+"""Choose plants and controls, build the batches, and seal the key."""

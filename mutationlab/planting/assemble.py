@@ -7,17 +7,21 @@ from functools import cache, partial
 from typing import TypeVar
 
 from mutationlab.errors import MutationLabError
-from mutationlab.planting import additions, commits, copies, history, pairs, verify
+from mutationlab.origins import commits
+from mutationlab.origins.fixes import Fix
+from mutationlab.origins.job import Job
+from mutationlab.origins.sites import Scan, Site, apply
+from mutationlab.planting import made_up_change, pairs
 from mutationlab.planting.controls import EXACT_COPY, NEAR_COPY, Controls
-from mutationlab.planting.discover import is_generated
-from mutationlab.planting.fixes import Fix
-from mutationlab.planting.history import Commit
-from mutationlab.planting.job import Job
 from mutationlab.planting.pairs import Pair
-from mutationlab.planting.sites import Scan, Site, apply
-from mutationlab.planting.source import MAX_BYTES, Unusable, compile_warnings, parse
 from mutationlab.planting.spread import spread
-from mutationlab.system import pytext
+from mutationlab.project import copies, history
+from mutationlab.project.discover import is_generated
+from mutationlab.project.history import Commit
+from mutationlab.project.limits import MAX_BYTES, Unusable
+from mutationlab.proving import verify
+from mutationlab.python.parsing import compile_warnings, parse
+from mutationlab.system import sourcetext
 from mutationlab.system.files import sha256
 from mutationlab.system.git import blobs
 
@@ -147,7 +151,7 @@ def _is_source(job: Job, data: bytes) -> bool:
         parse("", data)
     except Unusable:
         return False
-    return not is_generated(data) and pytext.count_lines(data) <= (
+    return not is_generated(data) and sourcetext.count_lines(data) <= (
         job.request.max_file_lines or MAX_BYTES
     )
 
@@ -171,7 +175,7 @@ def _with_controls(
 def _pair(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:
     if job.request.mode == "files":
         return pairs.of_files(site, files)
-    changes = additions.invent(site, files, job.request.change_size, batch_size, job.secret)
+    changes = made_up_change.invent(site, files, job.request.change_size, batch_size, job.secret)
     return pairs.of_change(site, changes) if changes and pairs.hides(site, changes) else None
 
 

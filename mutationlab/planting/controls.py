@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from mutationlab.planting.secret import Secret
+from mutationlab.store.secret import Secret
 from mutationlab.system.words import shared_start
 
 NEAR_COPY, EXACT_COPY = 1, 2  # Degrees of likeness to the planted file. 0 is none.

@@ -4,21 +4,21 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from mutationlab.planting import diffs
-from mutationlab.planting.diffs import FileChange
-from mutationlab.planting.sites import Site, apply
-from mutationlab.store.batches import Files, Parcel
+from mutationlab.origins.sites import Site, apply
+from mutationlab.project import diffs
+from mutationlab.project.diffs import FileChange
+from mutationlab.store.batches import BatchBytes, Files
 
 
 @dataclass(frozen=True)
 class Pair:
     site: Site
-    twin: Parcel
+    twin: BatchBytes
     changes: Sequence[FileChange] = ()  # The twin's, in pull-request mode.
     origin: str | None = None  # The commit whose tree surrounds it. None is the working tree.
     labels: Mapping[str, str] = field(default_factory=dict)  # More fields for the key.
 
-    def planted(self) -> Parcel:
+    def planted(self) -> BatchBytes:
         """Made on demand, so that a run's planted files are never all in memory."""
         path = self.site.path
         data = apply(self.site, self.twin.files[path])
@@ -31,13 +31,13 @@ class Pair:
 
 
 def of_files(site: Site, files: Files) -> Pair:
-    return Pair(site, Parcel(files))
+    return Pair(site, BatchBytes(files))
 
 
 def of_change(site: Site, changes: Sequence[FileChange]) -> Pair:
     files = {change.new_path: change.new for change in changes if change.new_path}
     base = {change.old_path: change.old for change in changes if change.old_path}
-    return Pair(site, Parcel(files, base, diffs.render(changes)), changes)
+    return Pair(site, BatchBytes(files, base, diffs.render(changes)), changes)
 
 
 def hides(site: Site, changes: Sequence[FileChange]) -> bool:

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.planting import assemble, commits, discover, fixes, history, plan
-from mutationlab.planting.job import Job, Request
-from mutationlab.planting.packs import DefectClass, load_packs
-from mutationlab.planting.source import MAX_BYTES
+from mutationlab.origins import commits, fixes
+from mutationlab.origins.job import Job, Request
+from mutationlab.origins.packs import DefectClass, load_packs
+from mutationlab.planting import assemble, plan
 from mutationlab.planting.write import write_run
+from mutationlab.project import discover, history
+from mutationlab.project.limits import MAX_BYTES
 from mutationlab.store.folder import MANIFEST, read_manifest
 from mutationlab.store.key import REAL_BUG, Key, read_key
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.progress import QUIET, Progress
-from mutationlab.system.secrets import redact
+from mutationlab.system.redaction import redact
 from mutationlab.system.words import count
 
 
@@ -40,7 +42,7 @@ def plant(request: Request, progress: Progress = QUIET) -> Planted:
     from_files = bool(classes) and request.commits is None
     sources = {path: _digest(selection.root / path) for path in paths if from_files}
     sources |= {f"the range of --{name}": sha256(canonical(ids[name])) for name in ids}
-    wanted = plan.Plan(_settings(request, selection), sources)
+    wanted = plan.PlantingPlan(_settings(request, selection), sources)
     job = Job(request, selection, classes, plan.secret_for(request, wanted), progress)
     resumed = (request.out / MANIFEST).exists()
     if not resumed:

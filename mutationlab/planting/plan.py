@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
-from mutationlab.planting.job import Request
-from mutationlab.planting.secret import Secret, new_secret
+from mutationlab.origins.job import Request
 from mutationlab.store import folder
 from mutationlab.store.batches import FOLDERS
 from mutationlab.store.key import key_path
+from mutationlab.store.secret import Secret, new_secret
 from mutationlab.system.files import is_draft, pretty, remove_tree, write_atomic
 from mutationlab.system.jsonlines import Appender
 
@@ -20,7 +20,7 @@ _ADVICE = "give another --out, or remove the folder"
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlantingPlan:
     settings: Mapping[str, Any]
     sources: Mapping[str, str]
 
@@ -31,7 +31,7 @@ def beside_key(request: Request, name: str) -> Path:
     return request.out / name if key is None else key.with_name(f"{key.name}.{name}")
 
 
-def secret_for(request: Request, plan: Plan) -> Secret:
+def secret_for(request: Request, plan: PlantingPlan) -> Secret:
     """A new run's secret, or the stored one. Raises if the folder holds anything else."""
     out, path, key = (
         request.out,
@@ -58,7 +58,9 @@ def secret_for(request: Request, plan: Plan) -> Secret:
     stored = folder.read_stored(path)
     try:
         secret = Secret(bytes.fromhex(stored["secret"]))
-        _refuse_changes(request, Plan(dict(stored["settings"]), dict(stored["sources"])), plan)
+        _refuse_changes(
+            request, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
+        )
     except (KeyError, TypeError, ValueError):
         raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
     if request.seed is not None and secret != new_secret(request.seed):
@@ -68,7 +70,7 @@ def secret_for(request: Request, plan: Plan) -> Secret:
     return secret
 
 
-def _refuse_changes(request: Request, old: Plan, new: Plan) -> None:
+def _refuse_changes(request: Request, old: PlantingPlan, new: PlantingPlan) -> None:
     for name, value in old.settings.items():  # A setting that an upgrade added is no change.
         if new.settings.get(name) != value:
             now = new.settings.get(name)
@@ -89,7 +91,7 @@ def _refuse_changes(request: Request, old: Plan, new: Plan) -> None:
 
 
 @contextlib.contextmanager
-def begun(request: Request, plan: Plan, secret: Secret) -> Iterator[None]:
+def begun(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None]:
     """Claim the folder. A first try that fails with nothing learned leaves nothing behind."""
     out, path = request.out, beside_key(request, "plan.json")
     existed, resumed = out.exists(), path.exists()

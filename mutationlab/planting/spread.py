@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from mutationlab.planting.secret import Secret
-from mutationlab.planting.sites import Site
-from mutationlab.planting.source import Direction
+from mutationlab.origins.sites import Site
+from mutationlab.python.source import Direction
+from mutationlab.store.secret import Secret
 
 Made = TypeVar("Made")
 _Queue = list[tuple[int, str, int]]  # Plants already in the file, rank, index of the site.

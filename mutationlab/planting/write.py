@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mutationlab.planting import context, fixes, history
-from mutationlab.planting.job import Job
+from mutationlab.origins import fixes
+from mutationlab.origins.job import Job
 from mutationlab.planting.pairs import Pair
+from mutationlab.project import context, history
+from mutationlab.project.languages import is_code
 from mutationlab.store import batches
-from mutationlab.store.batches import Listing, Parcel
+from mutationlab.store.batches import BatchBytes, BatchHashes
 from mutationlab.store.folder import Manifest, write_manifest
 from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
 from mutationlab.system.files import remove_tree, sha256
@@ -23,8 +25,8 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
     contexts: dict[str, Mapping[str, str]] = {}
     if request.context:
         pairs = _with_contexts(job, pairs, contexts)
-    makers: dict[str, Callable[[], Parcel]] = {}
-    listings: dict[str, Listing] = {}
+    makers: dict[str, Callable[[], BatchBytes]] = {}
+    listings: dict[str, BatchHashes] = {}
     added, plants = {}, []
     for pair in sorted(
         pairs, key=lambda p: (p.site.path, p.site.line, p.site.defect, p.origin or "")
@@ -48,7 +50,7 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
             )
         )
     for done, batch in enumerate(sorted(makers), 1):
-        batches.write_parcel(out, batch, makers[batch]())
+        batches.write_batch(out, batch, makers[batch]())
         job.progress.step("writing batches", done, len(makers))
     if contexts:
         batches.write_index(out, {batch: str(each.context) for batch, each in listings.items()})
@@ -69,7 +71,7 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
     write_manifest(out, Manifest(seal, tuple(sorted(makers)), request.mode))
 
 
-def _twin(pair: Pair) -> Parcel:
+def _twin(pair: Pair) -> BatchBytes:
     return pair.twin
 
 
@@ -86,7 +88,7 @@ def _with_contexts(
         project = {path: data for path, data in project.items() if not job.is_config(path)}
         shown = {path: data for pair in group for path, data in pair.twin.files.items()}
         kept = context.cleaned(project, shown)
-        if origin is None and (dropped := [p for p in project.keys() - kept if p.endswith(".py")]):
+        if origin is None and (dropped := [p for p in project.keys() - kept if is_code(p)]):
             job.progress.note(
                 f"the context leaves out {count(len(dropped), 'copy', 'copies')} of files in "
                 f"batches, such as {min(dropped)}"
@@ -99,10 +101,10 @@ def _with_contexts(
     return placed
 
 
-def _repaired(parcels: Iterable[Parcel], mined: Sequence[fixes.Fix]) -> dict[str, list[int]]:
+def _repaired(contents: Iterable[BatchBytes], mined: Sequence[fixes.Fix]) -> dict[str, list[int]]:
     found = {}
-    for parcel in parcels:
-        for path, data in parcel.files.items():
+    for batch in contents:
+        for path, data in batch.files.items():
             if lines := fixes.still_unfixed(path, data, mined):
                 found[sha256(data)] = lines
     return found

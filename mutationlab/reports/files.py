@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab import __version__
+from mutationlab.analysis.ranking import ScoredRun, ScoreOptions
 from mutationlab.errors import MutationLabError
 from mutationlab.reports import markdown, page, svg
-from mutationlab.scoring.result import Result, Settings
 from mutationlab.store.folder import read_stored
 from mutationlab.system.files import pretty, write_atomic
 
@@ -18,7 +18,7 @@ METRICS = "metrics.json"
 _NOT_FIGURES = ("format", "mutationlab", "caveat")
 
 
-def rendered(result: Result) -> dict[str, str]:
+def rendered(result: ScoredRun) -> dict[str, str]:
     return {
         "verdicts.md": markdown.verdicts(result),
         "scorecard.svg": svg.scorecard(result),
@@ -27,26 +27,26 @@ def rendered(result: Result) -> dict[str, str]:
     }
 
 
-def write_reports(run: Path, result: Result) -> None:
+def write_reports(run: Path, result: ScoredRun) -> None:
     for name, text in rendered(result).items():
         write_atomic(run / name, text)
 
 
-def recorded_settings(run: Path) -> Settings:
+def recorded_settings(run: Path) -> ScoreOptions:
     """Those of the last `score`."""
     path = run / METRICS
     if not path.exists():
-        return Settings()
-    stored, defaults = read_stored(path), Settings(panels=[])
-    found = {f.name: stored.get(f.name, getattr(defaults, f.name)) for f in fields(Settings)}
+        return ScoreOptions()
+    stored, defaults = read_stored(path), ScoreOptions(panels=[])
+    found = {f.name: stored.get(f.name, getattr(defaults, f.name)) for f in fields(ScoreOptions)}
     for name, value in found.items():
         texts = not isinstance(value, list) or all(isinstance(item, str) for item in value)
         if type(value) is not type(getattr(defaults, name)) or not texts:
             raise MutationLabError(f"{path}: damaged; {name} is {value!r}")
-    return Settings(**found)
+    return ScoreOptions(**found)
 
 
-def drift(run: Path, result: Result) -> list[str]:
+def drift(run: Path, result: ScoredRun) -> list[str]:
     """Each saved figure or file that no longer follows from the reviews."""
     if not (run / METRICS).exists():
         return [f"{METRICS}: missing; run `mutationlab score` first"]

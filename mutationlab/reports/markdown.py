@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from mutationlab.analysis.ranking import ScoredRun
+from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import tables
 from mutationlab.reports.text import markdown, markdown_code, markdown_table
-from mutationlab.scoring.card import Card
 from mutationlab.scoring.noise import LISTED
-from mutationlab.scoring.result import Result
-from mutationlab.scoring.verdicts import Outcome
+from mutationlab.scoring.outcomes import Outcome
 from mutationlab.store.key import Plant
 
 _LEGEND = (
@@ -17,14 +17,14 @@ _LEGEND = (
 )
 
 
-def verdicts(result: Result) -> str:
+def verdicts(result: ScoredRun) -> str:
     lines = ["# Verdicts", "", tables.summary(result), "", f"Seal: `{result.metrics.seal}`"]
     lines += _table(tables.ranking(result))
     lines += ["", *(f"- {markdown(note)}" for note in tables.notes(result))]
     for table in tables.after_ranking(result):
         lines += _table(table)
     lines += _plants(result)
-    if struck := result.exam.rulings.struck:
+    if struck := result.run.rulings.struck:
         rows = [[*_described(plant), markdown(reason)] for plant, reason in struck.items()]
         lines += _section("Struck plants", ["place", "class", "edit", "reason"], rows)
     for card in result.cards:
@@ -58,10 +58,10 @@ def _verdict(repeats: Sequence[Outcome]) -> str:
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
 
-def _plants(result: Result) -> list[str]:
+def _plants(result: ScoredRun) -> list[str]:
     rows = [
         [str(index + 1), *_described(plant), *(_verdict(c.outcomes[index]) for c in result.cards)]
-        for index, plant in enumerate(result.exam.plants)
+        for index, plant in enumerate(result.run.plants)
     ]
     header = ["no.", "place", "class", "edit", *(card.name for card in result.cards)]
     return _section("Plants", header, rows, _LEGEND)
@@ -71,7 +71,7 @@ def _rest(total: int) -> str:
     return f"And {total - LISTED:,} more." if total > LISTED else ""
 
 
-def _findings(card: Card, result: Result) -> Iterator[str]:
+def _findings(card: Scorecard, result: ScoredRun) -> Iterator[str]:
     if card.failures:
         rows = [
             [f.batch, str(f.repeat + 1), markdown(f.error, 600)] for f in card.failures[:LISTED]

@@ -4,11 +4,11 @@ import textwrap
 from collections.abc import Iterator
 from importlib.resources import files
 
+from mutationlab.analysis.ranking import ScoredRun
+from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import tables
 from mutationlab.reports.markup import Markup, joined, tag
 from mutationlab.reports.text import plain
-from mutationlab.scoring.card import Card
-from mutationlab.scoring.result import Result
 from mutationlab.scoring.rule import POINTS
 from mutationlab.system.words import count
 
@@ -23,7 +23,7 @@ def _text(x: float, y: float, words: str, style: str | None = None) -> Markup:
     return tag("text", words, x=x, y=y, class_=style)
 
 
-def scorecard(result: Result) -> str:
+def scorecard(result: ScoredRun) -> str:
     parts = [_text(_MARGIN, 38, "mutationlab scorecard", "title")]
     parts.append(_text(_MARGIN, 60, tables.summary(result), "dim"))
     y = 72
@@ -67,7 +67,7 @@ def _rule(y: int) -> Markup:
     return tag("line", x1=_MARGIN, x2=_WIDTH - _MARGIN, y1=y, y2=y)
 
 
-def _heading(card: Card, y: int, unclear: bool) -> Iterator[Markup]:
+def _heading(card: Scorecard, y: int, unclear: bool) -> Iterator[Markup]:
     metrics, bounds = card.metrics, card.headline.interval
     facts = [f"95% interval {tables.interval(bounds)}"] * bool(bounds)
     facts += [
@@ -84,7 +84,7 @@ def _heading(card: Card, y: int, unclear: bool) -> Iterator[Markup]:
     yield _text(_WIDTH - _MARGIN, y + 46, "net catch rate", "dim end")
 
 
-def _bar(card: Card, name: str, y: int) -> Iterator[Markup]:
+def _bar(card: Scorecard, name: str, y: int) -> Iterator[Markup]:
     counts, x = card.class_verdicts[name], float(_BAR_X)
     yield _text(_MARGIN, y + 12, plain(name, 25))
     for verdict in POINTS:

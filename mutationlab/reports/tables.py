@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from mutationlab.scoring.card import Card
-from mutationlab.scoring.metrics import ReviewerMetrics, Score, Slice
-from mutationlab.scoring.noise import Pile
-from mutationlab.scoring.result import Result
+from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice
+from mutationlab.analysis.ranking import ScoredRun
+from mutationlab.analysis.scorecard import Scorecard
+from mutationlab.scoring.noise import FlaggedLines
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
 from mutationlab.system.words import count, shared_start
@@ -69,8 +69,8 @@ def edit(plant: Plant, reach: int = 80) -> tuple[str, str, str, str]:
     )
 
 
-def summary(result: Result) -> str:
-    metrics, key = result.metrics, result.exam.key
+def summary(result: ScoredRun) -> str:
+    metrics, key = result.metrics, result.run.key
     kinds = ((metrics.planted, "plant"), (metrics.real_bugs, "real bug"))
     what = " and ".join(count(number, noun) for number, noun in kinds if number)
     unit = ("pull request", "") if metrics.mode == "pr" else ("batch", "batches")
@@ -81,7 +81,7 @@ def summary(result: Result) -> str:
     return f"{what} in {count(len(key.batches), *unit)}, twins included, scored {scored}."
 
 
-def ranking(result: Result) -> Table:
+def ranking(result: ScoredRun) -> Table:
     header = ["reviewer", "net catch rate", "95% interval", "hits", "misses", "cried wolf"]
     header += ["backwards", "errors", "false alarms", "noise/kloc"]
     rows = []
@@ -102,7 +102,7 @@ def ranking(result: Result) -> Table:
     return Table(title, header, rows, UNCLEAR if result.unclear else "")
 
 
-def splits(result: Result) -> list[Table]:
+def splits(result: ScoredRun) -> list[Table]:
     """The net catch rate by class, by batch size, and by what the project's tests say."""
     cards = result.cards
 
@@ -139,7 +139,7 @@ def splits(result: Result) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def real_bugs(result: Result) -> list[Table]:
+def real_bugs(result: ScoredRun) -> list[Table]:
     def cells(score: Score) -> list[str]:
         return [rate(score.net_catch_rate), interval(score.interval), f"{score.hits:,}"]
 
@@ -152,7 +152,7 @@ def real_bugs(result: Result) -> list[Table]:
     return [Table("Planted and real bugs", header, rows)] if rows else []
 
 
-def details(result: Result) -> list[Table]:
+def details(result: ScoredRun) -> list[Table]:
     """Only the columns in which some reviewer has something to show."""
 
     def number(value: int | None) -> str:
@@ -179,15 +179,15 @@ def details(result: Result) -> list[Table]:
     return [Table("Details", ["reviewer", *shown], kept)] if shown else []
 
 
-def after_ranking(result: Result) -> list[Table]:
+def after_ranking(result: ScoredRun) -> list[Table]:
     return [*real_bugs(result), *splits(result), *details(result)]
 
 
-def notes(result: Result) -> list[str]:
+def notes(result: ScoredRun) -> list[str]:
     return [*result.notes, *filter(None, [result.metrics.caveat])]
 
 
-def piles(card: Card) -> list[tuple[str, Pile]]:
+def piles(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
     noise = card.noise
     named = {
         "False alarms": noise.false_alarms,
@@ -206,7 +206,7 @@ def origin(plant: Plant) -> str:
     return f"tests: {plant.tests}" if plant.tests else ""
 
 
-def finding(mark: Mark, result: Result) -> str:
+def finding(mark: Mark, result: ScoredRun) -> str:
     """A finding off the plants, after the user's reason where a ruling calls it right."""
-    reason = result.exam.rulings.right.get(mark.path, {}).get(mark.line)
+    reason = result.run.rulings.right.get(mark.path, {}).get(mark.line)
     return f"(ruled right: {reason}) {said(mark)}" if reason else said(mark)

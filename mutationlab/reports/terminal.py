@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Sequence
 
+from mutationlab.analysis.compare import Comparison
+from mutationlab.analysis.ranking import CAVEAT, ScoredRun, is_bundled
 from mutationlab.reports import tables
 from mutationlab.reports.text import plain, table
-from mutationlab.scoring.compare import Comparison
-from mutationlab.scoring.result import CAVEAT, Result, is_bundled
 from mutationlab.store.key import Plant
 
 _WIDTH = 120
@@ -23,7 +23,7 @@ def shown(content: tables.Table) -> list[str]:
     return [*table(content.header, content.rows), *wrapped(content.note), ""]
 
 
-def scorecard(result: Result) -> str:
+def scorecard(result: ScoredRun) -> str:
     lines = [tables.summary(result), ""]
     for content in (tables.ranking(result), *tables.after_ranking(result)):
         lines += shown(content)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mutationlab.batch import Batch, Finding
-from mutationlab.system import pytext
+from mutationlab.system import sourcetext
 
 
 def silent(batch: Batch) -> list[Finding]:
@@ -12,5 +12,5 @@ def silent(batch: Batch) -> list[Finding]:
 
 def flag_all(batch: Batch) -> Iterator[Finding]:
     for path, text in batch.files.items():
-        for number in range(1, len(pytext.lines(text)) + 1):
+        for number in range(1, len(sourcetext.lines(text)) + 1):
             yield Finding(path, number, "every line is flagged")

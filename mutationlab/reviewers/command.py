@@ -7,12 +7,13 @@ from pathlib import Path
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
+from mutationlab.project.languages import is_code
 from mutationlab.reviewers import prompt
 from mutationlab.store.journal import Record
 from mutationlab.system import git, process
 from mutationlab.system.files import decode_marked
+from mutationlab.system.redaction import redact
 from mutationlab.system.sandbox import Sandbox
-from mutationlab.system.secrets import redact
 from mutationlab.system.words import tail
 
 BASE_BRANCH = "main"
@@ -92,7 +93,7 @@ class Command:
         for word in self.words:
             if word == "{files}":
                 # A commit may also touch text files, which a linter would try to parse.
-                paths = (path for path in batch.files if path.endswith(".py"))
+                paths = (path for path in batch.files if is_code(path))
                 argv += [f"./{path}" if path[0] in "-@" else path for path in paths]
             elif word in self.files and Path(word).as_posix() not in batch.files:
                 argv.append(self.files[word])

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from mutationlab.batch import Batch
 from mutationlab.llm.calls import closed_object
-from mutationlab.system import pytext
+from mutationlab.project.languages import is_code
+from mutationlab.system import sourcetext
 
 INSTRUCTIONS = """\
 You are an experienced engineer reviewing Python code before it ships.
@@ -46,8 +47,8 @@ def user(batch: Batch) -> str:
             "The files after the change:",
         ]
     for path, text in batch.files.items():
-        if path.endswith(".py"):  # For a commit's changelog or lock file, the diff is enough.
-            numbered = (_margin(n, line) for n, line in enumerate(pytext.lines(text), 1))
+        if is_code(path):  # For a commit's changelog or lock file, the diff is enough.
+            numbered = (_margin(n, line) for n, line in enumerate(sourcetext.lines(text), 1))
             parts.append("\n".join([f"File: {path}", *numbered]))
     return "\n\n".join(parts) + "\n"
 
@@ -63,7 +64,7 @@ def _margin(number: int | str, line: str) -> str:
 
 def _numbered_diff(diff: str) -> Iterator[str]:
     number = None
-    for line in pytext.lines(diff):
+    for line in sourcetext.lines(diff):
         if line.startswith("diff --git "):
             number = None
         elif hunk := _HUNK.match(line):

@@ -13,12 +13,13 @@ from typing import Any
 
 from mutationlab.batch import Batch, Finding
 from mutationlab.errors import MutationLabError, suggest
+from mutationlab.project.languages import PYTHON
 from mutationlab.reviewers import baselines, rules
 from mutationlab.reviewers.replies import shapes
 from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
 from mutationlab.store.journal import Mark, Record
 from mutationlab.system.modules import describe, load_file
-from mutationlab.system.secrets import known_secrets, redact
+from mutationlab.system.redaction import known_secrets, redact
 from mutationlab.system.words import tail
 
 BUNDLED: dict[str, Callable[[Batch], Iterable[Finding]]] = {
@@ -73,7 +74,7 @@ def _loaded(spec: str) -> Callable[[Batch], Any]:
     where, _, attribute = spec.removeprefix("py:").rpartition(":")
     if not where or not attribute:
         raise MutationLabError(f"{spec}: expected py:MODULE:ATTR or py:FILE.py:ATTR")
-    is_file = where.endswith(".py")
+    is_file = PYTHON.has(where)
     home = str(Path(where).resolve().parent) if is_file else os.getcwd()
     if home not in sys.path:
         sys.path.append(home)  # Last, so that the project cannot shadow what we import.

@@ -7,7 +7,7 @@ from pathlib import Path
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.calls import Usage
 from mutationlab.reviewers.replies import reread
-from mutationlab.store.journal import Journal, Record, Settings, open_journal
+from mutationlab.store.journal import Journal, JournalSettings, Record, open_journal
 
 
 def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
@@ -22,7 +22,7 @@ def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
 
 
 def outcomes(
-    journal: Journal, settings: Settings, paths_of: Callable[[str], Collection[str]]
+    journal: Journal, settings: JournalSettings, paths_of: Callable[[str], Collection[str]]
 ) -> Iterator[Record]:
     """Every call, in order, with its reply read afresh and then let go."""
     for record in journal.records():
@@ -32,7 +32,7 @@ def outcomes(
             yield replace(reread(record, settings, paths_of(record.batch)), raw=None, stderr="")
 
 
-def cost_of(usage: Usage, settings: Settings) -> float | None:
+def cost_of(usage: Usage, settings: JournalSettings) -> float | None:
     """In dollars: what the reply says, or else its tokens at the user's prices."""
     if usage.cost is not None or settings.price_in is None or usage.input_tokens is None:
         return usage.cost

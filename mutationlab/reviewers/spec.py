@@ -15,7 +15,7 @@ from mutationlab.reviewers.python import BUNDLED, InProcess
 from mutationlab.store.journal import NAME
 from mutationlab.system import process
 from mutationlab.system.files import canonical, read_typed
-from mutationlab.system.secrets import redact
+from mutationlab.system.redaction import redact
 
 TIMEOUT = 300.0
 _KINDS = ("py", "cmd", *client.PROVIDERS)
@@ -46,7 +46,7 @@ class Spec:
 
 
 @dataclass(frozen=True)
-class Ready:
+class NamedReviewer:
     name: str
     spec: Spec
     caller: InProcess | ModelReviewer | Command
@@ -60,14 +60,14 @@ def split_name(text: str) -> tuple[str | None, str]:
     return (name, rest) if equals and ":" not in name else (None, text)
 
 
-def ready(spec: Spec, mode: str) -> Ready:
+def ready(spec: Spec, mode: str) -> NamedReviewer:
     """Check all that can be checked without a call."""
     _check_settings(spec)
     target = spec.target
     kind, colon, rest = target.partition(":") if isinstance(target, str) else ("py", ":", "")
     if not colon and kind in BUNDLED:
         identity = {"kind": "bundled", "spec": target}
-        return Ready(_name(spec, kind), spec, InProcess(target), identity)
+        return NamedReviewer(_name(spec, kind), spec, InProcess(target), identity)
     if not colon or kind not in _KINDS:
         known = [*BUNDLED, *(f"{name}:..." for name in _KINDS)]
         raise MutationLabError(f"unknown reviewer {kind!r}; {suggest(kind, known)}")
@@ -111,7 +111,7 @@ def _name(spec: Spec, default: str) -> str:
     return name
 
 
-def _python(spec: Spec) -> Ready:
+def _python(spec: Spec) -> NamedReviewer:
     caller, target = InProcess(spec.target), spec.target
     function = caller.function()
     if isinstance(target, str):
@@ -120,10 +120,12 @@ def _python(spec: Spec) -> Ready:
         owner: Any = target if hasattr(target, "__qualname__") else type(target)
         text, default = f"py:{owner.__module__}:{owner.__qualname__}", owner.__name__
     identity = {"kind": "python", "spec": text}
-    return Ready(_name(spec, default), spec, caller, identity, fingerprint.of_function(function))
+    return NamedReviewer(
+        _name(spec, default), spec, caller, identity, fingerprint.of_function(function)
+    )
 
 
-def _command(spec: Spec, words: list[str], instructions: str, mode: str) -> Ready:
+def _command(spec: Spec, words: list[str], instructions: str, mode: str) -> NamedReviewer:
     command.check_words(words, mode)
     if mode == "pr":
         process.find_program("git", "a command reviewer in pull-request mode")
@@ -140,12 +142,12 @@ def _command(spec: Spec, words: list[str], instructions: str, mode: str) -> Read
         "sandbox": spec.sandbox,
     }
     default = Path(words[0]).name.removesuffix(".exe").removesuffix(".py")
-    return Ready(
+    return NamedReviewer(
         _name(spec, default), spec, caller, identity, fingerprint.of_command([program, *files])
     )
 
 
-def _model(spec: Spec, instructions: str) -> Ready:
+def _model(spec: Spec, instructions: str) -> NamedReviewer:
     model = client.open_model(
         str(spec.target),
         base_url=spec.base_url,
@@ -161,4 +163,4 @@ def _model(spec: Spec, instructions: str) -> Ready:
         "body": redact(canonical(spec.body).decode()),
     }
     caller = ModelReviewer(model, instructions, spec.timeout or TIMEOUT)
-    return Ready(_name(spec, model.name), spec, caller, identity)
+    return NamedReviewer(_name(spec, model.name), spec, caller, identity)

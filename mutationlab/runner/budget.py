@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mutationlab.reviewers.saved import cost_of
-from mutationlab.store.journal import Record, Settings
+from mutationlab.store.journal import JournalSettings, Record
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Budget:
     cost: float = 0.0
     unpriced: bool = False
 
-    def spend(self, record: Record, settings: Settings, is_model: bool) -> None:
+    def spend(self, record: Record, settings: JournalSettings, is_model: bool) -> None:
         cost = cost_of(record.usage, settings)
         self.cost = round(self.cost + (cost or 0), 9)
         priced = is_model or settings.price_in is not None

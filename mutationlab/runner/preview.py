@@ -8,10 +8,10 @@ from mutationlab.reviewers import prompt
 from mutationlab.reviewers.model import ModelReviewer
 from mutationlab.reviewers.python import InProcess
 from mutationlab.reviewers.saved import cost_of
-from mutationlab.reviewers.spec import Ready
+from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.runner import resume
 from mutationlab.runner.review import Options
-from mutationlab.store.batches import Shelf
+from mutationlab.store.batches import BatchReader
 from mutationlab.store.folder import read_manifest
 
 
@@ -26,7 +26,7 @@ class Preview:
     prompt: str | None = None  # The shortest real one.
 
 
-def preview(run: Path, reviewer: Ready, options: Options) -> Preview:
+def preview(run: Path, reviewer: NamedReviewer, options: Options) -> Preview:
     manifest, caller = read_manifest(run), reviewer.caller
     standing = resume.standing(
         run, manifest, reviewer, options.shard, options.fresh, options.progress
@@ -34,9 +34,9 @@ def preview(run: Path, reviewer: Ready, options: Options) -> Preview:
     calls, kept = standing.left, standing.total - standing.left
     if isinstance(caller, InProcess) or not calls:
         return Preview(reviewer.name, calls, kept)
-    shelf, tokens, shortest = Shelf(run, manifest), 0, ""
+    reader, tokens, shortest = BatchReader(run, manifest), 0, ""
     for batch, _ in standing.waiting():
-        text = prompt.whole(caller.instructions, shelf.parcel(batch).batch())
+        text = prompt.whole(caller.instructions, reader.read(batch).batch())
         tokens += estimate_tokens(text)
         shortest = min(shortest or text, text, key=len)
     least, most = cost_of(Usage(tokens, 0), standing.settings), None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.reviewers import saved
-from mutationlab.reviewers.spec import Ready
+from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.store.batches import files_folder
 from mutationlab.store.folder import Manifest
-from mutationlab.store.journal import Journal, Settings, Shard, journal_path, journal_paths
+from mutationlab.store.journal import Journal, JournalSettings, Shard, journal_path, journal_paths
 from mutationlab.system.files import list_tree
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.progress import Progress
@@ -19,8 +19,8 @@ _AFRESH = "give it another name, or add --fresh (fresh=True) to set its old revi
 
 
 @dataclass(frozen=True)
-class Standing:
-    settings: Settings
+class ResumePoint:
+    settings: JournalSettings
     own: Journal | None  # The journal that this process appends to, if it has begun.
     batches: tuple[str, ...]
     finished: frozenset[tuple[str, int]]
@@ -50,11 +50,11 @@ def check_name(run: Path, name: str) -> None:
 def standing(
     run: Path,
     manifest: Manifest,
-    reviewer: Ready,
+    reviewer: NamedReviewer,
     shard: Shard | None,
     fresh: bool,
     progress: Progress,
-) -> Standing:
+) -> ResumePoint:
     """It writes nothing. Raises when the name stands for another reviewer than before."""
     paths = [] if fresh else journal_paths(run).get(reviewer.name, [])
     journals = saved.open_all(paths, manifest.seal)
@@ -64,9 +64,9 @@ def standing(
         changed = [k for k, value in reviewer.identity.items() if before.reviewer.get(k) != value]
         what = "kind" if "kind" in changed else " and ".join(changed) or "settings"
         raise MutationLabError(f"{before.path}: {reviewer.name} has another {what} now; {_AFRESH}")
-    given = {name: getattr(reviewer.spec, name, None) for name in Settings.__annotations__}
+    given = {name: getattr(reviewer.spec, name, None) for name in JournalSettings.__annotations__}
     settings = replace(
-        before.settings if before else Settings(),
+        before.settings if before else JournalSettings(),
         **{name: value for name, value in given.items() if value is not None},
         code=reviewer.code,
     )
@@ -75,7 +75,7 @@ def standing(
         for record in saved.outcomes(journal, settings, lambda b: list_tree(files_folder(run, b))):
             (finished if record.error is None else failed).add((record.batch, record.repeat))
     batches = manifest.batches[shard[0] - 1 :: shard[1]] if shard else manifest.batches
-    now = Standing(settings, own, batches, frozenset(finished))
+    now = ResumePoint(settings, own, batches, frozenset(finished))
     if before and finished and before.settings.code != reviewer.code:
         # With errors left, an edit is most likely their repair. With none, it is a new reviewer.
         if failed <= finished:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import client
+from mutationlab.reviewers import isolation
 from mutationlab.reviewers.command import Command
 from mutationlab.reviewers.model import ModelReviewer
 from mutationlab.reviewers.python import InProcess
-from mutationlab.reviewers.spec import Ready
-from mutationlab.runner import calls, isolation, resume
+from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.runner import calls, resume
 from mutationlab.runner.budget import Budget
 from mutationlab.store import batches, journal
 from mutationlab.store.folder import Manifest, read_manifest
@@ -52,7 +53,7 @@ class Tally:
         return self.total - self.kept - self.made
 
 
-def check_reviewers(reviewers: Sequence[Ready], calling: bool = True) -> None:
+def check_reviewers(reviewers: Sequence[NamedReviewer], calling: bool = True) -> None:
     seen: set[str] = set()
     for reviewer in reviewers:
         if reviewer.name.lower() in seen:
@@ -64,7 +65,7 @@ def check_reviewers(reviewers: Sequence[Ready], calling: bool = True) -> None:
             raise MutationLabError(f"{reviewer.name}: only a cmd: reviewer can run in a sandbox")
 
 
-def review(run: Path, reviewers: Sequence[Ready], options: Options) -> list[Tally]:
+def review(run: Path, reviewers: Sequence[NamedReviewer], options: Options) -> list[Tally]:
     """Every reviewer is checked, and its journal locked, before the first one is called."""
     manifest, progress = read_manifest(run), options.progress
     check_reviewers(reviewers, calling=options.executor is None)
@@ -108,7 +109,9 @@ def _locked(path: Path) -> Iterator[Appender]:
                 path.unlink()
 
 
-def _sandboxed(run: Path, manifest: Manifest, reviewer: Ready, options: Options) -> Ready:
+def _sandboxed(
+    run: Path, manifest: Manifest, reviewer: NamedReviewer, options: Options
+) -> NamedReviewer:
     command, spec = reviewer.caller, reviewer.spec
     if spec.sandbox == "none" or not isinstance(command, Command):
         return reviewer
@@ -120,12 +123,16 @@ def _sandboxed(run: Path, manifest: Manifest, reviewer: Ready, options: Options)
 def _feed(
     run: Path,
     manifest: Manifest,
-    reviewer: Ready,
-    standing: resume.Standing,
+    reviewer: NamedReviewer,
+    standing: resume.ResumePoint,
     out: Appender,
     options: Options,
 ) -> Tally:
-    settings, shelf, caller = standing.settings, batches.Shelf(run, manifest), reviewer.caller
+    settings, reader, caller = (
+        standing.settings,
+        batches.BatchReader(run, manifest),
+        reviewer.caller,
+    )
     budget = Budget() if reviewer.identity["kind"] == "bundled" else options.budget
     stops: list[MutationLabError] = []
 
@@ -135,7 +142,7 @@ def _feed(
                 return
             budget.calls += 1
             try:
-                yield calls.Call(caller, settings, batch, repeat, shelf.parcel(batch))
+                yield calls.Call(caller, settings, batch, repeat, reader.read(batch))
             except MutationLabError as error:
                 stops.append(error)
 

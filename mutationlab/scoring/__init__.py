@@ -1,1 +1,1 @@
-"""Turn a key and saved reviews into verdicts, figures and statistics."""
+"""From a key and saved reviews to one table of outcomes, and the noise."""

@@ -15,7 +15,7 @@ from mutationlab.store.journal import Journal, journal_paths
 from mutationlab.store.key import Key, Plant, read_key
 from mutationlab.store.rulings import Rulings, read_rulings
 from mutationlab.store.seal import verified_files
-from mutationlab.system.pytext import count_lines
+from mutationlab.system.sourcetext import count_lines
 
 BASELINES = ("silent", "flag-all")
 _NOT_MADE = Review("no review was made")
@@ -46,7 +46,7 @@ class Reviews:
 
 
 @dataclass(frozen=True)
-class Exam:
+class SealedRun:
     """The run, apart from its reviews."""
 
     seal: str
@@ -98,25 +98,25 @@ class Exam:
         return list(groups.values())
 
 
-def load(run: Path, key_file: Path | None) -> tuple[Exam, dict[str, Reviews]]:
+def load(run: Path, key_file: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
     manifest = read_manifest(run)
     key = read_key(run, manifest, key_file)
     contents = verified_files(run, key)
     lengths = {digest: count_lines(data) for digest, data in contents.items()}
-    exam = Exam(manifest.seal, key, contents, lengths, read_rulings(run, key, lengths))
+    sealed = SealedRun(manifest.seal, key, contents, lengths, read_rulings(run, key, lengths))
     digests = {batch: listing.digest for batch, listing in key.batches.items()}
     reviewers = {
-        name: _reviews(exam, journals, digests)
+        name: _reviews(sealed, journals, digests)
         for name, paths in journal_paths(run).items()
         if (journals := saved.open_all(paths, manifest.seal))
     }
     if not reviewers:
         raise MutationLabError(f"{run}: no reviews yet; run `mutationlab review` with a --reviewer")
-    return exam, reviewers
+    return sealed, reviewers
 
 
-def _reviews(exam: Exam, journals: Sequence[Journal], digests: Mapping[str, str]) -> Reviews:
-    key, made = exam.key, dict[tuple[str, int], Review]()
+def _reviews(sealed: SealedRun, journals: Sequence[Journal], digests: Mapping[str, str]) -> Reviews:
+    key, made = sealed.key, dict[tuple[str, int], Review]()
     spent: list[tuple[int | None, int | None, float | None]] = []
     seconds, edited = [], False
     # The unsharded journal sorts first, so a later plain `review` can change the settings.
@@ -136,7 +136,7 @@ def _reviews(exam: Exam, journals: Sequence[Journal], digests: Mapping[str, str]
             if call in made and made[call].error is None:
                 continue
             listing, edited = key.batches[record.batch], edited or record.edited
-            lengths = {path: exam.lengths[digest] for path, digest in listing.files.items()}
+            lengths = {path: sealed.lengths[digest] for path, digest in listing.files.items()}
             made[call] = place(record, lengths, key.contexts.get(listing.context or "", ()))
             if record.error is None and record.seconds is not None:
                 seconds.append(record.seconds)

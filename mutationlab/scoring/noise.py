@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from mutationlab.scoring.evidence import Exam, Reviews
+from mutationlab.scoring.evidence import Reviews, SealedRun
 from mutationlab.scoring.rule import Rule
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
@@ -14,7 +14,7 @@ LISTED = 100
 
 
 @dataclass
-class Pile:
+class FlaggedLines:
     """Findings of one kind. A line counts once in a review, and once among the distinct places."""
 
     occurrences: int = 0
@@ -49,25 +49,25 @@ class Pile:
 
 @dataclass
 class Noise:
-    false_alarms: Pile = field(default_factory=Pile)
-    spurious: Pile = field(default_factory=Pile)
-    right: Pile = field(default_factory=Pile)  # By a ruling, or by a mined fix.
-    outside_change: Pile = field(default_factory=Pile)
-    on_context: Pile = field(default_factory=Pile)
+    false_alarms: FlaggedLines = field(default_factory=FlaggedLines)
+    spurious: FlaggedLines = field(default_factory=FlaggedLines)
+    right: FlaggedLines = field(default_factory=FlaggedLines)  # By a ruling, or by a mined fix.
+    outside_change: FlaggedLines = field(default_factory=FlaggedLines)
+    on_context: FlaggedLines = field(default_factory=FlaggedLines)
     clean_files: set[tuple[str, str]] = field(default_factory=set)
     lines_reviewed: int = 0
     placed: int = 0
     unplaced: int = 0
 
 
-def noise_of(exam: Exam, reviews: Reviews, rule: Rule) -> Noise:
-    noise, key = Noise(), exam.key
+def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
+    noise, key = Noise(), run.key
     plants = {plant.batch: plant for plant in key.plants}
     for (batch, listing), repeat in itertools.product(key.batches.items(), range(reviews.repeats)):
         review, plant = reviews.of(batch, repeat), plants.get(batch)
         if review.error is not None:
             continue
-        noise.lines_reviewed += exam.sizes[batch]
+        noise.lines_reviewed += run.sizes[batch]
         noise.clean_files.update(
             f for f in listing.files.items() if not plant or f[0] != plant.path
         )
@@ -81,11 +81,11 @@ def noise_of(exam: Exam, reviews: Reviews, rule: Rule) -> Noise:
                 lines = _unmatched(plant, marks, reviews, repeat, rule)
             else:
                 pile, version, lines = noise.false_alarms, listing.files[path], _starts(marks)
-            known = (*exam.rulings.right.get(path, ()), *key.repaired.get(listing.files[path], ()))
+            known = (*run.rulings.right.get(path, ()), *key.repaired.get(listing.files[path], ()))
             right = lines.intersection(known)
             noise.right.add(path, version, right, marks)
             lines -= right
-            if (added := exam.added(batch, path)) is not None:
+            if (added := run.added(batch, path)) is not None:
                 # A range that reaches into the change is a finding on the change.
                 reach = {
                     m.line for m in marks if m.end_line and not added.isdisjoint(rule.flags(m))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.scoring.evidence import Exam, Reviews, Spend, total
+from mutationlab.scoring.evidence import Reviews, SealedRun, Spend, total
 from mutationlab.scoring.places import Review
 from mutationlab.scoring.rule import Rule
 from mutationlab.store.journal import NAME, Mark
@@ -19,7 +19,7 @@ def named(reviewers: Mapping[str, Reviews], name: str) -> Reviews:
     raise MutationLabError(f"this run has no reviewer {name!r}; {suggest(name, reviewers)}")
 
 
-def panel(text: str, exam: Exam, reviewers: Mapping[str, Reviews], rule: Rule) -> Reviews:
+def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rule) -> Reviews:
     """`[NAME=]majority:A,B,C` or `union:A,B`. With one member, its repeats are the voters."""
     match = re.fullmatch(
         rf"(?:({NAME})=)?(majority|union):({NAME}(?:,{NAME})*)", text.replace(" ", "")
@@ -45,7 +45,7 @@ def panel(text: str, exam: Exam, reviewers: Mapping[str, Reviews], rule: Rule) -
 
     made = {
         (batch, repeat): _joined([ballot(member, batch, i) for member, i in voters], needed, rule)
-        for batch in exam.key.batches
+        for batch in run.key.batches
         for repeat, voters in enumerate(seats)
     }
     costs = [m.spend.cost and m.spend.cost * len(seats) / m.repeats for m in members]

@@ -8,7 +8,7 @@ from pathlib import Path
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
 from mutationlab.store.folder import FORMAT, Manifest, read_stored
-from mutationlab.system import pytext
+from mutationlab.system import sourcetext
 from mutationlab.system.files import (
     canonical,
     pretty,
@@ -27,7 +27,7 @@ def hashes(files: Files) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Listing:
+class BatchHashes:
     """A batch as hashes. Two batches with equal listings look the same to any reviewer."""
 
     files: Mapping[str, str]
@@ -41,7 +41,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class BatchBytes:
     """A batch as bytes. It needs no disk, so it can travel to a worker."""
 
     files: Files
@@ -50,9 +50,9 @@ class Parcel:
     context_id: str | None = None
     context: Files = field(default_factory=dict)
 
-    def listing(self) -> Listing:
+    def listing(self) -> BatchHashes:
         diff = None if self.diff is None else sha256(self.diff)
-        return Listing(hashes(self.files), hashes(self.base), diff, self.context_id)
+        return BatchHashes(hashes(self.files), hashes(self.base), diff, self.context_id)
 
     def surroundings(self) -> Files:
         """The context, less its own versions of this batch's files."""
@@ -60,7 +60,7 @@ class Parcel:
         return {path: data for path, data in self.context.items() if path not in own}
 
     def batch(self) -> Batch:
-        files = {path: pytext.decode(data) for path, data in sorted(self.files.items())}
+        files = {path: sourcetext.decode(data) for path, data in sorted(self.files.items())}
         diff = None if self.diff is None else self._diff_text(self.diff)
         return Batch(files, diff, _Decoded(self.surroundings()))
 
@@ -71,7 +71,9 @@ class Parcel:
         except UnicodeDecodeError:
             known: dict[bytes, str] = {}
             for data in (*self.base.values(), *self.files.values()):
-                known.update(zip(data.split(b"\n"), pytext.decode(data).split("\n"), strict=False))
+                known.update(
+                    zip(data.split(b"\n"), sourcetext.decode(data).split("\n"), strict=False)
+                )
             return "\n".join(
                 chr(row[0]) + known[row[1:]]
                 if row[1:] and row[1:] in known
@@ -87,7 +89,7 @@ class _Decoded(Mapping[str, str]):
         self._files = files
 
     def __getitem__(self, path: str) -> str:
-        return pytext.decode(self._files[path])
+        return sourcetext.decode(self._files[path])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._files)
@@ -120,12 +122,12 @@ def context_id(listing: Mapping[str, str]) -> str:
     return sha256(canonical(listing))[:20]
 
 
-def write_parcel(run: Path, batch: str, parcel: Parcel) -> None:
-    write_tree(files_folder(run, batch), parcel.files)
-    if parcel.diff is not None:
-        write_tree(base_folder(run, batch), parcel.base)
+def write_batch(run: Path, batch: str, shown: BatchBytes) -> None:
+    write_tree(files_folder(run, batch), shown.files)
+    if shown.diff is not None:
+        write_tree(base_folder(run, batch), shown.base)
         path = diff_file(run, batch)
-        write_tree(path.parent, {path.name: parcel.diff})
+        write_tree(path.parent, {path.name: shown.diff})
 
 
 def write_context(run: Path, files: Files, written: dict[str, Path]) -> dict[str, str]:
@@ -156,14 +158,14 @@ def read_index(run: Path) -> dict[str, str]:
     return index
 
 
-class Shelf:
-    """Reads a run's parcels, and keeps the last context, which is usually the only one."""
+class BatchReader:
+    """Reads a run's batches, and keeps the last context, which is usually the only one."""
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
         self._run, self._changes, self._index = run, manifest.mode == "pr", read_index(run)
         self._context: tuple[str | None, Files] = (None, {})
 
-    def parcel(self, batch: str) -> Parcel:
+    def read(self, batch: str) -> BatchBytes:
         files = read_tree(files_folder(self._run, batch))
         if not files:
             raise MutationLabError(f"{files_folder(self._run, batch)}: the batch's files are gone")
@@ -171,9 +173,9 @@ class Shelf:
         if context != self._context[0]:
             self._context = (context, self._read_context(context) if context else {})
         if not self._changes:
-            return Parcel(files, {}, None, *self._context)
+            return BatchBytes(files, {}, None, *self._context)
         base = read_tree(base_folder(self._run, batch))
-        return Parcel(files, base, diff_file(self._run, batch).read_bytes(), *self._context)
+        return BatchBytes(files, base, diff_file(self._run, batch).read_bytes(), *self._context)
 
     def _read_context(self, context: str) -> Files:
         folder = context_folder(self._run, context)

@@ -46,6 +46,7 @@ class Record:
     workspace: str = ""
     seconds: float | None = None
     usage: Usage = field(default_factory=Usage)
+    hopeless: str | None = None  # Why no other call can work. Such a record is never stored.
 
     def stored(self) -> dict[str, Any]:
         fields = {**vars(self), **vars(self.usage), "usage": None}
@@ -59,7 +60,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Settings:
+class JournalSettings:
     """What may change under one name, since it does not change what the reviewer says."""
 
     repeats: int = 1
@@ -77,7 +78,7 @@ class Journal:
     name: str
     shard: Shard | None
     reviewer: Mapping[str, Any]
-    settings: Settings
+    settings: JournalSettings
 
     def records(self) -> Iterator[Record]:
         lines = jsonlines.read(self.path)
@@ -108,7 +109,7 @@ def _named(path: Path) -> tuple[str, Shard | None]:
     return match[1], (int(match[2]), int(match[3])) if match[2] else None
 
 
-def header(seal: str, reviewer: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+def header(seal: str, reviewer: Mapping[str, Any], settings: JournalSettings) -> dict[str, Any]:
     return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": vars(settings)}
 
 
@@ -130,8 +131,8 @@ def open_journal(path: Path, seal: str) -> Journal | None:
     repeats = dig(latest, "repeats")
     if not dig(first, "reviewer", "kind") or type(repeats) is not int or repeats < 1:
         raise MutationLabError(f"{path}: damaged; it does not describe its reviewer")
-    known = {name: latest[name] for name in Settings.__annotations__ if name in latest}
-    return Journal(path, *_named(path), first["reviewer"], Settings(**known))
+    known = {name: latest[name] for name in JournalSettings.__annotations__ if name in latest}
+    return Journal(path, *_named(path), first["reviewer"], JournalSettings(**known))
 
 
 def _stored_mark(mark: Mark) -> dict[str, Any]:

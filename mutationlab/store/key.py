@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
-from mutationlab.store.batches import Listing
+from mutationlab.store.batches import BatchHashes
 from mutationlab.store.folder import FORMAT, MANIFEST, Manifest, read_stored
 from mutationlab.system.files import canonical, pretty, sha256, write_atomic
 
@@ -47,7 +47,7 @@ class Key:
     salt: str
     mode: str
     seeded: bool
-    batches: Mapping[str, Listing]
+    batches: Mapping[str, BatchHashes]
     plants: Sequence[Plant]
     classes: Mapping[str, Story]
     # Batch, then path: the [first, last] runs of lines that its change adds.
@@ -112,10 +112,10 @@ def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:
 def _parsed(stored: Mapping[str, Any]) -> Key:
     changes = stored["changes"]
 
-    def listing(batch: str, files: Mapping[str, str]) -> Listing:
+    def listing(batch: str, files: Mapping[str, str]) -> BatchHashes:
         change = changes.get(batch, {})
         context = stored["context_of"].get(batch)
-        return Listing(files, change.get("base", {}), change.get("diff"), context)
+        return BatchHashes(files, change.get("base", {}), change.get("diff"), context)
 
     def plant(fields: dict[str, Any]) -> Plant:
         known = {name: fields[name] for name in Plant.__annotations__ if name in fields}

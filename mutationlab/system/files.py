@@ -43,6 +43,10 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
+def has(folder: str | Path, name: str) -> bool:
+    return os.path.exists(os.path.join(folder, name))
+
+
 def decode_marked(data: bytes, errors: str = "strict") -> str:
     """UTF-8, or the UTF-16 that PowerShell and Notepad write, without its byte-order mark."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

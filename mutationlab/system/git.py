@@ -13,6 +13,17 @@ _MAX_OUTPUT = 1 << 30
 _BLOBS_A_CALL = 500
 
 
+class GitFailed(MutationLabError):
+    """`said` is the first line that git wrote to standard error."""
+
+    def __init__(self, folder: Path, said: str) -> None:
+        super().__init__(folder, said)
+        self.folder, self.said = folder, said
+
+    def __str__(self) -> str:
+        return f"{self.folder}: git failed: {tail(self.said).removeprefix('fatal: ')}"
+
+
 def isolated(env: Mapping[str, str]) -> dict[str, str]:
     """An environment in which git reads no configuration but the repository's own."""
     kept = {name: value for name, value in env.items() if not name.startswith("GIT_")}
@@ -35,7 +46,7 @@ def git(
         raise MutationLabError(f"{folder}: git printed more than the limit of 1 GB")
     if done.code not in ok:
         first = done.err.decode(errors="replace").strip().partition("\n")[0]
-        raise MutationLabError(f"{folder}: git failed: {tail(first).removeprefix('fatal: ')}")
+        raise GitFailed(folder, first)
     return done.out
 
 

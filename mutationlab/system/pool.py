@@ -12,7 +12,7 @@ from typing import TypeVar
 from mutationlab.errors import MutationLabError
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+TaskResult = TypeVar("TaskResult")
 
 POLL_SECONDS = 0.05
 _GRACE_SECONDS = 3.0
@@ -36,11 +36,11 @@ def jobs_for(asked: int | None, executor: Executor | None) -> int:
 
 
 def run_all(
-    work: Callable[[Task], Result],
+    work: Callable[[Task], TaskResult],
     tasks: Iterable[Task],
     jobs: int,
     executor: Executor | None = None,
-) -> Generator[tuple[Task, Result], None, None]:
+) -> Generator[tuple[Task, TaskResult], None, None]:
     """Yield each task with its result, as they end.
 
     A task starts only when the caller has dealt with an earlier result. So at most `jobs` results
@@ -51,8 +51,8 @@ def run_all(
         return
     stop = threading.Event()
     pool = executor or ThreadPoolExecutor(jobs, initializer=_stop.set, initargs=(stop,))
-    ended: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
-    running: dict[Future[Result], Task] = {}
+    ended: queue.SimpleQueue[Future[TaskResult]] = queue.SimpleQueue()
+    running: dict[Future[TaskResult], Task] = {}
     waiting = iter(tasks)
     try:
         while True:

@@ -11,9 +11,9 @@ from support.projects import FINDER, MODULE, commit, figures, planted, plants, p
 from support.tools import posix_only
 
 import mutationlab
-from mutationlab.planting.secret import new_secret
-from mutationlab.planting.sites import Site
+from mutationlab.origins.sites import Site
 from mutationlab.planting.spread import spread
+from mutationlab.store.secret import new_secret
 
 ONE = MODULE.format(n=0)
 

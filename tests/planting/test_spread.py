@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from mutationlab.planting.secret import new_secret
-from mutationlab.planting.sites import Site
+from mutationlab.origins.sites import Site
 from mutationlab.planting.spread import spread
+from mutationlab.store.secret import new_secret
 
 
 def sites_of(defect, number, weight=1.0, direction=None):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutationlab.reviewers.replies import reread
-from mutationlab.store.journal import Record, Settings
+from mutationlab.store.journal import JournalSettings, Record
 
 PATHS = ("a.py", "pkg/my mod.py")
 ONE = '{"findings": [{"path": "a.py", "line": 7}]}'
@@ -17,7 +17,9 @@ AT_7 = [("a.py", 7)]
 def read(raw, code=0, stderr="", truncated=False, **settings):
     text = raw if isinstance(raw, str) else json.dumps(raw)
     return reread(
-        Record(raw=text, exit=code, stderr=stderr, truncated=truncated), Settings(**settings), PATHS
+        Record(raw=text, exit=code, stderr=stderr, truncated=truncated),
+        JournalSettings(**settings),
+        PATHS,
     )
 
 

@@ -4,16 +4,26 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent
-from mutationlab.planting.syntax.tree import called, dotted, is_none, last_name, statement_of
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    called,
+    comment_above,
+    docstring,
+    dotted,
+    is_none,
+    last_name,
+    message,
+    statement_of,
+    words,
+)
 
 GROUP = re.compile(r"\((?:(?<=and \().* or |(?<=not \().* (?:or|and) |(?<=[ (]\().* or .*\) and )")
 RULE = re.compile(r"\b(never|only|must|unless|always|requires?|both|either|cannot|neither)\b")
 FILLER = {"self", "none", "isinstance", "hasattr", "getattr", "value", "name", "type", "with"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for group in source.nodes(ast.BoolOp, near=GROUP):
         start, end = source.span(group)
         outer = source.parent(group)
@@ -90,12 +100,12 @@ def is_stated(source: Source, group: ast.AST, guards: list[ast.expr], arms: list
     if any(names(source, guards) & names(source, [arm]) for arm in arms):
         return False  # The arm may imply the guard.
     statement = statement_of(source, group)
-    texts = [intent.comment_above(source, statement)]
+    texts = [comment_above(source, statement)]
     if isinstance(statement, ast.Return):
-        texts += intent.docstring(source, statement).split(". ")
+        texts += docstring(source, statement).split(". ")
     if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Raise):
-        texts.append(intent.message(source, statement.body))
-    about = {word for name in names(source, guards) for word in intent.words(name)} - FILLER
+        texts.append(message(source, statement.body))
+    about = {word for name in names(source, guards) for word in words(name)} - FILLER
     rules = [text.lower() for text in texts if RULE.search(text.lower())]
     return any(len(word) > 3 and word in rule for word in about for rule in rules)
 

@@ -5,16 +5,18 @@ import builtins
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import (
+from mutationlab.syntax import (
     FUNCTIONS,
+    Proposal,
+    Source,
     called,
     dotted,
     enclosing,
     function_of,
     last_name,
+    parameters,
+    reads,
+    words,
 )
 
 # Exception is no wider than these, or they test whether a module or a name exists.
@@ -52,7 +54,7 @@ SYSTEM |= {"shutdown", "send", "sendall", "recv", "bind", "connect", "accept", "
 SYSTEM |= {"run"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for block in source.nodes(ast.Try):
         if not block.handlers or (caught := block.handlers[-1].type) is None:
             continue
@@ -87,7 +89,7 @@ def hides(source: Source, handler: ast.ExceptHandler) -> bool:
             return False
     if any(TAKES_OVER.search(called(getattr(each, "value", None))) for each in handler.body):
         return False
-    for name in scopes.reads(source, handler, handler.name) if handler.name else ():
+    for name in reads(source, handler, handler.name) if handler.name else ():
         user = source.parent(name)
         if isinstance(user, ast.Attribute | ast.Assign | ast.keyword | ast.Return):
             return False
@@ -147,4 +149,4 @@ def is_open(source: Source, call: ast.Call, caught: set[str]) -> bool:
     if (caught.isdisjoint(BAD_INPUT) and not is_root) or EFFECTS.intersection(said[:1] + said[-1:]):
         return "from" not in said  # As in `create_from_text`, which converts.
     function = function_of(source, call)
-    return name == root and function is not None and name in scopes.parameters(function)
+    return name == root and function is not None and name in parameters(function)

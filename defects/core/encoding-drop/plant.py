@@ -4,9 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.tree import called, dotted, string
+from mutationlab.syntax import Proposal, Source, called, dotted, in_file, is_read, latest, string
 
 TEXT_MODE = re.compile(r"[rwaxt+]{1,3}")
 # No locale reads ASCII differently.
@@ -15,7 +13,7 @@ NO_LOSS = {"ascii", "us-ascii", "locale"}
 ASCII_PATH = re.compile(r"devnull|/dev/|/proc/|/sys/|__file__|builtin|bundled|resources")
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for keyword in source.nodes(ast.keyword, near=("encoding=", "encoding =")):
         call, codec = source.parent(keyword), string(keyword.value)
         if keyword.arg != "encoding" or codec is None or codec.lower() in NO_LOSS:
@@ -32,7 +30,7 @@ def opens_text(source: Source, call: ast.Call) -> bool:
     if any(keyword.arg is None for keyword in call.keywords):
         return False
     if name == "open":  # It may be `from codecs import open`.
-        return all(map(scopes.is_read, scopes.in_file(source, name)))
+        return all(map(is_read, in_file(source, name)))
     if name in ("io.open", "os.fdopen") or called(call) == "TextIOWrapper":
         return True
     if not isinstance(call.func, ast.Attribute) or dotted(call.func.value) == "self":
@@ -53,7 +51,7 @@ def only_ascii(source: Source, call: ast.Call) -> bool:
         return isinstance(item, ast.Expr) or carries_ascii(source, call)
     block, name = source.parent(item), dotted(item.optional_vars)
     uses = [each for each in source.walk(block or item, ast.Name) if each.id == name]
-    return all(carries_ascii(source, use) for use in uses if scopes.is_read(use))
+    return all(carries_ascii(source, use) for use in uses if is_read(use))
 
 
 def carries_ascii(source: Source, file: ast.expr) -> bool:
@@ -76,7 +74,7 @@ def is_ascii(source: Source, text: ast.expr) -> bool:
         if isinstance(piece, ast.BinOp):
             pieces += (piece.left, piece.right)
         elif isinstance(piece, ast.Name):
-            value = scopes.latest(source, piece)
+            value = latest(source, piece)
             pieces.append(None if value in pieces else value)
         elif isinstance(piece, ast.Call) and called(piece) == "str":
             pieces += piece.args
@@ -90,7 +88,7 @@ def is_ascii(source: Source, text: ast.expr) -> bool:
     return True
 
 
-def without(source: Source, call: ast.Call, keyword: ast.keyword) -> Edit | None:
+def without(source: Source, call: ast.Call, keyword: ast.keyword) -> Proposal | None:
     """Take one comma along, the one on the argument's own line."""
     start, end = source.span(keyword)
     before = source.code[source.span(call)[0] : start].rstrip(" ")

@@ -4,10 +4,18 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import called, function_of, integer
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    bindings,
+    called,
+    function_of,
+    integer,
+    latest,
+    owner,
+    parameters,
+    words,
+)
 
 # Saves time: an operator before a string, a call, a constant or a big number, or after a string.
 WORTH_A_LOOK = re.compile(
@@ -23,7 +31,7 @@ FEW |= {"shape", "dims", "axes", "iterables"}
 LARGEST_SHARED_INT = 256  # CPython keeps one object for each small int and each single character.
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for test in source.nodes(ast.Compare, near=WORTH_A_LOOK):
         if len(test.ops) == 1 and (swap := SWAPS.get(type(test.ops[0]))):
             left, right = test.left, test.comparators[0]
@@ -49,17 +57,17 @@ def separate(source: Source, made: ast.expr, other: ast.expr) -> bool:
 def is_unbounded_length(source: Source, node: ast.expr) -> bool:
     match node:
         case ast.Call(ast.Name("len"), [ast.Name(name)]):
-            return bool(scopes.owner(source, node, name)) and FEW.isdisjoint(words(name))
+            return bool(owner(source, node, name)) and FEW.isdisjoint(words(name))
         case ast.Call(ast.Name("len"), [ast.Call(ast.Name("set"), [ast.Name(name)])]):
             function = function_of(source, node)  # A test for repeats in the caller's data.
-            return function is not None and name in scopes.parameters(function)
+            return function is not None and name in parameters(function)
     return False
 
 
 def is_word(source: Source, node: ast.expr | None) -> bool:
     """A string of two or more characters, written out or as a named constant."""
     if isinstance(node, ast.Name):
-        node = scopes.latest(source, node)
+        node = latest(source, node)
     if isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
         return len(node.value) > 1
     return False
@@ -69,18 +77,18 @@ def is_new_string(source: Source, node: ast.expr | None) -> bool:
     if isinstance(node, ast.Name) and (function := function_of(source, node)):
         text = source.text(function)  # Looking at the text first saves time.
         if "split(" in text or "partition(" in text:  # As in `key, value = line.split("=")`.
-            holders = map(source.parent, scopes.bindings(source, function, node.id))
+            holders = map(source.parent, bindings(source, function, node.id))
             lines = [source.parent(each) if type(each) is ast.Tuple else None for each in holders]
             if lines and all(called(getattr(line, "value", None)) in SPLITS for line in lines):
                 return True
         if f"{node.id} = " in text or f"{node.id}: " in text:
-            node = scopes.latest(source, node)
+            node = latest(source, node)
     if isinstance(node, ast.Subscript):
         if isinstance(node.slice, ast.Slice):
             return True
         whole = node.value
         if isinstance(whole, ast.Name) and integer(node.slice) is not None:
-            return called(scopes.latest(source, whole)) in SPLITS
+            return called(latest(source, whole)) in SPLITS
         return called(whole) in SPLITS
     is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
     return called(node) in NEW_STRING if is_method else called(node) == "input"

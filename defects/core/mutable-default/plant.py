@@ -3,12 +3,24 @@
 import ast
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.callees import functions
-from mutationlab.planting.syntax.excerpts import lines_of
-from mutationlab.planting.syntax.kinds import attributes
-from mutationlab.planting.syntax.tree import Function, dotted, function_of, is_none, statement_of
+from mutationlab.syntax import (
+    Function,
+    Proposal,
+    Source,
+    assigned,
+    attributes,
+    dotted,
+    function_of,
+    functions,
+    is_none,
+    is_read,
+    latest,
+    lines_of,
+    mentions,
+    parameters,
+    position,
+    statement_of,
+)
 
 EMPTY = {"[]": "[]", "list()": "[]", "{}": "{}", "dict()": "{}", "set()": "set()"}
 GROWS = {"append", "extend", "insert"}
@@ -16,7 +28,7 @@ MERGES = {"add", "update", "setdefault"}  # Repeating these with constants chang
 SHRINKS = {"clear", "pop", "remove", "discard"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for function in functions(source):
         args = function.args
         if not args.defaults and not args.kw_defaults:
@@ -24,7 +36,7 @@ def sites(source: Source) -> Iterator[Edit | None]:
         text = lines_of(source, function)
         if "[]" not in text and "{}" not in text and "t()" not in text:
             continue
-        for name, (_, default) in scopes.parameters(function).items():
+        for name, (_, default) in parameters(function).items():
             if default and is_none(default) and f"{name} is " in text:
                 empty = shared_default(source, function, name)
                 yield source.replace(default, empty) if empty else None
@@ -32,13 +44,13 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 def shared_default(source: Source, function: Function, name: str) -> str | None:
     """The empty container that stands in for None, if it goes on to collect things."""
-    uses = scopes.mentions(source, function, name)[1:]
+    uses = mentions(source, function, name)[1:]
     guard = statement_of(source, uses[0]) if uses else None
     if guard is None or guard not in function.body or not (found := fallback(guard, name)):
         return None
     target, fresh = found
-    uses = [use for use in uses if scopes.position(use)[0] > (guard.end_lineno or 0)]
-    if any(scopes.assigned(source, use) and not scopes.is_read(use) for use in uses):
+    uses = [use for use in uses if position(use)[0] > (guard.end_lineno or 0)]
+    if any(assigned(source, use) and not is_read(use) for use in uses):
         return None
     if any(method(source, use) in SHRINKS for use in uses):  # It may be empty again by the end.
         return None
@@ -49,7 +61,7 @@ def shared_default(source: Source, function: Function, name: str) -> str | None:
     for holder in holders:
         if isinstance(holder, ast.Attribute) and dotted(holder.value) == "self":
             others = attributes(source, holder)
-            stores = [each for each in others if not scopes.is_read(each)]
+            stores = [each for each in others if not is_read(each)]
             rebound = [each for each in stores if function_of(source, each) is function]
             if all(statement_of(source, e) in source.walk(guard) or e is holder for e in rebound):
                 uses += others
@@ -92,6 +104,6 @@ def collects(source: Source, use: ast.AST) -> bool:
     call = source.parent(parent) if parent else None
     if not isinstance(call, ast.Call) or call.func is not parent:
         return False
-    given = [scopes.latest(source, a) if isinstance(a, ast.Name) else a for a in call.args]
+    given = [latest(source, a) if isinstance(a, ast.Name) else a for a in call.args]
     varies = any(not isinstance(each, ast.Constant | ast.Dict) for each in given)
     return method(source, use) in GROWS or (method(source, use) in MERGES and varies)

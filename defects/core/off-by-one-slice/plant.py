@@ -4,10 +4,23 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.intent import docstring, words
-from mutationlab.planting.syntax.tree import ancestors, called, function_of, integer, shape
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    ancestors,
+    bindings,
+    called,
+    docstring,
+    function_of,
+    integer,
+    is_read,
+    latest,
+    owner,
+    parameters,
+    reads,
+    shape,
+    words,
+)
 
 SLICE = re.compile(r"\[[^\[\]\n\"':]*:[^\[\]\n]+\]")
 UNSPACED = re.compile(r"\[\w*:\w+( ?)[+-] ?\w+\]")  # As in `[:n+1]`, where black has `[: n + 1]`.
@@ -17,17 +30,13 @@ LIMITS |= {"k", "num"}
 NO_MATTER = re.compile(r"""== (?:["']\./["']|os\.(?:path\.)?curdir)|__in\b""")
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for cut in source.nodes(ast.Subscript, near=SLICE):
         part = cut.slice
         if not isinstance(part, ast.Slice) or part.upper is None or part.step is not None:
             continue
         scope, bound = function_of(source, cut) or source.tree, part.upper
-        if (
-            not scopes.is_read(cut)
-            or not can_grow(source, cut, bound)
-            or zipped(source, scope, cut)
-        ):
+        if not is_read(cut) or not can_grow(source, cut, bound) or zipped(source, scope, cut):
             continue
         if NO_MATTER.search(source.lines[cut.lineno - 1]) or is_unpacked(source, cut):
             continue
@@ -47,7 +56,7 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
     """Not the end of the sequence, counted from the end, a midpoint, or possibly None."""
-    value = scopes.latest(source, bound) if isinstance(bound, ast.Name) else None
+    value = latest(source, bound) if isinstance(bound, ast.Name) else None
     for each in (bound, value):
         match each:
             case ast.Call(ast.Name("len"), [whole]) if shape(whole) == shape(cut.value):
@@ -60,7 +69,7 @@ def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
         return isinstance(bound.op, ast.Add | ast.Mult)
     function = function_of(source, cut)
     if isinstance(bound, ast.Name) and function and value is None:
-        arg, default = scopes.parameters(function).get(bound.id, (None, None))
+        arg, default = parameters(function).get(bound.id, (None, None))
         declared = [source.text(each) for each in (arg, default) if each]
         if re.search(r"\b(None|Optional)\b", " ".join(declared)):
             tests = [getattr(above, "test", None) for above in ancestors(source, cut)]
@@ -78,7 +87,7 @@ def zipped(source: Source, scope: ast.AST, cut: ast.Subscript) -> bool:
     uses: list[ast.AST] = [cut]
     match source.parent(cut):
         case ast.Assign([ast.Name(name)]) if "zip(" in source.code:
-            uses += scopes.reads(source, scope, name)
+            uses += reads(source, scope, name)
     return any(called(source.parent(use)) == "zip" for use in uses)
 
 
@@ -125,15 +134,15 @@ def is_limit(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
         return leaves and not {"limit", "max"}.isdisjoint(words(bound.attr))
     if not isinstance(bound, ast.Name) or LIMITS.isdisjoint(words(bound.id)):
         return False
-    function = scopes.owner(source, bound, bound.id)
+    function = owner(source, bound, bound.id)
     if function is None:  # A constant may just bound how much is looked at, so the part must leave.
-        return leaves and (integer(scopes.latest(source, bound)) or 0) > 0
-    return all(isinstance(each, ast.arg) for each in scopes.bindings(source, function, bound.id))
+        return leaves and (integer(latest(source, bound)) or 0) > 0
+    return all(isinstance(each, ast.arg) for each in bindings(source, function, bound.id))
 
 
 def is_page(source: Source, cut: ast.Subscript, start: ast.expr, bound: ast.expr) -> bool:
     """`x[start : start + size]`, or the same with the sum named first."""
-    match scopes.latest(source, bound) if isinstance(bound, ast.Name) else bound:
+    match latest(source, bound) if isinstance(bound, ast.Name) else bound:
         case ast.BinOp(same, ast.Add(), ast.Name() as width) if shape(same) == shape(start):
             return is_limit(source, cut, width)
     return False
@@ -173,7 +182,7 @@ def plus_one(source: Source, bound: ast.expr, suffix: str) -> str:
     return text + suffix
 
 
-def widened(source: Source, part: ast.Slice, bound: ast.expr) -> Edit:
+def widened(source: Source, part: ast.Slice, bound: ast.expr) -> Proposal:
     if UNSPACED not in source.cache:
         source.cache[UNSPACED] = UNSPACED.search(source.code)
     style = source.cache[UNSPACED]

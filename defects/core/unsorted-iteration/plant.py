@@ -4,16 +4,21 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent, scopes
-from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import (
+from mutationlab.syntax import (
+    Proposal,
+    Source,
     ancestors,
     called,
+    docstring,
     dotted,
     function_of,
+    kind_of,
     last_name,
+    latest,
+    position,
+    reads,
     statement_of,
+    words,
 )
 
 LISTINGS = {"listdir", "scandir", "iterdir", "glob", "iglob", "rglob"}
@@ -25,7 +30,7 @@ VERBOSE = re.compile("verbos|debug", re.IGNORECASE)
 PROMISE = re.compile(r"(?<!not )\b(sorted|alphabetical(ly)?|(a|de)scending)\b", re.IGNORECASE)
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for call in source.nodes(ast.Call, near="sorted("):
         if dotted(call.func) != "sorted" or len(call.args) != 1:
             continue
@@ -42,7 +47,7 @@ def is_unordered(source: Source, items: ast.expr | None) -> bool:
         if isinstance(items, ast.GeneratorExp | ast.ListComp):
             items = items.generators[0].iter
         elif isinstance(items, ast.Name):
-            items = scopes.latest(source, items)
+            items = latest(source, items)
     return False
 
 
@@ -51,7 +56,7 @@ def is_promised(source: Source, call: ast.Call) -> bool:
     function = function_of(source, call)
     if function is None:
         return False
-    if not PROMISE.search(f"{function.name.replace('_', ' ')} {intent.docstring(source, call)}"):
+    if not PROMISE.search(f"{function.name.replace('_', ' ')} {docstring(source, call)}"):
         return False
     return sum(called(each) in ("sorted", "sort") for each in source.walk(function, ast.Call)) == 1
 
@@ -96,13 +101,13 @@ def is_diagnostic(source: Source, value: ast.AST) -> bool:
     if any(VERBOSE.search(source.text(test)) for test in tests):
         return True
     names += map(last_name, getattr(statement, "targets", [getattr(statement, "target", None)]))
-    return not DIAGNOSTICS.isdisjoint(intent.words(" ".join(names)))
+    return not DIAGNOSTICS.isdisjoint(words(" ".join(names)))
 
 
 def later_reads(source: Source, name: ast.Name) -> list[ast.Name]:
     """None at all if the list is sorted again, or indexed."""
-    found = scopes.reads(source, function_of(source, name) or source.tree, name.id)
-    later = [each for each in found if scopes.position(each) > scopes.position(name)]
+    found = reads(source, function_of(source, name) or source.tree, name.id)
+    later = [each for each in found if position(each) > position(name)]
     for user in map(source.parent, later):
         if getattr(user, "attr", "") == "sort" or isinstance(user, ast.Subscript):
             return []
@@ -119,7 +124,7 @@ def changes(source: Source, loop: ast.For, call: ast.expr) -> bool:
     return bool(name and re.search(rf"{change}|del {re.escape(name)}\[", source.text(loop)))
 
 
-def unsorted(source: Source, call: ast.Call, items: ast.expr) -> Edit | None:
+def unsorted(source: Source, call: ast.Call, items: ast.expr) -> Proposal | None:
     user, text = source.parent(call), source.text(items)
     only_iterated = isinstance(user, ast.For | ast.comprehension | ast.YieldFrom) or (
         called(user) in ("join", "writelines", "writerows", *KEEPS_ORDER)

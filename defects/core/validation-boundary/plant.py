@@ -4,11 +4,22 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent, scopes
-from mutationlab.planting.syntax.conditions import holds, terms
-from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import ancestors, called, dotted, function_of, integer, shape
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    ancestors,
+    called,
+    docstring,
+    dotted,
+    function_of,
+    holds,
+    integer,
+    kind_of,
+    message,
+    parameters,
+    shape,
+    terms,
+)
 
 SIGNS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 TOGGLED = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
@@ -22,7 +33,7 @@ NUMBERS = "zero one two three four five six seven eight nine ten"
 WORDS = {(1, 0): r"(?<!non-)positive|empty|non-?zero", (0, -1): r"negative|positive"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for statement in source.nodes(ast.Raise):
         guard = source.parent(statement)
         if not isinstance(guard, ast.If) or guard.body[-1] is not statement:
@@ -38,13 +49,13 @@ def sites(source: Source) -> Iterator[Edit | None]:
 
 def loosened(
     source: Source, guard: ast.If, left: ast.expr, sign: str, right: ast.expr, rejects: bool
-) -> Edit | None:
+) -> Proposal | None:
     """`rejects` tells whether the guard raises when the comparison is true."""
     on_right = integer(left) is None
     value, bound = (left, right) if on_right else (right, left)
     if isinstance(bound, ast.Tuple):
         return None
-    said = intent.message(source, guard.body).lower()
+    said = message(source, guard.body).lower()
     bound_forbidden = ("=" in sign) == rejects
     toggle = source.replace_between(left, right, sign, TOGGLED[sign])
     number = integer(bound)
@@ -72,12 +83,12 @@ def loosened(
 
 def one_further(
     source: Source, guard: ast.If, value: ast.expr, bound: ast.expr, is_minimum: bool
-) -> Edit | None:
+) -> Proposal | None:
     """`len(x) > limit` becomes `len(x) > limit + 1`, where the message quotes the limit."""
     if not isinstance(bound, ast.Name | ast.Attribute):
         return None
     function = function_of(source, guard)
-    given = function is not None and dotted(value) in scopes.parameters(function)
+    given = function is not None and dotted(value) in parameters(function)
     if called(value) != "len" and not (given and kind_of(source, value) == "int"):
         return None  # A counter's cap is arbitrary.
     quoted = (each for statement in guard.body for each in source.walk(statement, type(bound)))
@@ -89,7 +100,7 @@ def one_further(
 def about(source: Source, guard: ast.If, value: ast.expr) -> list[str]:
     """The docstring's sentences that give a rule for the value."""
     name = source.text(value).lower()
-    sentences = re.split(r"\. | :param ", intent.docstring(source, guard).lower())
+    sentences = re.split(r"\. | :param ", docstring(source, guard).lower())
     return [each for each in sentences if "must" in each and name in re.findall(r"\w+", each)]
 
 

@@ -5,10 +5,25 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent, scopes
-from mutationlab.planting.syntax.kinds import annotation_of, kind_of, kind_of_targets
-from mutationlab.planting.syntax.tree import Function, ancestors, dotted, function_of
+from mutationlab.syntax import (
+    Function,
+    Proposal,
+    Source,
+    ancestors,
+    annotation_of,
+    assigned,
+    bindings,
+    docstring,
+    dominates,
+    dotted,
+    function_of,
+    kind_of,
+    kind_of_targets,
+    mentions,
+    parameters,
+    position,
+    words,
+)
 
 KEYWORD_VALUE = re.compile(r"=(?<=\w=)([a-z_]\w*)[,)\n]")
 NEIGHBOURS = 200  # Characters. Two keywords further apart are not looked at.
@@ -17,7 +32,7 @@ VAGUE = re.compile(r"[\"']?(\w+\.)?(Optional\[|Union\[)?(\w+\.)?(str|Any|object)
 FILLER = {"get", "the", "of", "to", "a", "all", "is", "list", "dict", "set", "new", "result"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for statement in source.nodes(ast.Return):
         if isinstance(statement.value, ast.Name):
             yield from returned(source, statement, statement.value)
@@ -29,22 +44,22 @@ def sites(source: Source) -> Iterator[Edit | None]:
             yield from passed(source, node)
 
 
-def returned(source: Source, statement: ast.Return, name: ast.Name) -> Iterator[Edit]:
+def returned(source: Source, statement: ast.Return, name: ast.Name) -> Iterator[Proposal]:
     """The function's name or docstring names the right local, and not the other."""
     function = function_of(source, statement)
     if function is None or len(function.body) < 3:
         return
-    docstring = intent.docstring(source, statement)
-    if name.id.strip("_").partition("_")[0].lower() not in f"{function.name} {docstring}".lower():
+    documented = docstring(source, statement)
+    if name.id.strip("_").partition("_")[0].lower() not in f"{function.name} {documented}".lower():
         return
-    promise = RETURNS.search(docstring)
-    said = set(intent.words(f"{function.name} {promise[1] if promise else ''}"))
-    right = set(intent.words(name.id)) - FILLER
+    promise = RETURNS.search(documented)
+    said = set(words(f"{function.name} {promise[1] if promise else ''}"))
+    right = set(words(name.id)) - FILLER
     if not right or not right <= said:
         return
     targets = (each for step in function.body for each in plain_targets(step))
     for other in dict.fromkeys(each.id for each in targets):
-        wrong = set(intent.words(other)) - FILLER
+        wrong = set(words(other)) - FILLER
         if not (wrong - right and right - wrong and said.isdisjoint(wrong - right)):
             continue
         own = type_of(source, function, name.id)
@@ -62,12 +77,12 @@ def plain_targets(statement: ast.stmt) -> list[ast.Name]:
     return [each for each in found if isinstance(each, ast.Name)]
 
 
-def passed(source: Source, call: ast.Call) -> Iterator[Edit]:
+def passed(source: Source, call: ast.Call) -> Iterator[Proposal]:
     """`f(low=low, high=high)` becomes `f(low=low, high=low)`: the slip of a copied argument."""
     names = [k.value for k in call.keywords if type(k.value) is ast.Name and k.value.id == k.arg]
     if len(names) < 2 or (function := function_of(source, call)) is None:
         return
-    given = scopes.parameters(function)
+    given = parameters(function)
     types = {n.id: declared(source, *given[n.id]) if n.id in given else "" for n in names}
     for other, name in pairwise(names):
         alike = same_type((name.id, other.id), types[name.id], types[other.id])
@@ -78,14 +93,14 @@ def passed(source: Source, call: ast.Call) -> Iterator[Edit]:
 def interchangeable(source: Source, function: Function, name: ast.Name, other: str) -> bool:
     """Both bound on every path, and not known to be equal here."""
     pair = (name.id, other)
-    bound = [scopes.bindings(source, function, each) for each in pair]
+    bound = [bindings(source, function, each) for each in pair]
     for targets in bound:
-        if not targets or not scopes.dominates(source, targets[0], name):
+        if not targets or not dominates(source, targets[0], name):
             return False
         if any(isinstance(getattr(target, "ctx", None), ast.Del) for target in targets):
             return False
     for target in (*bound[0], *bound[1]):
-        value = scopes.assigned(source, target)
+        value = assigned(source, target)
         copied = value.args[0] if isinstance(value, ast.Call) and len(value.args) == 1 else value
         if dotted(copied) in pair or len(getattr(source.parent(target), "targets", ())) > 1:
             return False
@@ -102,7 +117,7 @@ def declared(source: Source, arg: ast.arg, default: ast.expr | None) -> str:
 
 def type_of(source: Source, function: Function, name: str) -> str:
     """A local's type, as far as the file tells."""
-    targets = scopes.bindings(source, function, name)
+    targets = bindings(source, function, name)
     annotation = annotation_of(source, targets[0]) if targets else None
     return source.text(annotation) if annotation else kind_of_targets(source, targets)
 
@@ -120,8 +135,8 @@ def same_type(names: tuple[str, str], one: str, other: str) -> bool:
 
 def has_changed(source: Source, function: Function, name: str, use: ast.Name) -> bool:
     """Whether by this point the name can hold more than the literal that it started as."""
-    first, *rest = scopes.mentions(source, function, name)
-    start = scopes.assigned(source, first)
+    first, *rest = mentions(source, function, name)
+    start = assigned(source, first)
     if start is None or source.walk(start, ast.Name):
         return True
-    return any(scopes.position(each) < scopes.position(use) for each in rest)
+    return any(position(each) < position(use) for each in rest)

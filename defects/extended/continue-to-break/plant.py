@@ -4,10 +4,19 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent
-from mutationlab.planting.syntax.excerpts import comments, followers, lines_after, lines_of
-from mutationlab.planting.syntax.tree import LOOPS, enclosing, function_of
+from mutationlab.syntax import (
+    LOOPS,
+    Proposal,
+    Source,
+    comment_above,
+    comments,
+    docstring,
+    enclosing,
+    followers,
+    function_of,
+    lines_after,
+    lines_of,
+)
 
 Loop = ast.For | ast.AsyncFor
 
@@ -22,7 +31,7 @@ ORDERED = re.compile(r"\b(?:sorted|range|reversed|count)\(")
 SAYS_STOP = re.compile(r"\b(?:first|stop|until|no further|no more|don't continue|leading)\b", re.I)
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for jump in source.nodes(ast.Continue) + source.nodes(ast.Break):
         guard, loop = source.parent(jump), enclosing(source, jump, *LOOPS)
         if not isinstance(loop, Loop) or loop.orelse:
@@ -75,9 +84,9 @@ def ends_search(source: Source, loop: Loop, guard: ast.If, test: str) -> bool:
         return False
     is_last = loop.body[-1] is guard  # There a `continue` does nothing, which is wrong on its face.
     if not is_last:
-        said = f"{intent.comment_above(source, loop)} {comments(lines_of(source, loop))}"
+        said = f"{comment_above(source, loop)} {comments(lines_of(source, loop))}"
         if not SAYS_STOP.search(
-            f"{said} {function.name.replace('_', ' ')} {intent.docstring(source, loop)}"
+            f"{said} {function.name.replace('_', ' ')} {docstring(source, loop)}"
         ):
             return False
     varying = per_item(source, loop, guard)

@@ -4,16 +4,21 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.callees import Callee, calls_to, functions, resolve
-from mutationlab.planting.syntax.excerpts import followers, lines_of
-from mutationlab.planting.syntax.tree import (
+from mutationlab.syntax import (
+    Callee,
     Function,
+    Proposal,
+    Source,
     ancestors,
+    calls_to,
     dotted,
+    followers,
     function_of,
+    functions,
     last_name,
+    lines_of,
+    parameters,
+    resolve,
 )
 
 # Forwarding these is a matter of speed or of wording, so that nothing goes wrong without them.
@@ -24,7 +29,7 @@ ORDERING = {"sorted", "min", "max", "heapq.nlargest", "heapq.nsmallest", "heapq.
 ORDER_KEYWORD = re.compile(r"=(?:key|reverse)\b")
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for call in likely_calls(source):
         # An override may have a default where its parent has none.
         if (callee := resolve(source, call)) and not callee.is_override:
@@ -71,7 +76,7 @@ def forwarded(call: ast.Call, callee: Callee) -> Iterator[tuple[ast.AST, ast.exp
 
 def matters(source: Source, callee: Callee, value: ast.expr, name: str) -> bool:
     """Whether the callee has a default, uses the value, and cannot get it in another way."""
-    default = scopes.parameters(callee.function).get(name, (None, None))[1]
+    default = parameters(callee.function).get(name, (None, None))[1]
     if default is None or name in COSMETIC:
         return False
     if isinstance(value, ast.Attribute) and callee.function.name != "__init__":
@@ -91,7 +96,7 @@ def is_passed_on(source: Source, value: ast.expr, name: str) -> bool:
         # It must be read elsewhere, and not be stored where the callee may find it.
         if text.count(name) < 2 + (type(source.parent(value)) is ast.keyword):
             return False
-        if f".{name} = {name}\n" in text or name not in scopes.parameters(caller):
+        if f".{name} = {name}\n" in text or name not in parameters(caller):
             return False
     # Under a test of the value, it may be known to equal the default.
     tests = (each.test for each in ancestors(source, value) if isinstance(each, ast.If | ast.IfExp))
@@ -128,7 +133,7 @@ def code_of(source: Source, function: Function) -> str:
     return lines_of(source, body[0], function) if body else ""
 
 
-def without(source: Source, call: ast.Call, argument: ast.AST) -> Edit | None:
+def without(source: Source, call: ast.Call, argument: ast.AST) -> Proposal | None:
     """Take the argument out with one comma, where it shares its line with another or the call."""
     start, end = source.span(argument)
     code = source.code

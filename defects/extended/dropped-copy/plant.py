@@ -3,11 +3,25 @@
 import ast
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.excerpts import followers, lines_after, lines_of
-from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import Function, called, dotted, function_of, last_name, shape
+from mutationlab.syntax import (
+    Function,
+    Proposal,
+    Source,
+    bindings,
+    called,
+    dotted,
+    followers,
+    function_of,
+    is_read,
+    kind_of,
+    last_name,
+    lines_after,
+    lines_of,
+    mentions,
+    parameters,
+    position,
+    shape,
+)
 
 CONVERTERS = {"list", "dict", "set"}
 COPIES = CONVERTERS | {"copy", "deepcopy"}
@@ -17,7 +31,7 @@ RESIZES = {"append", "extend", "insert", "add", "pop", "popitem", "remove", "dis
 MUTATES = RESIZES | {"update", "setdefault", "sort", "reverse", "difference_update"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for line in source.nodes(ast.Assign) + source.nodes(ast.AnnAssign):
         if (copy := line.value) and type(copy) in FORMS and (original := copied(copy)):
             target = line.targets[0] if isinstance(line, ast.Assign) else line.target
@@ -61,10 +75,10 @@ def is_shared(source: Source, function: Function, name: str) -> bool:
         return name == "self.__dict__" and "cached" not in lines_of(source, function)
     if attribute and f"def {attribute}(" in source.code:  # A property may make a new one each time.
         return False
-    is_parameter = root in scopes.parameters(function)
+    is_parameter = root in parameters(function)
     if is_parameter and attribute:
         return True
-    return len(scopes.bindings(source, function, root)) == is_parameter
+    return len(bindings(source, function, root)) == is_parameter
 
 
 def keeps_type(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
@@ -73,7 +87,7 @@ def keeps_type(source: Source, function: Function, copy: ast.expr, original: ast
         return True
     if kind := kind_of(source, original):
         return kind == converter
-    parameter, default = scopes.parameters(function).get(dotted(original), (None, None))
+    parameter, default = parameters(function).get(dotted(original), (None, None))
     if parameter is None:
         return converter == "dict"
     target = getattr(source.parent(copy), "targets", [None])[0]
@@ -94,11 +108,11 @@ def is_changed(source: Source, function: Function, target: ast.expr, original: a
     rest = lines_after(source, target, function)
     if not followers(rest, name) or f"{dotted(original)} = " in rest:  # It replaces the original.
         return False
-    for use in scopes.mentions(source, function, name):
-        if scopes.position(use) > scopes.position(target):
+    for use in mentions(source, function, name):
+        if position(use) > position(target):
             if changes(source, use, MUTATES):
                 return True
-            if not scopes.is_read(use):
+            if not is_read(use):
                 break
     return False
 
@@ -118,7 +132,7 @@ def changes(source: Source, use: ast.AST, methods: set[str], stores: bool = True
         return stores
     if isinstance(parent, ast.AugAssign):  # Only a list is sure to grow in place.
         return parent.target is use and isinstance(parent.value, ast.List | ast.ListComp)
-    if isinstance(parent, ast.Attribute) and scopes.is_read(parent):
+    if isinstance(parent, ast.Attribute) and is_read(parent):
         return parent.attr in methods and called(source.parent(parent)) == parent.attr
     if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is use:
         return isinstance(parent.ctx, ast.Del) or (stores and isinstance(parent.ctx, ast.Store))

@@ -4,19 +4,26 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.excerpts import followers, is_looked_into, lines_after, lines_of
-from mutationlab.planting.syntax.guards import negated, operands
-from mutationlab.planting.syntax.intent import docstring
-from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import (
+from mutationlab.syntax import (
     Function,
+    Proposal,
+    Source,
+    bindings,
     called,
+    docstring,
     dotted,
+    followers,
     function_of,
+    is_looked_into,
     is_none,
+    kind_of,
     last_name,
+    latest,
+    lines_after,
+    lines_of,
+    negated,
+    operands,
+    position,
 )
 
 _QUANTITIES = """
@@ -37,7 +44,7 @@ KINDS = {"list", "dict", "set", "str", "bytes", "int", "float"}
 NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fetchall", "tuple"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     may_tell = bool(ANNOTATED.search(source.code) or ZERO_MEANS.search(source.code))
     for branch in source.nodes(ast.If) + source.nodes(ast.IfExp, near=" None else"):
         for test in operands(branch.test):
@@ -49,7 +56,7 @@ def sites(source: Source) -> Iterator[Edit | None]:
                 yield as_none_test(source, branch, test, subject)
 
 
-def as_truth_test(source: Source, branch: ast.If | ast.IfExp, test: ast.Compare) -> Edit | None:
+def as_truth_test(source: Source, branch: ast.If | ast.IfExp, test: ast.Compare) -> Proposal | None:
     name, function = dotted(test.left), function_of(source, branch)
     # Private state may be kept away from 0 by the rest of its class.
     if not name or "._" in name or not function or not may_be_zero(source, function, test.left):
@@ -89,7 +96,9 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
     return not is_looked_into(lines_of(source, function), dotted(subject))
 
 
-def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Name) -> Edit | None:
+def as_none_test(
+    source: Source, branch: ast.If, test: ast.expr, subject: ast.Name
+) -> Proposal | None:
     """An empty value gets past a guard that names it, or that protects `x[0]` or `1 / x`."""
     name, first, last = subject.id, branch.body[0], branch.body[-1]
     # The edit the other way is not made on plurals, so `items is None` must stay rare among plants.
@@ -99,10 +108,7 @@ def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Na
             return None
         guarded = lines_of(source, branch, branch.test if hasattr(first, "body") else first)
         # A filtered list is so often empty that the first call would crash.
-        if (
-            not breaks_on_empty(guarded, name)
-            or type(scopes.latest(source, subject)) is ast.ListComp
-        ):
+        if not breaks_on_empty(guarded, name) or type(latest(source, subject)) is ast.ListComp:
             return None
         edit = source.replace(test, f"{name} is not None", (f"truth{kind}", "is not None"))
     else:
@@ -118,11 +124,11 @@ def as_none_test(source: Source, branch: ast.If, test: ast.expr, subject: ast.Na
 
 def may_be_empty(source: Source, subject: ast.Name) -> bool:
     """A match or a database row is either None or true, so both tests would be the same."""
-    if (value := scopes.latest(source, subject)) is not None:
+    if (value := latest(source, subject)) is not None:
         return called(value) in NEVER_NONE or kind_of(source, value) in KINDS
     function = function_of(source, subject)
-    bound = scopes.bindings(source, function, subject.id) if function else []
-    earlier = [each for each in bound if scopes.position(each) < scopes.position(subject)]
+    bound = bindings(source, function, subject.id) if function else []
+    earlier = [each for each in bound if position(each) < position(subject)]
     if len(earlier) == 1 and isinstance(earlier[0], ast.arg):
         return not subject.id.endswith(("match", "row"))
     return kind_of(source, subject) in KINDS

@@ -4,17 +4,20 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax.excerpts import followers, is_looked_into, lines_of
-from mutationlab.planting.syntax.guards import negated
-from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import (
+from mutationlab.syntax import (
+    Proposal,
+    Source,
     called,
     dotted,
+    followers,
     function_of,
+    is_looked_into,
     is_none,
     last_name,
+    lines_of,
+    negated,
     siblings,
+    words,
 )
 
 OPPOSITES: dict[type, tuple[str, str]] = {
@@ -42,7 +45,7 @@ MARKER = re.compile(r"_*(?:no_\w+|not_(?:set|given|provided)|missing|sentinel|ma
 FILLER = {"self", "not", "is", "in", "the", "a", "of", "to", "none", "len", "get", "s", "has"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for guard in source.nodes(ast.If):
         test, first = guard.test, guard.body[0]
         if type(test) is ast.BoolOp or test.lineno != test.end_lineno:
@@ -158,7 +161,7 @@ def is_same(one: ast.AST, other: ast.AST | None) -> bool:
     return type(one) is type(other) and dotted(one) == dotted(other) != ""
 
 
-def inverted(source: Source, test: ast.expr) -> Edit | None:
+def inverted(source: Source, test: ast.expr) -> Proposal | None:
     if isinstance(test, ast.Compare):
         if len(test.ops) > 1:
             return None

@@ -3,18 +3,24 @@
 import ast
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.callees import resolve
-from mutationlab.planting.syntax.excerpts import has_aligned_lines, lines_of
-from mutationlab.planting.syntax.guards import negated
-from mutationlab.planting.syntax.tree import Function, dotted, function_of
+from mutationlab.syntax import (
+    Function,
+    Proposal,
+    Source,
+    dotted,
+    function_of,
+    has_aligned_lines,
+    lines_of,
+    negated,
+    reads,
+    resolve,
+)
 
 COROUTINES = {"asyncio.sleep", "asyncio.wait", "asyncio.wait_for", "asyncio.to_thread"}
 COROUTINES |= {"anyio.sleep", "trio.sleep"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     if not source.nodes(ast.AsyncFunctionDef):
         return
     for wait in source.nodes(ast.Await, near="await "):
@@ -56,8 +62,7 @@ def fails_quietly(source: Source, function: Function, wait: ast.Await) -> bool:
     """Whether the coroutine is dropped, tested or handed back. Other uses would crash at once."""
     parent = source.parent(wait)
     if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
-        reads = scopes.reads(source, function, target.id)
-        uses = [use for use in reads if use.lineno > parent.lineno]
+        uses = [use for use in reads(source, function, target.id) if use.lineno > parent.lineno]
         return bool(uses) and all(takes_anything(source, use) for use in uses)
     return isinstance(parent, ast.Expr) or takes_anything(source, wait)
 

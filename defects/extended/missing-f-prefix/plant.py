@@ -4,9 +4,15 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax.excerpts import followers, lines_of
-from mutationlab.planting.syntax.tree import called, function_of, statement_of
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    called,
+    followers,
+    function_of,
+    lines_of,
+    statement_of,
+)
 
 # Read from the text, since the positions inside an f-string differ between versions of Python.
 PIECE = re.compile(r"""\#[^\n]* | (\w*) ('{3}|"{3}|'|") ((?:\\.|[^\\])*?) \2""", re.X | re.S)
@@ -24,7 +30,7 @@ CODE = re.compile(
 TEMPLATE = re.compile(r"\.format(?:_map)?\(|emplate")
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for string in source.nodes(ast.JoinedStr, near=OPENING):
         function = function_of(source, string)
         is_shown = function is not None and function.name == "__repr__"  # It only looks like code.

@@ -4,16 +4,23 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax.excerpts import (
+from mutationlab.syntax import (
+    LOOPS,
+    Function,
+    Proposal,
+    Source,
+    called,
+    dotted,
+    enclosing,
     followers,
+    function_of,
     has_aligned_lines,
     is_looked_into,
     lines_after,
     lines_of,
+    next_statement,
+    operands,
 )
-from mutationlab.planting.syntax.guards import next_statement, operands
-from mutationlab.planting.syntax.tree import LOOPS, Function, called, dotted, enclosing, function_of
 
 # A guard with one of these often only words the error that the code below would raise anyway.
 RAISED_ANYWAY = {"KeyError", "IndexError", "ZeroDivisionError", "FileNotFoundError"}
@@ -21,7 +28,7 @@ RAISED_ON_USE = {"TypeError", "AttributeError", "ImportError"}
 UNREACHABLE = re.compile(r"AssertionError|no cover|(?:never|not|n't) happen|unreachable")
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for statement in source.nodes(ast.Raise):
         guard, error = source.parent(statement), statement.exc
         if not isinstance(guard, ast.If | ast.ExceptHandler) or statement.cause:

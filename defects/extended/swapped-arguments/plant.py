@@ -5,12 +5,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from mutationlab.planting.source import Direction, Edit, Source
-from mutationlab.planting.syntax import scopes
-from mutationlab.planting.syntax.callees import Callee, calls_to, functions, resolve
-from mutationlab.planting.syntax.excerpts import is_looked_into, lines_of
-from mutationlab.planting.syntax.intent import words
-from mutationlab.planting.syntax.tree import Function, called, dotted, last_name, string
+from mutationlab.syntax import (
+    Callee,
+    Direction,
+    Function,
+    Proposal,
+    Source,
+    called,
+    calls_to,
+    dotted,
+    functions,
+    is_looked_into,
+    last_name,
+    lines_of,
+    parameters,
+    reads,
+    resolve,
+    string,
+    words,
+)
 
 # By convention, names that end in the words of one group hold values of one type.
 GROUPS = (
@@ -28,7 +41,7 @@ ORDER_BLIND = {"eq", "equal", "equals", "equivalent", "same", "compare", "differ
 ORDER_BLIND |= {"distance", "overlap", "overlaps", "common", "changed", "match", "should"}
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     calls: list[ast.Call] = []
     for function in functions(source):
         args = function.args.args
@@ -84,8 +97,8 @@ def family(name: str) -> str:
 
 def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
     """Values of two types would crash the first call, instead of giving a wrong result."""
-    parameters = scopes.parameters(callee.function)
-    one, other = (parameters[name][0].annotation for name in pair)
+    declared = parameters(callee.function)
+    one, other = (declared[name][0].annotation for name in pair)
     if one and other and "Any" not in (last_name(one), last_name(other)):
         return source.text(one) == source.text(other)
     text = lines_of(source, callee.function)
@@ -98,8 +111,8 @@ def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
     if callee.is_override or len(looked_into) > 1:
         return False
     # With no other sign, both must be used alike: for the same attributes, in text or in sums.
-    reads = [scopes.reads(source, callee.function, name) for name in pair]
-    parents = [[source.parent(use) for use in uses] for uses in reads]
+    both_uses = [reads(source, callee.function, name) for name in pair]
+    parents = [[source.parent(use) for use in uses] for uses in both_uses]
     if True in looked_into:
         first, second = ({getattr(each, "attr", "") for each in side} for side in parents)
         return first == second and "" not in first
@@ -119,7 +132,7 @@ def order_matters(source: Source, callee: Callee, pair: tuple[str, str]) -> bool
     if "abs(" in text or "** 2" in text or f"= {pair[1]}, {pair[0]}" in text:
         return False
     one, other = (
-        {role(source, use) for use in scopes.reads(source, callee.function, name)} for name in pair
+        {role(source, use) for use in reads(source, callee.function, name)} for name in pair
     )
     return bool(one and other) and one != other
 

@@ -4,18 +4,21 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.planting.source import Edit, Source
-from mutationlab.planting.syntax import intent
-from mutationlab.planting.syntax.excerpts import lines_of
-from mutationlab.planting.syntax.kinds import kind_of
-from mutationlab.planting.syntax.tree import (
+from mutationlab.syntax import (
     LOOPS,
+    Proposal,
+    Source,
+    comment_above,
+    docstring,
     dotted,
     enclosing,
     function_of,
     integer,
+    kind_of,
     last_name,
+    lines_of,
     statement_of,
+    words,
 )
 
 PAIRS = {"min": "max", "any": "all", "+=": "-=", "and": "or"}
@@ -36,7 +39,7 @@ NUMBERS = {"amount", "quantity", "price", "cost", "balance", "cents"}
 BUILTIN = re.compile(r"\((?<=[^\w.](?:min|max|any|all)\()")
 
 
-def sites(source: Source) -> Iterator[Edit | None]:
+def sites(source: Source) -> Iterator[Proposal | None]:
     for call in source.nodes(ast.Call, near=BUILTIN):
         old = dotted(call.func)
         if old == "max" and len(call.args) == 2 and {0, 1}.intersection(map(integer, call.args)):
@@ -56,14 +59,14 @@ def sites(source: Source) -> Iterator[Edit | None]:
                 yield exchange(source, test.values[0], test.values[1], old)
 
 
-def exchange(source: Source, left: ast.expr, right: ast.expr, old: str) -> Edit | None:
+def exchange(source: Source, left: ast.expr, right: ast.expr, old: str) -> Proposal | None:
     return source.replace_between(left, right, old, OPPOSITE[old], (old, OPPOSITE[old]))
 
 
 def says(operator: str, *texts: str) -> bool:
     """Whether the first text that speaks for either operator speaks only for this one."""
     for text in texts:
-        said = set(intent.words(text))
+        said = set(words(text))
         right, wrong = said & SIGN_WORDS[operator], said & SIGN_WORDS[OPPOSITE[operator]]
         if right or wrong:
             return not wrong
@@ -72,20 +75,20 @@ def says(operator: str, *texts: str) -> bool:
 
 def purpose(source: Source, statement: ast.stmt) -> tuple[str, ...]:
     """What names a statement's result: its target, or the function that returns it."""
-    comment = intent.comment_above(source, statement)
+    comment = comment_above(source, statement)
     if isinstance(statement, ast.Assign):
         return last_name(statement.targets[0]), comment
     if isinstance(statement, ast.Return) and (function := function_of(source, statement)):
-        return function.name, intent.docstring(source, statement).partition(". ")[0], comment
+        return function.name, docstring(source, statement).partition(". ")[0], comment
     return (comment,)
 
 
 def call_is_explained(source: Source, call: ast.Call, old: str) -> bool:
     parent = source.parent(call)
     if old == "min" and len(call.args) == 2:
-        bounds = {word for each in call.args for word in intent.words(last_name(each))}
+        bounds = {word for each in call.args for word in words(last_name(each))}
         if bounds & {"max", "limit", "cap"}:  # `min(n, limit)` is a cap.
-            return "max" not in intent.words(last_name(getattr(parent, "targets", [None])[0]))
+            return "max" not in words(last_name(getattr(parent, "targets", [None])[0]))
     if isinstance(parent, ast.keyword):
         return says(old, parent.arg or "")
     statement = statement_of(source, call)
@@ -109,7 +112,7 @@ def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
         if name in source.text(loop.test) or f"[{name}]" in lines_of(source, loop):
             return False
     # Text and lists have no `-=`, and sets no `+=`.
-    if not NUMBERS.isdisjoint(intent.words(last_name(step.value))[-1:]):
+    if not NUMBERS.isdisjoint(words(last_name(step.value))[-1:]):
         return True
     kinds = (kind_of(source, each) for each in (step.value, step.target))
     return any(kind in ("int", "float") for kind in kinds)

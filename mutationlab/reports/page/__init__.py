@@ -4,14 +4,14 @@ import base64
 import hashlib
 from string import Template
 
+from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.reports import tables
 from mutationlab.reports.markup import escaped, joined, tag
 from mutationlab.reports.page import figures, plants, walkthrough
 from mutationlab.reports.svg import asset
-from mutationlab.scoring.result import Result
 
 
-def report(result: Result) -> str:
+def report(result: ScoredRun) -> str:
     script, caveat = asset("report.js"), result.metrics.caveat
     return Template(asset("report.html")).substitute(
         style=asset("report.css"),

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+from mutationlab.analysis.ranking import ScoredRun
+from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import tables
 from mutationlab.reports.markup import Markup, joined, tag
 from mutationlab.reports.text import plain
-from mutationlab.scoring.card import Card
-from mutationlab.scoring.result import Result
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 404, 14, 214
 
 
-def _floor(result: Result) -> float:
+def _floor(result: ScoredRun) -> float:
     """The low end of the rate's axis, which goes below 0 only when some figure does."""
     lows = [min([card.rate, *(card.headline.interval or ())]) for card in result.cards]
     return min(0, math.floor(min(lows) * 4 + 0.2) / 4)
@@ -25,7 +25,7 @@ def _scrolling(title: str, header: Sequence[object], rows: Sequence[Markup], not
     return joined([box, tag("p", note, class_="dim") if note else ""])
 
 
-def ranking(result: Result) -> Markup:
+def ranking(result: ScoredRun) -> Markup:
     content, low = tables.ranking(result), _floor(result)
 
     def at(value: float) -> float:
@@ -68,7 +68,7 @@ def table(content: tables.Table) -> Markup:
     )
 
 
-def plots(result: Result) -> Markup:
+def plots(result: ScoredRun) -> Markup:
     noise = "noise: stray findings per 1,000 lines"
     found = [_plot(result, "Catch rate against noise", noise, lambda c: c.metrics.noise_per_kloc)]
     if any(card.metrics.cost for card in result.cards):
@@ -77,11 +77,13 @@ def plots(result: Result) -> Markup:
     return joined(found, "\n")
 
 
-def _cost_of_a_pass(card: Card) -> float | None:
+def _cost_of_a_pass(card: Scorecard) -> float | None:
     return card.metrics.cost and card.metrics.cost / card.metrics.repeats
 
 
-def _plot(result: Result, title: str, axis: str, value: Callable[[Card], float | None]) -> Markup:
+def _plot(
+    result: ScoredRun, title: str, axis: str, value: Callable[[Scorecard], float | None]
+) -> Markup:
     points = [(card, x) for card in result.cards if (x := value(card)) is not None]
     largest, low = max(x for _, x in points), _floor(result)
     # flag-all's noise is a thousand times anyone's, so a wide range goes on a logarithmic axis.
@@ -130,7 +132,7 @@ def _plot(result: Result, title: str, axis: str, value: Callable[[Card], float |
 
 
 def _points(
-    points: Sequence[tuple[Card, float]], to_y: Callable[[float], float]
+    points: Sequence[tuple[Scorecard, float]], to_y: Callable[[float], float]
 ) -> Iterator[Markup]:
     taken: list[tuple[float, float, float]] = []
     for card, x in points:

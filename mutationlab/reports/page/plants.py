@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from mutationlab.analysis.ranking import ScoredRun
+from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import tables
 from mutationlab.reports.markup import Markup, escaped, joined, tag
 from mutationlab.reports.text import plain
-from mutationlab.scoring.card import Card
 from mutationlab.scoring.noise import LISTED
-from mutationlab.scoring.result import Result
+from mutationlab.scoring.outcomes import NearestFindings, Outcome
 from mutationlab.scoring.rule import POINTS
-from mutationlab.scoring.verdicts import Outcome, Said
 from mutationlab.store.key import Plant
-from mutationlab.system import pytext
+from mutationlab.system import sourcetext
 
 _AROUND = 3
 # For all quoted findings together, which keeps a page of thousands of plants under 10 MB.
 _QUOTE_BYTES = 3_000_000
 
 
-def parts(result: Result) -> dict[str, Markup]:
-    plants, cards = result.exam.plants, result.cards
+def parts(result: ScoredRun) -> dict[str, Markup]:
+    plants, cards = result.run.plants, result.cards
     quotes = 2 * len(plants) * sum(card.metrics.repeats for card in cards)
     room = max(40, min(2000, _QUOTE_BYTES // quotes))
     others = [each for card in cards for each in _other_findings(card, result)]
@@ -28,7 +28,7 @@ def parts(result: Result) -> dict[str, Markup]:
     files.update(mark.path for card in cards for mark in card.noise.false_alarms.listed())
     struck = [
         tag("li", tag("code", tables.place(plant)), f" {plant.defect}: {reason}")
-        for plant, reason in result.exam.rulings.struck.items()
+        for plant, reason in result.run.rulings.struck.items()
     ]
     return {
         "verdict_options": _options(POINTS),
@@ -48,13 +48,13 @@ def _options(values: Iterable[str]) -> Markup:
 
 @lru_cache(maxsize=4)
 def _lines(data: bytes) -> list[str]:
-    return pytext.lines(pytext.decode(data))
+    return sourcetext.lines(sourcetext.decode(data))
 
 
-def diff(result: Result, plant: Plant) -> Markup:
+def diff(result: ScoredRun, plant: Plant) -> Markup:
     """The one-line edit, in its surroundings."""
-    exam = result.exam
-    lines = _lines(exam.contents[exam.key.batches[plant.twin].files[plant.path]])
+    run = result.run
+    lines = _lines(run.contents[run.key.batches[plant.twin].files[plant.path]])
     head, old, new, tail = tables.edit(plant)
 
     def around(first: int, last: int) -> Markup:
@@ -74,8 +74,8 @@ def _badge(outcome: Outcome) -> Markup:
     return tag("b", outcome.verdict, class_=outcome.verdict.lower())
 
 
-def _plant(result: Result, index: int, room: int) -> Markup:
-    plant, cards = result.exam.plants[index], result.cards
+def _plant(result: ScoredRun, index: int, room: int) -> Markup:
+    plant, cards = result.run.plants[index], result.cards
     badges = (
         tag("span", card.name, " ", *map(_badge, card.outcomes[index]), data_r=card.name)
         for card in cards
@@ -119,7 +119,7 @@ def _fitted(text: str, room: int) -> Markup:
     )
 
 
-def _quoted(said: Said, room: int) -> Markup:
+def _quoted(said: NearestFindings, room: int) -> Markup:
     if said.error is not None:
         return tag("span", _fitted(f"failed: {said.error}", room))
     quotes: list[Markup] = []
@@ -135,7 +135,7 @@ def _quoted(said: Said, room: int) -> Markup:
     return tag("span", joined(quotes or ["nothing in this file"], "<br>"))
 
 
-def _group(title: str, card: Card, total: int, items: list[Markup]) -> Markup:
+def _group(title: str, card: Scorecard, total: int, items: list[Markup]) -> Markup:
     rest = tag("p", f"And {total - LISTED:,} more.", class_="dim") if total > LISTED else ""
     summary = tag("summary", f"{title}: {card.name} ({total:,})")
     return tag(
@@ -143,8 +143,8 @@ def _group(title: str, card: Card, total: int, items: list[Markup]) -> Markup:
     )
 
 
-def _other_findings(card: Card, result: Result) -> Iterator[Markup]:
-    batches = result.exam.key.batches
+def _other_findings(card: Scorecard, result: ScoredRun) -> Iterator[Markup]:
+    batches = result.run.key.batches
     if card.failures:
         items = [
             tag(

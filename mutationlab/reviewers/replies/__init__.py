@@ -5,9 +5,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from mutationlab.llm.faults import hopeless
 from mutationlab.reviewers.replies import embedded, envelopes, failures, lines, shapes
 from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
-from mutationlab.store.journal import Mark, Record, Settings
+from mutationlab.store.journal import JournalSettings, Mark, Record
 from mutationlab.system import strictjson
 from mutationlab.system.words import tail
 
@@ -17,18 +18,20 @@ _THINK = "(?:think|thinking|thought|reasoning)"
 _RETRACTION = re.compile(r"(?i)\b(final|revised|corrected) (answer|review|findings|list|json)\b")
 
 
-def reread(record: Record, settings: Settings, paths: Collection[str]) -> Record:
+def reread(record: Record, settings: JournalSettings, paths: Collection[str]) -> Record:
     """The record, with findings or an error as today's parser reads its raw reply."""
     if record.raw is None or record.aborted:
         return record
     text, stderr = _cleaned(record.raw), _cleaned(record.stderr)
     wanted, usage = settings.reply_format, record.usage
+    stop = failures.cannot_start(record.exit, stderr)
     try:
         found = _json_in(text, wanted)
         answer = None if record.exit is None else envelopes.opened(found.leading, wanted)
         if answer:
             usage = answer.usage
             if answer.error:
+                stop = stop or hopeless(answer.error)
                 raise Unreadable(answer.error)
             # The envelope says that all went well, and agents log their retries as errors.
             text, wanted, stderr = _cleaned(answer.text), "auto", ""
@@ -42,7 +45,8 @@ def reread(record: Record, settings: Settings, paths: Collection[str]) -> Record
                 raise Unreadable("the answer is empty")
             failures.refuse_complaints(stderr, paths)
     except Unreadable as error:
-        return replace(record, findings=None, error=_explained(record, error), usage=usage)
+        problem = _explained(record, error)
+        return replace(record, findings=None, error=problem, usage=usage, hopeless=stop)
     return replace(record, findings=marks or [], error=None, usage=usage)
 
 
@@ -106,7 +110,7 @@ def _reviews(found: embedded.Found, strict: bool) -> list[Any]:
     return reports if reports or strict else list(filter(shapes.is_finding, found.values))
 
 
-def _is_clean(record: Record, text: str, settings: Settings, empty_list: bool) -> bool:
+def _is_clean(record: Record, text: str, settings: JournalSettings, empty_list: bool) -> bool:
     """Whether the reviewer said that it found nothing. False for silence; else it raises."""
     pattern, silent = settings.clean_pattern, not text.strip()
     # grep and its like exit 1 when they find nothing.

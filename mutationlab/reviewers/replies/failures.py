@@ -25,6 +25,15 @@ _NO_TROUBLE = re.compile(
 )
 
 
+def cannot_start(code: int | None, err: str) -> str | None:
+    """Why a command that failed will fail on every batch, if that is so."""
+    if code == 127 and re.search("not found|No such file", err):
+        return "a program is missing"
+    if err.startswith("bwrap: "):
+        return "the command cannot start in the sandbox; --sandbox-allow PATH shows it more"
+    return None
+
+
 def refuse_crash(code: int, out: str, err: str) -> None:
     """Findings before a crash are half a review. Exit 1 alone is how linters report findings."""
     if code < 0 or code >= 124 or (code and _TRACEBACK in err):

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from mutationlab.batch import Batch, Finding
+from mutationlab.project.languages import PYTHON
 from mutationlab.reviewers.rules import intent, shapes
 from mutationlab.reviewers.rules.scope import FUNCTIONS, Complaints, Scope, own_nodes
 
@@ -27,7 +28,7 @@ _RULES: dict[str, tuple[tuple[type[ast.AST], ...], Callable[[Any, Scope], Compla
 
 def review(batch: Batch) -> Iterator[Finding]:
     for path, text in batch.files.items():
-        if path.endswith(".py"):
+        if PYTHON.has(path):
             for line, rule, message in _complaints(text):
                 yield Finding(path, line, message, rule=rule)
 

@@ -1,0 +1,1 @@
+"""From outcomes to figures: rates, intervals, comparisons and gates."""

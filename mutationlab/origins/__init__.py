@@ -1,0 +1,1 @@
+"""Where plants come from: defect classes, commits and fixes."""

@@ -1,0 +1,127 @@
+"""Run a class's examples: what it must plant, what it must refuse, and probes of the harm."""
+
+import sys
+from dataclasses import dataclass
+
+from mutationlab.errors import MutationLabError
+from mutationlab.origins.packs import DefectClass, check_keys, read_versioned
+from mutationlab.origins.sites import Site, apply, sites_in
+from mutationlab.project.limits import Unusable
+from mutationlab.python.parsing import compile_warnings
+from mutationlab.system import process
+from mutationlab.system.files import scratch_folder
+from mutationlab.system.words import tail
+
+PROBE_SECONDS = 20
+# An ASCII locale and a fixed hash seed make encoding and ordering defects show on every run.
+_PROBE_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "PYTHONUTF8": "0",
+    "PYTHONCOERCECLOCALE": "0",
+    "PYTHONHASHSEED": "1",
+}
+_PROBE = """
+import os, sys
+answer = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
+import example
+probe = compile(sys.stdin.buffer.read().strip(), "probe", "eval")
+try:
+    result = ascii(eval(probe, vars(example)))
+except Exception as error:
+    result = "raises " + type(error).__name__
+print(result, file=answer, flush=True)
+"""
+_KEYS = {"plant": ("why", "source", "after"), "refuse": ("why", "source")}
+
+
+@dataclass(frozen=True)
+class Example:
+    why: str
+    source: str
+    after: str | None = None  # The planted line. With None, the source must have no site.
+    probe: str | None = None  # An expression, evaluated in the source's namespace.
+    gives: str | None = None  # Its `ascii()` in the clean source, or "raises SomeError".
+
+
+@dataclass(frozen=True)
+class ExampleCheck:
+    example: Example
+    problem: str | None = None
+    planted_gives: str | None = None
+
+
+def load_examples(defect: DefectClass) -> list[Example]:
+    path = defect.folder / "examples.toml"
+    if not path.exists():
+        return []
+    table = read_versioned(path)
+    examples = []
+    for kind, entries in table.items():
+        if kind in _KEYS and not (
+            isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
+        ):
+            raise MutationLabError(f"{path}: start each {kind} example with [[{kind}]]")
+        check_keys(path, {kind: entries}, dict.fromkeys(_KEYS, list), required=())
+        for number, entry in enumerate(entries, 1):
+            optional = ("probe", "gives") if kind == "plant" else ()
+            required = _KEYS[kind] + (optional if entry.keys() & optional else ())
+            kinds = dict.fromkeys(_KEYS[kind] + optional, str)
+            check_keys(f"{path}: {kind} {number}", entry, kinds, required)
+            examples.append(Example(**entry))
+    return examples
+
+
+def site_of(defect: DefectClass, example: Example) -> Site | None:
+    """The site that an example expects, or None where it expects none. Else raises Unusable."""
+    sites = sites_in("example.py", example.source.encode(), [defect])
+    for site in sites:
+        if example.after is not None and site.after.strip() == example.after.strip():
+            return site
+    if sites:
+        wanted = "nothing" if example.after is None else f"`{example.after.strip()}`"
+        raise Unusable(f"line {sites[0].line} became `{sites[0].after.strip()}`; expected {wanted}")
+    if example.after is not None:
+        raise Unusable("nothing was planted")
+    return None
+
+
+def run_example(defect: DefectClass, example: Example) -> ExampleCheck:
+    clean = example.source.encode()
+    try:
+        warned = compile_warnings(clean)
+        site = site_of(defect, example)
+        if site is None:
+            return ExampleCheck(example)
+        planted = apply(site, clean)
+        if compile_warnings(planted) > warned and not defect.may_warn:
+            return ExampleCheck(example, "the plant draws a new warning from the compiler")
+        if example.probe is None:
+            return ExampleCheck(example)
+        if (right := _probe(clean, example.probe)) != example.gives:
+            return ExampleCheck(example, f"the clean probe gives {right}; expected {example.gives}")
+        if (wrong := _probe(planted, example.probe)) == right:
+            return ExampleCheck(
+                example, f"the probe gives {right} with the plant too: it shows no harm"
+            )
+    except Unusable as problem:
+        return ExampleCheck(example, str(problem))
+    return ExampleCheck(example, planted_gives=wrong)
+
+
+def _probe(code: bytes, probe: str) -> str:
+    with scratch_folder() as folder:
+        (folder / "example.py").write_bytes(code)
+        done = process.run(
+            [sys.executable, "-B", "-c", _PROBE],
+            cwd=folder,
+            env=process.environment(folder) | _PROBE_ENVIRONMENT | {"PYTHONPATH": str(folder)},
+            stdin=probe.encode(),
+            timeout=PROBE_SECONDS,
+        )
+    if done.timed_out:
+        raise Unusable(f"the probe did not end in {PROBE_SECONDS} seconds")
+    if done.code or not done.out:
+        last = done.err.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Unusable(f"the probe could not run: {tail(last) or 'it gave no result'}")
+    return done.out.decode(errors="replace").strip()

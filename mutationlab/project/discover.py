@@ -1,0 +1,156 @@
+"""Which of the user's files are sources."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from mutationlab.errors import MutationLabError
+from mutationlab.project import walk
+from mutationlab.project.ignores import can_read_ignores
+from mutationlab.project.languages import PACKAGE_FILE, PYTHON, is_test
+from mutationlab.store.folder import is_run
+from mutationlab.system.files import has, real
+from mutationlab.system.progress import Progress
+
+# A header that says so of the file itself, and not one that only speaks of generated things.
+_GENERATED = re.compile(
+    rb"""(?m)^\W*(\#|"{3}|'{3})\W*(\w+: )?("""
+    rb"(this|the) (file|code|module) (is|was|has been) [\w -]{0,20}generated"
+    rb"|this is an? [\w -]{0,20}generated|(auto-?|automatically |machine-)generated"
+    rb"|(code |file )?generated( (by|from|with|using|auto|file|code)|\W*$|[.,:]))"
+    rb"|^\W*\#.*@generated|(^|[#.,;:!-])\W*do not edit"
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    root: Path
+    sources: tuple[str, ...]  # Relative to the root, which itself is "".
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+
+    def wants(self, path: str) -> bool:
+        """By name alone. What the user named is never left out by a default."""
+        if not PYTHON.has(path) or matches(path, self.exclude):
+            return False
+        if self.include and not matches(path, self.include):
+            return False
+        return any(self._below(source, path) for source in self.sources)
+
+    def _below(self, source: str, path: str) -> bool:
+        if source and not path.startswith(f"{source}/"):
+            return path == source
+        rest = path[len(source) :].lstrip("/")
+        if any(part[0] == "." or walk.is_foreign_name(part) for part in rest.split("/")):
+            return False
+        asked = matches(path, [pattern for pattern in self.include if "test" in pattern])
+        return (asked or not is_test(rest)) and not rest.endswith(PYTHON.generated)
+
+
+def is_generated(data: bytes) -> bool:
+    head = b"\n".join(data[:1000].lower().split(b"\n", 6)[:6])
+    return (b"generated" in head or b"do not edit" in head) and bool(_GENERATED.search(head))
+
+
+def matches(path: str, patterns: Sequence[str]) -> bool:
+    """A pattern fits a path or one of its folders. With no slash, it fits a name at any depth."""
+    if not patterns:
+        return False
+    parts = path.split("/")
+    places = ["/".join(parts[: n + 1]) for n in range(len(parts))]
+    for given in patterns:
+        pattern = given.replace("\\", "/").removeprefix("./").strip("/")
+        names = places if "/" in pattern else places + parts
+        if any(
+            fnmatchcase(name, form)
+            for form in (pattern, pattern.replace("**/", ""))
+            for name in names
+        ):
+            return True
+    return False
+
+
+def select(
+    sources: Sequence[str | Path],
+    root: str | Path | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> Selection:
+    if not sources:
+        raise MutationLabError(
+            "no sources; name files or folders, or set sources in mutationlab.toml"
+        )
+    places = [real(source) for source in sources]
+    for source, place in zip(sources, places, strict=True):
+        if not os.path.exists(source):
+            raise MutationLabError(f"{source}: no such file or folder")
+        if run := next(filter(is_run, (place, *place.parents)), None):
+            raise MutationLabError(f"{source}: {run} is a run folder, which is never a source")
+    top = _default_root(places) if root is None else real(root)
+    if not top.is_dir():
+        raise MutationLabError(f"{root}: --root must be a folder")
+    for source, place in zip(sources, places, strict=True):
+        if not place.is_relative_to(top):
+            raise MutationLabError(f"{source}: lies outside the root, {top}")
+    names = {"/".join(place.relative_to(top).parts) for place in places}
+    return Selection(top, tuple(sorted(names)), tuple(include), tuple(exclude))
+
+
+def _default_root(places: list[Path]) -> Path:
+    here = Path.cwd().resolve()
+    if all(place.is_relative_to(here) for place in places):
+        return here
+    try:
+        common = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in places]))
+    except ValueError:
+        raise MutationLabError("the sources lie on different drives") from None
+    # A package keeps its name in its paths.
+    return next((f for f in (common, *common.parents) if not has(f, PACKAGE_FILE)), common)
+
+
+def find(selection: Selection, progress: Progress) -> tuple[list[str], list[tuple[str, str]]]:
+    """The sources' paths, and what had to be skipped, with the reasons."""
+    root, paths, skipped = selection.root, set(), set()
+    if not can_read_ignores(root):
+        progress.note("note: git is not on PATH, so the files that it ignores are not left out")
+
+    def enter(folder: walk.Entry) -> bool:
+        hidden = folder.path.rpartition("/")[2].startswith(".")
+        return not (hidden or folder.ignored or matches(folder.path, selection.exclude))
+
+    for source in selection.sources:
+        if (root / source).is_dir():
+            for entry in walk.walk(root, root / source, enter, PYTHON.suffixes):
+                if entry.ignored:
+                    continue
+                wanted = selection.wants(entry.path)
+                if entry.problem and (wanted or _may_hold_sources(selection, entry.path)):
+                    skipped.add((entry.path, entry.problem))
+                elif wanted and _starts_generated(root / entry.path):
+                    skipped.add((entry.path, "its header says that it is generated"))
+                elif wanted:
+                    paths.add(entry.path)
+        elif not (root / source).is_file():
+            skipped.add((source, "not a regular file"))
+        elif not PYTHON.has(source):
+            skipped.add((source, "not a Python file"))
+        elif selection.wants(source):
+            paths.add(source)
+    return sorted(paths), sorted(skipped)
+
+
+def _may_hold_sources(selection: Selection, path: str) -> bool:
+    return not os.path.isfile(selection.root / path) and selection.wants(
+        f"{path}/any{PYTHON.suffixes[0]}"
+    )
+
+
+def _starts_generated(path: Path) -> bool:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return is_generated(file.read(1000))
+    except OSError:
+        return False  # The scan reports it.

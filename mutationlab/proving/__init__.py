@@ -1,0 +1,1 @@
+"""Run the project's own tests on a plant, in a scratch copy."""

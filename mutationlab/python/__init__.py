@@ -1,0 +1,1 @@
+"""All that knows Python: parsing, the index of a tree, edits and their rules."""

@@ -1,0 +1,80 @@
+"""Refuse an edit that a formatter or a line-length rule would point at."""
+
+import ast
+import re
+
+from mutationlab.python.source import Source
+
+_USUAL_LIMITS = (79, 88, 100, 120)
+_LONGEST_GROUP = 12  # More lines than these never fit on one.
+_SEAM = re.compile(r"""["']\n\s*([A-Za-z]{0,2})["']""")  # Between two pieces of one string.
+
+
+def keeps_layout(source: Source, statement: ast.stmt, line: int, after: str) -> bool:
+    before = source.lines[line - 1]
+    if after != after.rstrip() and before == before.rstrip():
+        return False
+    growth = len(after) - len(before)
+    is_whole = line == statement.lineno and (line == statement.end_lineno or before[-1:] == ":")
+    if growth >= 0 or is_whole:
+        return not _crosses(source, len(before), len(after))
+    first = max(statement.lineno, line - _LONGEST_GROUP)
+    last = min(statement.end_lineno or line, line + _LONGEST_GROUP)
+    if line < first:  # A decorator.
+        return True
+    lines, at = source.lines[first - 1 : last], line - first
+    widths = _joined_widths(lines, at) + _joined_string(lines, at)
+    return not any(_crosses(source, width + growth, width) for width in widths)
+
+
+def _crosses(source: Source, short: int, long: int) -> bool:
+    """Whether a limit that the file may be kept to lies between two widths."""
+    if long <= _USUAL_LIMITS[0]:
+        return False
+    return any(short <= limit < long and _is_kept(source, limit) for limit in _USUAL_LIMITS)
+
+
+def _is_kept(source: Source, limit: int) -> bool:
+    """Even a formatted file has a few long lines, such as those with a URL."""
+    if _is_kept not in source.cache:
+        source.cache[_is_kept] = [n for n in map(len, source.lines) if n > _USUAL_LIMITS[0]]
+    longer = [width for width in source.cache[_is_kept] if width > limit]
+    return len(longer) <= 2 + len(source.lines) // 100
+
+
+def _joined_widths(lines: list[str], at: int) -> list[int]:
+    """How wide each bracket around a line would be if joined: its inside alone, and all of it."""
+    widths, opened = [], list[int]()
+    texts = [line.strip() for line in lines]
+    for close, text in enumerate(texts):
+        if text.startswith((")", "]", "}")) and opened:
+            start = opened.pop()
+            inside = " ".join(texts[start + 1 : close])
+            if start <= at <= close and not inside.endswith(","):  # That comma keeps it split.
+                for bracket in "([{":
+                    inside = inside.replace(f"{bracket} ", bracket)
+                for bracket in ")]}":
+                    inside = inside.replace(f" {bracket}", bracket)
+                widths.append(len(lines[start]) + len(inside) + len(text))
+                if lines[start].endswith(" ("):  # Brackets that only group are then dropped.
+                    widths.append(widths[-1] - 2)
+                if close - start > 2:
+                    widths.append(len(lines[start + 1]) - len(texts[start + 1]) + len(inside))
+        if text.endswith(("(", "[", "{")):
+            opened.append(close)
+    return widths
+
+
+def _joined_string(lines: list[str], at: int) -> list[int]:
+    """How wide a string in pieces would be as one piece, if the line holds one of them."""
+    first = last = at
+    while first and _SEAM.match(f"{lines[first - 1][-1:]}\n{lines[first]}"):
+        first -= 1
+    while lines[last + 1 :] and _SEAM.match(f"{lines[last][-1:]}\n{lines[last + 1]}"):
+        last += 1
+    if first == last:
+        return []
+    text = "\n".join(lines[first : last + 1])
+    width = len(_SEAM.sub("", text))
+    # The whole may take its prefix from a later piece.
+    return [width, width + 1] if any(_SEAM.findall(text)) else [width]

@@ -1,0 +1,82 @@
+"""One Python file, as a defect class sees it: its tree, its text, and ways to propose an edit."""
+
+import ast
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mutationlab.python.index import Index
+
+Direction = tuple[str, str] | None
+
+_COMMENT = re.compile(r"#.*")
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A proposal to put `text` for `code[start:end]`. The engine may still refuse it."""
+
+    node: ast.AST
+    start: int
+    end: int
+    text: str
+    direction: Direction = None
+
+
+class Source(Index):
+    """`code` is the decoded text, with LF line ends and no BOM. Offsets count its characters."""
+
+    def __init__(self, path: str, code: str, tree: ast.Module, encoding: str) -> None:
+        super().__init__(code, tree)
+        self.path = path
+        self.encoding = encoding
+        self.cache: dict[object, Any] = {}  # For analysis that several classes ask for.
+
+    def span(self, node: Any) -> tuple[int, int]:
+        """Where a node starts and ends in `code`, without parentheses around it."""
+        if self.code.isascii():
+            starts = self.line_starts
+            return (
+                starts[node.lineno - 1] + node.col_offset,
+                starts[node.end_lineno - 1] + node.end_col_offset,
+            )
+        start = self._offset(node.lineno, node.col_offset)
+        return start, self._offset(node.end_lineno, node.end_col_offset)
+
+    def text(self, node: ast.AST) -> str:
+        start, end = self.span(node)
+        return self.code[start:end]
+
+    def replace(self, node: ast.AST, text: str, direction: Direction = None) -> Proposal:
+        """Put `text` for a node. The node may span lines, as long as only one of them changes."""
+        return Proposal(node, *self.span(node), text, direction)
+
+    def splice(
+        self, node: ast.AST, start: int, end: int, text: str, direction: Direction = None
+    ) -> Proposal:
+        """Put `text` for `code[start:end]`, which lies within `node`."""
+        first, last = self.span(node)
+        if not first <= start <= end <= last:
+            raise ValueError(f"splice: {start}:{end} is not within the node, at {first}:{last}")
+        return Proposal(node, start, end, text, direction)
+
+    def replace_between(
+        self, left: ast.AST, right: ast.AST, old: str, new: str, direction: Direction = None
+    ) -> Proposal | None:
+        """Put `new` for the operator `old` between two children of one node, if it is there."""
+        start, end = self.span(left)[1], self.span(right)[0]
+        at = _COMMENT.sub(lambda found: " " * len(found[0]), self.code[start:end]).find(old)
+        parent = self.parent(left)
+        if at < 0 or parent is None:
+            return None
+        start, end = start + at, start + at + len(old)
+        if new[:1].isalpha():  # `a==b` must not become `aisb`.
+            new = " " * (not self.code[start - 1].isspace()) + new
+            new += " " * (not self.code[end].isspace())
+        return self.splice(parent, start, end, new, direction)
+
+    def _offset(self, line: int, column: int) -> int:
+        text = self.lines[line - 1]
+        if not text.isascii():  # The tree counts UTF-8 bytes.
+            column = len(text.encode()[:column].decode(errors="ignore"))
+        return self.line_starts[line - 1] + column

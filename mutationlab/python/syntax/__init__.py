@@ -1,0 +1,1 @@
+"""Questions about Python code. `mutationlab.syntax` offers them to defect classes."""

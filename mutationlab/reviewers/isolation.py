@@ -1,0 +1,82 @@
+"""What a sandboxed reviewer may see: its tools, but not the run, the key or the sources."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from mutationlab.project.languages import is_code
+from mutationlab.reviewers.command import Command, value_of
+from mutationlab.store.folder import holds_secret
+from mutationlab.system.files import scratch_folder
+from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
+
+_LIBRARIES = (
+    "lib*/python*/*-packages",
+    "local/lib*/python*/*-packages",
+    "versions/*/lib/python*/site-packages",
+    "envs/*/lib/python*/site-packages",
+)
+
+
+def sandbox_for(
+    command: Command,
+    run: Path,
+    paths: Collection[str],
+    allowed: Sequence[Path],
+    secrets: Sequence[Path],
+) -> Sandbox:
+    """`paths` are those of all the run's batches, and `secrets` what else must stay unseen.
+
+    Reviewing does not know where the sources are. So everything outside the system and the tools
+    is unseen from the start, and a folder that has one of `paths` counts as the project.
+    """
+    sources = [path for path in paths if is_code(path)]
+
+    def is_project(folder: Path) -> bool:
+        return any(os.path.exists(os.path.join(folder, path)) for path in sources)
+
+    def private(folder: Path) -> bool:
+        return Path.cwd().is_relative_to(folder) or is_project(folder)
+
+    tools = toolchains([command.words[0], sys.executable], private)
+    named = (Path(value_of(word)) for word in command.files.values())
+    program = Path(command.words[0])
+    files = [p for p in (program, program.resolve(), *named) if not _withheld(p, run, sources)]
+    visible = (*tools, *files, *(path.absolute() for path in allowed))
+    here = Path.cwd()
+    projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
+    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in secrets)]
+    hidden += [folder for folder in projects if len(folder.parts) > 1]
+    hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
+    sandbox = Sandbox(visible, tuple(dict.fromkeys(hidden)), network=True)
+    with scratch_folder() as folder:
+        sandbox.probe(folder)
+    return sandbox
+
+
+def _withheld(file: Path, run: Path, sources: Collection[str]) -> bool:
+    """A file that the command names is shown to it, unless it would give the answer away."""
+    real = file.resolve()
+    if real.is_relative_to(run.resolve()) or real.as_posix().endswith(
+        tuple(f"/{p}" for p in sources)
+    ):
+        return True
+    with file.open("rb") as opened:
+        return opened.read(1) == b"{" and holds_secret(b"{" + opened.read())
+
+
+def _installed_copies(prefixes: Sequence[Path], sources: Collection[str]) -> Iterator[Path]:
+    """The packages and modules in any visible Python that hold one of the sources."""
+    by_top: dict[str, set[str]] = {}
+    for parts in (path.split("/") for path in sources):
+        for start, top in enumerate(parts):
+            by_top.setdefault(top, set()).add("/".join(parts[start:]))
+    libraries = {
+        lib for prefix in prefixes for pattern in _LIBRARIES for lib in prefix.glob(pattern)
+    }
+    for library in sorted(filter(Path.is_dir, libraries)):
+        for name in sorted(by_top.keys() & set(os.listdir(library))):
+            if any((library / tail).is_file() for tail in by_top[name]):
+                yield library / name
+                yield from library.glob(f"__pycache__/{Path(name).stem}.*")

@@ -1,0 +1,80 @@
+"""A fresh folder for one call of a command: the batch, its context, and in PR mode a repository."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from mutationlab.reviewers.command import BASE_BRANCH, Workspace
+from mutationlab.store.batches import BatchBytes, Files
+from mutationlab.system.files import scratch_folder, write_tree
+from mutationlab.system.git import git, quoted
+from mutationlab.system.words import shared_start
+
+_BRANCH = "change"
+_AUTHOR = b"Developer <developer@example.com> 1700000000 +0000"
+_CONFIG = f"""\
+[core]
+\tlogAllRefUpdates = false
+\tautocrlf = false
+\tattributesFile = {os.devnull}
+\texcludesFile = {os.devnull}
+"""
+
+
+@contextlib.contextmanager
+def laid_out(shown: BatchBytes, uncommitted: bool) -> Iterator[Workspace]:
+    with scratch_folder() as top:
+        folder, around = top / "project", shown.surroundings()
+        write_tree(folder, {**around, **shown.files})
+        patch = None
+        if shown.diff is not None:
+            patch = top / "change.diff"
+            patch.write_bytes(shown.diff)
+            _make_repository(folder, shown, around, uncommitted)
+        yield Workspace(top, folder, patch)
+
+
+def edits_in(workspace: Workspace, shown: BatchBytes) -> dict[str, range]:
+    """The batch's files that a command rewrote, each with the lines whose numbers have moved."""
+    edited = {}
+    for path, data in shown.files.items():
+        file = workspace.folder / path
+        if os.path.isfile(file) and os.access(file, os.R_OK) and (now := file.read_bytes()) != data:
+            old, new = data.splitlines(), now.splitlines()
+            edited[path] = range(
+                shared_start(old, new) + 1, (len(new) + 1) * (len(old) != len(new))
+            )
+    return edited
+
+
+def _make_repository(folder: Path, shown: BatchBytes, around: Files, uncommitted: bool) -> None:
+    """Built from the shown alone, so it can hold no object that the reviewer should not see."""
+    git(folder, "init", "-q", "--template=", own=True)
+    with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
+        config.write(_CONFIG)
+    (folder / ".git" / "HEAD").write_bytes(f"ref: refs/heads/{_BRANCH}\n".encode())
+    stream = _commit(BASE_BRANCH, b"Initial commit") + _files({**around, **shown.base})
+    start = f"from refs/heads/{BASE_BRANCH}\n".encode()
+    if uncommitted:
+        stream += f"reset refs/heads/{_BRANCH}\n".encode() + start
+    else:
+        gone = (b"D %s\n" % quoted(path) for path in shown.base if path not in shown.files)
+        stream += _commit(_BRANCH, b"Update code") + start + b"".join(gone) + _files(shown.files)
+    git(folder, "fast-import", "--quiet", stdin=stream, own=True)
+    git(folder, "reset", "-q", own=True)
+    if uncommitted and (new := [path for path in shown.files if path not in shown.base]):
+        git(folder, "--literal-pathspecs", "add", "-N", "--", *new, own=True)  # So a diff has them.
+
+
+def _commit(branch: str, message: bytes) -> bytes:
+    head = b"commit refs/heads/%s\ncommitter %s\n" % (branch.encode(), _AUTHOR)
+    return head + _data(message + b"\n")
+
+
+def _files(files: Files) -> bytes:
+    return b"".join(b"M 100644 inline %s\n%s" % (quoted(p), _data(files[p])) for p in sorted(files))
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
