@@ -1,4 +1,4 @@
-"""The Python API. Each keyword is the command-line flag of the same name."""
+"""The Python API. Each keyword is the option of the same name, which options.py declares."""
 
 import logging
 import os
@@ -8,15 +8,22 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mutationlab.analysis.metrics import Metrics
-from mutationlab.analysis.ranking import ScoreOptions, result_of
+from mutationlab.analysis.ranking import result_of
 from mutationlab.batch import Batch, Finding, Reviewer
-from mutationlab.origins import job
+from mutationlab.options import (
+    KeyOptions,
+    PlantOptions,
+    ReviewerOptions,
+    ReviewOptions,
+    ScoreOptions,
+)
+from mutationlab.origins.job import Request
 from mutationlab.planting import pipeline
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain
-from mutationlab.reviewers import spec
+from mutationlab.reviewers.spec import open_reviewer, split_name
 from mutationlab.runner import review as runner
-from mutationlab.runner.budget import Budget
+from mutationlab.runner.schedule import in_id_order
 from mutationlab.scoring import evidence
 from mutationlab.store.folder import read_manifest
 from mutationlab.system.progress import Progress
@@ -33,18 +40,18 @@ def plant(
     sources: Place | Iterable[Place],
     out: Place,
     *,
-    plants: int | Literal["all"] = job.PLANTS,
-    controls: int = job.CONTROLS,
+    plants: int | Literal["all"] = PlantOptions.plants,
+    controls: int = PlantOptions.controls,
     classes: str | Iterable[str] = (),
-    pack: Place | Iterable[Place] = "core",
+    pack: Place | Iterable[Place] = PlantOptions.pack,
     seed: str | int | None = None,
     key: Place | None = None,
     include: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
     root: Place | None = None,
     max_file_lines: int | None = None,
-    mode: Literal["files", "pr"] = "files",
-    change_size: int = job.CHANGE_SIZE,
+    mode: Literal["files", "pr"] = PlantOptions.mode,
+    change_size: int = PlantOptions.change_size,
     commits: str | None = None,
     fixes: str | None = None,
     context: bool = False,
@@ -54,31 +61,13 @@ def plant(
     executor: Executor | None = None,
 ) -> Path:
     """Plant and seal a run, and return its folder. `jobs` and `executor` serve `verify`."""
-    request = job.Request(
-        sources=_several(sources),
-        out=Path(out),
-        plants=None if plants == "all" else plants,
-        controls=controls,
-        classes=_several(classes, commas=True),
-        pack=_several(pack, commas=True),
-        seed=None if seed is None else str(seed),
-        key=_path(key),
-        include=_several(include),
-        exclude=_several(exclude),
-        root=_path(root),
-        max_file_lines=max_file_lines,
-        mode=mode,
-        change_size=change_size,
-        commits=commits,
-        fixes=fixes,
-        context=context,
-        verify=verify,
-        keep=keep,
-        jobs=jobs,
-        executor=executor,
+    jobs = jobs or None  # 0 leaves the choice to us.
+    options = PlantOptions.from_keywords(locals())
+    places = [sources] if isinstance(sources, str | os.PathLike) else sources
+    pipeline.plant(
+        Request([os.fspath(place) for place in places], Path(out), options, executor), _Logged()
     )
-    pipeline.plant(request, _Logged())
-    return request.out
+    return Path(out)
 
 
 def review(
@@ -104,59 +93,40 @@ def review(
     reply_format: str | None = None,
     clean_pattern: str | None = None,
     uncommitted: bool = False,
-    sandbox: Literal["none", "bwrap"] = "none",
+    sandbox: Literal["none", "bwrap"] = ReviewerOptions.sandbox,
+    sandbox_allow: Place | Iterable[Place] = (),
 ) -> None:
     """Make the reviews that the journal lacks. A failed one is recorded there, and not raised.
 
     `reviewer` is a function, an object with `review(batch)`, or a spec such as "cmd:ruff ...".
     """
-    given, target = spec.split_name(reviewer) if isinstance(reviewer, str) else (None, reviewer)
-    wanted = spec.Spec(
-        target=target,
-        name=given if name is None else name,
-        prompt=_path(prompt),
-        base_url=base_url,
-        max_tokens=max_tokens,
-        temperature=temperature,
-        body=body or {},
-        reply_format=reply_format,
-        clean_pattern=clean_pattern,
-        price_in=price_in,
-        price_out=price_out,
-        timeout=timeout,
-        repeats=repeats,
-        jobs=jobs,
-        uncommitted=uncommitted,
-        sandbox=sandbox,
+    keywords = locals()
+    options, manifest = ReviewOptions.from_keywords(keywords), read_manifest(Path(run))
+    typed_name, target = split_name(reviewer) if isinstance(reviewer, str) else (None, reviewer)
+    named = open_reviewer(
+        target,
+        typed_name if name is None else name,
+        ReviewerOptions.from_keywords(keywords),
+        manifest.mode,
     )
-    ready = spec.ready(wanted, read_manifest(Path(run)).mode)
-    options = runner.Options(
-        shard, fresh, Budget(max_calls, max_cost), executor, progress=_Logged()
-    )
-    runner.review(Path(run), [ready], options)
+    schedule = in_id_order(manifest, options.shard)
+    sitting = runner.Sitting(Path(run), manifest, schedule, options, executor, progress=_Logged())
+    runner.review(sitting, [named])
 
 
 def score(
     run: Place,
     *,
-    tolerance: int = 0,
-    max_range: int = 1,
+    tolerance: int = ScoreOptions.tolerance,
+    max_range: int = ScoreOptions.max_range,
     require_class: bool = False,
+    max_errors: int = ScoreOptions.max_errors,
     panels: str | Iterable[str] = (),
     key: Place | None = None,
 ) -> Metrics:
     """Score the saved reviews, write the reports, and return the figures of metrics.json."""
-    settings = ScoreOptions(tolerance, max_range, require_class, panels=_several(panels))
-    result = result_of(*evidence.load(Path(run), _path(key)), settings)
+    keywords = locals()
+    options, key_file = ScoreOptions.from_keywords(keywords), KeyOptions.from_keywords(keywords).key
+    result = result_of(*evidence.load(Path(run), key_file), options)
     write_reports(Path(run), result)
     return result.metrics
-
-
-def _path(place: Place | None) -> Path | None:
-    return None if place is None else Path(place)
-
-
-def _several(given: Place | Iterable[Place], commas: bool = False) -> list[str]:
-    if isinstance(given, str) and commas:
-        return given.split(",")
-    return [os.fspath(one) for one in ([given] if isinstance(given, str | os.PathLike) else given)]

@@ -9,7 +9,7 @@ from mutationlab.analysis import stats
 from mutationlab.analysis.compare import compare
 from mutationlab.analysis.metrics import Metrics
 from mutationlab.analysis.scorecard import Scorecard, card_for
-from mutationlab.errors import MutationLabError
+from mutationlab.options import ScoreOptions
 from mutationlab.scoring.evidence import Reviews, SealedRun
 from mutationlab.scoring.panels import panel
 from mutationlab.scoring.rule import Rule
@@ -22,21 +22,6 @@ CAVEAT = (
 )
 _EASY = 0.9
 _GUESSING_NOISE = 30
-
-
-@dataclass(frozen=True)
-class ScoreOptions:
-    tolerance: int = 0
-    max_range: int = 1
-    require_class: bool = False
-    max_errors: int = 0
-    panels: Sequence[str] = ()
-
-    @property
-    def rule(self) -> Rule:
-        if not 0 <= self.tolerance <= 1000 or self.max_range < 1:
-            raise MutationLabError("--tolerance is 0 to 1000, and --max-range 1 or more")
-        return Rule(self.tolerance, self.max_range, self.require_class)
 
 
 @dataclass(frozen=True)
@@ -53,7 +38,7 @@ def with_panels(
 ) -> dict[str, Reviews]:
     everyone = dict(reviewers)
     for text in settings.panels:
-        joined = panel(text, run, everyone, settings.rule)
+        joined = panel(text, run, everyone, Rule.of(settings))
         everyone[joined.name] = joined
     return everyone
 
@@ -62,7 +47,7 @@ def result_of(
     run: SealedRun, reviewers: Mapping[str, Reviews], settings: ScoreOptions
 ) -> ScoredRun:
     cards = [
-        card_for(run, each, settings.rule)
+        card_for(run, each, Rule.of(settings))
         for each in with_panels(run, reviewers, settings).values()
     ]
     cards.sort(

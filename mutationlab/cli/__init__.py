@@ -73,8 +73,10 @@ def _guarded(args: argparse.Namespace) -> int:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"mutationlab: {place}{error.strerror or error}")
     except KeyboardInterrupt:
-        resumes = args.command_name in ("run", "plant", "review")
-        warn("mutationlab: interrupted" + f"; {goes_on(getattr(args, 'fresh', False))}" * resumes)
+        if args.command_name in ("run", "plant", "review"):
+            warn(f"mutationlab: interrupted; {goes_on(getattr(args, 'fresh', False))}")
+        else:
+            warn("mutationlab: interrupted")
         if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
             sys.stdout.flush()
             os._exit(130)  # A Python reviewer on another thread cannot be stopped.

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from mutationlab.cli.console import Console
-from mutationlab.cli.options import names, positive, seconds
 from mutationlab.graders import audit, audit_report
 from mutationlab.graders.plan import prepare
+from mutationlab.system.values import names, positive, seconds
 from mutationlab.system.words import count
 
 

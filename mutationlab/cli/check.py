@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from mutationlab.analysis.ranking import result_of
 from mutationlab.cli import flags
+from mutationlab.options import KeyOptions
 from mutationlab.reports.files import drift, recorded_settings
 from mutationlab.reports.text import plain
 from mutationlab.scoring import evidence
@@ -14,7 +15,7 @@ _SHOWN = 200
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_run(parser)
-    flags.add_key(parser)
+    flags.add(parser, KeyOptions)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -7,11 +7,13 @@ from dataclasses import replace
 from mutationlab.analysis.compare import Comparison, compare
 from mutationlab.analysis.ranking import CAVEAT, is_bundled, with_panels
 from mutationlab.analysis.scorecard import card_for
-from mutationlab.cli import flags, score
+from mutationlab.cli import flags
 from mutationlab.cli.console import warn
+from mutationlab.options import ErrorOptions, KeyOptions, RuleOptions
 from mutationlab.reports import terminal
 from mutationlab.reports.files import recorded_settings
 from mutationlab.scoring import evidence, panels
+from mutationlab.scoring.rule import Rule
 from mutationlab.store.key import Plant
 from mutationlab.system.files import pretty
 
@@ -22,27 +24,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("b", metavar="B", help="the other; the difference is B less A")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--fail-if-worse", action="store_true", help="exit 1 if B is clearly worse")
-    flags.add_max_errors(parser)
-    flags.add_key(parser)
-    score.add_rule(parser)
+    flags.add(parser, KeyOptions, RuleOptions, ErrorOptions)
     parser.epilog = "The hit rule is that of the last `score`, unless flags change it."
 
 
 def main(args: argparse.Namespace) -> int:
     run, saved = evidence.load(args.run, args.key)
-    settings = replace(recorded_settings(args.run), **score.rule_given(args))
+    settings = replace(recorded_settings(args.run), **flags.given(args, RuleOptions))
+    rule, max_errors = Rule.of(settings), flags.read(args, ErrorOptions).max_errors
     known = saved if {args.a, args.b} <= saved.keys() else with_panels(run, saved, settings)
     a, b = (
         card_for(
             run,
-            panels.panel(n, run, saved, settings.rule) if ":" in n else panels.named(known, n),
-            settings.rule,
+            panels.panel(n, run, saved, rule) if ":" in n else panels.named(known, n),
+            rule,
         )
         for n in (args.a, args.b)
     )
-    found = compare(run, a, b, run.headline, args.max_errors)
+    found = compare(run, a, b, run.headline, max_errors)
     aside = sorted(set(range(len(run.plants))) - set(run.headline))
-    real = compare(run, a, b, aside, args.max_errors) if aside else None
+    real = compare(run, a, b, aside, max_errors) if aside else None
     if args.json:
         print(pretty(_as_json(found) | {"real_bugs": real and _as_json(real)}), end="")
     else:

@@ -9,18 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.cli import flags
-from mutationlab.cli.flags import Flag
+from mutationlab.cli.flags import Group
 from mutationlab.errors import MutationLabError, suggest
+from mutationlab.options import KeyOptions, PlantOptions, ReviewerOptions
+from mutationlab.origins.packs import BUNDLED_PACKS
+from mutationlab.system import values
+from mutationlab.system.declare import Form, Option
 from mutationlab.system.files import read_toml
 
+_SOURCES = Option((), "", "", values.path, Form.MANY, flag="sources", name="sources")
+_SPEC = Option("", "", "", flag="spec", name="spec")
 _PROJECT = (
-    Flag("sources", "", "", Path, "many"),
-    *flags.SOURCES,
-    *flags.PLANTING,
-    *flags.JOBS,
-    *flags.REVIEWING,
+    _SOURCES,
+    *(option for option in PlantOptions.declared() if option not in KeyOptions.declared()),
+    *ReviewerOptions.declared(),
 )
-_REVIEWER = (Flag("spec", "", ""), *flags.JOBS, *flags.REVIEWING)
+_REVIEWER = (_SPEC, *ReviewerOptions.declared())
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,17 @@ class Config:
     settings: Mapping[str, Any] = field(default_factory=dict)
     reviewers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def chosen(
-        self, args: argparse.Namespace, among: Iterable[Flag], reviewer: str = ""
-    ) -> dict[str, Any]:
+    def options(self, args: argparse.Namespace, group: type[Group], reviewer: str = "") -> Group:
         """Flags win over a reviewer's own settings, and those over the project's."""
-        wanted = list(among)
-        stored = {**self.settings, **self.reviewers.get(reviewer, {})}
-        return {f.dest: stored[f.dest] for f in wanted if f.dest in stored} | flags.given(
-            args, wanted
-        )
+        layers = (self.settings, self.reviewers.get(reviewer, {}), flags.given(args, group))
+        chosen = {}
+        for option in group.declared():
+            found = [layer[option.name] for layer in layers if option.name in layer]
+            if option.form is Form.LAYERS:
+                chosen[option.name] = [item for items in found for item in items]
+            elif found:
+                chosen[option.name] = found[-1]
+        return group(**chosen)
 
     def sources(self, args: argparse.Namespace) -> list[str | Path]:
         return list(args.sources or self.settings.get("sources", ()))
@@ -71,23 +77,24 @@ def _table(value: Any, place: str) -> dict[str, Any]:
 
 
 def _checked(
-    table: Mapping[str, Any], known: Iterable[Flag], place: str, home: Path
+    table: Mapping[str, Any], known: Iterable[Option], place: str, home: Path
 ) -> dict[str, Any]:
-    by_name, settings = {flag.name: flag for flag in known}, {}
-    for name, value in table.items():
-        flag = by_name.get(name.replace("_", "-"))
-        if flag is None:
-            raise MutationLabError(f"{place}{name} is an unknown setting; {_advice(name, by_name)}")
-        if flag.dest in settings:
-            raise MutationLabError(f"{place}{flag.name} is set twice")
+    by_flag, settings = {option.flag: option for option in known}, {}
+    for key, value in table.items():
+        option = by_flag.get(key.replace("_", "-"))
+        if option is None:
+            raise MutationLabError(f"{place}{key} is an unknown setting; {_advice(key, by_flag)}")
+        if option.name in settings:
+            raise MutationLabError(f"{place}{option.flag} is set twice")
         try:
-            settings[flag.dest] = _value(flag, value, home)
-        except (argparse.ArgumentTypeError, TypeError) as error:
-            raise MutationLabError(f"{place}{name}: {error}") from None
+            _check_type(option, value)
+            settings[option.name] = _from_home(option, option.checked(value), home)
+        except argparse.ArgumentTypeError as error:
+            raise MutationLabError(f"{place}{key}: {error}") from None
     return settings
 
 
-def _advice(name: str, known: Mapping[str, Flag]) -> str:
+def _advice(name: str, known: Mapping[str, Option]) -> str:
     if "key" in name.lower():
         return "API keys come from the environment only, and --key is a flag"
     if name in ("model", "command", "cmd", "reviewer") and "spec" in known:
@@ -95,27 +102,25 @@ def _advice(name: str, known: Mapping[str, Flag]) -> str:
     return suggest(name, [*known, *(["reviewers"] if "sources" in known else [])])
 
 
-def _value(flag: Flag, value: Any, home: Path) -> Any:
-    if flag.form == "switch":
+def _check_type(option: Option, value: Any) -> None:
+    if option.form is Form.SWITCH:
         if not isinstance(value, bool):
-            raise TypeError("expected true or false, with no quotes")
-        return value
-    if flag.name == "body" and isinstance(value, dict):
-        return [flag.parse(json.dumps(value))]
-    if flag.form == "one":
-        return _single(flag, value, home)
-    items = [_single(flag, item, home) for item in (value if isinstance(value, list) else [value])]
-    if flag.form == "many":
-        return items
-    words = [word for item in items for word in item]
-    is_folder = flag.name == "pack"
-    return [str(home / w) if is_folder and w not in ("core", "extended") else w for w in words]
+            raise argparse.ArgumentTypeError("expected true or false, with no quotes")
+        return
+    allowed = (str, int, float, dict) if option.form is Form.LAYERS else (str, int, float)
+    is_list = isinstance(value, list) and option.form is not Form.ONE
+    for item in value if is_list else [value]:
+        if type(item) not in allowed:
+            shown = json.dumps(item, default=str)[:40]
+            raise argparse.ArgumentTypeError(f"expected text or a number, not {shown}")
 
 
-def _single(flag: Flag, value: Any, home: Path) -> Any:
-    if type(value) not in (str, int, float):
-        raise TypeError(f"expected text or a number, not {json.dumps(value, default=str)[:40]}")
-    if flag.parse is Path:  # Relative to the file, and the same on every system.
+def _from_home(option: Option, value: Any, home: Path) -> Any:
+    """Paths are relative to the file, and the same on every system."""
+    if isinstance(value, list):
+        return [_from_home(option, item, home) for item in value]
+    if isinstance(value, Path):
         return home / os.path.expanduser(str(value).replace("\\", "/"))
-    whole_number = isinstance(value, float) and value.is_integer()
-    return flag.parse(str(int(value) if whole_number else value))
+    if option.name == "pack" and value not in BUNDLED_PACKS:
+        return str(home / value)
+    return value

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab import api
-from mutationlab.analysis.ranking import CAVEAT, ScoredRun, ScoreOptions, result_of
+from mutationlab.analysis.ranking import CAVEAT, ScoredRun, result_of
 from mutationlab.cli import check, demo_graders, demo_output
+from mutationlab.options import ScoreOptions
 from mutationlab.origins.packs import bundled
 from mutationlab.reports import tables, terminal
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain, table
-from mutationlab.reviewers.python import BUNDLED
+from mutationlab.reviewers.bundled import BUNDLED
 from mutationlab.scoring import evidence
 from mutationlab.store.folder import read_stored
 from mutationlab.system.files import read_tree, read_typed, scratch_folder

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mutationlab.cli.console import Console, warn
-from mutationlab.cli.options import positive
 from mutationlab.errors import MutationLabError
 from mutationlab.graders import jail, scorecard
 from mutationlab.graders.grade import Marker
@@ -16,6 +15,7 @@ from mutationlab.graders.submissions import require_folder
 from mutationlab.llm.client import open_model
 from mutationlab.system.files import pretty
 from mutationlab.system.pool import run_all
+from mutationlab.system.values import positive
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

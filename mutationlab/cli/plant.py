@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console, warn
+from mutationlab.options import PlantOptions
 from mutationlab.origins.job import Request
 from mutationlab.planting import pipeline
 from mutationlab.reports.text import plain
@@ -14,12 +15,14 @@ from mutationlab.system.words import count
 _SKIPPED_SHOWN = 10
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_places(parser: argparse.ArgumentParser) -> None:
     flags.add_sources(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
-    flags.add_key(parser)
-    flags.add(parser, "planting", flags.PLANTING)
-    flags.add(parser, "speed", flags.JOBS)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_places(parser)
+    flags.add(parser, PlantOptions)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -29,17 +32,8 @@ def main(args: argparse.Namespace) -> int:
 
 
 def request(args: argparse.Namespace, settings: config.Config) -> Request:
-    chosen = settings.chosen(args, (*flags.SOURCES, *flags.PLANTING, *flags.JOBS))
-    if chosen.get("plants") == "all":
-        chosen["plants"] = None
-    return Request(
-        settings.sources(args),
-        args.out,
-        key=args.key,
-        config=args.config,
-        processes=args.jobs != 1,
-        **chosen,
-    )
+    options = settings.options(args, PlantOptions)
+    return Request(settings.sources(args), args.out, options, may_spawn=True, config=args.config)
 
 
 def carry_out(wanted: Request) -> pipeline.Planted:

@@ -1,75 +1,57 @@
 """`mutationlab review`."""
 
 import argparse
-import re
 from collections.abc import Sequence
-from functools import reduce
 from pathlib import Path
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console, warn
-from mutationlab.cli.options import amount, whole
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.llm.client import merged
+from mutationlab.options import ErrorOptions, ReviewerOptions, ReviewOptions
 from mutationlab.reports.tables import money
 from mutationlab.reports.text import plain
-from mutationlab.reviewers.python import BUNDLED
-from mutationlab.reviewers.spec import NamedReviewer, Spec, ready, split_name
-from mutationlab.runner import review
-from mutationlab.runner.budget import Budget
-from mutationlab.runner.preview import preview
+from mutationlab.reviewers.bundled import BUNDLED
+from mutationlab.reviewers.spec import NamedReviewer, check_names_differ, open_reviewer, split_name
+from mutationlab.runner.feed import Tally
+from mutationlab.runner.preview import Preview, preview
+from mutationlab.runner.review import Sitting, review
+from mutationlab.runner.schedule import in_id_order
 from mutationlab.store.folder import read_manifest
 from mutationlab.system.words import count
 
-
-def _shard(text: str) -> tuple[int, int]:
-    if match := re.fullmatch(r"(\d{1,6})/(\d{1,6})", text):
-        return int(match[1]), int(match[2])
-    raise argparse.ArgumentTypeError(f"expected I/N, such as 1/3, not {text!r}")
+GROUPS = (ReviewOptions, ReviewerOptions)
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reviewing").add_argument
-    add(
+def add_reviewers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--reviewer",
         action="append",
         metavar="[NAME=]SPEC",
         help="rules, silent, flag-all, py:MODULE:ATTR, cmd:COMMAND, openai:MODEL, anthropic:MODEL, "
         "ollama:MODEL, or a name from the configuration (default: all of those names); repeats",
     )
-    add("--dry-run", action="store_true", help="show the calls, tokens and a prompt; call nothing")
-    add("--max-calls", type=whole, metavar="N", help="stop after this many calls")
-    add("--max-cost", type=amount, metavar="USD", help="stop once this command has spent this")
-    add("--fresh", action="store_true", help="set these reviewers' old reviews aside")
-    add("--shard", type=_shard, metavar="I/N", help="review only this part of the run")
-    flags.add(parser, "each reviewer", flags.REVIEWING)
+    parser.add_argument(
+        "--dry-run", action="store_true", help="show the calls, tokens and a prompt; call nothing"
+    )
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_run(parser)
     flags.add_config(parser)
-    add_flags(parser)
-    flags.add(parser, "speed", flags.JOBS)
-    flags.add_max_errors(parser)
+    add_reviewers(parser)
+    flags.add(parser, *GROUPS, ErrorOptions)
 
 
 def main(args: argparse.Namespace) -> int:
     chosen = reviewers(args, config.load(args.config), read_manifest(args.run).mode)
     tallies = carry_out(args, args.run, chosen)
     for tally in tallies:
-        counts = {
-            "kept from before": tally.kept,
-            "failed": tally.errors,
-            "not made": tally.unfinished - tally.errors,
-        }
-        rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
-        done = tally.kept + tally.made
-        print(f"{tally.name}: {done:,} of {count(tally.total, 'review')} done{rest}")
-        if tally.first_error:
-            warn(f"{tally.name}: incomplete; the first error was: {tally.first_error[:600]}")
-    if any(t.errors and r.spec.sandbox != "none" for t, r in zip(tallies, chosen, strict=False)):
+        _print_tally(tally)
+    sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
+    if any(tally.errors and tally.name in sandboxed for tally in tallies):
         warn("if a command missed a file in the sandbox, --sandbox-allow PATH shows it")
-    return 3 if any(tally.unfinished > args.max_errors for tally in tallies) else 0
+    allowed = flags.read(args, ErrorOptions).max_errors
+    return 3 if any(tally.unfinished > allowed for tally in tallies) else 0
 
 
 def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> list[NamedReviewer]:
@@ -84,14 +66,12 @@ def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> l
         elif settings.reviewers and ":" not in target and target not in BUNDLED:
             advice = suggest(target, [*settings.reviewers, *BUNDLED])
             raise MutationLabError(f"unknown reviewer {target!r}; {advice}")
-        chosen = settings.chosen(args, (*flags.REVIEWING, *flags.JOBS), entry)
-        layers = (settings.settings, settings.reviewers.get(entry, {}), chosen)
-        bodies = (fields for layer in layers for fields in layer.get("body", ()))
-        chosen["body"] = reduce(
-            lambda a, b: merged(a, b, keep_nulls=True), bodies, dict[str, object]()
-        )
-        found.append(ready(Spec(target, name, **chosen), mode))
-    review.check_reviewers(found, calling=not args.dry_run)
+        options = settings.options(args, ReviewerOptions, entry)
+        found.append(open_reviewer(target, name, options, mode))
+    check_names_differ(found)
+    if not args.dry_run:
+        for reviewer in found:
+            reviewer.caller.check_credentials()
     return found
 
 
@@ -100,21 +80,42 @@ def carry_out(
     run: Path,
     chosen: Sequence[NamedReviewer],
     secrets: Sequence[Path] = (),
-) -> list[review.Tally]:
-    budget = Budget(args.max_calls, args.max_cost)
-    options = review.Options(args.shard, args.fresh, budget, secrets=secrets, progress=Console())
+) -> list[Tally]:
+    options, manifest = flags.read(args, ReviewOptions), read_manifest(run)
+    schedule = in_id_order(manifest, options.shard)
+    sitting = Sitting(run, manifest, schedule, options, secrets=secrets, progress=Console())
     if not args.dry_run:
-        return review.review(run, chosen, options)
-    previews = [preview(run, reviewer, options) for reviewer in chosen]
+        return review(sitting, chosen)
+    _print_previews([preview(sitting, reviewer) for reviewer in chosen])
+    return []
+
+
+def _print_tally(tally: Tally) -> None:
+    counts = {
+        "kept from before": tally.kept,
+        "failed": tally.errors,
+        "not made": tally.unfinished - tally.errors,
+    }
+    rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
+    done = tally.kept + tally.made
+    print(f"{tally.name}: {done:,} of {count(tally.total, 'review')} done{rest}")
+    if tally.first_error:
+        warn(f"{tally.name}: incomplete; the first error was: {tally.first_error[:600]}")
+
+
+def _print_previews(previews: Sequence[Preview]) -> None:
     if sample := next((each for each in previews if each.prompt), None):
         print(f"The shortest prompt for {sample.name}:\n")
         print(*map(plain, (sample.prompt or "").split("\n")), sep="\n")
     for each in previews:
         facts = [f"{each.name}: {count(each.calls, 'call')} to make"]
-        facts += [f"{each.kept:,} done before"] * bool(each.kept)
-        facts += [f"about {each.input_tokens or 0:,} input tokens"] * bool(each.input_tokens)
-        facts += [f"{money(each.least_cost)} for the input"] * (each.least_cost is not None)
-        facts += [f"{money(each.most_cost)} if every answer runs to the cap"] * bool(each.most_cost)
+        if each.kept:
+            facts.append(f"{each.kept:,} done before")
+        if each.input_tokens:
+            facts.append(f"about {each.input_tokens:,} input tokens")
+        if each.least_cost is not None:
+            facts.append(f"{money(each.least_cost)} for the input")
+        if each.most_cost:
+            facts.append(f"{money(each.most_cost)} if every answer runs to the cap")
         print(", ".join(facts))
     print("Dry run: nothing was called.")
-    return []

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from mutationlab.cli.console import Console, warn
 from mutationlab.cli.grade import add_rubric_flags, open_marker
-from mutationlab.cli.options import whole
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.server import Server
 from mutationlab.graders.submissions import require_folder
+from mutationlab.system.values import whole
 
 _VARIABLE = "MUTATIONLAB_TOKEN"
 _MAX_JOBS = 256

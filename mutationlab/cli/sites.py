@@ -5,6 +5,7 @@ from collections import Counter
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console
+from mutationlab.options import SourceOptions
 from mutationlab.origins.packs import load_packs
 from mutationlab.origins.sites import scan
 from mutationlab.project import discover
@@ -15,24 +16,24 @@ from mutationlab.system.words import count
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_sources(parser)
-    flags.add(parser, "speed", flags.JOBS)
+    flags.add(parser, SourceOptions)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def main(args: argparse.Namespace) -> int:
     settings, console = config.load(args.config), Console()
-    get = settings.chosen(args, flags.SOURCES).get
+    options = settings.options(args, SourceOptions)
     selection = discover.select(
-        settings.sources(args), get("root"), get("include", ()), get("exclude", ())
+        settings.sources(args), options.root, options.include, options.exclude
     )
-    classes = load_packs(get("pack", ["core"]), get("classes"))
+    classes = load_packs(options.pack, options.classes)
     paths, skipped = discover.find(selection, console)
     found = scan(
         selection.root,
         paths,
         classes,
-        jobs=args.jobs,
-        max_file_lines=get("max_file_lines"),
+        jobs=options.jobs,
+        max_file_lines=options.max_file_lines,
         progress=console,
     )
     skipped = sorted(skipped + found.skipped)

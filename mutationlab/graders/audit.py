@@ -13,8 +13,8 @@ from pathlib import Path
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.labels import ERROR, PASS, matches, verdict_in
 from mutationlab.graders.plan import AuditPlan, Mutant
-from mutationlab.reviewers.command import anchor
 from mutationlab.system import process
+from mutationlab.system.arguments import anchor
 from mutationlab.system.files import decode_marked
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.redaction import redact

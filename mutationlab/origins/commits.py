@@ -33,7 +33,7 @@ def commit_sites(job: Job, ids: Sequence[str]) -> list[tuple[Site, Commit]]:
         small = [commit for commit in commits if len(commit.files) <= MAX_FILES]
         unusable, large = unusable + others, large + len(commits) - len(small)
         found += _sites(job, small)
-        if job.request.plants is not None and len(found) >= _SPARE * job.request.plants:
+        if job.options.most_plants is not None and len(found) >= _SPARE * job.options.most_plants:
             break
     if unusable:
         job.progress.note(

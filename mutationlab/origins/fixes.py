@@ -94,7 +94,7 @@ def _around(lines: list[bytes], at: int) -> tuple[bytes, ...]:
 
 
 def _changes_behaviour(job: Job, fix: Fix) -> bool:
-    longest = job.request.max_file_lines
+    longest = job.options.max_file_lines
     if is_generated(fix.fixed) or (longest and sourcetext.count_lines(fix.fixed) > longest):
         return False
     buggy = apply(fix.site, fix.fixed)

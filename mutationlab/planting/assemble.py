@@ -14,6 +14,7 @@ from mutationlab.origins.sites import Scan, Site, apply
 from mutationlab.planting import made_up_change, pairs
 from mutationlab.planting.controls import EXACT_COPY, NEAR_COPY, Controls
 from mutationlab.planting.pairs import Pair
+from mutationlab.planting.plan import beside_key
 from mutationlab.planting.spread import spread
 from mutationlab.project import copies, history
 from mutationlab.project.discover import is_generated
@@ -52,7 +53,7 @@ class _Compiler:
 def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
     """The pairs, and the files that turned out not to compile."""
     hashes, compiler = {file.path: file.sha256 for file in scan.files}, _Compiler(job)
-    batch_size = min(job.request.controls + 1, sum(file.lines > 0 for file in scan.files))
+    batch_size = min(job.options.controls + 1, sum(file.lines > 0 for file in scan.files))
 
     @cache
     def read(path: str) -> bytes:
@@ -69,11 +70,21 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
 
     sites = _counted(job, spread(scan.sites, job.secret, picked), len(scan.sites))
     labels: Mapping[Site, str] = {}
-    if job.request.verify:
-        labels = verify.labelled(job, sites, read, list(hashes))
-    chosen = list(labels or itertools.islice(sites, job.request.plants))
+    if job.options.verify:
+        task = verify.Verification(
+            job.root,
+            list(hashes),
+            read,
+            beside_key(job.request, "verify.jsonl"),
+            job.options,
+            job.request.executor,
+            job.secret,
+            job.progress,
+        )
+        labels = verify.labelled(task, sites)
+    chosen = list(labels or itertools.islice(sites, job.options.most_plants))
     sizes = {file.path: file.lines for file in scan.files if file.path not in compiler.skipped}
-    controls = Controls(sizes, {site.path for site in chosen}, job.request.controls, job.secret)
+    controls = Controls(sizes, {site.path for site in chosen}, job.options.controls, job.secret)
     made = [
         _with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen
     ]
@@ -113,7 +124,7 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
         return replace(pairs.of_change(site, changes), origin=commit.id, labels=_labels(commit))
 
     made = spread([site for site, _ in found], job.secret, picked)
-    return list(itertools.islice(_counted(job, made, len(found)), job.request.plants))
+    return list(itertools.islice(_counted(job, made, len(found)), job.options.most_plants))
 
 
 def from_fixes(job: Job, fixes: Sequence[Fix], planted: Collection[str]) -> list[Pair]:
@@ -127,9 +138,9 @@ def from_fixes(job: Job, fixes: Sequence[Fix], planted: Collection[str]) -> list
             p: size for p, (_, size) in tree.items() if job.selection.wants(p) and size <= MAX_BYTES
         }
         sizes[fix.site.path] = len(fix.fixed)
-        batch_size = min(job.request.controls + 1, len(sizes))
+        batch_size = min(job.options.controls + 1, len(sizes))
         read = cache(partial(_at_parent, job, fix, tree))
-        controls = Controls(sizes, planted, job.request.controls, job.secret)
+        controls = Controls(sizes, planted, job.options.controls, job.secret)
         if pair := _with_controls(
             job, fix.site, read, controls, batch_size, partial(_is_source, job)
         ):
@@ -152,7 +163,7 @@ def _is_source(job: Job, data: bytes) -> bool:
     except Unusable:
         return False
     return not is_generated(data) and sourcetext.count_lines(data) <= (
-        job.request.max_file_lines or MAX_BYTES
+        job.options.max_file_lines or MAX_BYTES
     )
 
 
@@ -173,15 +184,15 @@ def _with_controls(
 
 
 def _pair(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:
-    if job.request.mode == "files":
+    if job.options.mode == "files":
         return pairs.of_files(site, files)
-    changes = made_up_change.invent(site, files, job.request.change_size, batch_size, job.secret)
+    changes = made_up_change.invent(site, files, job.options.change_size, batch_size, job.secret)
     return pairs.of_change(site, changes) if changes and pairs.hides(site, changes) else None
 
 
 def _counted(job: Job, items: Iterator[Item], available: int) -> Iterator[Item]:
-    total = min(available, job.request.plants or available)
+    total = min(available, job.options.most_plants or available)
     for done, item in enumerate(items, 1):
-        if not job.request.verify:
+        if not job.options.verify:
             job.progress.step("planting", done, total)
         yield item

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.options import PlantOptions
 from mutationlab.origins import commits, fixes
 from mutationlab.origins.job import Job, Request
 from mutationlab.origins.packs import DefectClass, load_packs
@@ -16,7 +17,6 @@ from mutationlab.store.folder import MANIFEST, read_manifest
 from mutationlab.store.key import REAL_BUG, Key, read_key
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.progress import QUIET, Progress
-from mutationlab.system.redaction import redact
 from mutationlab.system.words import count
 
 
@@ -30,19 +30,19 @@ class Planted:
 
 
 def plant(request: Request, progress: Progress = QUIET) -> Planted:
-    request.check()
-    selection = discover.select(request.sources, request.root, request.include, request.exclude)
-    classes = _classes(request)
+    options = request.options
+    selection = discover.select(request.sources, options.root, options.include, options.exclude)
+    classes = _classes(options)
     paths, skipped = discover.find(selection, progress)
-    ranges = {"commits": request.commits, "fixes": request.fixes}
+    ranges = {"commits": options.commits, "fixes": options.fixes}
     ids = {
         name: history.commit_ids(selection.root, r) for name, r in ranges.items() if r is not None
     }
     # History is read from git alone, so edits in the working tree do not concern it.
-    from_files = bool(classes) and request.commits is None
+    from_files = bool(classes) and options.commits is None
     sources = {path: _digest(selection.root / path) for path in paths if from_files}
     sources |= {f"the range of --{name}": sha256(canonical(ids[name])) for name in ids}
-    wanted = plan.PlantingPlan(_settings(request, selection), sources)
+    wanted = plan.PlantingPlan(plan.settings_of(options, selection), sources)
     job = Job(request, selection, classes, plan.secret_for(request, wanted), progress)
     resumed = (request.out / MANIFEST).exists()
     if not resumed:
@@ -50,17 +50,17 @@ def plant(request: Request, progress: Progress = QUIET) -> Planted:
             skipped += _build(job, paths if from_files else [], ids, skipped)
         plan.beside_key(request, "verify.jsonl").unlink(missing_ok=True)
     manifest = read_manifest(request.out)
-    key = read_key(request.out, manifest, request.key)
+    key = read_key(request.out, manifest, options.key)
     return Planted(manifest.seal, key, selection.root, resumed, sorted(skipped))
 
 
-def _classes(request: Request) -> list[DefectClass]:
-    named = [name for name in request.classes or () if name != REAL_BUG]
-    if REAL_BUG in (request.classes or ()) and request.fixes is None:
+def _classes(options: PlantOptions) -> list[DefectClass]:
+    named = [name for name in options.classes or () if name != REAL_BUG]
+    if REAL_BUG in (options.classes or ()) and options.fixes is None:
         raise MutationLabError(f"the class {REAL_BUG} needs --fixes RANGE")
-    if request.plants == 0 or (request.classes and not named):
+    if options.most_plants == 0 or (options.classes and not named):
         return []
-    return load_packs(request.pack, named or None)
+    return load_packs(options.pack, named or None)
 
 
 def _digest(path: Path) -> str:
@@ -69,30 +69,6 @@ def _digest(path: Path) -> str:
             return sha256(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
     except OSError:
         return "unreadable"
-
-
-def _settings(request: Request, selection: discover.Selection) -> dict[str, object]:
-    plain = (
-        "controls",
-        "max_file_lines",
-        "mode",
-        "change_size",
-        "commits",
-        "fixes",
-        "context",
-        "keep",
-    )
-    return {
-        **{f"--{name.replace('_', '-')}": getattr(request, name) for name in plain},
-        "--plants": "all" if request.plants is None else request.plants,
-        "--pack": sorted(request.pack),
-        "--classes": sorted(request.classes or ()),
-        "--include": list(selection.include),
-        "--exclude": list(selection.exclude),
-        "--seed": "unset" if request.seed is None else "set",
-        "--verify": request.verify and redact(request.verify),
-        "the sources": list(selection.sources),
-    }
 
 
 def _build(
@@ -110,10 +86,10 @@ def _build(
             pairs, broken = assemble.from_files(job, scan)
             skipped += broken.items()
     mined = fixes.mine(job, ids["fixes"]) if "fixes" in ids else []
-    most = job.request.plants if not job.classes and job.request.plants else None
+    most = job.options.most_plants if not job.classes and job.options.most_plants else None
     real = assemble.from_fixes(job, mined[:most], {pair.site.path for pair in pairs})
     if not pairs and not real:
-        if sites and job.request.commits:
+        if sites and job.options.commits:
             raise MutationLabError(
                 f"the commits add {count(len(sites), 'site')}, but each would give its plant "
                 "away, by a removed line or a copy of the file; try a longer range"
@@ -127,18 +103,18 @@ def _build(
 
 
 def _more(job: Job) -> str:
-    if job.request.classes:
+    if job.options.classes:
         return "try more --classes or more code"
-    if "extended" not in job.request.pack:
-        return f"try --pack {','.join(job.request.pack)},extended"
+    if "extended" not in job.options.pack:
+        return f"try --pack {','.join(job.options.pack)},extended"
     return "try more code"
 
 
 def _nothing(job: Job, files: int, skipped: Sequence[tuple[str, str]]) -> str:
     if not job.classes:
-        return f"no one-line bug fix in {job.request.fixes}; try a longer range or more sources"
-    if job.request.commits:
-        return f"no site on a line that {job.request.commits} adds; widen it, or {_more(job)}"
+        return f"no one-line bug fix in {job.options.fixes}; try a longer range or more sources"
+    if job.options.commits:
+        return f"no site on a line that {job.options.commits} adds; widen it, or {_more(job)}"
     aside = f" ({len(skipped)} skipped, such as {': '.join(skipped[0])})" if skipped else ""
     if not files:
         return (
@@ -151,9 +127,9 @@ def _nothing(job: Job, files: int, skipped: Sequence[tuple[str, str]]) -> str:
 def _report_shortage(job: Job, planted: int, with_sites: set[str]) -> None:
     if empty := [defect.name for defect in job.classes if defect.name not in with_sites]:
         job.progress.note(f"no site for: {', '.join(empty)}")
-    if job.classes and planted < (job.request.plants or 0):
-        kind = f"{job.request.keep} plant" if job.request.keep else "site"
+    if job.classes and planted < (job.options.most_plants or 0):
+        kind = f"{job.options.keep} plant" if job.options.keep else "site"
         job.progress.note(
             f"only {count(planted, kind)} to plant, "
-            f"fewer than the {job.request.plants} asked for; {_more(job)}"
+            f"fewer than the {job.options.most_plants} asked for; {_more(job)}"
         )

@@ -8,15 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
+from mutationlab.options import PlantOptions
 from mutationlab.origins.job import Request
+from mutationlab.project.discover import Selection
 from mutationlab.store import folder
 from mutationlab.store.batches import FOLDERS
 from mutationlab.store.key import key_path
 from mutationlab.store.secret import Secret, new_secret
+from mutationlab.system.declare import Form, OnResume, Option
 from mutationlab.system.files import is_draft, pretty, remove_tree, write_atomic
 from mutationlab.system.jsonlines import Appender
+from mutationlab.system.redaction import redact
 
 _ADVICE = "give another --out, or remove the folder"
+_FIXED = [option for option in PlantOptions.declared() if option.on_resume is OnResume.FIXED]
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,26 @@ class PlantingPlan:
     sources: Mapping[str, str]
 
 
+def settings_of(options: PlantOptions, selection: Selection) -> dict[str, Any]:
+    """What must stay the same for a run to resume, by the name that an error would give it."""
+    settings = {
+        f"--{option.flag}": _recorded(option, getattr(options, option.name)) for option in _FIXED
+    }
+    seed = "unset" if options.seed is None else "set"  # The secret shows which seed it was.
+    return settings | {"--seed": seed, "the sources": list(selection.sources)}
+
+
+def _recorded(option: Option, value: Any) -> Any:
+    if option.form is Form.COMMAS:
+        return sorted(value)
+    if option.form is Form.MANY:
+        return [str(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
 def beside_key(request: Request, name: str) -> Path:
     """What is as private as the key is kept where the key is."""
-    key = request.key
+    key = request.options.key
     return request.out / name if key is None else key.with_name(f"{key.name}.{name}")
 
 
@@ -36,11 +58,13 @@ def secret_for(request: Request, plan: PlantingPlan) -> Secret:
     out, path, key = (
         request.out,
         beside_key(request, "plan.json"),
-        key_path(request.out, request.key),
+        key_path(request.out, request.options.key),
     )
     if out.exists() and not out.is_dir():
         raise MutationLabError(f"{out}: is a file; --out must be a folder")
-    if request.key and any(key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS):
+    if request.options.key and any(
+        key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS
+    ):
         raise MutationLabError(f"{key}: reviewers see that folder; keep the key elsewhere")
     held = {name for name in os.listdir(out) if not is_draft(name)} if out.exists() else set()
     if held - {".DS_Store"} and not folder.is_run(out):
@@ -54,7 +78,7 @@ def secret_for(request: Request, plan: PlantingPlan) -> Secret:
             )
         if key.exists():
             raise MutationLabError(f"{key}: exists already; give a new file for --key")
-        return new_secret(request.seed)
+        return new_secret(request.options.seed)
     stored = folder.read_stored(path)
     try:
         secret = Secret(bytes.fromhex(stored["secret"]))
@@ -63,7 +87,7 @@ def secret_for(request: Request, plan: PlantingPlan) -> Secret:
         )
     except (KeyError, TypeError, ValueError):
         raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
-    if request.seed is not None and secret != new_secret(request.seed):
+    if request.options.seed is not None and secret != new_secret(request.options.seed):
         raise MutationLabError(f"{out}: was planted with another --seed; {_ADVICE}")
     if not held and key.exists():
         raise MutationLabError(f"{key}: is another run's key; give a new file for --key")
@@ -71,7 +95,9 @@ def secret_for(request: Request, plan: PlantingPlan) -> Secret:
 
 
 def _refuse_changes(request: Request, old: PlantingPlan, new: PlantingPlan) -> None:
-    for name, value in old.settings.items():  # A setting that an upgrade added is no change.
+    # A setting that an upgrade added had its default when the run was planted.
+    defaults = {f"--{option.flag}": _recorded(option, option.default) for option in _FIXED}
+    for name, value in {**defaults, **old.settings}.items():
         if new.settings.get(name) != value:
             now = new.settings.get(name)
             raise MutationLabError(
@@ -109,7 +135,7 @@ def begun(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None
                 raise
     finally:
         if failed:
-            for file in (path, labels, key_path(out, request.key)):
+            for file in (path, labels, key_path(out, request.options.key)):
                 file.unlink(missing_ok=True)
             remove_tree(out)
             if existed:

@@ -19,11 +19,11 @@ from mutationlab.system.words import count
 
 
 def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> None:
-    request, out = job.request, job.request.out
+    out = job.request.out
     for name in batches.FOLDERS:  # What an interrupted try left.
         remove_tree(out / name)
     contexts: dict[str, Mapping[str, str]] = {}
-    if request.context:
+    if job.options.context:
         pairs = _with_contexts(job, pairs, contexts)
     makers: dict[str, Callable[[], BatchBytes]] = {}
     listings: dict[str, BatchHashes] = {}
@@ -33,7 +33,7 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
     ):
         ids = []
         for make in (pair.planted, partial(_twin, pair)):
-            listing = make().listing()
+            listing = make().hashes()
             ids.append(job.secret.rank("batch", listing.digest)[:12])
             makers[ids[-1]], listings[ids[-1]], added[ids[-1]] = make, listing, pair.added()
         site = pair.site
@@ -58,8 +58,8 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
     stories[REAL_BUG] = fixes.STORY
     key = Key(
         salt=job.secret.rank("salt"),
-        mode=request.mode,
-        seeded=request.seed is not None,
+        mode=job.options.mode,
+        seeded=job.options.seed is not None,
         batches=listings,
         plants=plants,
         classes={plant.defect: stories[plant.defect] for plant in plants},
@@ -67,8 +67,8 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
         contexts=contexts,
         repaired=_repaired((makers[batch]() for batch in makers), mined) if mined else {},
     )
-    seal = write_key(key_path(out, request.key), key)
-    write_manifest(out, Manifest(seal, tuple(sorted(makers)), request.mode))
+    seal = write_key(key_path(out, job.options.key), key)
+    write_manifest(out, Manifest(seal, tuple(sorted(makers)), job.options.mode))
 
 
 def _twin(pair: Pair) -> BatchBytes:

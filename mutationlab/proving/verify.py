@@ -2,22 +2,26 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
-from mutationlab.origins.job import Job
+from mutationlab.options import PlantOptions
 from mutationlab.origins.sites import Site, apply
-from mutationlab.planting import plan
 from mutationlab.project.languages import is_code
 from mutationlab.proving import scratch_copy
 from mutationlab.proving.snapshot import Suite, snapshot
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.folder import FORMAT, check_format
+from mutationlab.store.secret import Secret
 from mutationlab.system import jsonlines
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.pool import jobs_for, run_all
+from mutationlab.system.progress import Progress
 from mutationlab.system.redaction import redact
 from mutationlab.system.words import count, tail
 
@@ -36,50 +40,56 @@ class _Trial:
     unique: str = field(default_factory=lambda: uuid4().hex)  # Or Dask would answer from its cache.
 
 
+class SuiteLabel(StrEnum):
+    KILLED = "killed"
+    SURVIVED = "survived"
+    TIMEOUT = "timeout"
+    NOT_LOADED = "not-loaded"
+    FLAKY = "flaky"  # A failure that did not come again. In a key it counts as survived.
+
+
 @dataclass(frozen=True)
-class _Result:
-    label: str  # killed, survived, timeout, or flaky for a failure that did not come again.
+class Verification:
+    """What `--verify` works from."""
+
+    root: Path
+    sources: Sequence[str]
+    read: Callable[[str], bytes]  # A source's clean bytes.
+    log: Path  # Results are kept here, so that an interrupted run goes on where it was.
+    options: PlantOptions
+    executor: Executor | None
+    secret: Secret
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class _TrialResult:
+    label: SuiteLabel
     seconds: float
     output: str
 
 
-def _try(trial: _Trial) -> _Result:
-    done = scratch_copy.run(trial.tests, trial.changed, trial.timeout)
-    label = (
-        "timeout" if done.timed_out or done.overflowed else "killed" if done.code else "survived"
-    )
-    in_doubt = label == "killed" and trial.changed and done.code != _LOADED
-    if in_doubt and not scratch_copy.run(trial.tests, trial.changed, trial.timeout).code:
-        label = "flaky"
-    said = tail(redact(done.out[-20_000:].decode(errors="replace")))
-    return _Result(label, done.seconds, f"exit {done.code}: {said}")
-
-
-def labelled(
-    job: Job, sites: Iterator[Site], read: Callable[[str], bytes], paths: Sequence[str]
-) -> Mapping[Site, str]:
-    """The first sites that `--keep` allows, each with its label. `paths` are all the sources."""
-    request = job.request
-    tests = snapshot(job.root, request.verify or "", paths)
-    kept: dict[Site, str] = {}
-    tried: list[str] = []
-    with jsonlines.Appender(plan.beside_key(request, "verify.jsonl"), private=True) as log:
+def labelled(task: Verification, sites: Iterator[Site]) -> Mapping[Site, SuiteLabel]:
+    """The first sites that `--keep` allows, each with its label."""
+    wanted, keep = task.options.most_plants, task.options.keep
+    tests = snapshot(task.root, task.options.verify or "", task.sources)
+    kept: dict[Site, SuiteLabel] = {}
+    tried: list[SuiteLabel] = []
+    with jsonlines.Appender(task.log, private=True) as log:
         try:
-            bench = _Bench(job, tests, log)
-            while request.plants is None or len(kept) < request.plants:
-                missing = request.plants and request.plants - len(kept)
-                # Each wave ends with a run on untouched code, so small waves would be wasteful.
-                size = max(missing, 4 * bench.jobs) if missing and request.keep else missing
+            tester = _Tester(task, tests, log)
+            while wanted is None or len(kept) < wanted:
+                size = None if wanted is None else wanted - len(kept)
+                if size and keep:  # Each wave ends with a run on untouched code, so none is small.
+                    size = max(size, 4 * tester.jobs)
                 if not (wave := list(itertools.islice(sites, size))):
                     break
-                labels = bench.label(wave, read)
+                labels = tester.label(wave)
                 tried += labels.values()
-                kept |= {
-                    site: label for site, label in labels.items() if request.keep in (None, label)
-                }
+                kept |= {site: label for site, label in labels.items() if keep in (None, label)}
         finally:
             scratch_copy.release(tests.token)
-        if set(tried) == {"not-loaded"}:
+        if set(tried) == {SuiteLabel.NOT_LOADED}:
             log.clear()
             raise MutationLabError(
                 "--verify: the tests pass even with each planted file broken, so they never load "
@@ -88,28 +98,36 @@ def labelled(
         if not kept:
             log.clear()
             raise MutationLabError(
-                f"--keep {request.keep}: none of {count(len(tried), 'plant')} is of that kind"
+                f"--keep {keep}: none of {count(len(tried), 'plant')} is of that kind"
             )
-    return dict(itertools.islice(kept.items(), request.plants))
+    return dict(itertools.islice(kept.items(), wanted))
 
 
-class _Bench:
-    """Runs trials, and logs each result so that an interrupted run goes on where it was."""
+def _try(trial: _Trial) -> _TrialResult:
+    done = scratch_copy.run(trial.tests, trial.changed, trial.timeout)
+    if done.timed_out or done.overflowed:
+        label = SuiteLabel.TIMEOUT
+    elif done.code == 0:
+        label = SuiteLabel.SURVIVED
+    elif not trial.changed or done.code == _LOADED:
+        label = SuiteLabel.KILLED
+    else:
+        again = scratch_copy.run(trial.tests, trial.changed, trial.timeout)
+        label = SuiteLabel.KILLED if again.code else SuiteLabel.FLAKY
+    said = tail(redact(done.out[-20_000:].decode(errors="replace")))
+    return _TrialResult(label, done.seconds, f"exit {done.code}: {said}")
 
-    def __init__(self, job: Job, tests: Suite, log: jsonlines.Appender) -> None:
-        self._job, self._tests, self._log = job, tests, log
-        self.jobs = jobs_for(job.request.jobs, job.request.executor)
+
+class _Tester:
+    """Runs trials, and logs each result."""
+
+    def __init__(self, task: Verification, tests: Suite, log: jsonlines.Appender) -> None:
+        self._task, self._tests, self._log = task, tests, log
+        self.jobs = jobs_for(task.options.jobs, task.executor)
         # Results hold while the code and its tests are the same.
         code = {path: data for path, data in tests.files.items() if is_code(path)}
         self._header = {"format": FORMAT, "project": sha256(canonical(hashes(code)))}
-        lines = [fields for _, fields in jsonlines.read(log.path)]
-        if lines:
-            check_format(log.path, lines[0])
-        self._known: dict[str, str] = {}
-        if lines[:1] == [self._header]:
-            self._known = {name: label for fields in lines[1:] for name, label in fields.items()}
-        else:
-            log.clear()
+        self._known = self._logged()
         # Two at once, which also shows a suite that cannot run beside itself.
         slowest = self._untouched(
             min(self.jobs, 2),
@@ -117,59 +135,74 @@ class _Bench:
         )
         self._timeout = 3 * slowest + 5
 
-    def label(self, sites: Sequence[Site], read: Callable[[str], bytes]) -> dict[Site, str]:
-        rank = self._job.secret.rank
-        files = {rank("loads", site.path): site.path for site in sites}
-        self._run(
-            "checking that the tests load each file", list(files), lambda n: {files[n]: _BROKEN}
-        )
-        loaded = {
-            path for name, path in files.items() if self._known[name] not in ("survived", "flaky")
-        }
-        names = {rank("tests", s.path, s.line, s.after): s for s in sites if s.path in loaded}
+    def label(self, sites: Sequence[Site]) -> dict[Site, SuiteLabel]:
+        loaded, rank = self._loaded(site.path for site in sites), self._task.secret.rank
+        by_name = {rank("tests", s.path, s.line, s.after): s for s in sites if s.path in loaded}
 
         def planted(name: str) -> Files:
-            return {names[name].path: apply(names[name], read(names[name].path))}
+            site = by_name[name]
+            return {site.path: apply(site, self._task.read(site.path))}
 
-        self._run("testing plants", list(names), planted)
-        found = {site: self._known[name] for name, site in names.items()}
-        if {"killed", "timeout"} & set(found.values()):
-            try:
-                self._untouched(
-                    1, "the tests now fail on the untouched copy too, so no kill counts"
-                )
-            except MutationLabError:
-                self._log.clear()
-                raise
-        if flaky := list(found.values()).count("flaky"):
-            self._job.progress.note(
-                f"the tests are flaky: {count(flaky, 'plant')} failed them only once, "
+        self._run("testing plants", list(by_name), planted)
+        labels = dict.fromkeys(sites, SuiteLabel.NOT_LOADED)
+        labels |= {site: self._known[name] for name, site in by_name.items()}
+        if {SuiteLabel.KILLED, SuiteLabel.TIMEOUT} & set(labels.values()):
+            self._confirm_kills()
+        if flaky := [site for site, label in labels.items() if label is SuiteLabel.FLAKY]:
+            self._task.progress.note(
+                f"the tests are flaky: {count(len(flaky), 'plant')} failed them only once, "
                 "and count as survived"
             )
-        return {site: found.get(site, "not-loaded").replace("flaky", "survived") for site in sites}
+        return labels | dict.fromkeys(flaky, SuiteLabel.SURVIVED)
+
+    def _logged(self) -> dict[str, SuiteLabel]:
+        lines = [fields for _, fields in jsonlines.read(self._log.path)]
+        if lines:
+            check_format(self._log.path, lines[0])
+        if lines[:1] != [self._header]:
+            self._log.clear()
+            return {}
+        return {name: SuiteLabel(label) for fields in lines[1:] for name, label in fields.items()}
+
+    def _loaded(self, paths: Iterable[str]) -> set[str]:
+        """The files that make the tests fail when they are broken."""
+        by_name = {self._task.secret.rank("loads", path): path for path in paths}
+        self._run(
+            "checking that the tests load each file",
+            list(by_name),
+            lambda name: {by_name[name]: _BROKEN},
+        )
+        passed = (SuiteLabel.SURVIVED, SuiteLabel.FLAKY)
+        return {path for name, path in by_name.items() if self._known[name] not in passed}
+
+    def _confirm_kills(self) -> None:
+        try:
+            self._untouched(1, "the tests now fail on the untouched copy too, so no kill counts")
+        except MutationLabError:
+            self._log.clear()
+            raise
 
     def _untouched(self, times: int, complaint: str) -> float:
-        self._job.progress.note("running the tests on an untouched copy")
+        """The seconds that the slowest run took."""
+        self._task.progress.note("running the tests on an untouched copy")
         trials = [_Trial("", self._tests, {}, BASELINE_SECONDS) for _ in range(times)]
-        results = [result for _, result in run_all(_try, trials, times, self._job.request.executor)]
+        results = [result for _, result in run_all(_try, trials, times, self._task.executor)]
         for result in results:
-            if result.label != "survived":
-                advice = "; if they cannot run side by side, use --jobs 1" * (times > 1)
+            if result.label is not SuiteLabel.SURVIVED:
+                advice = "; if they cannot run side by side, use --jobs 1" if times > 1 else ""
                 raise MutationLabError(f"--verify: {complaint}{advice} ({result.output})")
         return max(result.seconds for result in results)
 
-    def _run(self, label: str, names: list[str], changed: Callable[[str], Files]) -> None:
+    def _run(self, title: str, names: list[str], changed: Callable[[str], Files]) -> None:
         waiting = [name for name in names if name not in self._known]
         trials = (_Trial(name, self._tests, changed(name), self._timeout) for name in waiting)
         done = len(names) - len(waiting)
-        self._job.progress.step(label, done, len(names))
-        with contextlib.closing(
-            run_all(_try, trials, self.jobs, self._job.request.executor)
-        ) as results:
+        self._task.progress.step(title, done, len(names))
+        with contextlib.closing(run_all(_try, trials, self.jobs, self._task.executor)) as results:
             for trial, result in results:
                 if not self._known:
                     self._log.append(self._header)
                 self._known[trial.name] = result.label
                 self._log.append({trial.name: result.label})
                 done += 1
-                self._job.progress.step(label, done, len(names))
+                self._task.progress.step(title, done, len(names))

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab import __version__
-from mutationlab.analysis.ranking import ScoredRun, ScoreOptions
+from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.errors import MutationLabError
+from mutationlab.options import ScoreOptions
 from mutationlab.reports import markdown, page, svg
 from mutationlab.store.folder import read_stored
 from mutationlab.system.files import pretty, write_atomic

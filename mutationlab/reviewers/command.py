@@ -1,65 +1,73 @@
 """Any program as a reviewer: a linter, an agent or a script."""
 
-import os
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
+from mutationlab.options import ReviewerOptions
 from mutationlab.project.languages import is_code
-from mutationlab.reviewers import prompt
-from mutationlab.store.journal import Record
+from mutationlab.reviewers import fingerprint, isolation, prompt
+from mutationlab.reviewers.caller import Caller, Surroundings
+from mutationlab.reviewers.replies import reread
+from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, edits_in, laid_out
+from mutationlab.store.batches import BatchBytes
+from mutationlab.store.journal import JournalSettings, Record
 from mutationlab.system import git, process
+from mutationlab.system.arguments import named_files
 from mutationlab.system.files import decode_marked
 from mutationlab.system.redaction import redact
 from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import tail
 
-BASE_BRANCH = "main"
 _KEPT_OF_A_FAILURE = 20_000
 
 
 @dataclass(frozen=True)
-class Workspace:
-    """`folder` holds the batch. `top` is above it, and also holds the patch file."""
-
-    top: Path
-    folder: Path
-    patch: Path | None
-
-
-def anchor(words: Sequence[str], keep: Collection[str] = ()) -> list[str]:
-    """Make the program, and each word that names a file here and is not in `keep`, absolute."""
-    files = named_files(words)
-    rest = (word if os.path.normpath(word) in keep else files.get(word, word) for word in words[1:])
-    return [process.find_program(words[0]), *rest]
-
-
-def value_of(word: str) -> str:
-    """`FILE` for `--config=FILE`. A word that is no long option stands for itself."""
-    return word.partition("=")[2] if word.startswith("--") else word
-
-
-def named_files(words: Sequence[str]) -> dict[str, str]:
-    """The words that name a regular file, alone or as in `--config=FILE`, made absolute."""
-    found = {}
-    for word in words[1:]:
-        if os.path.isfile(value := value_of(word)):
-            found[word] = word.removesuffix(value) + os.path.abspath(value)
-    return found
-
-
-@dataclass(frozen=True)
-class Command:
-    words: tuple[str, ...]  # As typed, but for the program, which is absolute.
-    files: Mapping[str, str]  # From `named_files`, where the user stood.
+class CommandCaller(Caller):
+    words: tuple[str, ...]  # As typed.
+    program: str  # The first word, made absolute.
+    files: Mapping[str, str]  # The words that name a file where the user stood, made absolute.
     instructions: str
-    timeout: float
-    uncommitted: bool = False
+    options: ReviewerOptions
     sandbox: Sandbox | None = None
 
-    def call(self, batch: Batch, workspace: Workspace) -> Record:
+    kind = "command"
+    reads_project_settings = True
+
+    def identity(self) -> Mapping[str, object]:
+        return {"command": [redact(word) for word in self.words]}
+
+    def call(self, shown: BatchBytes, settings: JournalSettings) -> Record:
+        with laid_out(shown, self.options.uncommitted) as workspace:
+            reply = self._run(shown.batch(), workspace)
+            moved = edits_in(workspace, shown)
+        record = replace(reread(reply, settings, shown.files), edited=bool(moved))
+        if _reports_on_moved_lines(record, moved):
+            problem = "it edited the batch, which moved its lines; turn its fixes off (--no-fix)"
+            return replace(record, findings=None, error=problem, aborted=True)
+        return record
+
+    def code(self) -> str | None:
+        return fingerprint.of_command([self.program, *self.files.values()])
+
+    def prepared(self, surroundings: Surroundings) -> Self:
+        if self.options.sandbox == "none":
+            return self
+        sandbox = isolation.sandbox_for(
+            Path(self.program), self.files.values(), self.options.sandbox_allow, surroundings
+        )
+        return replace(self, sandbox=sandbox)
+
+    def with_instructions(self, instructions: str) -> Self:
+        return replace(self, instructions=instructions)
+
+    def prompt_for(self, batch: Batch) -> str:
+        return prompt.whole(self.instructions, batch)
+
+    def _run(self, batch: Batch, workspace: Workspace) -> Record:
         """The raw reply, not yet read."""
         argv, env = self._argv(batch, workspace), process.environment(workspace.folder)
         if self.sandbox:
@@ -69,15 +77,15 @@ class Command:
             argv,
             cwd=workspace.folder,
             env=git.isolated(env) if workspace.patch else env,
-            stdin=prompt.whole(self.instructions, batch).encode(errors="replace"),
-            timeout=self.timeout,
+            stdin=self.prompt_for(batch).encode(errors="replace"),
+            timeout=self.options.timeout,
         )
         raw, stderr = (redact(decode_marked(data, "replace")) for data in (done.out, done.err))
         error = None
         if done.overflowed:
             error = "the reply is larger than the limit of 16 MB"
         elif done.timed_out:
-            error = f"timeout: no answer within {self.timeout:g} s {tail(stderr)}".strip()
+            error = f"timeout: no answer within {self.options.timeout:g} s {tail(stderr)}".strip()
         return Record(
             error=error,
             raw=raw[:_KEPT_OF_A_FAILURE] if error else raw,
@@ -89,11 +97,11 @@ class Command:
         )
 
     def _argv(self, batch: Batch, workspace: Workspace) -> list[str]:
-        argv = []
-        for word in self.words:
+        argv = [self.program]
+        for word in self.words[1:]:
             if word == "{files}":
                 # A commit may also touch text files, which a linter would try to parse.
-                paths = (path for path in batch.files if is_code(path))
+                paths = filter(is_code, batch.files)
                 argv += [f"./{path}" if path[0] in "-@" else path for path in paths]
             elif word in self.files and Path(word).as_posix() not in batch.files:
                 argv.append(self.files[word])
@@ -104,7 +112,20 @@ class Command:
         return argv
 
 
-def check_words(words: Sequence[str], mode: str) -> None:
+def open_command(
+    line: str, instructions: str, options: ReviewerOptions, mode: str
+) -> CommandCaller:
+    words = process.split(line)
+    _check_placeholders(words, mode)
+    if mode == "pr":
+        process.find_program("git", "a command reviewer in pull-request mode")
+    elif options.uncommitted:
+        raise MutationLabError("--uncommitted needs a run that was planted with --mode pr")
+    program = process.find_program(words[0])
+    return CommandCaller(tuple(words), program, named_files(words), instructions, options)
+
+
+def _check_placeholders(words: Sequence[str], mode: str) -> None:
     for word in words:
         if "{files}" in word and word != "{files}":
             raise MutationLabError(
@@ -112,3 +133,12 @@ def check_words(words: Sequence[str], mode: str) -> None:
             )
         if mode != "pr" and ("{base}" in word or "{diff}" in word):
             raise MutationLabError("{base} and {diff} need a run that was planted with --mode pr")
+
+
+def _reports_on_moved_lines(record: Record, moved: Mapping[str, range]) -> bool:
+    """Linters fix first and report after. An agent, which names no rule, reports what it read."""
+    return any(
+        mark.rule and mark.path.replace("\\", "/").endswith(path) and mark.line in lines
+        for mark in record.findings or ()
+        for path, lines in moved.items()
+    )

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
-from mutationlab.reviewers.command import value_of
+from mutationlab.system.arguments import value_of
 from mutationlab.system.files import sha256
 
 # Not every file that a command names: it may also write one, such as a log.

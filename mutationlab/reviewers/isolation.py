@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mutationlab.project.languages import is_code
-from mutationlab.reviewers.command import Command, value_of
+from mutationlab.reviewers.caller import Surroundings
+from mutationlab.store.batches import files_folder
 from mutationlab.store.folder import holds_secret
-from mutationlab.system.files import scratch_folder
+from mutationlab.system.arguments import value_of
+from mutationlab.system.files import list_tree, scratch_folder
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
 
 _LIBRARIES = (
@@ -20,17 +22,15 @@ _LIBRARIES = (
 
 
 def sandbox_for(
-    command: Command,
-    run: Path,
-    paths: Collection[str],
-    allowed: Sequence[Path],
-    secrets: Sequence[Path],
+    program: Path, file_words: Iterable[str], allowed: Sequence[Path], surroundings: Surroundings
 ) -> Sandbox:
-    """`paths` are those of all the run's batches, and `secrets` what else must stay unseen.
+    """`file_words` are the command's words that name files.
 
     Reviewing does not know where the sources are. So everything outside the system and the tools
-    is unseen from the start, and a folder that has one of `paths` counts as the project.
+    is unseen from the start, and a folder that has a path of some batch counts as the project.
     """
+    run = surroundings.run
+    paths = {path for batch in surroundings.batches for path in list_tree(files_folder(run, batch))}
     sources = [path for path in paths if is_code(path)]
 
     def is_project(folder: Path) -> bool:
@@ -39,14 +39,13 @@ def sandbox_for(
     def private(folder: Path) -> bool:
         return Path.cwd().is_relative_to(folder) or is_project(folder)
 
-    tools = toolchains([command.words[0], sys.executable], private)
-    named = (Path(value_of(word)) for word in command.files.values())
-    program = Path(command.words[0])
+    tools = toolchains([str(program), sys.executable], private)
+    named = (Path(value_of(word)) for word in file_words)
     files = [p for p in (program, program.resolve(), *named) if not _withheld(p, run, sources)]
     visible = (*tools, *files, *(path.absolute() for path in allowed))
     here = Path.cwd()
     projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
-    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in secrets)]
+    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in surroundings.secrets)]
     hidden += [folder for folder in projects if len(folder.parts) > 1]
     hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
     sandbox = Sandbox(visible, tuple(dict.fromkeys(hidden)), network=True)

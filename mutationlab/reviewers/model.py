@@ -1,30 +1,40 @@
 """A language model as a reviewer."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.llm import client
 from mutationlab.llm.calls import CallFailed
 from mutationlab.reviewers import prompt
-from mutationlab.store.journal import Record
+from mutationlab.reviewers.caller import Caller
+from mutationlab.reviewers.replies import reread
+from mutationlab.store.batches import BatchBytes
+from mutationlab.store.journal import JournalSettings, Record
 
 
 @dataclass(frozen=True)
-class ModelReviewer:
+class ModelCaller(Caller):
     model: client.Model
     instructions: str
     timeout: float
 
-    def call(self, batch: Batch) -> Record:
-        """The raw reply, not yet read."""
+    kind = "model"
+    is_billed = True
+
+    def identity(self) -> Mapping[str, object]:
+        return {"model": f"{self.model.provider}:{self.model.name}"}
+
+    def call(self, shown: BatchBytes, settings: JournalSettings) -> Record:
         started = time.monotonic()
-        system, user = prompt.system(self.instructions), prompt.user(batch)
+        system, user = prompt.system(self.instructions), prompt.user(shown.batch())
         try:
             answer = client.ask(self.model, system, user, prompt.SCHEMA, self.timeout)
         except CallFailed as error:
             return Record(error=str(error), aborted=True)
-        return Record(
+        reply = Record(
             error=answer.error and answer.error[:1000],
             raw=answer.text,
             aborted=answer.error is not None,
@@ -32,3 +42,16 @@ class ModelReviewer:
             seconds=round(time.monotonic() - started, 3),
             usage=answer.usage,
         )
+        return reread(reply, settings, shown.files)
+
+    def check_credentials(self) -> None:
+        client.credentials(self.model)
+
+    def with_instructions(self, instructions: str) -> Self:
+        return replace(self, instructions=instructions)
+
+    def prompt_for(self, batch: Batch) -> str:
+        return prompt.whole(self.instructions, batch)
+
+    def longest_answer(self) -> int:
+        return self.model.max_tokens

@@ -1,11 +1,11 @@
-"""Reviewers that run in this process: the bundled ones, and the user's functions and objects."""
+"""The user's own function or object as a reviewer. It runs in this process."""
 
 import importlib
 import inspect
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, reduce
 from pathlib import Path
@@ -14,44 +14,59 @@ from typing import Any
 from mutationlab.batch import Batch, Finding
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.project.languages import PYTHON
-from mutationlab.reviewers import baselines, rules
+from mutationlab.reviewers import fingerprint
+from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.replies import shapes
 from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
-from mutationlab.store.journal import Mark, Record
+from mutationlab.store.batches import BatchBytes
+from mutationlab.store.journal import JournalSettings, Mark, Record
 from mutationlab.system.modules import describe, load_file
 from mutationlab.system.redaction import known_secrets, redact
 from mutationlab.system.words import tail
 
-BUNDLED: dict[str, Callable[[Batch], Iterable[Finding]]] = {
-    "rules": rules.review,
-    "silent": baselines.silent,
-    "flag-all": baselines.flag_all,
-}
-
 
 @dataclass(frozen=True)
-class InProcess:
-    """`target` is a spec, which each worker process loads for itself, or the reviewer itself."""
+class PythonCaller(Caller):
+    target: object  # A spec, which each worker process loads for itself, or the reviewer itself.
 
-    target: object
+    kind = "python"
+    is_quick = True
+
+    def identity(self) -> Mapping[str, object]:
+        return {"spec": self.spec}
+
+    @property
+    def spec(self) -> str:
+        if isinstance(self.target, str):
+            return self.target
+        owner: Any = self.target if hasattr(self.target, "__qualname__") else type(self.target)
+        return f"py:{owner.__module__}:{owner.__qualname__}"
+
+    @property
+    def default_name(self) -> str:
+        if isinstance(self.target, str):
+            return self.target.rpartition(":")[2]
+        return getattr(self.target, "__name__", type(self.target).__name__)
 
     def function(self) -> Callable[[Batch], Any]:
         return _loaded(self.target) if isinstance(self.target, str) else _callable(self.target)
 
-    def call(self, batch: Batch) -> Record:
+    def call(self, shown: BatchBytes, settings: JournalSettings) -> Record:
         function = self.function()
         try:
-            answer = function(batch)
+            answer = function(shown.batch())
             if inspect.iscoroutine(answer):
                 answer = importlib.import_module("asyncio").run(answer)
-            bundled = isinstance(self.target, str) and self.target in BUNDLED
-            return Record(findings=_folded(answer) if bundled else _checked(answer))
+            return Record(findings=_checked(answer))
         except Unreadable as error:
             return Record(error=tail(redact(str(error)), 1000))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # Such as SystemExit, or a cancelled task.
             return Record(error=redact(describe(error))[:1000])
+
+    def code(self) -> str | None:
+        return fingerprint.of_function(self.function())
 
 
 def _callable(target: Any) -> Callable[[Batch], Any]:
@@ -69,8 +84,6 @@ def _callable(target: Any) -> Callable[[Batch], Any]:
 
 @cache
 def _loaded(spec: str) -> Callable[[Batch], Any]:
-    if spec in BUNDLED:
-        return BUNDLED[spec]
     where, _, attribute = spec.removeprefix("py:").rpartition(":")
     if not where or not attribute:
         raise MutationLabError(f"{spec}: expected py:MODULE:ATTR or py:FILE.py:ATTR")
@@ -111,15 +124,3 @@ def _as_json(item: Any) -> Any:
     if not isinstance(item, Finding):
         return item
     return vars(item) | {"path": os.fspath(item.path)}
-
-
-def _folded(findings: Iterable[Finding]) -> list[Mark]:
-    """Store one complaint on many neighbouring lines once, or flag-all would fill the disk."""
-    marks = []
-    runs = itertools.groupby(
-        enumerate(findings), lambda p: (p[1].path, p[1].line - p[0], p[1].message, p[1].rule)
-    )
-    for _, run in runs:
-        (_, first), *rest = run
-        marks.append(Mark(first.path, first.line, None, first.message, first.rule, 1 + len(rest)))
-    return marks

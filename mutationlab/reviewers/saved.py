@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.calls import Usage
+from mutationlab.reviewers import identity
 from mutationlab.reviewers.replies import reread
 from mutationlab.store.journal import Journal, JournalSettings, Record, open_journal
 
@@ -13,7 +14,7 @@ from mutationlab.store.journal import Journal, JournalSettings, Record, open_jou
 def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
     journals = [journal for path in paths if (journal := open_journal(path, seal))]
     for journal in journals[1:]:
-        if journal.reviewer != journals[0].reviewer:
+        if identity.differences(journal.reviewer, journals[0].reviewer):
             raise MutationLabError(
                 f"{journal.path}: its reviewer differs from that of {journals[0].path.name}, "
                 "so the two cannot be scored as one; move one of them away"
@@ -21,7 +22,7 @@ def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
     return journals
 
 
-def outcomes(
+def records_of(
     journal: Journal, settings: JournalSettings, paths_of: Callable[[str], Collection[str]]
 ) -> Iterator[Record]:
     """Every call, in order, with its reply read afresh and then let go."""

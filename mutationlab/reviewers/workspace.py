@@ -3,14 +3,15 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from mutationlab.reviewers.command import BASE_BRANCH, Workspace
 from mutationlab.store.batches import BatchBytes, Files
 from mutationlab.system.files import scratch_folder, write_tree
 from mutationlab.system.git import git, quoted
 from mutationlab.system.words import shared_start
 
+BASE_BRANCH = "main"
 _BRANCH = "change"
 _AUTHOR = b"Developer <developer@example.com> 1700000000 +0000"
 _CONFIG = f"""\
@@ -20,6 +21,15 @@ _CONFIG = f"""\
 \tattributesFile = {os.devnull}
 \texcludesFile = {os.devnull}
 """
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`folder` holds the batch. `top` is above it, and also holds the patch file."""
+
+    top: Path
+    folder: Path
+    patch: Path | None
 
 
 @contextlib.contextmanager
@@ -42,9 +52,8 @@ def edits_in(workspace: Workspace, shown: BatchBytes) -> dict[str, range]:
         file = workspace.folder / path
         if os.path.isfile(file) and os.access(file, os.R_OK) and (now := file.read_bytes()) != data:
             old, new = data.splitlines(), now.splitlines()
-            edited[path] = range(
-                shared_start(old, new) + 1, (len(new) + 1) * (len(old) != len(new))
-            )
+            moved = range(shared_start(old, new) + 1, len(new) + 1)
+            edited[path] = moved if len(old) != len(new) else range(0)
     return edited
 
 

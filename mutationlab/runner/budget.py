@@ -14,12 +14,13 @@ class Budget:
     cost: float = 0.0
     unpriced: bool = False
 
-    def spend(self, record: Record, settings: JournalSettings, is_model: bool) -> None:
+    def spend(self, record: Record, settings: JournalSettings, is_billed: bool) -> None:
         cost = cost_of(record.usage, settings)
         self.cost = round(self.cost + (cost or 0), 9)
-        priced = is_model or settings.price_in is not None
+        priced = is_billed or settings.price_in is not None
         billed = record.usage.input_tokens is not None or (priced and record.error is None)
-        self.unpriced |= cost is None and billed
+        if cost is None and billed:
+            self.unpriced = True
 
     @property
     def spent(self) -> str | None:

@@ -1,18 +1,12 @@
 """What a review would cost, worked out with no call and no write."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from mutationlab.llm.calls import Usage, estimate_tokens
-from mutationlab.reviewers import prompt
-from mutationlab.reviewers.model import ModelReviewer
-from mutationlab.reviewers.python import InProcess
 from mutationlab.reviewers.saved import cost_of
 from mutationlab.reviewers.spec import NamedReviewer
-from mutationlab.runner import resume
-from mutationlab.runner.review import Options
+from mutationlab.runner.review import Sitting
 from mutationlab.store.batches import BatchReader
-from mutationlab.store.folder import read_manifest
 
 
 @dataclass(frozen=True)
@@ -26,20 +20,19 @@ class Preview:
     prompt: str | None = None  # The shortest real one.
 
 
-def preview(run: Path, reviewer: NamedReviewer, options: Options) -> Preview:
-    manifest, caller = read_manifest(run), reviewer.caller
-    standing = resume.standing(
-        run, manifest, reviewer, options.shard, options.fresh, options.progress
-    )
-    calls, kept = standing.left, standing.total - standing.left
-    if isinstance(caller, InProcess) or not calls:
-        return Preview(reviewer.name, calls, kept)
-    reader, tokens, shortest = BatchReader(run, manifest), 0, ""
-    for batch, _ in standing.waiting():
-        text = prompt.whole(caller.instructions, reader.read(batch).batch())
+def preview(sitting: Sitting, reviewer: NamedReviewer) -> Preview:
+    point, reader = sitting.resume_point(reviewer), BatchReader(sitting.run, sitting.manifest)
+    caller, calls = point.reviewer.caller, len(point.waiting)
+    tokens, shortest = 0, ""
+    for turn in point.waiting:
+        text = caller.prompt_for(reader.read(turn.batch).batch())
+        if text is None:
+            break
         tokens += estimate_tokens(text)
         shortest = min(shortest or text, text, key=len)
-    least, most = cost_of(Usage(tokens, 0), standing.settings), None
-    if isinstance(caller, ModelReviewer):
-        most = cost_of(Usage(tokens, calls * caller.model.max_tokens), standing.settings)
-    return Preview(reviewer.name, calls, kept, tokens, least, most, shortest)
+    if not tokens:
+        return Preview(reviewer.name, calls, point.kept)
+    least, most = cost_of(Usage(tokens, 0), point.settings), None
+    if cap := caller.longest_answer():
+        most = cost_of(Usage(tokens, calls * cap), point.settings)
+    return Preview(reviewer.name, calls, point.kept, tokens, least, most, shortest)

@@ -122,7 +122,7 @@ def _reviews(sealed: SealedRun, journals: Sequence[Journal], digests: Mapping[st
     # The unsharded journal sorts first, so a later plain `review` can change the settings.
     settings = journals[0].settings
     for journal in journals:
-        records = saved.outcomes(
+        records = saved.records_of(
             journal, settings, lambda b: key.batches[b].files if b in key.batches else ()
         )
         for record in records:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
+from mutationlab.options import RuleOptions
 from mutationlab.store.journal import Mark
 
 Verdict = Literal["HIT", "MISS", "CRIED-WOLF", "BACKWARDS", "ERROR"]
@@ -12,10 +13,10 @@ SPRAY_LINES, SPRAY_SHARE = 10, 5  # More than 10 lines, and more than one in 5.
 
 
 @dataclass(frozen=True)
-class Rule:
-    tolerance: int = 0
-    max_range: int = 1
-    require_class: bool = False
+class Rule(RuleOptions):
+    @classmethod
+    def of(cls, options: RuleOptions) -> Self:
+        return cls.from_keywords(vars(options))
 
     def flags(self, mark: Mark) -> range:
         span = mark.end_line - mark.line + 1 if mark.end_line else 1

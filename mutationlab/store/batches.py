@@ -50,7 +50,7 @@ class BatchBytes:
     context_id: str | None = None
     context: Files = field(default_factory=dict)
 
-    def listing(self) -> BatchHashes:
+    def hashes(self) -> BatchHashes:
         diff = None if self.diff is None else sha256(self.diff)
         return BatchHashes(hashes(self.files), hashes(self.base), diff, self.context_id)
 

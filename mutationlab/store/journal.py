@@ -70,6 +70,7 @@ class JournalSettings:
     price_out: float | None = None
     code: str | None = None  # A hash of the reviewer's script.
     mixed: bool = False  # Whether some finished reviews are an earlier script's.
+    default_prompt: bool = False  # If so, the journal keeps its prompt when the default changes.
 
 
 @dataclass(frozen=True)

@@ -20,4 +20,5 @@ def tail(text: str, limit: int = 300) -> str:
 
 
 def goes_on(fresh: bool) -> str:
-    return f"the same command{' without --fresh' * fresh} goes on from here"
+    command = "the same command without --fresh" if fresh else "the same command"
+    return f"{command} goes on from here"

@@ -1,0 +1,243 @@
+"""Every option, declared once.
+
+Its flag, its key in the configuration file, its check and what it means for resuming all follow
+from the declaration. api.py spells the names out, so that editors see real signatures, and a test
+holds those to this file.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from mutationlab.errors import MutationLabError
+from mutationlab.system import values
+from mutationlab.system.declare import Form, OnResume, Options, option, switch
+
+FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
+
+
+@dataclass(frozen=True)
+class SpeedOptions(Options):
+    heading = "speed"
+    jobs: int | None = option(
+        None, "N", "how many reviews, test runs or scans at once", values.positive
+    )
+
+
+@dataclass(frozen=True)
+class KeyOptions(Options):
+    heading = "the key"
+    key: Path | None = option(None, "PATH", "the key, when it is kept outside the run", values.path)
+
+
+@dataclass(frozen=True)
+class SourceOptions(SpeedOptions):
+    heading = "what may be planted"
+    pack: Sequence[str] = option(
+        ("core",),
+        "A,B",
+        "all the packs to use: core (default), extended, or folders",
+        values.names,
+        Form.COMMAS,
+        FIXED,
+    )
+    classes: Sequence[str] = option(
+        (), "A,B", "only these defect classes", values.names, Form.COMMAS, FIXED
+    )
+    include: Sequence[str] = option(
+        (), "GLOB", "only the paths that match; repeats", form=Form.MANY, on_resume=FIXED
+    )
+    exclude: Sequence[str] = option(
+        (), "GLOB", "leave out the paths that match; repeats", form=Form.MANY, on_resume=FIXED
+    )
+    root: Path | None = option(None, "DIR", "the folder that paths are relative to", values.path)
+    max_file_lines: int | None = option(
+        None, "N", "skip longer files", values.positive, on_resume=FIXED
+    )
+
+
+@dataclass(frozen=True)
+class PlantOptions(KeyOptions, SourceOptions):
+    heading = "planting"
+    plants: int | Literal["all"] = option(
+        100,
+        "N",
+        "how many defects to plant, or all (default 100)",
+        values.count_or_all,
+        on_resume=FIXED,
+    )
+    controls: int = option(
+        2, "N", "clean files beside each planted one (default 2)", values.whole, on_resume=FIXED
+    )
+    seed: str | None = option(
+        None, "WORD", "plant reproducibly; anyone with the word can rebuild the key"
+    )
+    mode: Literal["files", "pr"] = option(
+        "files",
+        "files|pr",
+        "review loose files (default) or a change",
+        values.one_of("files", "pr"),
+        on_resume=FIXED,
+    )
+    change_size: int = option(
+        100,
+        "LINES",
+        "lines that a made-up change adds (default 100)",
+        values.positive,
+        on_resume=FIXED,
+    )
+    commits: str | None = option(
+        None, "RANGE", "with --mode pr, plant inside the project's own commits", on_resume=FIXED
+    )
+    fixes: str | None = option(
+        None, "RANGE", "add the real bugs that one-line commits fixed", on_resume=FIXED
+    )
+    context: bool = switch("put the rest of the project around each batch", on_resume=FIXED)
+    verify: str | None = option(
+        None, "COMMAND", "run these tests on each plant, and label it", on_resume=FIXED
+    )
+    keep: Literal["killed", "survived"] | None = option(
+        None,
+        "killed|survived",
+        "with --verify, plant one kind",
+        values.one_of("killed", "survived"),
+        on_resume=FIXED,
+    )
+
+    def __post_init__(self) -> None:
+        if self.verify is not None and not self.verify.strip():
+            raise MutationLabError("--verify needs a command")
+        if self.verify and self.plants == 0:
+            raise MutationLabError("--verify labels planted defects, and --plants is 0")
+        if self.keep and not self.verify:
+            raise MutationLabError("--keep needs --verify COMMAND")
+        if self.commits is not None and self.mode != "pr":
+            raise MutationLabError("--commits needs --mode pr")
+        if self.verify and self.commits:
+            raise MutationLabError("--verify tests today's code, so it cannot go with --commits")
+        if self.plants == 0 and not self.fixes:
+            raise MutationLabError("--plants is 1 or more, or 0 beside --fixes")
+
+    @property
+    def most_plants(self) -> int | None:
+        """None is no limit."""
+        return None if self.plants == "all" else self.plants
+
+
+@dataclass(frozen=True)
+class ReviewerOptions(SpeedOptions):
+    heading = "each reviewer"
+    timeout: float = option(
+        300.0, "SECONDS", "for one batch (default 300); not for py: reviewers", values.seconds
+    )
+    repeats: int | None = option(
+        None,
+        "K",
+        "separate calls for each batch (default 1)",
+        values.positive,
+        on_resume=REMEMBERED,
+    )
+    prompt: Path | None = option(
+        None,
+        "FILE",
+        "your own instructions, for models and agents",
+        values.path,
+        on_resume=FIXED,
+        reviewers=("model", "command"),
+    )
+    base_url: str | None = option(None, "URL", "the model server's address")
+    max_tokens: int | None = option(
+        None, "N", "cap on a model's answer (default 4096)", values.positive
+    )
+    temperature: float | None = option(
+        None, "T", "sent only when given", values.amount, on_resume=FIXED, reviewers=("model",)
+    )
+    body: Sequence[Mapping[str, Any]] = option(
+        (),
+        "KEY=VALUE",
+        "another field for the request's body; repeats",
+        values.body_fields,
+        Form.LAYERS,
+        FIXED,
+        reviewers=("model",),
+    )
+    price_in: float | None = option(
+        None, "USD", "price of a million input tokens", values.amount, on_resume=REMEMBERED
+    )
+    price_out: float | None = option(
+        None, "USD", "price of a million output tokens", values.amount, on_resume=REMEMBERED
+    )
+    reply_format: str | None = option(
+        None, "NAME", "read replies as this format, instead of guessing", on_resume=REMEMBERED
+    )
+    clean_pattern: str | None = option(
+        None, "REGEX", "a reply that matches, and has no finding, is clean", on_resume=REMEMBERED
+    )
+    uncommitted: bool = switch(
+        "in PR mode, leave the change in the working tree", on_resume=FIXED, reviewers=("command",)
+    )
+    sandbox: Literal["none", "bwrap"] = option(
+        "none",
+        "none|bwrap",
+        "hide the run and sources from commands",
+        values.one_of("none", "bwrap"),
+        on_resume=FIXED,
+        reviewers=("command",),
+    )
+    sandbox_allow: Sequence[Path] = option(
+        (), "PATH", "also show this, read-only; repeats", values.path, Form.MANY
+    )
+
+
+@dataclass(frozen=True)
+class ReviewOptions(Options):
+    """These hold for one command, over all its reviewers."""
+
+    heading = "reviewing"
+    max_calls: int | None = option(None, "N", "stop after this many calls", values.whole)
+    max_cost: float | None = option(
+        None, "USD", "stop once this command has spent this", values.amount
+    )
+    fresh: bool = switch("set these reviewers' old reviews aside")
+    shard: tuple[int, int] | None = option(
+        None, "I/N", "review only this part of the run", values.shard
+    )
+
+
+@dataclass(frozen=True)
+class RuleOptions(Options):
+    heading = "the hit rule"
+    tolerance: int = option(0, "N", "also match findings N lines away (default 0)", values.distance)
+    max_range: int = option(1, "N", "a range of up to N lines flags them all", values.positive)
+    require_class: bool = switch("a hit must name the class")
+
+
+@dataclass(frozen=True)
+class ErrorOptions(Options):
+    heading = "failed reviews"
+    max_errors: int = option(0, "N", "failed reviews to allow (default 0)", values.whole)
+
+
+@dataclass(frozen=True)
+class ScoreOptions(ErrorOptions, RuleOptions):
+    heading = "panels"
+    panels: Sequence[str] = option(
+        (),
+        "[NAME=]VOTE:A,B",
+        "also score the majority or union of saved reviews, or of one reviewer's repeats",
+        form=Form.MANY,
+        flag="panel",
+    )
+
+
+@dataclass(frozen=True)
+class GateOptions(Options):
+    heading = "gates"
+    min_score: float | None = option(
+        None, "RATE", "exit 1 below this net catch rate, 0 to 1", values.rate
+    )
+    max_noise: float | None = option(
+        None, "N", "exit 1 above this noise per 1,000 lines", values.amount
+    )
+    gate: Sequence[str] = option((), "NAME", "gate only these; repeats", form=Form.MANY)
