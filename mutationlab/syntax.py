@@ -1,6 +1,7 @@
 """All that a defect class may import. docs/writing-a-class.md describes each name."""
 
-from mutationlab.python.source import Direction, Proposal, Source
+from mutationlab.edit import Direction
+from mutationlab.python.source import Proposal, Source
 from mutationlab.python.syntax.callees import Callee, calls_to, functions, resolve
 from mutationlab.python.syntax.conditions import holds, terms
 from mutationlab.python.syntax.excerpts import (

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.metrics import rounded
-from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.scoring.evidence import SealedRun
+from mutationlab.analysis.scorecard import Scorecard, points_of
+from mutationlab.scoring.rule import Verdict
+from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.key import Plant
-from mutationlab.system.words import count
 
 _NOISIER_TIMES, _NOISIER_BY = 2, 1.0  # Twice the noise, and a finding more per 1,000 lines.
 
@@ -18,7 +18,8 @@ _NOISIER_TIMES, _NOISIER_BY = 2, 1.0  # Twice the noise, and a finding more per 
 class Comparison:
     a: Scorecard
     b: Scorecard
-    plants: int
+    plants: int  # Those that both were asked about.
+    unasked: int  # The others, which decide nothing.
     difference: float  # B less A.
     interval: tuple[float, float] | None
     p_value: float
@@ -38,81 +39,59 @@ class Comparison:
         ours, theirs = self.winner.metrics.noise_per_kloc, loser.metrics.noise_per_kloc
         return ours >= _NOISIER_TIMES * theirs and ours - theirs >= _NOISIER_BY
 
-    @property
-    def sentence(self) -> str:
-        a, b, gap = self.a, self.b, abs(self.difference)
-        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
-        if self.incomplete:
-            failed = (
-                f"{c.name} has {count(c.metrics.failed_reviews, 'failed review')}"
-                for c in self.incomplete
-            )
-            return f"No winner: {' and '.join(failed)}; review again, or raise --max-errors."
-        if self.winner:
-            ours, theirs = self.winner, a if self.winner is b else b
-            noise = (
-                f", but it is much noisier: {ours.metrics.noise_per_kloc:.1f} against "
-                f"{theirs.metrics.noise_per_kloc:.1f} stray findings per 1,000 lines"
-            )
-            return (
-                f"{ours.name} beats {theirs.name} by {gap:.2f} ({p}){noise * self.noisier_winner}."
-            )
-        if not gap:
-            return (
-                f"{a.name} and {b.name} are too close to call: they score the same on "
-                f"{count(self.plants, 'plant')}, and a true gap of 0.10 would show in about "
-                f"{self.plants_needed:,} plants."
-            )
-        few = self.differing_files < stats.FEWEST_DIFFERING
-        spread = f", in {stats.FEWEST_DIFFERING} or more files with different twins," * few
-        return (
-            f"{a.name} and {b.name} are too close to call ({p}): about {self.plants_needed:,} "
-            f"plants{spread} would settle a gap of {gap:.2f}, and this run has {self.plants:,}."
-        )
-
 
 def compare(
     run: SealedRun, a: Scorecard, b: Scorecard, indexes: Sequence[int], max_errors: int
 ) -> Comparison:
+    """A review that failed counts against its reviewer. One that was never made does not."""
+    shared = [index for index in indexes if _was_asked(a, index) and _was_asked(b, index)]
     # Whole numbers for the exact test, even when the two have different numbers of repeats.
     scale = math.lcm(a.metrics.repeats, b.metrics.repeats)
 
     def points(card: Scorecard, index: int) -> int:
-        return sum(o.points for o in card.outcomes[index]) * scale // card.metrics.repeats
+        return points_of(card.by_plant[index]) * scale // card.metrics.repeats
 
-    def only(one: Scorecard, other: Scorecard) -> list[Plant]:
-        """Caught in most repeats by one, and in none by the other. An error is not a miss."""
-        return [
-            run.plants[index]
-            for index in indexes
-            if 2 * sum(o.verdict == "HIT" for o in one.outcomes[index]) > one.metrics.repeats
-            and not any(o.verdict in ("HIT", "ERROR") for o in other.outcomes[index])
-        ]
-
-    groups = run.clusters(indexes)
+    groups = run.clusters(shared)
     sums = [sum(points(b, index) - points(a, index) for index in group) for group in groups]
     clusters = [(total / scale, len(group)) for total, group in zip(sums, groups, strict=True)]
-    difference, p_value = sum(sums) / scale / len(indexes), stats.sign_flip(sums)
-    bounds, differing = stats.interval(clusters, bound=2), sum(map(bool, sums))
-    incomplete = [
-        card for card in ([a] if a is b else [a, b]) if card.metrics.failed_reviews > max_errors
-    ]
-    clear = p_value < stats.ALPHA and not incomplete
+    difference = sum(sums) / scale / len(shared) if shared else 0.0
+    p_value, bounds = stats.sign_flip(sums), stats.interval(clusters, bound=2)
+    differing = sum(total != 0 for total in sums)
+    allowed = max_errors if shared else 0
+    cards = [a] if a is b else [a, b]
+    incomplete = [card for card in cards if card.metrics.failed_reviews > allowed]
+    winner = plants_needed = None
+    if not incomplete and p_value < stats.ALPHA:
+        winner = b if difference > 0 else a
+    elif not incomplete:
+        plants_needed = _needed(clusters, difference, differing)
     return Comparison(
         a=a,
         b=b,
-        plants=len(indexes),
+        plants=len(shared),
+        unasked=len(indexes) - len(shared),
         difference=rounded(difference),
         interval=bounds and (rounded(bounds[0]), rounded(bounds[1])),
         p_value=p_value,
         files=len(groups),
         differing_files=differing,
         incomplete=incomplete,
-        winner=(b if difference > 0 else a) if clear else None,
-        plants_needed=None if clear or incomplete else _needed(clusters, difference, differing),
-        only_a=only(a, b),
-        only_b=only(b, a),
+        winner=winner,
+        plants_needed=plants_needed,
+        only_a=[run.plants[index] for index in shared if _caught_alone(a, b, index)],
+        only_b=[run.plants[index] for index in shared if _caught_alone(b, a, index)],
     )
+
+
+def _was_asked(card: Scorecard, index: int) -> bool:
+    return all(row.asked for row in card.by_plant[index])
+
+
+def _caught_alone(one: Scorecard, other: Scorecard, index: int) -> bool:
+    """Caught in most repeats by one, and in none by the other. An error is not a miss."""
+    hits = sum(row.verdict is Verdict.HIT for row in one.by_plant[index])
+    theirs = {row.verdict for row in other.by_plant[index]}
+    return 2 * hits > one.metrics.repeats and theirs.isdisjoint((Verdict.HIT, Verdict.ERROR))
 
 
 def _needed(clusters: Sequence[stats.Cluster], difference: float, differing: int) -> int:

@@ -1,23 +1,26 @@
-"""One reviewer's whole result."""
+"""One reviewer's figures, from its rows in the table of outcomes and from its noise."""
 
 import bisect
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice, rounded
-from mutationlab.scoring.evidence import Reviews, SealedRun
+from mutationlab.scoring.evidence import Reviews
 from mutationlab.scoring.noise import Noise, noise_of
 from mutationlab.scoring.outcomes import Outcome, outcomes
 from mutationlab.scoring.rule import Rule, Verdict
-from mutationlab.store.key import Plant
+from mutationlab.scoring.sealed import SealedRun
+from mutationlab.store.key import Plant, SuiteLabel
+
+Label = TypeVar("Label")
 
 _SIZE_STEPS = (30, 100, 300, 1000, 3000)
 SIZES = ("under 30", "30-99", "100-299", "300-999", "1000-2999", "3000 or more")
-TESTS = ("killed", "survived", "timeout", "not-loaded")
-Outcomes = Sequence[Sequence[Outcome]]
 
 
 @dataclass(frozen=True)
@@ -29,68 +32,76 @@ class Failure:
 
 @dataclass(frozen=True)
 class Scorecard:
-    name: str
+    reviews: Reviews
     metrics: ReviewerMetrics
-    outcomes: Outcomes  # By plant, then by repeat.
+    outcomes: Sequence[Outcome]
     class_verdicts: Mapping[str, Counter[Verdict]]
     noise: Noise
     failures: Sequence[Failure]
 
     @property
+    def name(self) -> str:
+        return self.reviews.name
+
+    @cached_property
+    def by_plant(self) -> Mapping[int, Sequence[Outcome]]:
+        return _by_plant(self.outcomes)
+
+    @property
     def headline(self) -> Score:
         """The planted score, or that on real bugs in a run that has nothing else."""
-        metrics = self.metrics
-        return metrics.real_bugs or metrics if metrics.net_catch_rate is None else metrics
+        if self.metrics.net_catch_rate is None and self.metrics.real_bugs:
+            return self.metrics.real_bugs
+        return self.metrics
 
     @property
     def rate(self) -> float:
         return self.headline.net_catch_rate or 0.0
 
     @property
+    def is_bundled(self) -> bool:
+        return self.metrics.kind in ("rules", "baseline")
+
+    @property
     def blind_spots(self) -> list[str]:
         """The classes that it reviewed and never caught. A baseline has none to speak of."""
-        verdicts = self.class_verdicts if self.metrics.kind != "baseline" else {}
-        return [name for name, n in verdicts.items() if not n["HIT"] and n["ERROR"] < n.total()]
+        if self.metrics.kind == "baseline":
+            return []
+        return [
+            name
+            for name, counts in self.class_verdicts.items()
+            if not counts[Verdict.HIT] and counts[Verdict.ERROR] < counts.total()
+        ]
 
 
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
-    found, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
-    planted = [index for index, plant in enumerate(run.plants) if not plant.real]
-    real = [index for index, plant in enumerate(run.plants) if plant.real]
-    needed = sorted({batch for plant in run.plants for batch in (plant.batch, plant.twin)})
-    failures = [
-        Failure(batch, repeat, error)
-        for batch in needed
-        for repeat in range(reviews.repeats)
-        if (error := reviews.of(batch, repeat).error) is not None
-    ]
+    rows, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
+    failures = _failures(run, reviews)
+    planted = [row for row in rows if not run.plants[row.plant].real]
+    real = [row for row in rows if run.plants[row.plant].real]
 
-    def split(by: Callable[[Plant], str | None], order: Sequence[str]) -> dict[str, Slice]:
-        groups: dict[str | None, list[int]] = {}
-        for index in planted:
-            groups.setdefault(by(run.plants[index]), []).append(index)
-        return {name: _slice(found, groups[name]) for name in order if name in groups}
+    def split(by: Callable[[Plant], str | None], order: Iterable[str]) -> dict[str, Slice]:
+        groups = _grouped(planted, lambda row: by(run.plants[row.plant]))
+        return {str(name): _slice(groups[name]) for name in order if name in groups}
 
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
     rates = [each.net_catch_rate for each in by_class.values()]
     stray = noise.false_alarms.occurrences + noise.spurious.occurrences
     metrics = ReviewerMetrics(
-        **vars(_score(run, found, planted)),
+        **vars(_score(run, planted)),
         **vars(reviews.spend),
         kind=reviews.kind,
         complete=not failures,
         repeats=reviews.repeats,
         failed_reviews=len(failures),
         missing_shards=reviews.missing_shards,
-        stability=_stability([found[index] for index in run.headline]),
+        stability=_stability(planted or real),
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
         by_class=by_class,
-        by_size=split(
-            lambda plant: SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[plant.batch])], SIZES
-        ),
-        by_tests=split(lambda plant: plant.tests, TESTS),
-        real_bugs=_score(run, found, real) if real else None,
-        verdicts=[" ".join(outcome.verdict for outcome in repeats) for repeats in found],
+        by_size=split(lambda p: SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], SIZES),
+        by_tests=split(lambda plant: plant.tests, SuiteLabel),
+        real_bugs=_score(run, real) if real else None,
+        verdicts=[" ".join(row.verdict for row in each) for each in _by_plant(rows).values()],
         clean_files=len(noise.clean_files),
         false_alarms=noise.false_alarms.places,
         spurious=noise.spurious.occurrences,
@@ -100,47 +111,61 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         outside_change=noise.outside_change.places,
         on_context=noise.on_context.places,
     )
-    class_verdicts: dict[str, Counter[Verdict]] = {}
-    for plant, repeats in zip(run.plants, found, strict=True):
-        class_verdicts.setdefault(plant.defect, Counter()).update(o.verdict for o in repeats)
-    return Scorecard(
-        reviews.name, metrics, found, dict(sorted(class_verdicts.items())), noise, failures
-    )
+    classes = _grouped(rows, lambda row: run.plants[row.plant].defect)
+    verdicts = {name: Counter(row.verdict for row in classes[name]) for name in sorted(classes)}
+    return Scorecard(reviews, metrics, rows, verdicts, noise, failures)
 
 
-def _flat(found: Outcomes, indexes: Sequence[int]) -> list[Outcome]:
-    return [outcome for index in indexes for outcome in found[index]]
+def points_of(rows: Iterable[Outcome]) -> int:
+    return sum(row.verdict.points for row in rows)
 
 
-def _rate(each: Sequence[Outcome]) -> float:
-    return rounded(sum(outcome.points for outcome in each) / len(each))
+def _grouped(rows: Iterable[Outcome], by: Callable[[Outcome], Label]) -> dict[Label, list[Outcome]]:
+    groups: dict[Label, list[Outcome]] = {}
+    for row in rows:
+        groups.setdefault(by(row), []).append(row)
+    return groups
 
 
-def _slice(found: Outcomes, indexes: Sequence[int]) -> Slice:
-    each = _flat(found, indexes)
-    return Slice(len(indexes), sum(outcome.verdict == "HIT" for outcome in each), _rate(each))
+def _by_plant(rows: Iterable[Outcome]) -> dict[int, list[Outcome]]:
+    return _grouped(rows, lambda row: row.plant)
 
 
-def _score(run: SealedRun, found: Outcomes, indexes: Sequence[int]) -> Score:
-    each = _flat(found, indexes)
-    counts = Counter(outcome.verdict for outcome in each)
-    files = [_flat(found, cluster) for cluster in run.clusters(indexes)]
-    bounds = stats.interval([(sum(o.points for o in file), len(file)) for file in files])
+def _failures(run: SealedRun, reviews: Reviews) -> list[Failure]:
+    needed = sorted({batch for plant in run.plants for batch in (plant.batch, plant.twin)})
+    return [
+        Failure(batch, repeat, error)
+        for batch in needed
+        for repeat in range(reviews.repeats)
+        if (error := reviews.of(batch, repeat).error) is not None
+    ]
+
+
+def _slice(rows: Sequence[Outcome]) -> Slice:
+    hits = sum(row.verdict is Verdict.HIT for row in rows)
+    return Slice(len(_by_plant(rows)), hits, rounded(points_of(rows) / len(rows)))
+
+
+def _score(run: SealedRun, rows: Sequence[Outcome]) -> Score:
+    counts, by_plant = Counter(row.verdict for row in rows), _by_plant(rows)
+    files = [[row for i in cluster for row in by_plant[i]] for cluster in run.clusters([*by_plant])]
+    bounds = stats.interval([(points_of(file), len(file)) for file in files])
     return Score(
-        net_catch_rate=_rate(each) if each else None,
+        net_catch_rate=rounded(points_of(rows) / len(rows)) if rows else None,
         interval=bounds and (rounded(bounds[0]), rounded(bounds[1])),
-        hits=counts["HIT"],
-        misses=counts["MISS"],
-        cried_wolf=counts["CRIED-WOLF"],
-        backwards=counts["BACKWARDS"],
-        errors=counts["ERROR"],
-        class_hits=sum(outcome.named_class for outcome in each),
-        near_misses=sum(outcome.near for outcome in each),
+        hits=counts[Verdict.HIT],
+        misses=counts[Verdict.MISS],
+        cried_wolf=counts[Verdict.CRIED_WOLF],
+        backwards=counts[Verdict.BACKWARDS],
+        errors=counts[Verdict.ERROR],
+        class_hits=sum(row.judgement.named_class for row in rows),
+        near_misses=sum(row.shortfall.is_near for row in rows if row.shortfall),
     )
 
 
-def _stability(found: Outcomes) -> float | None:
+def _stability(rows: Sequence[Outcome]) -> float | None:
     """Among the plants with no failed review, since failing every time is not being steady."""
-    verdicts = [{outcome.verdict for outcome in repeats} for repeats in found if len(repeats) > 1]
-    steady = [len(each) == 1 for each in verdicts if "ERROR" not in each]
+    repeated = (repeats for repeats in _by_plant(rows).values() if len(repeats) > 1)
+    verdicts = [{row.verdict for row in repeats} for repeats in repeated]
+    steady = [len(each) == 1 for each in verdicts if Verdict.ERROR not in each]
     return rounded(sum(steady) / len(steady)) if steady else None

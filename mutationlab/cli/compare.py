@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mutationlab.analysis.compare import Comparison, compare
-from mutationlab.analysis.ranking import CAVEAT, is_bundled, with_panels
+from mutationlab.analysis.ranking import CAVEAT, with_panels
 from mutationlab.analysis.scorecard import card_for
 from mutationlab.cli import flags
 from mutationlab.cli.console import warn
 from mutationlab.options import ErrorOptions, KeyOptions, RuleOptions
-from mutationlab.reports import terminal
+from mutationlab.reports import sentences, terminal
 from mutationlab.reports.files import recorded_settings
 from mutationlab.scoring import evidence, panels
 from mutationlab.scoring.rule import Rule
@@ -66,6 +66,7 @@ def _as_json(found: Comparison) -> dict[str, object]:
         "interval",
         "p_value",
         "plants",
+        "unasked",
         "files",
         "differing_files",
         "plants_needed",
@@ -78,6 +79,6 @@ def _as_json(found: Comparison) -> dict[str, object]:
         "incomplete": [card.name for card in found.incomplete],
         "only_a": listed(found.only_a),
         "only_b": listed(found.only_b),
-        "sentence": found.sentence,
-        "caveat": CAVEAT if is_bundled(found.a) or is_bundled(found.b) else None,
+        "sentence": sentences.comparison(found),
+        "caveat": CAVEAT if found.a.is_bundled or found.b.is_bundled else None,
     }

@@ -7,6 +7,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.origins.examples import load_examples, run_example, site_of
 from mutationlab.origins.packs import BUNDLED_PACKS, DefectClass, load_packs
 from mutationlab.project.limits import Unusable
+from mutationlab.reports.edits import diff_rows
 from mutationlab.reports.text import plain, table
 from mutationlab.system import sourcetext
 from mutationlab.system.words import count
@@ -47,15 +48,15 @@ def _described(defect: DefectClass) -> list[str]:
     lines = [f"{defect.name}: {defect.title}", "", *textwrap.wrap(defect.story, 88)]
     if defect.aliases:
         lines += ["", *textwrap.wrap(f"Aliases: {', '.join(defect.aliases)}", 88)]
-    example = next((each for each in load_examples(defect) if each.after), None)
+    example = next((each for each in load_examples(defect) if each.after is not None), None)
     try:
         site = example and site_of(defect, example)
     except Unusable as problem:
         raise MutationLabError(f"{defect.folder / 'examples.toml'}: {problem}") from None
     if example and site:
-        diff = [f"  {line}".rstrip() for line in sourcetext.lines(example.source)]
-        diff[site.line - 1 : site.line] = [f"- {site.before}", f"+ {site.after}"]
-        lines += ["", *diff]
+        clean = sourcetext.lines(example.source)
+        rows = diff_rows(site.edit, clean, around=len(clean))
+        lines += ["", *(f"{row.sign} {row.text}".rstrip() for row in rows)]
     return lines
 
 

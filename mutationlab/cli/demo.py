@@ -11,6 +11,7 @@ from mutationlab.cli import check, demo_graders, demo_output
 from mutationlab.options import ScoreOptions
 from mutationlab.origins.packs import bundled
 from mutationlab.reports import tables, terminal
+from mutationlab.reports.edits import in_one_line
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain, table
 from mutationlab.reviewers.bundled import BUNDLED
@@ -73,7 +74,7 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     twins = len({plant.twin for plant in run.plants})
     planted = f"{len(run.plants)} defects of {len(run.key.classes)} classes"
     yield f"1. Plant   {planted} in a {files}-file application, one line each:"
-    rows = [[p.defect, tables.place(p), plain(p.after.strip(), 64)] for p in run.plants]
+    rows = [[p.defect, tables.place(p), plain(in_one_line(p.edit), 64)] for p in run.plants]
     yield from _indented(table(["class", "place", "the planted line"], rows, left=3))
     yield (
         f"2. Seal    {len(run.plants)} planted batches and {count(twins, 'clean twin')}. "
@@ -82,7 +83,7 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     yield f"3. Review  {', '.join(BUNDLED)}: each sees one batch at a time, and never the key.\n"
     yield "4. Score   A hit flags the planted line, and not the same line of the clean twin:"
     rows = [
-        [plant.defect, tables.place(plant), *(card.outcomes[index][0].verdict for card in cards)]
+        [plant.defect, tables.place(plant), *(card.by_plant[index][0].verdict for card in cards)]
         for index, plant in enumerate(run.plants)
     ]
     yield from _indented(table(["class", "place", *(card.name for card in cards)], rows, left=9))

@@ -28,7 +28,7 @@ def main(args: argparse.Namespace) -> int:
 def carry_out(args: argparse.Namespace, run: Path) -> int:
     options, limits = flags.read(args, ScoreOptions), flags.read(args, GateOptions)
     result = result_of(*evidence.load(run, args.key), options)
-    gated = gates.gated(result.cards, limits.gate)
+    gated = gates.gated(result.cards, limits)
     write_reports(run, result)
     print(terminal.scorecard(result))
     for card in result.cards:
@@ -38,9 +38,12 @@ def carry_out(args: argparse.Namespace, run: Path) -> int:
         plain(f"Reports in {run}: verdicts.md, metrics.json, scorecard.svg, report.html"),
         flush=True,
     )
-    failed = gates.failures(gated, limits.min_score, limits.max_noise, options.max_errors)
+    failed = gates.failures(gated, limits, options.max_errors)
     for reason in failed:
         warn(f"gate failed: {reason}")
+    for card in () if failed else gated:
+        for doubt in gates.doubts(card, limits):
+            warn(f"note: {doubt}")
     watched = gated if limits.gate else result.cards
     incomplete = any(card.metrics.failed_reviews > options.max_errors for card in watched)
     if failed:

@@ -2,14 +2,18 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console
 from mutationlab.options import SourceOptions
-from mutationlab.origins.packs import load_packs
-from mutationlab.origins.sites import scan
+from mutationlab.origins.packs import DefectClass, load_packs
+from mutationlab.origins.scan import Scan, scan
 from mutationlab.project import discover
+from mutationlab.reports.edits import in_one_line
 from mutationlab.reports.text import plain, table
+from mutationlab.store.key import stored_edit
 from mutationlab.system.files import pretty
 from mutationlab.system.words import count
 
@@ -18,6 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_sources(parser)
     flags.add(parser, SourceOptions)
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--why", action="store_true", help="also list the edits that were refused, and why"
+    )
 
 
 def main(args: argparse.Namespace) -> int:
@@ -27,7 +34,7 @@ def main(args: argparse.Namespace) -> int:
         settings.sources(args), options.root, options.include, options.exclude
     )
     classes = load_packs(options.pack, options.classes)
-    paths, skipped = discover.find(selection, console)
+    paths, unread = discover.find(selection, console)
     found = scan(
         selection.root,
         paths,
@@ -36,28 +43,37 @@ def main(args: argparse.Namespace) -> int:
         max_file_lines=options.max_file_lines,
         progress=console,
     )
-    skipped = sorted(skipped + found.skipped)
+    found = replace(found, skipped=sorted(unread + found.skipped))
     if args.json:
-        sites = [
-            {
-                "class": s.defect,
-                "path": s.path,
-                "line": s.line,
-                "before": s.before,
-                "after": s.after,
-            }
-            for s in found.sites
+        print(pretty(_as_json(found, args.why)), end="")
+    else:
+        _print(found, classes, args.why)
+    return 0
+
+
+def _as_json(found: Scan, why: bool) -> dict[str, object]:
+    listed: dict[str, object] = {
+        "sites": [{"class": s.defect, "path": s.path, **stored_edit(s.edit)} for s in found.sites],
+        "skipped": [{"path": path, "reason": reason} for path, reason in found.skipped],
+    }
+    if why:
+        listed["refused"] = [
+            {"class": each.defect, "path": each.path, "line": each.line, "reason": each.reason}
+            for each in found.refused
         ]
-        reasons = [{"path": path, "reason": reason} for path, reason in skipped]
-        print(pretty({"sites": sites, "skipped": reasons}), end="")
-        return 0
+    return listed
+
+
+def _print(found: Scan, classes: Sequence[DefectClass], why: bool) -> None:
     for site in found.sites:
-        print(plain(f"{site.path}:{site.line}: {site.defect}: {site.after.strip()}", 200))
-    for path, reason in skipped:
+        print(plain(f"{site.path}:{site.line}: {site.defect}: {in_one_line(site.edit)}", 200))
+    for each in found.refused if why else ():
+        print(plain(f"refused {each.path}:{each.line}: {each.defect}: {each.reason}"))
+    for path, reason in found.skipped:
         print(plain(f"skipped {path}: {reason}"))
     counts = Counter(site.defect for site in found.sites)
-    print(
-        "", *table(["class", "sites"], [[c.name, f"{counts[c.name]:,}"] for c in classes]), sep="\n"
-    )
+    rows = [[defect.name, f"{counts[defect.name]:,}"] for defect in classes]
+    print("", *table(["class", "sites"], rows), sep="\n")
     print(f"\n{count(len(found.sites), 'site')} in {count(len(found.files), 'file')}.")
-    return 0
+    if found.refused and not why:
+        print(f"The engine refused {count(len(found.refused), 'edit')}; --why gives the reasons.")

@@ -139,9 +139,10 @@ def _planted(defect: DefectClass, project: Project) -> Mutation:
         data = project.read(source.path)
         try:
             for site in sites.sites_in(source.path, data, [defect])[:1]:
-                compile_warnings(planted := sites.apply(site, data))
+                compile_warnings(planted := site.plant(data))
                 return Mutation(
-                    f"{site.path}:{site.line}: {site.after.strip()}", {site.path: planted}
+                    f"{site.path}:{site.line}: {site.edit.after.strip() or 'lines deleted'}",
+                    {site.path: planted},
                 )
         except sites.ClassFailed as fault:
             raise DoesNotApply(str(fault)) from None

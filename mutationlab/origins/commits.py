@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from mutationlab.edit import Site
 from mutationlab.origins.job import Job
-from mutationlab.origins.sites import Site
 from mutationlab.project import context, diffs, history
 from mutationlab.project.diffs import FileChange
 from mutationlab.project.discover import is_generated
@@ -69,8 +69,13 @@ def _sites(job: Job, commits: Sequence[Commit]) -> list[tuple[Site, Commit]]:
     for (index, sites), file, old, new in zip(by_version.items(), files, olds, news, strict=True):
         # A cheap first test. The real diff decides for the few sites that are picked.
         gained = _counted(new) - _counted(old if file.old_path else b"")
-        found += [(site, versions[index][0]) for site in sites if site.before in gained]
+        found += [(site, versions[index][0]) for site in sites if _is_among(site, gained)]
     return found
+
+
+def _is_among(site: Site, gained: Counter[str]) -> bool:
+    taken = site.edit.before.split("\n") if site.edit.removed else []
+    return all(line in gained for line in taken if line.strip())
 
 
 def _counted(data: bytes) -> Counter[str]:

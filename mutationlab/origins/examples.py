@@ -3,9 +3,10 @@
 import sys
 from dataclasses import dataclass
 
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.origins.packs import DefectClass, check_keys, read_versioned
-from mutationlab.origins.sites import Site, apply, sites_in
+from mutationlab.origins.sites import examine
 from mutationlab.project.limits import Unusable
 from mutationlab.python.parsing import compile_warnings
 from mutationlab.system import process
@@ -32,14 +33,18 @@ except Exception as error:
     result = "raises " + type(error).__name__
 print(result, file=answer, flush=True)
 """
-_KEYS = {"plant": ("why", "source", "after"), "refuse": ("why", "source")}
+_KEYS = {
+    "plant": ("why", "source", "after", "before", "probe", "gives"),
+    "refuse": ("why", "source"),
+}
 
 
 @dataclass(frozen=True)
 class Example:
     why: str
     source: str
-    after: str | None = None  # The planted line. With None, the source must have no site.
+    after: str | None = None  # The planted lines. With None, the source must have no site.
+    before: str | None = None  # The clean lines, where they are needed to tell which edit it is.
     probe: str | None = None  # An expression, evaluated in the source's namespace.
     gives: str | None = None  # Its `ascii()` in the clean source, or "raises SomeError".
 
@@ -64,26 +69,51 @@ def load_examples(defect: DefectClass) -> list[Example]:
             raise MutationLabError(f"{path}: start each {kind} example with [[{kind}]]")
         check_keys(path, {kind: entries}, dict.fromkeys(_KEYS, list), required=())
         for number, entry in enumerate(entries, 1):
-            optional = ("probe", "gives") if kind == "plant" else ()
-            required = _KEYS[kind] + (optional if entry.keys() & optional else ())
-            kinds = dict.fromkeys(_KEYS[kind] + optional, str)
-            check_keys(f"{path}: {kind} {number}", entry, kinds, required)
-            examples.append(Example(**entry))
+            examples.append(_example(f"{path}: {kind} {number}", kind, entry))
     return examples
+
+
+def _example(place: str, kind: str, entry: dict[str, str]) -> Example:
+    has_probe = "probe" in entry or "gives" in entry
+    required = ("why", "source", "probe", "gives") if has_probe else ("why", "source")
+    check_keys(place, entry, dict.fromkeys(_KEYS[kind], str), required)
+    if kind == "plant" and "after" not in entry:
+        raise MutationLabError(f'{place}: after is missing; for a deletion, write after = ""')
+    return Example(**entry)
 
 
 def site_of(defect: DefectClass, example: Example) -> Site | None:
     """The site that an example expects, or None where it expects none. Else raises Unusable."""
-    sites = sites_in("example.py", example.source.encode(), [defect])
-    for site in sites:
-        if example.after is not None and site.after.strip() == example.after.strip():
-            return site
+    sites, refused = examine("example.py", example.source.encode(), [defect])
+    if found := next((site for site in sites if _is_expected(site, example)), None):
+        return found
+    if example.after is None and not sites:
+        return None
+    problem = "nothing was planted"
     if sites:
-        wanted = "nothing" if example.after is None else f"`{example.after.strip()}`"
-        raise Unusable(f"line {sites[0].line} became `{sites[0].after.strip()}`; expected {wanted}")
-    if example.after is not None:
-        raise Unusable("nothing was planted")
-    return None
+        wanted = "nothing" if example.after is None else _shown(example.after)
+        line, text = sites[0].edit.hunks[0].twin.start, _shown(sites[0].edit.after)
+        problem = f"line {line} became {text}; expected {wanted}"
+    if refused and example.after is not None:
+        problem += f"; the edit on line {refused[0].line} was refused, since {refused[0].reason}"
+    elif not sites:
+        problem += ", since sites() proposed no edit"
+    raise Unusable(problem)
+
+
+def _is_expected(site: Site, example: Example) -> bool:
+    if example.after is None or _bare(site.edit.after) != _bare(example.after):
+        return False
+    return example.before is None or _bare(site.edit.before) == _bare(example.before)
+
+
+def _bare(text: str) -> list[str]:
+    """Less indentation and blank lines."""
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def _shown(text: str) -> str:
+    return f"`{' '.join(_bare(text))}`" if text.strip() else "a deletion"
 
 
 def run_example(defect: DefectClass, example: Example) -> ExampleCheck:
@@ -93,7 +123,7 @@ def run_example(defect: DefectClass, example: Example) -> ExampleCheck:
         site = site_of(defect, example)
         if site is None:
             return ExampleCheck(example)
-        planted = apply(site, clean)
+        planted = site.plant(clean)
         if compile_warnings(planted) > warned and not defect.may_warn:
             return ExampleCheck(example, "the plant draws a new warning from the compiler")
         if example.probe is None:

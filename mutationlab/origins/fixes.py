@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mutationlab.edit import Edit, Site, Splice
 from mutationlab.origins import fix_filter
 from mutationlab.origins.job import Job
-from mutationlab.origins.sites import Site, apply
 from mutationlab.project import diffs, history
 from mutationlab.project.discover import is_generated
 from mutationlab.project.history import Commit, Touched
@@ -41,7 +41,7 @@ def mine(job: Job, ids: Sequence[str]) -> list[Fix]:
     for first in range(0, len(ids), _COMMITS_AT_ONCE):
         commits, _ = history.read_commits(job.root, ids[first : first + _COMMITS_AT_ONCE])
         for commit, fix in _replacements(job, commits):
-            before, after = fix.site.before.strip(), fix.site.after.strip()
+            before, after = fix.site.edit.before.strip(), fix.site.edit.after.strip()
             name = _name(fix.site.path)
             # A backport repeats a fix, and a revert shows that it was none.
             seen = (name, before, after) in later or (name, after, before) in later
@@ -85,7 +85,9 @@ def _replacements(job: Job, commits: Sequence[Commit]) -> Iterator[tuple[Commit,
             before, after = (
                 sourcetext.lines(sourcetext.decode(b"".join(side)))[at] for side in (new, old)
             )
-            site = Site(REAL_BUG, file.new_path or "", at + 1, before, after, raw)
+            start = sum(map(len, new[:at]))
+            splice = Splice(start, start + len(new[at]), old[at])
+            site = Site(REAL_BUG, file.new_path or "", Edit.of_line(at + 1, before, after), splice)
             yield commit, Fix(site, commit, fixed, _around(old, at))
 
 
@@ -97,7 +99,7 @@ def _changes_behaviour(job: Job, fix: Fix) -> bool:
     longest = job.options.max_file_lines
     if is_generated(fix.fixed) or (longest and sourcetext.count_lines(fix.fixed) > longest):
         return False
-    buggy = apply(fix.site, fix.fixed)
+    buggy = fix.site.plant(fix.fixed)
     try:
         old, new = parse("", buggy).tree, parse("", fix.fixed).tree
         compile_warnings(buggy)
@@ -116,7 +118,7 @@ def still_unfixed(path: str, data: bytes, fixes: Sequence[Fix]) -> list[int]:
         same = [at for at, text in enumerate(lines) if text.strip() == line]
         for at in same:
             here = _around(lines, at)
-            agreeing = (here[0] == above) + (here[2] == below)
-            if agreeing >= (1 if len(same) == 1 else 2):
+            agreeing = (here[0] == above, here[2] == below)
+            if all(agreeing) or (len(same) == 1 and any(agreeing)):
                 found.add(at + 1)
     return sorted(found)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mutationlab.options import PlantOptions
 from mutationlab.origins.packs import DefectClass
-from mutationlab.origins.sites import Scan, scan
+from mutationlab.origins.scan import Scan, scan
 from mutationlab.project.discover import Selection
 from mutationlab.store.secret import Secret
 from mutationlab.system.progress import Progress

@@ -19,6 +19,7 @@ BUNDLED_PACKS = ("core", "extended")
 Operator = Callable[[Source], Iterable[object] | None]
 
 _RESERVED = "real-bug"
+_SWITCHES = ("may_warn", "may_leave_parameter_unused", "greppable")
 _GREPPABLE_WEIGHT = 1 / 6
 _NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _operators: dict[Path, Operator] = {}
@@ -32,6 +33,7 @@ class DefectClass:
     aliases: tuple[str, ...]
     folder: Path
     may_warn: bool = False  # Whether a plant may draw a new warning from the compiler.
+    may_leave_parameter_unused: bool = False
     weight: float = 1.0  # Its share of the turns, beside a class that has one in every round.
 
 
@@ -122,15 +124,22 @@ def _load_class(folder: Path) -> DefectClass:
         raise MutationLabError(f"{folder}: name a class in lower case, such as missing-timeout")
     path = folder / "defect.toml"
     table = read_versioned(path)
-    kinds = {"title": str, "story": str, "aliases": list, "may_warn": bool, "greppable": bool}
+    kinds = {"title": str, "story": str, "aliases": list} | dict.fromkeys(_SWITCHES, bool)
     check_keys(path, table, kinds, required=("title", "story"))
     aliases = tuple(table.get("aliases", ()))
     if not all(isinstance(alias, str) and alias.strip() for alias in aliases):
         raise MutationLabError(f'{path}: aliases must be a list of names, such as ["B006"]')
     title, story = (" ".join(table[key].split()) for key in ("title", "story"))
-    may_warn = table.get("may_warn", False)
-    weight = _GREPPABLE_WEIGHT if table.get("greppable") else 1.0
-    defect = DefectClass(folder.name, title, story, aliases, folder, may_warn, weight)
+    defect = DefectClass(
+        folder.name,
+        title,
+        story,
+        aliases,
+        folder,
+        may_warn=table.get("may_warn", False),
+        may_leave_parameter_unused=table.get("may_leave_parameter_unused", False),
+        weight=_GREPPABLE_WEIGHT if table.get("greppable") else 1.0,
+    )
     _operators.pop(folder, None)  # The file may have changed since it was last loaded.
     operator(defect)
     return defect

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.origins import commits
 from mutationlab.origins.fixes import Fix
 from mutationlab.origins.job import Job
-from mutationlab.origins.sites import Scan, Site, apply
+from mutationlab.origins.scan import Scan
 from mutationlab.planting import made_up_change, pairs
-from mutationlab.planting.controls import EXACT_COPY, NEAR_COPY, Controls
+from mutationlab.planting.controls import Controls, Likeness
 from mutationlab.planting.pairs import Pair
 from mutationlab.planting.plan import beside_key
 from mutationlab.planting.spread import spread
@@ -45,7 +46,7 @@ class _Compiler:
             self.skipped[site.path] = str(reason)
             return False
         try:
-            return compile_warnings(apply(site, data)) <= allowed or site.defect in self._may_warn
+            return compile_warnings(site.plant(data)) <= allowed or site.defect in self._may_warn
         except Unusable:
             return False
 
@@ -111,7 +112,7 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
             if not job.is_config(c.new_path or c.old_path)
         ]
         data = next((change.new for change in changes if change.new_path == site.path), None)
-        edit = (site.path, site.line, site.after, data)  # A cherry-pick repeats a commit.
+        edit = (site.path, site.edit, data)  # A cherry-pick repeats a commit.
         if data is None or edit in seen or not compiler.accepts(site, data):
             return None
         others = (side for c in changes if c.new_path != site.path for side in (c.old, c.new))
@@ -175,9 +176,11 @@ def _with_controls(
     batch_size: int,
     usable: Callable[[bytes], bool],
 ) -> Pair | None:
-    def likeness(path: str) -> int:
+    def likeness(path: str) -> Likeness:
         ours, theirs = (copies.substance(read(each)) for each in (site.path, path))
-        return EXACT_COPY if ours == theirs else NEAR_COPY * copies.is_copy(ours, theirs)
+        if ours == theirs:
+            return Likeness.EXACT_COPY
+        return Likeness.NEAR_COPY if copies.is_copy(ours, theirs) else Likeness.NONE
 
     paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), likeness)]
     return _pair(job, site, {path: read(path) for path in paths}, batch_size)

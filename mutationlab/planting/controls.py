@@ -4,12 +4,20 @@ import bisect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from enum import Enum, auto
 
 from mutationlab.store.secret import Secret
 from mutationlab.system.words import shared_start
 
-NEAR_COPY, EXACT_COPY = 1, 2  # Degrees of likeness to the planted file. 0 is none.
 _NEAR_IN_SIZE = 40
+
+
+class Likeness(Enum):
+    """Of a file to the planted one."""
+
+    NONE = auto()
+    NEAR_COPY = auto()
+    EXACT_COPY = auto()
 
 
 class Controls:
@@ -34,15 +42,17 @@ class Controls:
         self.had_to_copy = False
 
     def of(
-        self, path: str, usable: Callable[[str], bool], likeness: Callable[[str], int]
+        self, path: str, usable: Callable[[str], bool], likeness: Callable[[str], Likeness]
     ) -> list[str]:
         if path not in self._chosen:
             near = sorted(self._near(path), key=lambda other: self._cost(path, other))
-            ranked = (other for other in near if not likeness(other) and usable(other))
+            ranked = (other for other in near if likeness(other) is Likeness.NONE and usable(other))
             chosen = list(itertools.islice(ranked, self._wanted))
             # A copy of the planted file shows its clean line, so it is the last resort.
-            for level in (NEAR_COPY, EXACT_COPY):
-                room = self._wanted - len(chosen) if level == NEAR_COPY or not chosen else 0
+            for level in (Likeness.NEAR_COPY, Likeness.EXACT_COPY):
+                room = (
+                    self._wanted - len(chosen) if level is Likeness.NEAR_COPY or not chosen else 0
+                )
                 copies = (other for other in near if likeness(other) == level and usable(other))
                 extra = list(itertools.islice(copies, room))
                 chosen, self.had_to_copy = chosen + extra, self.had_to_copy or bool(extra)

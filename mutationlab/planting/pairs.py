@@ -1,33 +1,44 @@
 """A planted batch and its twin, before they have ids."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from mutationlab.origins.sites import Site, apply
+from mutationlab.edit import Site
 from mutationlab.project import diffs
 from mutationlab.project.diffs import FileChange
 from mutationlab.store.batches import BatchBytes, Files
 
 
 @dataclass(frozen=True)
+class Side:
+    """One batch of a pair."""
+
+    shown: BatchBytes
+    changes: Sequence[FileChange] = ()  # In pull-request mode.
+
+    def added(self) -> dict[str, list[list[int]]]:
+        return {c.new_path: diffs.runs(c.added) for c in self.changes if c.new_path and c.added}
+
+
+@dataclass(frozen=True)
 class Pair:
     site: Site
-    twin: BatchBytes
+    clean: BatchBytes
     changes: Sequence[FileChange] = ()  # The twin's, in pull-request mode.
     origin: str | None = None  # The commit whose tree surrounds it. None is the working tree.
     labels: Mapping[str, str] = field(default_factory=dict)  # More fields for the key.
 
-    def planted(self) -> BatchBytes:
-        """Made on demand, so that a run's planted files are never all in memory."""
-        path = self.site.path
-        data = apply(self.site, self.twin.files[path])
-        changes = [replace(c, new=data) if c.new_path == path else c for c in self.changes]
-        diff = diffs.render(changes) if changes else None
-        return replace(self.twin, files={**self.twin.files, path: data}, diff=diff)
+    def twin(self) -> Side:
+        return Side(self.clean, self.changes)
 
-    def added(self) -> dict[str, list[list[int]]]:
-        return {c.new_path: diffs.runs(c.added) for c in self.changes if c.new_path and c.added}
+    def planted(self) -> Side:
+        """Made on demand, so that a run's planted files are never all in memory."""
+        site = self.site
+        files = {**self.clean.files, site.path: site.plant(self.clean.files[site.path])}
+        changes = [_planted(site, c) if c.new_path == site.path else c for c in self.changes]
+        diff = diffs.render(changes) if changes else None
+        return Side(replace(self.clean, files=files, diff=diff), changes)
 
 
 def of_files(site: Site, files: Files) -> Pair:
@@ -41,21 +52,41 @@ def of_change(site: Site, changes: Sequence[FileChange]) -> Pair:
 
 
 def hides(site: Site, changes: Sequence[FileChange]) -> bool:
-    """Whether the plant is one added line among others, with nothing in the diff to betray it."""
-    change = next(change for change in changes if change.new_path == site.path)
-    if site.line not in change.added:
+    """Whether the plant lies among the added lines, with nothing in the diff to betray it."""
+    twin = next(change for change in changes if change.new_path == site.path)
+    if not twin.added.issuperset(site.edit.removed):
         return False
-    planted = apply(site, change.new)
-    sides = {_bare(diffs.split(data)[site.line - 1]) for data in (change.new, planted)}
-    for other in changes:
-        old = diffs.split(other.old)
-        if any(_bare(old[number - 1]) in sides for number in other.removed):
-            return False  # The diff would show the answer as a removed line.
-    if sides.isdisjoint(map(_bare, diffs.split(change.old))) or not shutil.which("git"):
+    planted = _planted(site, twin)
+    if twin.added.isdisjoint(site.edit.twin_lines) or planted.added.isdisjoint(site.edit.lines):
+        return False
+    if not planted.is_consistent():
+        return False
+    edited = _texts(twin.new, site.edit.removed) | _texts(planted.new, site.edit.added)
+    if any(edited & _texts(change.old, change.removed) for change in changes):
+        return False  # The diff would show the answer as a removed line.
+    if edited.isdisjoint(map(_bare, diffs.split(twin.old))) or not shutil.which("git"):
         return True
-    # The base has such a line too, so a reviewer's own git may align the two sides differently.
-    added = diffs.as_git_sees(change.old, change.new)[1]
-    return site.line in added and diffs.as_git_sees(change.old, planted)[1] == added
+    return _git_aligns_alike(site, twin, planted)
+
+
+def _planted(site: Site, twin: FileChange) -> FileChange:
+    added = frozenset([*site.edit.in_planted(twin.added), *site.edit.added])
+    return replace(twin, new=site.plant(twin.new), added=added)
+
+
+def _git_aligns_alike(site: Site, twin: FileChange, planted: FileChange) -> bool:
+    """Where the base has an edited line too, a reviewer's own git may align the sides apart."""
+    twin_added = diffs.as_git_sees(twin.old, twin.new)[1]
+    planted_added = diffs.as_git_sees(planted.old, planted.new)[1]
+    expected = _planted(site, replace(twin, added=twin_added)).added
+    unadded = set(site.edit.removed) - twin_added
+    return not _texts(twin.new, unadded) and not _texts(planted.new, planted_added ^ expected)
+
+
+def _texts(data: bytes, numbers: Collection[int]) -> set[bytes]:
+    """Of those of these lines that are not blank."""
+    lines = diffs.split(data) if numbers else []
+    return {_bare(lines[number - 1]) for number in numbers} - {b""}
 
 
 def _bare(line: bytes) -> bytes:

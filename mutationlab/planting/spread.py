@@ -3,14 +3,12 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from mutationlab.origins.sites import Site
-from mutationlab.python.source import Direction
+from mutationlab.edit import Direction, Site
 from mutationlab.store.secret import Secret
 
 Made = TypeVar("Made")
-_Queue = list[tuple[int, str, int]]  # Plants already in the file, rank, index of the site.
 
 
 def spread(
@@ -20,56 +18,84 @@ def spread(
 
     Each class has a turn in the first round, and then in the share of the rounds that it weighs.
     """
-    queues: dict[str, dict[Direction, _Queue]] = {}
-    for index, site in enumerate(sites):
-        rank = secret.rank("site", site.defect, site.path, site.line, site.after)
-        queue = queues.setdefault(site.defect, {}).setdefault(site.direction, [])
-        heapq.heappush(queue, (0, rank, index))
-    in_file: Counter[str] = Counter()
-    taken: Counter[tuple[str, Direction]] = Counter()
-
-    def best(queue: _Queue) -> tuple[int, str, int]:
-        while (now := in_file[sites[queue[0][2]].path]) != queue[0][0]:
-            heapq.heapreplace(queue, (now, *queue[0][1:]))
-        return queue[0]
-
-    def ahead(defect: str, direction: Direction) -> bool:
-        """Were one direction commoner than its reverse, grepping for its result would pay."""
-        if direction is None:
-            return False
-        return taken[defect, direction] > taken[defect, (direction[1], direction[0])]
-
-    def take(defect: str, balanced: bool) -> Made | None:
-        while open_ := [
-            queue
-            for direction, queue in queues[defect].items()
-            if queue and not (balanced and ahead(defect, direction))
-        ]:
-            index = heapq.heappop(min(open_, key=best))[2]
-            if (made := make(index)) is not None:
-                in_file[sites[index].path] += 1
-                taken[defect, sites[index].direction] += 1
-                return made
-        return None
-
-    def is_waiting(defect: str) -> bool:
-        return any(queues[defect].values())
-
+    supply = _Supply(sites, secret, make)
     weights = {site.defect: site.weight for site in sites}
+    classes = sorted(weights, key=lambda defect: secret.rank("class", defect))
     planted: Counter[str] = Counter()
     rounds = 0
-    for balanced in (True, False):  # Sites with no reverse come last, when nothing else is left.
-        turns = sorted(queues, key=lambda defect: secret.rank("class", defect))
-        while turns:
-            heaviest = max(map(weights.__getitem__, turns))
-            if balanced and any(weights[each] > heaviest for each in filter(is_waiting, queues)):
+    for balanced in (
+        True,
+        False,
+    ):  # Sites that lack a reverse come last, when nothing else is left.
+        in_play = list(classes)
+        while in_play:
+            heaviest = max(weights[defect] for defect in in_play)
+            if balanced and any(weights[d] > heaviest for d in classes if supply.has_sites(d)):
                 break  # Else the light classes would have every turn, while others have sites.
-            for defect in list(turns):
-                if planted[defect] > rounds * weights[defect]:
-                    continue
-                if (made := take(defect, balanced)) is None:
-                    turns.remove(defect)
+            for defect in [d for d in in_play if planted[d] <= rounds * weights[d]]:
+                if (made := supply.take(defect, balanced)) is None:
+                    in_play.remove(defect)
                 else:
                     planted[defect] += 1
                     yield made
             rounds += 1
+
+
+class _Waiting(NamedTuple):
+    """A site in its queue. The least comes first."""
+
+    plants_in_file: int  # When it was last counted. The true number can only be higher.
+    rank: str
+    position: int  # Among all the sites.
+
+
+class _Supply(Generic[Made]):
+    """The sites that are left, in one queue for each class and direction."""
+
+    def __init__(
+        self, sites: Sequence[Site], secret: Secret, make: Callable[[int], Made | None]
+    ) -> None:
+        self._sites, self._make = sites, make
+        self._queues: dict[str, dict[Direction, list[_Waiting]]] = {}
+        self._plants_in_file: Counter[str] = Counter()
+        self._taken: Counter[tuple[str, Direction]] = Counter()
+        for position, site in enumerate(sites):
+            queue = self._queues.setdefault(site.defect, {}).setdefault(site.direction, [])
+            rank = secret.rank("site", site.defect, *site.signature)
+            heapq.heappush(queue, _Waiting(0, rank, position))
+
+    def has_sites(self, defect: str) -> bool:
+        return any(self._queues[defect].values())
+
+    def take(self, defect: str, balanced: bool) -> Made | None:
+        """Plant the class in the file that has the fewest plants so far."""
+        while queues := self._open_queues(defect, balanced):
+            position = heapq.heappop(min(queues, key=self._first_of)).position
+            if (made := self._make(position)) is not None:
+                site = self._sites[position]
+                self._plants_in_file[site.path] += 1
+                self._taken[defect, site.direction] += 1
+                return made
+        return None
+
+    def _open_queues(self, defect: str, balanced: bool) -> list[list[_Waiting]]:
+        return [
+            queue
+            for direction, queue in self._queues[defect].items()
+            if queue and not (balanced and self._leads_its_reverse(defect, direction))
+        ]
+
+    def _leads_its_reverse(self, defect: str, direction: Direction) -> bool:
+        """Were one direction commoner than its reverse, grepping for its result would pay."""
+        if direction is None:
+            return False
+        return self._taken[defect, direction] > self._taken[defect, (direction[1], direction[0])]
+
+    def _first_of(self, queue: list[_Waiting]) -> _Waiting:
+        """Count the head's file again, until the head is one whose count was right."""
+        while True:
+            head = queue[0]
+            plants = self._plants_in_file[self._sites[head.position].path]
+            if plants == head.plants_in_file:
+                return head
+            heapq.heapreplace(queue, head._replace(plants_in_file=plants))

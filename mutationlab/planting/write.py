@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from mutationlab.origins import fixes
 from mutationlab.origins.job import Job
-from mutationlab.planting.pairs import Pair
+from mutationlab.planting.pairs import Pair, Side
 from mutationlab.project import context, history
 from mutationlab.project.languages import is_code
 from mutationlab.store import batches
@@ -19,60 +18,53 @@ from mutationlab.system.words import count
 
 
 def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> None:
-    out = job.request.out
+    out, options = job.request.out, job.options
     for name in batches.FOLDERS:  # What an interrupted try left.
         remove_tree(out / name)
     contexts: dict[str, Mapping[str, str]] = {}
-    if job.options.context:
+    if options.context:
         pairs = _with_contexts(job, pairs, contexts)
-    makers: dict[str, Callable[[], BatchBytes]] = {}
-    listings: dict[str, BatchHashes] = {}
-    added, plants = {}, []
-    for pair in sorted(
-        pairs, key=lambda p: (p.site.path, p.site.line, p.site.defect, p.origin or "")
-    ):
-        ids = []
-        for make in (pair.planted, partial(_twin, pair)):
-            listing = make().hashes()
-            ids.append(job.secret.rank("batch", listing.digest)[:12])
-            makers[ids[-1]], listings[ids[-1]], added[ids[-1]] = make, listing, pair.added()
-        site = pair.site
-        plants.append(
-            Plant(
-                ids[0],
-                ids[1],
-                site.defect,
-                site.path,
-                site.line,
-                site.before,
-                site.after,
-                **pair.labels,
-            )
-        )
+    makers: dict[str, Callable[[], Side]] = {}
+    hashes: dict[str, BatchHashes] = {}
+    added = {}
+
+    def id_of(make: Callable[[], Side]) -> str:
+        """Equal batches get one id, and so are stored and reviewed once."""
+        side = make()
+        hashed = side.shown.hashes()
+        batch = job.secret.rank("batch", hashed.digest)[:12]
+        makers[batch], hashes[batch], added[batch] = make, hashed, side.added()
+        return batch
+
+    plants = [
+        Plant(id_of(p.planted), id_of(p.twin), p.site.defect, p.site.path, p.site.edit, **p.labels)
+        for p in sorted(pairs, key=_place)
+    ]
+    # In id order, so that no file's time or inode tells a plant from its twin.
     for done, batch in enumerate(sorted(makers), 1):
-        batches.write_batch(out, batch, makers[batch]())
+        batches.write_batch(out, batch, makers[batch]().shown)
         job.progress.step("writing batches", done, len(makers))
     if contexts:
-        batches.write_index(out, {batch: str(each.context) for batch, each in listings.items()})
+        batches.write_index(out, {batch: str(each.context) for batch, each in hashes.items()})
     stories = {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
     stories[REAL_BUG] = fixes.STORY
     key = Key(
         salt=job.secret.rank("salt"),
-        mode=job.options.mode,
-        seeded=job.options.seed is not None,
-        batches=listings,
+        mode=options.mode,
+        seeded=options.seed is not None,
+        batches=hashes,
         plants=plants,
         classes={plant.defect: stories[plant.defect] for plant in plants},
         added=added,
         contexts=contexts,
-        repaired=_repaired((makers[batch]() for batch in makers), mined) if mined else {},
+        repaired=_repaired((make().shown for make in makers.values()), mined) if mined else {},
     )
-    seal = write_key(key_path(out, job.options.key), key)
-    write_manifest(out, Manifest(seal, tuple(sorted(makers)), job.options.mode))
+    seal = write_key(key_path(out, options.key), key)
+    write_manifest(out, Manifest(seal, tuple(sorted(makers)), options.mode, key.format))
 
 
-def _twin(pair: Pair) -> BatchBytes:
-    return pair.twin
+def _place(pair: Pair) -> tuple[str, int, str, str]:
+    return pair.site.path, pair.site.line, pair.site.defect, pair.origin or ""
 
 
 def _with_contexts(
@@ -86,7 +78,7 @@ def _with_contexts(
     for done, (origin, group) in enumerate(groups.items(), 1):
         project = history.tree(job.root, origin) if origin else context.working_tree(job.root)
         project = {path: data for path, data in project.items() if not job.is_config(path)}
-        shown = {path: data for pair in group for path, data in pair.twin.files.items()}
+        shown = {path: data for pair in group for path, data in pair.clean.files.items()}
         kept = context.cleaned(project, shown)
         if origin is None and (dropped := [p for p in project.keys() - kept if is_code(p)]):
             job.progress.note(
@@ -96,7 +88,7 @@ def _with_contexts(
         listing = batches.write_context(job.request.out, kept, written)
         name = batches.context_id(listing)
         into[name] = listing
-        placed += [replace(pair, twin=replace(pair.twin, context_id=name)) for pair in group]
+        placed += [replace(pair, clean=replace(pair.clean, context_id=name)) for pair in group]
         job.progress.step("writing context", done, len(groups))
     return placed
 

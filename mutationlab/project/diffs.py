@@ -4,6 +4,7 @@ import io
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mutationlab.system.files import scratch_folder, write_tree
 from mutationlab.system.git import git, quoted
@@ -21,6 +22,11 @@ class FileChange:
     new: bytes
     removed: frozenset[int]
     added: frozenset[int]
+
+    def is_consistent(self) -> bool:
+        """Whether the lines that it neither removes nor adds are the same on both sides."""
+        old = [line for n, line in enumerate(split(self.old), 1) if n not in self.removed]
+        return old == [line for n, line in enumerate(split(self.new), 1) if n not in self.added]
 
 
 def split(data: bytes) -> list[bytes]:
@@ -41,9 +47,12 @@ def as_git_sees(old: bytes, new: bytes) -> tuple[frozenset[int], frozenset[int]]
             before, after = (int(side[1:].split(b",")[0]) for side in row.split()[1:3])
         elif sign == b"-":
             removed.add(before)
+            before += 1
         elif sign == b"+":
             added.add(after)
-        before, after = before + (sign in b" -"), after + (sign in b" +")
+            after += 1
+        elif sign == b" ":
+            before, after = before + 1, after + 1
     return frozenset(removed), frozenset(added)
 
 
@@ -75,34 +84,46 @@ def _header(change: FileChange) -> Iterator[bytes]:
         yield b"rename from %s\nrename to %s\n" % (quoted(old), quoted(new))
     if change.added or change.removed:
         for sign, path, name in ((b"---", old, left), (b"+++", new, right)):
-            yield b"%s %s\n" % (sign, name + b"\t" * (b" " in name) if path else b"/dev/null")
+            shown = name + b"\t" if b" " in name else name  # The tab shows where it ends.
+            yield b"%s %s\n" % (sign, shown if path else b"/dev/null")
 
 
-def _rows(change: FileChange) -> Iterator[tuple[bytes, bytes, int, int]]:
-    """Sign, text, and how many old and new lines came before."""
+class _Row(NamedTuple):
+    sign: bytes
+    text: bytes
+    old_above: int  # How many lines of the old side lie above it.
+    new_above: int
+
+
+def _rows(change: FileChange) -> Iterator[_Row]:
     old, new, before, after = split(change.old), split(change.new), 0, 0
     while before < len(old) or after < len(new):
         if before + 1 in change.removed:
-            yield b"-", old[before], before, after
+            yield _Row(b"-", old[before], before, after)
             before += 1
         elif after + 1 in change.added:
-            yield b"+", new[after], before, after
+            yield _Row(b"+", new[after], before, after)
             after += 1
         else:
-            yield b" ", new[after], before, after
+            yield _Row(b" ", new[after], before, after)
             before, after = before + 1, after + 1
 
 
 def _hunks(change: FileChange) -> Iterator[bytes]:
     rows = list(_rows(change))
-    changed = (index for index, row in enumerate(rows) if row[0] != b" ")
+    changed = (index for index, row in enumerate(rows) if row.sign != b" ")
     shown = {near for at in changed for near in range(at - _CONTEXT, at + _CONTEXT + 1)}
     for first, last in runs(shown.intersection(range(len(rows)))):
         hunk = rows[first : last + 1]
-        olds, news = (sum(row[0] != other for row in hunk) for other in (b"+", b"-"))
-        starts = (hunk[0][2] + bool(olds), olds, hunk[0][3] + bool(news), news)
-        yield b"@@ -%d,%d +%d,%d @@\n" % starts
-        for sign, text, _, _ in hunk:
-            yield (
-                sign + text + (b"" if text.endswith(b"\n") else b"\n\\ No newline at end of file\n")
-            )
+        old = _extent(hunk[0].old_above, sum(row.sign != b"+" for row in hunk))
+        new = _extent(hunk[0].new_above, sum(row.sign != b"-" for row in hunk))
+        yield b"@@ -%s +%s @@\n" % (old, new)
+        for row in hunk:
+            yield row.sign + row.text
+            if not row.text.endswith(b"\n"):
+                yield b"\n\\ No newline at end of file\n"
+
+
+def _extent(above: int, lines: int) -> bytes:
+    """A side with no lines is numbered by the line above it."""
+    return b"%d,%d" % (above + 1 if lines else above, lines)

@@ -17,6 +17,24 @@ class Language:
     def has(self, path: str) -> bool:
         return path.endswith(self.suffixes)
 
+    def code_lines(self, lines: Sequence[str]) -> list[int]:
+        """The numbers of the lines that are neither blank nor comments.
+
+        A block comment counts only where it opens a line. Elsewhere its mark may be in a string.
+        """
+        numbers, in_block = [], False
+        opening, closing = self.block_comment or ("", "")
+        for number, line in enumerate(lines, 1):
+            text = line.strip()
+            if opening and not in_block and text.startswith(opening):
+                in_block, text = True, text.removeprefix(opening)
+            if in_block:
+                _, closed, text = text.partition(closing)
+                in_block, text = not closed, text.strip()
+            if text and not text.startswith(self.line_comments):
+                numbers.append(number)
+        return numbers
+
 
 PYTHON = Language(
     "Python",
@@ -45,24 +63,3 @@ def is_test(path: str) -> bool:
     if language and language.tests and re.search(language.tests, path):
         return True
     return bool(_TEST_FOLDERS.search(path))
-
-
-def code_lines(path: str, lines: Sequence[str]) -> list[int]:
-    """The numbers of the lines that are neither blank nor comments.
-
-    A block comment counts only if it opens its line, since elsewhere its mark may be in a string.
-    """
-    language = language_of(path)
-    marks = language.line_comments if language else ()
-    block = language.block_comment if language else None
-    numbers, in_block = [], False
-    for number, line in enumerate(lines, 1):
-        text = line.strip()
-        if block and not in_block and text.startswith(block[0]):
-            in_block, text = True, text.removeprefix(block[0])
-        if block and in_block:
-            _, closed, text = text.partition(block[1])
-            in_block, text = not closed, text.strip()
-        if text and not text.startswith(marks):
-            numbers.append(number)
-    return numbers

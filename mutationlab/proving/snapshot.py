@@ -41,7 +41,8 @@ def snapshot(root: Path, command: str, sources: Collection[str]) -> Suite:
 
     def enter(folder: walk.Entry) -> bool:
         wanted = not folder.ignored or has((root / folder.path).parent, PACKAGE_FILE)
-        entered.update([folder.path] * wanted)
+        if wanted:
+            entered.add(folder.path)
         return wanted
 
     found = walk.walk(root, root, enter, keep_builds=True)

@@ -5,18 +5,18 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 from uuid import uuid4
 
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.options import PlantOptions
-from mutationlab.origins.sites import Site, apply
 from mutationlab.project.languages import is_code
 from mutationlab.proving import scratch_copy
 from mutationlab.proving.snapshot import Suite, snapshot
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.folder import FORMAT, check_format
+from mutationlab.store.key import SuiteLabel
 from mutationlab.store.secret import Secret
 from mutationlab.system import jsonlines
 from mutationlab.system.files import canonical, sha256
@@ -38,14 +38,6 @@ class _Trial:
     changed: Files
     timeout: float
     unique: str = field(default_factory=lambda: uuid4().hex)  # Or Dask would answer from its cache.
-
-
-class SuiteLabel(StrEnum):
-    KILLED = "killed"
-    SURVIVED = "survived"
-    TIMEOUT = "timeout"
-    NOT_LOADED = "not-loaded"
-    FLAKY = "flaky"  # A failure that did not come again. In a key it counts as survived.
 
 
 @dataclass(frozen=True)
@@ -137,11 +129,11 @@ class _Tester:
 
     def label(self, sites: Sequence[Site]) -> dict[Site, SuiteLabel]:
         loaded, rank = self._loaded(site.path for site in sites), self._task.secret.rank
-        by_name = {rank("tests", s.path, s.line, s.after): s for s in sites if s.path in loaded}
+        by_name = {rank("tests", *site.signature): site for site in sites if site.path in loaded}
 
         def planted(name: str) -> Files:
             site = by_name[name]
-            return {site.path: apply(site, self._task.read(site.path))}
+            return {site.path: site.plant(self._task.read(site.path))}
 
         self._run("testing plants", list(by_name), planted)
         labels = dict.fromkeys(sites, SuiteLabel.NOT_LOADED)

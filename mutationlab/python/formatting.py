@@ -10,24 +10,22 @@ _LONGEST_GROUP = 12  # More lines than these never fit on one.
 _SEAM = re.compile(r"""["']\n\s*([A-Za-z]{0,2})["']""")  # Between two pieces of one string.
 
 
-def keeps_layout(source: Source, statement: ast.stmt, line: int, after: str) -> bool:
+def keeps_line_length(source: Source, statement: ast.stmt, line: int, after: str) -> bool:
     before = source.lines[line - 1]
-    if after != after.rstrip() and before == before.rstrip():
-        return False
     growth = len(after) - len(before)
     is_whole = line == statement.lineno and (line == statement.end_lineno or before[-1:] == ":")
     if growth >= 0 or is_whole:
-        return not _crosses(source, len(before), len(after))
+        return not crosses_a_limit(source, len(before), len(after))
     first = max(statement.lineno, line - _LONGEST_GROUP)
     last = min(statement.end_lineno or line, line + _LONGEST_GROUP)
     if line < first:  # A decorator.
         return True
     lines, at = source.lines[first - 1 : last], line - first
     widths = _joined_widths(lines, at) + _joined_string(lines, at)
-    return not any(_crosses(source, width + growth, width) for width in widths)
+    return not any(crosses_a_limit(source, width + growth, width) for width in widths)
 
 
-def _crosses(source: Source, short: int, long: int) -> bool:
+def crosses_a_limit(source: Source, short: int, long: int) -> bool:
     """Whether a limit that the file may be kept to lies between two widths."""
     if long <= _USUAL_LIMITS[0]:
         return False

@@ -2,14 +2,23 @@
 
 import ast
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
+from mutationlab.edit import Direction
+from mutationlab.python import deletion
 from mutationlab.python.index import Index
 
-Direction = tuple[str, str] | None
-
 _COMMENT = re.compile(r"#.*")
+MEMBERS = (
+    *("path", "tree", "code", "lines", "nodes", "walk", "parent", "text", "span"),
+    *("replace", "replace_between", "splice", "delete"),
+)
+
+
+class Misuse(Exception):
+    """A defect class called the interface wrongly. The text says how to mend the call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +30,7 @@ class Proposal:
     end: int
     text: str
     direction: Direction = None
+    deletes_node: bool = False
 
 
 class Source(Index):
@@ -34,30 +44,38 @@ class Source(Index):
 
     def span(self, node: Any) -> tuple[int, int]:
         """Where a node starts and ends in `code`, without parentheses around it."""
-        if self.code.isascii():
-            starts = self.line_starts
-            return (
-                starts[node.lineno - 1] + node.col_offset,
-                starts[node.end_lineno - 1] + node.end_col_offset,
-            )
-        start = self._offset(node.lineno, node.col_offset)
-        return start, self._offset(node.end_lineno, node.end_col_offset)
+        try:
+            if self.code.isascii():
+                starts = self.line_starts
+                return (
+                    starts[node.lineno - 1] + node.col_offset,
+                    starts[node.end_lineno - 1] + node.end_col_offset,
+                )
+            start = self._offset(node.lineno, node.col_offset)
+            return start, self._offset(node.end_lineno, node.end_col_offset)
+        except (AttributeError, TypeError):
+            raise Misuse(
+                f"{_named(node)} has no place in the text; "
+                "give a statement, an expression or an argument of this file"
+            ) from None
 
     def text(self, node: ast.AST) -> str:
         start, end = self.span(node)
         return self.code[start:end]
 
     def replace(self, node: ast.AST, text: str, direction: Direction = None) -> Proposal:
-        """Put `text` for a node. The node may span lines, as long as only one of them changes."""
-        return Proposal(node, *self.span(node), text, direction)
+        """Put `text` for a node."""
+        return self.splice(node, *self.span(node), text, direction)
 
     def splice(
         self, node: ast.AST, start: int, end: int, text: str, direction: Direction = None
     ) -> Proposal:
         """Put `text` for `code[start:end]`, which lies within `node`."""
         first, last = self.span(node)
-        if not first <= start <= end <= last:
-            raise ValueError(f"splice: {start}:{end} is not within the node, at {first}:{last}")
+        if not isinstance(text, str):
+            raise Misuse(f"the new text must be a str, not {_named(text)}")
+        if not (isinstance(start, int) and isinstance(end, int) and first <= start <= end <= last):
+            raise Misuse(f"splice: {start}:{end} is not within the node, at {first}:{last}")
         return Proposal(node, start, end, text, direction)
 
     def replace_between(
@@ -71,12 +89,33 @@ class Source(Index):
             return None
         start, end = start + at, start + at + len(old)
         if new[:1].isalpha():  # `a==b` must not become `aisb`.
-            new = " " * (not self.code[start - 1].isspace()) + new
-            new += " " * (not self.code[end].isspace())
+            before = "" if self.code[start - 1].isspace() else " "
+            after = "" if self.code[end].isspace() else " "
+            new = before + new + after
         return self.splice(parent, start, end, new, direction)
+
+    def delete(self, node: ast.AST, direction: Direction = None) -> Proposal:
+        """Remove a statement, a decorator or an argument, with its comma and its own comment."""
+        self.span(node)  # It refuses what is no node.
+        extent = deletion.extent(self, node)
+        if extent is None:
+            raise Misuse(
+                f"delete takes a statement, a decorator or an argument, and this {_named(node)} "
+                f"is part of {_named(self.parent(node))}; use replace for it"
+            )
+        return Proposal(node, *extent, "", direction, deletes_node=True)
+
+    def line_of(self, proposal: Proposal) -> int:
+        start = self.span(proposal.node)[0] if proposal.deletes_node else proposal.start
+        return bisect_right(self.line_starts, start)
 
     def _offset(self, line: int, column: int) -> int:
         text = self.lines[line - 1]
         if not text.isascii():  # The tree counts UTF-8 bytes.
             column = len(text.encode()[:column].decode(errors="ignore"))
         return self.line_starts[line - 1] + column
+
+
+def _named(value: object) -> str:
+    name = type(value).__name__
+    return f"ast.{name}" if isinstance(value, ast.AST) else name

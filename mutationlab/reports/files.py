@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,10 @@ from mutationlab import __version__
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
-from mutationlab.reports import markdown, page, svg
+from mutationlab.reports import corrections, markdown, page, svg
 from mutationlab.store.folder import read_stored
 from mutationlab.system.files import pretty, write_atomic
+from mutationlab.system.strictjson import dig
 
 METRICS = "metrics.json"
 # Words and stamps, which an upgrade may change.
@@ -39,7 +40,7 @@ def recorded_settings(run: Path) -> ScoreOptions:
     if not path.exists():
         return ScoreOptions()
     stored, defaults = read_stored(path), ScoreOptions(panels=[])
-    found = {f.name: stored.get(f.name, getattr(defaults, f.name)) for f in fields(ScoreOptions)}
+    found = {name: stored.get(name, default) for name, default in vars(defaults).items()}
     for name, value in found.items():
         texts = not isinstance(value, list) or all(isinstance(item, str) for item in value)
         if type(value) is not type(getattr(defaults, name)) or not texts:
@@ -57,6 +58,8 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
     found = [f"{METRICS}: {change}" for change in _changes(figures, fresh, "")]
     added = fresh["reviewers"].keys() - (saved.get("reviewers") or {})
     found += [f"{METRICS}: has no figures for the reviewer {name}" for name in sorted(added)]
+    if saved.get("mutationlab") == corrections.CORRECTED_RELEASE:
+        found = [*_corrections(result, saved, fresh), *found]
     # After an upgrade, new fields and a new look are no drift.
     for name, text in now.items() if saved.get("mutationlab") == __version__ else ():
         if not (run / name).is_file():
@@ -64,6 +67,14 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
         elif (run / name).read_bytes().replace(b"\r\n", b"\n") != text.encode(errors="replace"):
             found.append(f"{name}: differs from what the reviews give")
     return found
+
+
+def _corrections(result: ScoredRun, saved: dict[str, Any], fresh: dict[str, Any]) -> Iterator[str]:
+    for card in result.cards:
+        figures = dig(saved, "reviewers", card.name)
+        if isinstance(figures, dict) and any(_changes(figures, fresh["reviewers"][card.name], "")):
+            for explanation in corrections.explanations(card, figures):
+                yield f"{explanation}; `score` saves the corrected figures"
 
 
 def _changes(saved: Any, now: Any, place: str) -> Iterator[str]:

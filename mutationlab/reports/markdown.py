@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import tables
+from mutationlab.reports import edits, sentences, tables
 from mutationlab.reports.text import markdown, markdown_code, markdown_table
 from mutationlab.scoring.noise import LISTED
 from mutationlab.scoring.outcomes import Outcome
@@ -45,22 +45,25 @@ def _table(table: tables.Table) -> list[str]:
 
 
 def _described(plant: Plant) -> list[str]:
-    head, old, new, tail = tables.edit(plant)
-    edit = " \u2192 ".join(markdown_code(head + middle + tail) for middle in (old, new))
+    parts = edits.difference(edits.flattened(plant.edit.before), edits.flattened(plant.edit.after))
+    sides = (parts.head + middle + parts.tail for middle in (parts.old, parts.new))
+    edit = " \u2192 ".join(markdown_code(side) or "(nothing)" for side in sides)
+    if not plant.edit.is_one_line:
+        edit += f". {sentences.accepted_lines(plant.edit)}"
     origin = tables.origin(plant)
     defect = markdown(f"{plant.defect} ({origin})" if origin else plant.defect)
     return [markdown_code(tables.place(plant)), defect, edit]
 
 
 def _verdict(repeats: Sequence[Outcome]) -> str:
-    reasons = dict.fromkeys(markdown(outcome.why, 160) for outcome in repeats if outcome.why)
+    reasons = dict.fromkeys(markdown(why, 160) for why in map(sentences.why, repeats) if why)
     words = ", ".join(outcome.verdict for outcome in repeats)
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
 
 def _plants(result: ScoredRun) -> list[str]:
     rows = [
-        [str(index + 1), *_described(plant), *(_verdict(c.outcomes[index]) for c in result.cards)]
+        [str(index + 1), *_described(plant), *(_verdict(c.by_plant[index]) for c in result.cards)]
         for index, plant in enumerate(result.run.plants)
     ]
     header = ["no.", "place", "class", "edit", *(card.name for card in result.cards)]
@@ -78,10 +81,10 @@ def _findings(card: Scorecard, result: ScoredRun) -> Iterator[str]:
         ]
         title = f"Failed reviews: {card.name} ({len(card.failures):,})"
         yield from _section(title, ["batch", "repeat", "error"], rows, _rest(len(card.failures)))
-    for title, pile in tables.piles(card):
+    for title, flagged in tables.strays(card):
         rows = [
             [markdown_code(tables.place(mark), 300), markdown(tables.finding(mark, result), 300)]
-            for mark in pile.listed()
+            for mark in flagged.listed()
         ]
-        heading = f"{title}: {card.name} ({pile.places:,})"
-        yield from _section(heading, ["place", "finding"], rows, _rest(pile.places))
+        heading = f"{title}: {card.name} ({flagged.places:,})"
+        yield from _section(heading, ["place", "finding"], rows, _rest(flagged.places))

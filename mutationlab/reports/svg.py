@@ -9,7 +9,7 @@ from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import tables
 from mutationlab.reports.markup import Markup, joined, tag
 from mutationlab.reports.text import plain
-from mutationlab.scoring.rule import POINTS
+from mutationlab.scoring.rule import Verdict
 from mutationlab.system.words import count
 
 _WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
@@ -30,7 +30,7 @@ def scorecard(result: ScoredRun) -> str:
     # Baselines get bars only when nobody else does, since theirs say nothing.
     alone = all(card.metrics.kind == "baseline" for card in result.cards)
     for card in result.cards:
-        parts += _heading(card, y, card.name in result.unclear)
+        parts += _heading(card, y, tables.name_marks(card, result))
         y += 58
         for name in card.class_verdicts if alone or card.metrics.kind != "baseline" else ():
             parts += _bar(card, name, y)
@@ -67,16 +67,16 @@ def _rule(y: int) -> Markup:
     return tag("line", x1=_MARGIN, x2=_WIDTH - _MARGIN, y1=y, y2=y)
 
 
-def _heading(card: Scorecard, y: int, unclear: bool) -> Iterator[Markup]:
+def _heading(card: Scorecard, y: int, name_marks: str) -> Iterator[Markup]:
     metrics, bounds = card.metrics, card.headline.interval
-    facts = [f"95% interval {tables.interval(bounds)}"] * bool(bounds)
+    facts = [f"95% interval {tables.interval(bounds)}"] if bounds else []
     facts += [
         count(metrics.false_alarms, "false alarm"),
         f"noise {metrics.noise_per_kloc:,.1f} per 1,000 lines",
     ]
     if metrics.real_bugs and metrics.real_bugs is not card.headline:
         facts.append(f"real bugs {tables.rate(metrics.real_bugs.net_catch_rate)}")
-    name = plain(card.name, 44) + " ~" * unclear + " (incomplete)" * (not metrics.complete)
+    name = plain(card.name, 44) + name_marks
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")
     yield _text(_MARGIN, y + 46, " \u00b7 ".join(facts), "dim")
@@ -87,17 +87,17 @@ def _heading(card: Scorecard, y: int, unclear: bool) -> Iterator[Markup]:
 def _bar(card: Scorecard, name: str, y: int) -> Iterator[Markup]:
     counts, x = card.class_verdicts[name], float(_BAR_X)
     yield _text(_MARGIN, y + 12, plain(name, 25))
-    for verdict in POINTS:
+    for verdict in Verdict:
         if width := _BAR_WIDTH * counts[verdict] / counts.total():
             yield tag("rect", x=x, y=y, width=width, height=15, class_=verdict.lower())
             x += width
-    style = "end" if counts["HIT"] else "end none"
-    yield _text(_WIDTH - _MARGIN, y + 12, f"{counts['HIT']:,} of {counts.total():,}", style)
+    style = "end" if counts[Verdict.HIT] else "end none"
+    yield _text(_WIDTH - _MARGIN, y + 12, f"{counts[Verdict.HIT]:,} of {counts.total():,}", style)
 
 
 def _legend(y: int) -> Iterator[Markup]:
     x = _MARGIN
-    for verdict in POINTS:
+    for verdict in Verdict:
         yield tag("rect", x=x, y=y, width=12, height=12, rx=2, class_=verdict.lower())
         yield _text(x + 18, y + 11, verdict.lower().replace("-", " "), "dim")
         x += 42 + 7 * len(verdict)

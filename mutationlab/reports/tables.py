@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
+from mutationlab.reports import sentences
 from mutationlab.scoring.noise import FlaggedLines
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
-from mutationlab.system.words import count, shared_start
+from mutationlab.system.words import count
 
 UNCLEAR = (
     "~ marks a lead over the next reviewer that is not clear: p is 0.05 or more, or reviews failed."
@@ -34,11 +35,10 @@ def interval(bounds: tuple[float, float] | None) -> str:
 
 
 def money(dollars: float | None) -> str:
-    return (
-        "-"
-        if dollars is None
-        else f"${dollars:,.{2 if round(dollars, 2) == dollars or dollars >= 1 else 4}f}"
-    )
+    if dollars is None:
+        return "-"
+    needs_more_places = dollars < 1 and round(dollars, 2) != dollars
+    return f"${dollars:.4f}" if needs_more_places else f"${dollars:,.2f}"
 
 
 def place(at: Plant | Mark) -> str:
@@ -51,34 +51,26 @@ def said(mark: Mark) -> str:
     )
 
 
-def edit(plant: Plant, reach: int = 80) -> tuple[str, str, str, str]:
-    """What stands before the edit, its old and new text, and what follows, cut to `reach`."""
-    old, new = plant.before, plant.after
-    start = shared_start(old, new)
-    while start and old[start - 1].isalnum():
-        start -= 1
-    shared = shared_start(old[start:][::-1], new[start:][::-1])
-    while shared and old[len(old) - shared].isalnum():
-        shared -= 1
-    head, tail = old[:start], old[len(old) - shared :]
-    return (
-        head if len(head) <= reach else "..." + head[-reach:],
-        old[start : len(old) - shared][: 4 * reach],
-        new[start : len(new) - shared][: 4 * reach],
-        tail if len(tail) <= reach else tail[:reach] + "...",
-    )
-
-
 def summary(result: ScoredRun) -> str:
     metrics, key = result.metrics, result.run.key
     kinds = ((metrics.planted, "plant"), (metrics.real_bugs, "real bug"))
     what = " and ".join(count(number, noun) for number, noun in kinds if number)
     unit = ("pull request", "") if metrics.mode == "pr" else ("batch", "batches")
-    flags = [f"--tolerance {metrics.tolerance}"] * bool(metrics.tolerance)
-    flags += [f"--max-range {metrics.max_range}"] * (metrics.max_range > 1)
-    flags += ["--require-class"] * metrics.require_class
+    flags = []
+    if metrics.tolerance:
+        flags.append(f"--tolerance {metrics.tolerance}")
+    if metrics.max_range > 1:
+        flags.append(f"--max-range {metrics.max_range}")
+    if metrics.require_class:
+        flags.append("--require-class")
     scored = f"with {' '.join(flags)}" if flags else "at the exact line"
     return f"{what} in {count(len(key.batches), *unit)}, twins included, scored {scored}."
+
+
+def name_marks(card: Scorecard, result: ScoredRun) -> str:
+    """What follows a reviewer's name in a ranking."""
+    unclear = " ~" if card.name in result.unclear else ""
+    return unclear if card.metrics.complete else f"{unclear} (incomplete)"
 
 
 def ranking(result: ScoredRun) -> Table:
@@ -90,8 +82,7 @@ def ranking(result: ScoredRun) -> Table:
         counts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
         rows.append(
             [
-                f"{number}. {card.name}{' ~' * (card.name in result.unclear)}"
-                + " (incomplete)" * (not metrics.complete),
+                f"{number}. {card.name}{name_marks(card, result)}",
                 rate(score.net_catch_rate),
                 interval(score.interval),
                 *(f"{value:,}" for value in (*counts, metrics.false_alarms)),
@@ -184,10 +175,10 @@ def after_ranking(result: ScoredRun) -> list[Table]:
 
 
 def notes(result: ScoredRun) -> list[str]:
-    return [*result.notes, *filter(None, [result.metrics.caveat])]
+    return [*sentences.notes(result), *filter(None, [result.metrics.caveat])]
 
 
-def piles(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
+def strays(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
     noise = card.noise
     named = {
         "False alarms": noise.false_alarms,
@@ -196,7 +187,7 @@ def piles(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
         "Findings outside the change, not counted": noise.outside_change,
         "Findings on context files, not counted": noise.on_context,
     }
-    return [(title, pile) for title, pile in named.items() if pile.places]
+    return [(title, flagged) for title, flagged in named.items() if flagged.places]
 
 
 def origin(plant: Plant) -> str:

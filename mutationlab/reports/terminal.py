@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Sequence
 
 from mutationlab.analysis.compare import Comparison
-from mutationlab.analysis.ranking import CAVEAT, ScoredRun, is_bundled
-from mutationlab.reports import tables
+from mutationlab.analysis.ranking import CAVEAT, ScoredRun
+from mutationlab.reports import sentences, tables
 from mutationlab.reports.text import plain, table
 from mutationlab.store.key import Plant
 
@@ -53,16 +53,17 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
         f"differ. Exact sign-flip test: p = {found.p_value:.3g}."
     )
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
-    if is_bundled(a) or is_bundled(b):
+    if a.is_bundled or b.is_bundled:
         lines += ["", CAVEAT]
     if real:
-        lines += ["", f"On real bugs, which are mined by heuristic: {real.sentence}"]
-    return "\n".join([*lines, "", found.sentence])
+        lines += ["", f"On real bugs, which are mined by heuristic: {sentences.comparison(real)}"]
+    return "\n".join([*lines, "", sentences.comparison(found)])
 
 
 def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:
     if not plants:
         return []
     lines = [plain(f"  {tables.place(plant)}  {plant.defect}") for plant in plants[:_LISTED]]
-    rest = [f"  and {len(plants) - _LISTED:,} more; --json lists all"] * (len(plants) > _LISTED)
-    return ["", f"Only {name} caught {len(plants):,}:", *lines, *rest]
+    if len(plants) > _LISTED:
+        lines.append(f"  and {len(plants) - _LISTED:,} more; --json lists all")
+    return ["", f"Only {name} caught {len(plants):,}:", *lines]

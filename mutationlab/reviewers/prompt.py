@@ -72,6 +72,7 @@ def _numbered_diff(diff: str) -> Iterator[str]:
         elif number is not None:
             on_new_side = line[:1] in " +"
             yield _margin(number if on_new_side else "", line)
-            number += on_new_side
+            if on_new_side:
+                number += 1
             continue
         yield line

@@ -2,11 +2,14 @@
 
 import heapq
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from mutationlab.scoring.evidence import Reviews, SealedRun
-from mutationlab.scoring.rule import Rule
+from mutationlab.scoring.evidence import Reviews
+from mutationlab.scoring.places import Review
+from mutationlab.scoring.rule import Rule, first_lines
+from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
 
@@ -30,7 +33,7 @@ class FlaggedLines:
     def add_loose(self, marks: Sequence[Mark]) -> None:
         for path, group in itertools.groupby(sorted(marks, key=_path), _path):
             in_file = list(group)
-            self.add(path, "", _starts(in_file), in_file)
+            self.add(path, "", first_lines(in_file), in_file)
 
     @property
     def places(self) -> int:
@@ -61,55 +64,69 @@ class Noise:
 
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
-    noise, key = Noise(), run.key
-    plants = {plant.batch: plant for plant in key.plants}
-    for (batch, listing), repeat in itertools.product(key.batches.items(), range(reviews.repeats)):
+    noise = Noise()
+    plants = {plant.batch: plant for plant in run.key.plants}
+    for batch, repeat in itertools.product(run.key.batches, range(reviews.repeats)):
         review, plant = reviews.of(batch, repeat), plants.get(batch)
         if review.error is not None:
             continue
+        planted_path = plant.path if plant else None
+        files = run.key.batches[batch].files
         noise.lines_reviewed += run.sizes[batch]
-        noise.clean_files.update(
-            f for f in listing.files.items() if not plant or f[0] != plant.path
-        )
+        noise.clean_files.update(file for file in files.items() if file[0] != planted_path)
         noise.placed += sum(map(len, review.files.values()))
         noise.unplaced += len(review.unplaced)
         noise.spurious.add_loose(review.unplaced)
         noise.on_context.add_loose(review.on_context)
         for path, marks in review.files.items():
-            if plant and path == plant.path:
-                pile, version = noise.spurious, key.batches[plant.twin].files[path]
-                lines = _unmatched(plant, marks, reviews, repeat, rule)
+            if plant and path == planted_path:
+                strays = _beside_the_plant(plant, marks, reviews.of(plant.twin, repeat), rule)
+                _sort(run, strays, noise.spurious, noise, rule)
             else:
-                pile, version, lines = noise.false_alarms, listing.files[path], _starts(marks)
-            known = (*run.rulings.right.get(path, ()), *key.repaired.get(listing.files[path], ()))
-            right = lines.intersection(known)
-            noise.right.add(path, version, right, marks)
-            lines -= right
-            if (added := run.added(batch, path)) is not None:
-                # A range that reaches into the change is a finding on the change.
-                reach = {
-                    m.line for m in marks if m.end_line and not added.isdisjoint(rule.flags(m))
-                }
-                noise.outside_change.add(path, version, lines - added - reach, marks)
-                lines &= added | reach
-            pile.add(path, version, lines, marks)
+                strays = _Strays(batch, path, first_lines(marks), marks)
+                _sort(run, strays, noise.false_alarms, noise, rule)
     return noise
 
 
-def _unmatched(
-    plant: Plant, marks: Sequence[Mark], reviews: Reviews, repeat: int, rule: Rule
-) -> set[int]:
+class _Strays(NamedTuple):
+    """Flagged lines that hold no plant, numbered as in a batch's clean file."""
+
+    batch: str
+    path: str
+    lines: set[int]
+    marks: Sequence[Mark]
+
+
+def _beside_the_plant(plant: Plant, marks: Sequence[Mark], twin: Review, rule: Rule) -> _Strays:
     """The lines flagged in a planted file that are neither the plant nor drawn by the twin."""
-    twin = reviews.of(plant.twin, repeat)
-    if twin.error is not None:
-        return set()
-    at_plant = {m.line if m.run == 1 else plant.line for m in marks if rule.matches(m, plant.line)}
-    drawn = twin.files.get(plant.path, ())
-    return set() if drawn == marks else _starts(marks) - _starts(drawn) - at_plant
+    edit, drawn = plant.edit, twin.files.get(plant.path, ())
+    if twin.error is not None or (edit.is_one_line and drawn == marks):
+        return _Strays(plant.twin, plant.path, set(), ())
+    singles = [mark._replace(line=line, run=1) for mark in marks for line in first_lines([mark])]
+    at_plant = {mark.line for mark in singles if rule.matches(mark, edit.lines)}
+    renumbered = [
+        mark._replace(line=line, end_line=mark.end_line and mark.end_line + line - mark.line)
+        for mark in singles
+        if mark.line not in at_plant
+        for line in edit.in_twin([mark.line]) or [edit.twin_lines[0]]
+    ]
+    return _Strays(plant.twin, plant.path, first_lines(renumbered) - first_lines(drawn), renumbered)
 
 
-def _starts(marks: Iterable[Mark]) -> set[int]:
-    return set[int]().union(*(range(mark.line, mark.line + mark.run) for mark in marks))
+def _sort(run: SealedRun, strays: _Strays, counted: FlaggedLines, noise: Noise, rule: Rule) -> None:
+    """Put each line where it belongs: among the right ones, outside the change, or `counted`."""
+    batch, path, lines, marks = strays
+    version = run.key.batches[batch].files[path]
+    right = lines & {*run.rulings.right.get(path, ()), *run.key.repaired.get(version, ())}
+    noise.right.add(path, version, right, marks)
+    lines = lines - right
+    if (added := run.added(batch, path)) is not None:
+        # A range that reaches into the change is a finding on the change.
+        ranges = (mark for mark in marks if mark.end_line)
+        inside = added | {mark.line for mark in ranges if not added.isdisjoint(rule.flags(mark))}
+        noise.outside_change.add(path, version, lines - inside, marks)
+        lines &= inside
+    counted.add(path, version, lines, marks)
 
 
 def _path(mark: Mark) -> str:

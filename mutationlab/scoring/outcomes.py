@@ -1,17 +1,27 @@
-"""Each plant's verdict for one reviewer, with what a person needs to check it."""
+"""The flat table of outcomes: one row for each reviewer, plant and repeat."""
 
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mutationlab.scoring.evidence import Reviews, SealedRun
+from mutationlab.scoring.evidence import Reviews
+from mutationlab.scoring.panels import Panel
 from mutationlab.scoring.places import Review
-from mutationlab.scoring.rule import POINTS, Rule, Target, Verdict, judge
+from mutationlab.scoring.rule import (
+    FileSize,
+    Judgement,
+    Reason,
+    Rule,
+    Target,
+    Verdict,
+    judge,
+    unless_sprayed,
+)
+from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
-from mutationlab.system.words import count
 
-NEAR = 2
+NEAR = 2  # Lines.
 _QUOTED = 3
 
 
@@ -25,63 +35,111 @@ class NearestFindings:
 
 
 @dataclass(frozen=True, slots=True)
+class Shortfall:
+    """How a miss with findings in the planted file fell short."""
+
+    distance: int  # Of the nearest finding. It is 0 for one that matches, but names no class.
+    is_near: bool = False
+    tolerance: int | None = None  # A --tolerance that would credit it.
+    max_range: int | None = None  # A --max-range that would.
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
-    verdict: Verdict
-    why: str
+    reviewer: str
+    plant: int  # Its index in `SealedRun.plants`.
+    repeat: int
+    judgement: Judgement
     planted: NearestFindings
     twin: NearestFindings
-    named_class: bool = False
-    near: bool = False
+    asked: bool = True  # False for an ERROR that only a review which was never made has caused.
+    shortfall: Shortfall | None = None
 
     @property
-    def points(self) -> int:
-        return POINTS[self.verdict]
+    def verdict(self) -> Verdict:
+        return self.judgement.verdict
 
 
-def outcomes(run: SealedRun, reviews: Reviews, rule: Rule) -> list[list[Outcome]]:
-    """By plant, then by repeat."""
-    found = []
-    for plant in run.plants:
-        names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
-        length = run.lengths[run.key.batches[plant.batch].files[plant.path]]
-        target = Target(plant.line, names, length, run.added(plant.batch, plant.path))
-        sides = (
-            (reviews.of(plant.batch, i), reviews.of(plant.twin, i)) for i in range(reviews.repeats)
-        )
-        found.append([_outcome(plant, planted, twin, target, rule) for planted, twin in sides])
-    return found
+def outcomes(run: SealedRun, reviews: Reviews, rule: Rule) -> list[Outcome]:
+    """One reviewer's rows, by plant and then by repeat."""
+    rows = []
+    for index, plant in enumerate(run.plants):
+        scorer = _PlantScorer(plant, _target(run, plant), rule)
+        rows += [scorer.outcome(reviews, index, repeat) for repeat in range(reviews.repeats)]
+    return rows
 
 
-def _outcome(plant: Plant, planted: Review, twin: Review, target: Target, rule: Rule) -> Outcome:
-    ours, theirs = (side.files.get(plant.path, ()) for side in (planted, twin))
-    said = (_said(ours, planted, plant.line, rule), _said(theirs, twin, plant.line, rule))
-    if planted.error is not None:
-        return Outcome("ERROR", planted.error, *said)
-    if twin.error is not None:
-        return Outcome("ERROR", f"on the twin: {twin.error}", *said)
-    judged = judge(ours, theirs, target, rule)
-    if judged.verdict != "MISS" or not ours:
-        return Outcome(judged.verdict, judged.why, *said, judged.named_class)
-    distance = rule.distance(said[0].nearest[0], plant.line)
-    if distance <= rule.tolerance:
-        lacks = "the class's name" if rule.require_class else "a majority"
-        return Outcome("MISS", f"its finding on the line lacks {lacks}", *said)
-    spans = [
-        m.end_line - m.line + 1 for m in ours if m.end_line and m.line < plant.line <= m.end_line
-    ]
-    wider = (
-        {f"--tolerance {distance}": replace(rule, tolerance=distance)} if distance <= NEAR else {}
+def _target(run: SealedRun, plant: Plant) -> Target:
+    names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
+    planted, twin = (
+        FileSize(run.length(batch, plant.path), run.added(batch, plant.path))
+        for batch in (plant.batch, plant.twin)
     )
-    if spans:
-        wider[f"--max-range {min(spans)}"] = replace(rule, max_range=min(spans))
-    why = f"the nearest finding is {count(distance, 'line')} away"
-    if flags := [
-        flag for flag, r in wider.items() if judge(ours, theirs, target, r).verdict == "HIT"
-    ]:
-        why += f"; {' or '.join(flags)} would credit it"
-    return Outcome("MISS", why, *said, near=bool(wider))
+    return Target(plant.edit, names, planted, twin)
 
 
-def _said(marks: Sequence[Mark], review: Review, line: int, rule: Rule) -> NearestFindings:
-    nearest = heapq.nsmallest(_QUOTED, marks, key=lambda mark: rule.distance(mark, line))
-    return NearestFindings(nearest, len(marks), review.error)
+@dataclass(frozen=True)
+class _PlantScorer:
+    plant: Plant
+    target: Target
+    rule: Rule
+
+    def outcome(self, reviews: Reviews, index: int, repeat: int) -> Outcome:
+        planted, twin = reviews.of(self.plant.batch, repeat), reviews.of(self.plant.twin, repeat)
+        failed = [review for review in (planted, twin) if review.error is not None]
+        if failed:
+            reason = Reason.FAILED if planted.error is not None else Reason.TWIN_FAILED
+            judgement = Judgement(Verdict.ERROR, reason)
+        else:
+            judgement = self._judged(reviews, repeat)
+        is_plain_miss = judgement.reason is Reason.NEITHER_SIDE
+        return Outcome(
+            reviews.name,
+            index,
+            repeat,
+            judgement,
+            self._nearest(planted, self.plant.edit.lines),
+            self._nearest(twin, self.plant.edit.twin_lines),
+            asked=not failed or any(review.made for review in failed),
+            shortfall=self._shortfall(reviews, repeat) if is_plain_miss else None,
+        )
+
+    def _sides(self, reviews: Reviews, repeat: int) -> tuple[Sequence[Mark], Sequence[Mark]]:
+        """The findings in the planted file, and in its twin."""
+        planted, twin = reviews.of(self.plant.batch, repeat), reviews.of(self.plant.twin, repeat)
+        return planted.files.get(self.plant.path, ()), twin.files.get(self.plant.path, ())
+
+    def _judged(self, reviews: Reviews, repeat: int) -> Judgement:
+        planted, twin = self._sides(reviews, repeat)
+        if not isinstance(reviews, Panel):
+            return judge(planted, twin, self.target, self.rule)
+        voted = reviews.vote([self._judged(*voter) for voter in reviews.voters[repeat]])
+        return unless_sprayed(voted, planted, twin, self.target, self.rule)
+
+    def _nearest(self, review: Review, lines: Sequence[int]) -> NearestFindings:
+        marks = review.files.get(self.plant.path, ())
+        nearest = heapq.nsmallest(_QUOTED, marks, key=lambda mark: self.rule.distance(mark, lines))
+        return NearestFindings(nearest, len(marks), review.error)
+
+    def _shortfall(self, reviews: Reviews, repeat: int) -> Shortfall | None:
+        marks, lines = self._sides(reviews, repeat)[0], self.plant.edit.lines
+        if not marks:
+            return None
+        distance = min(self.rule.distance(mark, lines) for mark in marks)
+        if distance <= self.rule.tolerance:
+            return Shortfall(0)
+        spans = [
+            mark.end_line - mark.line + 1
+            for mark in marks
+            if mark.end_line and any(mark.line < line <= mark.end_line for line in lines)
+        ]
+
+        def is_hit(rule: Rule) -> bool:
+            return replace(self, rule=rule)._judged(reviews, repeat).verdict is Verdict.HIT
+
+        tolerance = max_range = None
+        if distance <= NEAR and is_hit(replace(self.rule, tolerance=distance)):
+            tolerance = distance
+        if spans and is_hit(replace(self.rule, max_range=min(spans))):
+            max_range = min(spans)
+        return Shortfall(distance, distance <= NEAR or bool(spans), tolerance, max_range)

@@ -3,13 +3,41 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.scoring.evidence import Reviews, SealedRun, Spend, total
+from mutationlab.scoring.evidence import Reviews, Spend, total
 from mutationlab.scoring.places import Review
-from mutationlab.scoring.rule import Rule
+from mutationlab.scoring.rule import Judgement, Reason, Rule, Verdict
+from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.journal import NAME, Mark
+
+
+class Voter(NamedTuple):
+    reviews: Reviews
+    repeat: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Panel(Reviews):
+    """Its findings are those that enough voters share, and its verdicts are voted on."""
+
+    voters: Sequence[Sequence[Voter]]  # For each of the panel's own repeats.
+    needed: int  # Votes. For a union it is 1.
+
+    def vote(self, judgements: Sequence[Judgement]) -> Judgement:
+        """From each voter's own. Pooled findings could add up to a hit that no voter has."""
+        votes = Counter(each.verdict for each in judgements)
+        hits, backwards = votes[Verdict.HIT], votes[Verdict.BACKWARDS]
+        if hits >= self.needed and hits > backwards:
+            named = any(each.named_class for each in judgements)
+            return Judgement(Verdict.HIT, Reason.PLANT_ALONE, named)
+        if backwards >= self.needed and backwards > hits:
+            return Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
+        if hits + votes[Verdict.CRIED_WOLF] >= self.needed:
+            return Judgement(Verdict.CRIED_WOLF, Reason.OUTVOTED if hits else Reason.BOTH_SIDES)
+        return Judgement(Verdict.MISS, Reason.OUTVOTED if hits else Reason.NEITHER_SIDE)
 
 
 def named(reviewers: Mapping[str, Reviews], name: str) -> Reviews:
@@ -19,46 +47,52 @@ def named(reviewers: Mapping[str, Reviews], name: str) -> Reviews:
     raise MutationLabError(f"this run has no reviewer {name!r}; {suggest(name, reviewers)}")
 
 
-def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rule) -> Reviews:
+def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rule) -> Panel:
     """`[NAME=]majority:A,B,C` or `union:A,B`. With one member, its repeats are the voters."""
     match = re.fullmatch(
         rf"(?:({NAME})=)?(majority|union):({NAME}(?:,{NAME})*)", text.replace(" ", "")
     )
     if not match:
         raise MutationLabError(f"{text}: a panel is [NAME=]majority:A,B,C or [NAME=]union:A,B")
-    members = [named(reviewers, name) for name in match[3].split(",")]
-    name = match[1] or "-".join([match[2], *(member.name for member in members)])
+    given_name, vote, names = match.groups()
+    members = [named(reviewers, name) for name in names.split(",")]
+    name = given_name or "-".join([vote, *(member.name for member in members)])
     if name.lower() in map(str.lower, reviewers):
         raise MutationLabError(f"{text}: the name {name} is taken; give another, as in NAME=...")
+    if len({member.name for member in members}) < len(members):
+        raise MutationLabError(f"{text}: names a reviewer twice, and each has one vote")
+    voters = _voters(text, members)
+    needed = len(voters[0]) // 2 + 1 if vote == "majority" else 1
+    made = {
+        (batch, repeat): _joined([v.reviews.of(batch, v.repeat) for v in seated], needed, rule)
+        for batch in run.key.batches
+        for repeat, seated in enumerate(voters)
+    }
+    spend = Spend(cost=_cost(members, len(voters)))
+    return Panel(name, "panel", len(voters), made, spend, voters=voters, needed=needed)
+
+
+def _voters(text: str, members: Sequence[Reviews]) -> list[list[Voter]]:
     if len(members) > 1:
         repeats = min(member.repeats for member in members)
-        seats = [[(member, repeat) for member in members] for repeat in range(repeats)]
-    elif members[0].repeats > 1:
-        seats = [[(members[0], repeat) for repeat in range(members[0].repeats)]]
-    else:
+        return [[Voter(member, repeat) for member in members] for repeat in range(repeats)]
+    if members[0].repeats == 1:
         raise MutationLabError(f"{text}: name two reviewers or more, or one that had --repeats")
-    needed = len(seats[0]) // 2 + 1 if match[2] == "majority" else 1
+    return [[Voter(members[0], repeat) for repeat in range(members[0].repeats)]]
 
-    def ballot(member: Reviews, batch: str, repeat: int) -> Review:
-        review = member.of(batch, repeat)
-        return _signed(review, member.name) if needed == 1 else review
 
-    made = {
-        (batch, repeat): _joined([ballot(member, batch, i) for member, i in voters], needed, rule)
-        for batch in run.key.batches
-        for repeat, voters in enumerate(seats)
-    }
-    costs = [m.spend.cost and m.spend.cost * len(seats) / m.repeats for m in members]
-    cost = total(costs) if len(members) > 1 else members[0].spend.cost
-    unknown = any(member.kind == "model" and member.spend.cost is None for member in members)
-    return Reviews(name, "panel", len(seats), made, Spend(cost=None if unknown else cost))
+def _cost(members: Sequence[Reviews], repeats: int) -> float | None:
+    if any(member.kind == "model" and member.spend.cost is None for member in members):
+        return None
+    if len(members) == 1:
+        return members[0].spend.cost
+    return total(each.spend.cost and each.spend.cost * repeats / each.repeats for each in members)
 
 
 def _joined(reviews: Sequence[Review], needed: int, rule: Rule) -> Review:
     """A member's failure fails the panel, since its vote is unknown."""
-    for review in reviews:
-        if review.error is not None:
-            return review
+    if failed := [review for review in reviews if review.error is not None]:
+        return next((review for review in failed if review.made), failed[0])
     paths = sorted({path for review in reviews for path in review.files})
     files = {
         path: _elected([r.files.get(path, ()) for r in reviews], needed, rule) for path in paths
@@ -68,33 +102,18 @@ def _joined(reviews: Sequence[Review], needed: int, rule: Rule) -> Review:
 
 
 def _elected(ballots: Sequence[Sequence[Mark]], needed: int, rule: Rule) -> list[Mark]:
-    """The findings on lines that enough members flag, under the same rule as for a hit."""
+    """The findings that reach a line which enough voters reach."""
     marks = list(dict.fromkeys(mark for ballot in ballots for mark in ballot))
     if needed == 1:
         return marks
-
-    def reach(lines: range) -> range:
-        return range(lines.start - rule.tolerance, lines.stop + rule.tolerance)
-
     votes: Counter[tuple[str, int]] = Counter()
     for ballot in ballots:
-        votes.update({(mark.path, line) for mark in ballot for line in reach(rule.flags(mark))})
-    # So the panel matches a line exactly when enough of its members do.
-    return [
-        mark._replace(line=line, end_line=None, run=1, agreed=agreed)
+        votes.update({(mark.path, line) for mark in ballot for line in rule.reach(mark)})
+    singles = (
+        mark._replace(line=line, end_line=None, run=1)
         for mark in marks
         for line in rule.flags(mark)
-        if (
-            agreed := frozenset(
-                n for n in reach(range(line, line + 1)) if votes[mark.path, n] >= needed
-            )
-        )
+    )
+    return [
+        mark for mark in singles if any(votes[mark.path, n] >= needed for n in rule.reach(mark))
     ]
-
-
-def _signed(review: Review, name: str) -> Review:
-    """Findings with no rule id take their reviewer's name, so that another's cannot cancel them."""
-    files = {
-        p: [m._replace(rule=m.rule or name) for m in marks] for p, marks in review.files.items()
-    }
-    return replace(review, files=files)

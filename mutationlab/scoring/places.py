@@ -21,6 +21,7 @@ class Review:
     files: Mapping[str, Sequence[Mark]] = field(default_factory=dict)
     unplaced: Sequence[Mark] = ()  # Each message starts with the reason.
     on_context: Sequence[Mark] = ()
+    made: bool = True  # False for a review that was never asked for. It has an error too.
 
 
 def place(record: Record, lengths: Mapping[str, int], context: Collection[str]) -> Review:

@@ -12,6 +12,8 @@ from mutationlab.errors import MutationLabError
 from mutationlab.system.files import cause, pretty, write_atomic
 
 FORMAT = 1
+# A manifest and a key say 2 where a reader of format 1 would misread their run.
+WIDE_FORMAT = 2
 MANIFEST = "manifest.json"
 MARKER = ".mutationlab"
 # So that a committed run comes back from git with every sealed file, byte for byte.
@@ -26,6 +28,7 @@ class Manifest:
     seal: str
     batches: tuple[str, ...]
     mode: str
+    format: int = FORMAT
 
 
 def holds_run(names: Container[str]) -> bool:
@@ -45,29 +48,29 @@ def mark(run: Path) -> None:
         write_atomic(run / name, text)
 
 
-def check_format(path: Path, stored: Any) -> None:
+def check_format(path: Path, stored: Any, newest: int = FORMAT) -> None:
     version = stored.get("format") if isinstance(stored, dict) else None
     if type(version) is not int or version < 1:
         raise MutationLabError(f"{path}: not a file of mutationlab's, as it states no format")
-    if version > FORMAT:
+    if version > newest:
         raise MutationLabError(
-            f"{path}: format {version} is newer than this mutationlab reads ({FORMAT}); upgrade it"
+            f"{path}: format {version} is newer than this mutationlab reads ({newest}); upgrade it"
         )
 
 
-def read_stored(path: Path) -> dict[str, Any]:
+def read_stored(path: Path, newest: int = FORMAT) -> dict[str, Any]:
     try:
         stored: dict[str, Any] = json.loads(path.read_bytes())
     except OSError as error:
         raise MutationLabError(f"{path}: {cause(error)}") from None
     except (ValueError, RecursionError) as error:
         raise MutationLabError(f"{path}: damaged, not valid JSON ({error})") from None
-    check_format(path, stored)
+    check_format(path, stored, newest)
     return stored
 
 
 def write_manifest(run: Path, manifest: Manifest) -> None:
-    write_atomic(run / MANIFEST, pretty({"format": FORMAT, **vars(manifest)}))
+    write_atomic(run / MANIFEST, pretty(vars(manifest)))
 
 
 def read_manifest(run: Path) -> Manifest:
@@ -76,11 +79,12 @@ def read_manifest(run: Path) -> Manifest:
         advice = "planting did not finish; run the same plant command again"
         reason = advice if is_run(run) else f"not a run folder, as it has no {MANIFEST}"
         raise MutationLabError(f"{run}: {reason}")
-    match read_stored(path):
+    stored = read_stored(path, WIDE_FORMAT)
+    match stored:
         case {"seal": str(seal), "batches": list(ids), "mode": "files" | "pr" as mode} if all(
             isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids
         ):
-            return Manifest(seal, tuple(ids), mode)
+            return Manifest(seal, tuple(ids), mode, stored["format"])
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
 
 

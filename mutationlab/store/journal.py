@@ -25,7 +25,6 @@ class Mark(NamedTuple):
     message: str = ""
     rule: str = ""
     run: int = 1
-    agreed: frozenset[int] | None = None  # In a majority panel, the only lines that it may match.
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,9 @@ class JournalSettings:
     code: str | None = None  # A hash of the reviewer's script.
     mixed: bool = False  # Whether some finished reviews are an earlier script's.
     default_prompt: bool = False  # If so, the journal keeps its prompt when the default changes.
+
+    def has_code_of(self, other: "JournalSettings") -> bool:
+        return self.code == other.code
 
 
 @dataclass(frozen=True)

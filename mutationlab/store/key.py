@@ -2,15 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from mutationlab.edit import Edit, Hunk
 from mutationlab.errors import MutationLabError
 from mutationlab.store.batches import BatchHashes
-from mutationlab.store.folder import FORMAT, MANIFEST, Manifest, read_stored
+from mutationlab.store.folder import FORMAT, MANIFEST, WIDE_FORMAT, Manifest, read_stored
 from mutationlab.system.files import canonical, pretty, sha256, write_atomic
 
 REAL_BUG = "real-bug"
+
+
+class SuiteLabel(StrEnum):
+    """What the project's tests make of a plant."""
+
+    KILLED = "killed"
+    SURVIVED = "survived"
+    TIMEOUT = "timeout"
+    NOT_LOADED = "not-loaded"
+    FLAKY = "flaky"  # A failure that did not come again. In a key it counts as survived.
 
 
 @dataclass(frozen=True)
@@ -19,12 +31,14 @@ class Plant:
     twin: str
     defect: str
     path: str
-    line: int
-    before: str  # The clean line, as the twin has it.
-    after: str
+    edit: Edit
     tests: str | None = None
     commit: str | None = None
     subject: str | None = None
+
+    @property
+    def line(self) -> int:
+        return self.edit.lines[0]
 
     @property
     def real(self) -> bool:
@@ -32,7 +46,27 @@ class Plant:
 
     def stored(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if value is not None}
-        return {"class": fields.pop("defect"), **fields}
+        return {"class": fields.pop("defect"), **stored_edit(fields.pop("edit")), **fields}
+
+
+def stored_edit(edit: Edit) -> dict[str, Any]:
+    """The fields that describe an edit, in a key and in `sites --json`."""
+    fields: dict[str, Any] = {"line": edit.lines[0], "before": edit.before, "after": edit.after}
+    if edit.is_one_line:
+        return fields
+    hunks = [[h.twin.start, len(h.twin), h.planted.start, len(h.planted)] for h in edit.hunks]
+    return fields | {"lines": edit.lines, "twin_lines": edit.twin_lines, "hunks": hunks}
+
+
+def _parsed_edit(fields: Mapping[str, Any]) -> Edit:
+    if "lines" not in fields:
+        return Edit.of_line(fields["line"], fields["before"], fields["after"])
+    hunks = tuple(
+        Hunk(range(twin_start, twin_start + removed), range(start, start + added))
+        for twin_start, removed, start, added in fields["hunks"]
+    )
+    lines, twin_lines = tuple(fields["lines"]), tuple(fields["twin_lines"])
+    return Edit(hunks, lines, twin_lines, fields["before"], fields["after"])
 
 
 @dataclass(frozen=True)
@@ -56,6 +90,12 @@ class Key:
     # By a file's hash: its lines that a mined fix repairs.
     repaired: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
+    @property
+    def format(self) -> int:
+        """Format 1 knows only plants of one line."""
+        is_plain = all(plant.edit.is_one_line for plant in self.plants)
+        return FORMAT if is_plain else WIDE_FORMAT
+
 
 def key_path(run: Path, key: Path | None) -> Path:
     return run / "key.json" if key is None else key
@@ -69,7 +109,7 @@ def write_key(path: Path, key: Key) -> str:
     """Returns the seal."""
     batches = key.batches.items()
     stored = {
-        "format": FORMAT,
+        "format": key.format,
         "salt": key.salt,
         "mode": key.mode,
         "seeded": key.seeded,
@@ -94,7 +134,7 @@ def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:
     path = key_path(run, elsewhere)
     if not path.exists():
         raise MutationLabError(f"{path}: no such key; if it is kept elsewhere, give --key PATH")
-    stored = read_stored(path)
+    stored = read_stored(path, WIDE_FORMAT)
     if _seal(stored) != manifest.seal:
         raise MutationLabError(
             f"{path}: does not match the seal in {run / MANIFEST}; "
@@ -102,10 +142,12 @@ def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:
         )
     try:
         key = _parsed(stored)
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise MutationLabError(f"{path}: damaged ({error})") from None
-    if sorted(key.batches) != list(manifest.batches) or key.mode != manifest.mode:
-        raise MutationLabError(f"{run / MANIFEST}: its batches or mode differ from the sealed key")
+    if manifest != Manifest(manifest.seal, tuple(sorted(key.batches)), key.mode, stored["format"]):
+        raise MutationLabError(
+            f"{run / MANIFEST}: its batches, mode or format differ from the sealed key"
+        )
     return key
 
 
@@ -119,7 +161,7 @@ def _parsed(stored: Mapping[str, Any]) -> Key:
 
     def plant(fields: dict[str, Any]) -> Plant:
         known = {name: fields[name] for name in Plant.__annotations__ if name in fields}
-        return Plant(defect=fields["class"], **known)
+        return Plant(defect=fields["class"], edit=_parsed_edit(fields), **known)
 
     return Key(
         stored["salt"],

@@ -69,10 +69,13 @@ def _plant(place: str, key: Key, path: str, entry: Mapping[str, Any]) -> Plant:
     found = [
         plant
         for plant in key.plants
-        if (plant.path, plant.line) == (path, entry["line"])
+        if plant.path == path
+        and entry["line"] in (*plant.edit.lines, *plant.edit.twin_lines)
         and entry.get("class", plant.defect) == plant.defect
         and entry.get("batch", plant.batch) == plant.batch
     ]
+    # Reports name a plant by its first line, so that wins over another plant's further lines.
+    found = [plant for plant in found if plant.line == entry["line"]] or found
     if not found:
         raise MutationLabError(f"{place}: no such plant at {path}:{entry['line']}")
     if len(found) > 1:

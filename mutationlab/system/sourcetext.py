@@ -1,4 +1,4 @@
-"""Python files as text, with the line numbers that the compiler gives."""
+"""Source files as text, with the line numbers that compilers and git give."""
 
 import io
 import tokenize
@@ -20,4 +20,5 @@ def lines(text: str) -> list[str]:
 
 
 def count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+    breaks = data.count(b"\n")
+    return breaks if data.endswith(b"\n") or not data else breaks + 1

@@ -5,23 +5,17 @@ import pickle
 
 import pytest
 from support.cli import write
+from support.packs import make_class
 
 from mutationlab.origins.packs import bundled, load_packs
-from mutationlab.origins.sites import SourceFile, scan, sites_in
+from mutationlab.origins.scan import SourceFile, scan
+from mutationlab.origins.sites import sites_in
 from mutationlab.python.parsing import parse
 from mutationlab.python.syntax import scopes
 from mutationlab.system.progress import Progress
 
 CORE = load_packs(["core"])
 SITE = "def f(x):\n    return x.lower() == 'ab'\n"
-
-
-def make_class(folder, body, name="trial"):
-    files = {
-        f"{name}/defect.toml": 'format = 1\ntitle = "A trial"\nstory = "None."\n',
-        f"{name}/plant.py": f"import ast\ndef sites(source):\n{body}\n",
-    }
-    return load_packs([str(write(folder, files))])
 
 
 @pytest.fixture
@@ -36,7 +30,9 @@ def planted(tmp_path):
             start, end = source.span(node)
             if start <= at < end:
                 yield source.splice(node, at, at + {len(old)}, {new!r})"""
-        return [site.after for site in sites_in("a.py", code.encode(), make_class(tmp_path, body))]
+        return [
+            site.edit.after for site in sites_in("a.py", code.encode(), make_class(tmp_path, body))
+        ]
 
     return run
 
@@ -68,15 +64,13 @@ def test_open_places_next_to_closed_ones(planted):
 @pytest.mark.parametrize(
     ("code", "old", "new"),
     [
-        ("y = [1,\n     2]", "1,\n     2", "2,\n     1"),
-        ("y = 1", "1", "(\n2)"),
         ("y = [\n    1,\n    2,\n]", "2,", ""),
         ("y = [\n    1,  # one\n]", "1,", ""),
         ("y = 1", "1", "1"),
         ("y = [1, 2,\n     3]", "2,", ""),
     ],
 )
-def test_an_edit_changes_one_line_and_leaves_it_tidy(planted, code, old, new):
+def test_an_edit_changes_something_and_leaves_it_tidy(planted, code, old, new):
     assert planted(code, old, new) == []
 
 
@@ -148,7 +142,7 @@ def test_one_site_for_a_class_and_line_and_none_twice(tmp_path):
     body = "    for n in source.nodes(ast.Constant): yield source.replace(n, '0', ('up', 'down'))"
     make_class(tmp_path, body, "second")
     sites = sites_in("a.py", b"y = 1, 2, 3\n", make_class(tmp_path, body, "first"))
-    assert [(site.defect, site.after) for site in sites] == [
+    assert [(site.defect, site.edit.after) for site in sites] == [
         ("first", "y = 0, 2, 3"),
         ("second", "y = 1, 0, 3"),
     ]
@@ -186,6 +180,12 @@ def test_processes_find_the_same_sites(tmp_path):
         ("    yield 'x'", "must yield edits, not str"),
         ("    raise SystemExit(0)", "SystemExit"),
         ("    yield source.splice(source.tree.body[0], 0, 999, '')", "not within the node"),
+        ("    yield source.splice(source.tree, 0, 1, '')", ":3 failed: ast.Module has no place"),
+        ("    yield source.replace(None, 'x')", "NoneType has no place in the text"),
+        ("    yield source.replace(source.tree.body[0], 5)", "must be a str, not int"),
+        ("    yield source.delete(source.nodes(ast.Compare)[0])", "is part of ast.Return"),
+        ("    yield source.delet(source.tree)", "source has no delet; did you mean delete?"),
+        ("    yield from source.walk('x')", "walk() cannot work with these arguments"),
     ],
 )
 def test_a_failing_class_is_reported(tmp_path, body, reason):
@@ -197,6 +197,7 @@ def test_a_failing_class_is_reported(tmp_path, body, reason):
 
     assert found.files == []
     assert reason in found.skipped[0][1]
+    assert "AttributeError" not in found.skipped[0][1]
     assert notes == [f"skipped a.py: {found.skipped[0][1]}"]
 
 

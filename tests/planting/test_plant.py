@@ -11,9 +11,6 @@ from support.projects import FINDER, MODULE, commit, figures, planted, plants, p
 from support.tools import posix_only
 
 import mutationlab
-from mutationlab.origins.sites import Site
-from mutationlab.planting.spread import spread
-from mutationlab.store.secret import new_secret
 
 ONE = MODULE.format(n=0)
 
@@ -189,14 +186,6 @@ def test_plants_spread_over_classes_then_files(tmp_path):
     said = cli("plant", ".", "--out", "../all", cwd=root).stderr
     assert "only 28 sites" in said
     assert "core,extended" in said
-
-
-def test_opposite_edits_are_planted_equally_often():
-    ways = [("min", "max")] * 30 + [("max", "min")] * 5
-    sites = [Site("op", f"{n}.py", 1, "a", "b", b"b", way) for n, way in enumerate(ways)]
-    order = list(spread(sites, new_secret("x"), ways.__getitem__))
-    assert Counter(order[:10]) == {("min", "max"): 5, ("max", "min"): 5}
-    assert len(order) == 35
 
 
 def test_controls_are_near_alike_in_size_and_planted_nowhere(tmp_path):

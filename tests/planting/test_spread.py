@@ -2,13 +2,15 @@
 
 from collections import Counter
 
-from mutationlab.origins.sites import Site
+from mutationlab.edit import Edit, Site, Splice
 from mutationlab.planting.spread import spread
 from mutationlab.store.secret import new_secret
 
+EDIT, SPLICE = Edit.of_line(1, "a", "b"), Splice(0, 1, b"b")
+
 
 def sites_of(defect, number, weight=1.0, direction=None):
-    return [Site(defect, f"{n}.py", 1, "a", "b", b"b", direction, weight) for n in range(number)]
+    return [Site(defect, f"{n}.py", EDIT, SPLICE, direction, weight) for n in range(number)]
 
 
 def order(sites):
@@ -32,3 +34,11 @@ def test_light_classes_alone_take_equal_turns():
     planted = order(sites_of("a", 9, 1 / 6) + sites_of("b", 9, 1 / 6))
     assert planted == planted[:2] * 9
     assert planted[0] != planted[1]
+
+
+def test_opposite_edits_are_planted_equally_often():
+    ways = [("min", "max")] * 30 + [("max", "min")] * 5
+    sites = [Site("op", f"{n}.py", EDIT, SPLICE, way) for n, way in enumerate(ways)]
+    order = list(spread(sites, new_secret("x"), ways.__getitem__))
+    assert Counter(order[:10]) == {("min", "max"): 5, ("max", "min"): 5}
+    assert len(order) == 35

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mutationlab.origins.examples import load_examples, site_of
 from mutationlab.origins.packs import load_packs
-from mutationlab.origins.sites import apply, sites_in
+from mutationlab.origins.sites import sites_in
 from mutationlab.project.limits import MAX_BYTES, Unusable
 from mutationlab.python.parsing import compile_warnings, parse
 
@@ -52,8 +52,8 @@ def test_only_the_operator_changes(data, line):
     with warnings.catch_warnings(record=True, action="always") as caught:
         (site,) = sites_in("a.py", data, CORE)
     expected = data.replace(b"== 'ab'", b"is 'ab'").replace(b"!= 'ab'", b"is not 'ab'")
-    assert (site.line, apply(site, data), caught) == (line, expected, [])
-    assert not set(site.before + site.after) & set("\r\n\ufeff")
+    assert (site.line, site.plant(data), caught) == (line, expected, [])
+    assert not set(site.edit.before + site.edit.after) & set("\r\n\ufeff")
 
 
 SKIPPED = {
@@ -127,12 +127,14 @@ def test_a_plant_compiles_and_differs_in_its_line_alone(pair, encoding, noise, e
 
     sites = sites_in("a.py", data, [defect])
 
-    assert (expected.line + 2, expected.after) in [(site.line, site.after) for site in sites]
+    assert (expected.line + 2, expected.edit.after) in [
+        (site.line, site.edit.after) for site in sites
+    ]
     for site in sites:
-        planted = apply(site, data)
+        planted = site.plant(data)
         compile_warnings(planted)
         pairs = zip(data.splitlines(True), planted.splitlines(True), strict=True)
         changed = {line: (old, new) for line, (old, new) in enumerate(pairs, 1) if old != new}
         assert list(changed) == [site.line]
         old, new = (each.decode(encoding) for each in changed[site.line])
-        assert new == site.after + old.removeprefix(site.before)
+        assert new == site.edit.after + old.removeprefix(site.edit.before)

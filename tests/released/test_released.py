@@ -80,3 +80,15 @@ def test_the_manuals_program(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(project(tmp_path / "src").parent)
     exec(program, {"__name__": "__main__"})
     assert capsys.readouterr().out == "0.0\n"
+
+
+def test_check_says_which_correction_moved_a_figure(tmp_path):
+    said = cli("check", STORED / "guessers", status=1).stdout
+    assert re.search("stacker may have moved .* names the plant's class", said)
+    assert re.search("fifths may have moved .* reach under --tolerance", said)
+    run = copy_of("guessers", tmp_path)
+    cli("score", run, "--tolerance", "2")
+    assert (
+        figures(run, "stacker")["verdicts"] == figures(run, "fifths")["verdicts"] == ["CRIED-WOLF"]
+    )
+    cli("check", run)

@@ -39,6 +39,10 @@ def spray(lines):
     return [at(line) for line in range(EXCEPT_LINE, EXCEPT_LINE + lines)]
 
 
+def every_fifth(lines):
+    return [at(EXCEPT_LINE + 5 * step) for step in range(lines)]
+
+
 @pytest.mark.parametrize(
     ("on_plant", "on_twin", "rule", "verdict", "rate"),
     [
@@ -59,8 +63,17 @@ def spray(lines):
         ([at(1, end_line=13)], [], {"max_range": 13}, "CRIED-WOLF", 0),
         ([], spray(13), {}, "MISS", 0),
         ([at()], spray(13), {}, "CRIED-WOLF", 0),
-        ([at(rule="doc"), at(rule="new")], [at(rule="doc")], {}, "HIT", 1),
-        ([at(rule="doc")], [at(rule="doc"), at(rule="new")], {}, "BACKWARDS", -1),
+        ([at(rule="doc"), at(rule="BLE001")], [at(rule="doc")], {}, "HIT", 1),
+        ([at(rule="doc")], [at(rule="doc"), at(rule="BLE001")], {}, "BACKWARDS", -1),
+        ([at(rule="BLE001")], [at(rule="a"), at(rule="b")], {}, "HIT", 1),
+        ([at(rule="doc"), at(rule="new")], [at(rule="doc")], {}, "CRIED-WOLF", 0),
+        ([at(rule="doc")], [at(rule="doc"), at(rule="new")], {}, "CRIED-WOLF", 0),
+        ([at(rule="BLE001"), at(rule="W0718")], [at(rule="BLE001")], {}, "CRIED-WOLF", 0),
+        ([at()], [at(rule="BLE001"), *spray(13)], {}, "CRIED-WOLF", 0),
+        (every_fifth(10), [], {"tolerance": 2}, "HIT", 1),
+        (every_fifth(11), [], {"tolerance": 2}, "CRIED-WOLF", 0),
+        (every_fifth(11), [], {}, "HIT", 1),
+        ([], every_fifth(11), {"tolerance": 2}, "MISS", 0),
         ([at(rule="new")], [at()], {}, "CRIED-WOLF", 0),
         ([at(rule="doc"), at(rule="DOC")], [at(rule="other")], {}, "CRIED-WOLF", 0),
         ([at(rule="other")], [], {"require_class": True}, "MISS", 0),
@@ -200,3 +213,45 @@ def test_one_members_standing_complaint_does_not_cancel_anothers_catch(run, rule
     mutationlab.review(run, sides([at(rule=rule)], [at(rule=rule)]), name="x", fresh=True)
     mutationlab.review(run, sides([at()]), name="y", fresh=True)
     assert mutationlab.score(run, panels="p=union:x,y").reviewers["p"].hits == 1
+
+
+@pytest.mark.parametrize(("lines", "verdict"), [(10, "HIT"), (11, "CRIED-WOLF")])
+def test_ten_lines_are_no_spray_even_in_a_short_file(tmp_path, lines, verdict):
+    root = write(tmp_path / "p", {"a.py": MODULE.format(n=0)})
+    run = mutationlab.plant(root, tmp_path / "run", root=root, classes="broad-except")
+    assert list(scored(run, sides(spray(lines))).verdicts) == [verdict]
+
+
+HIT, MISS, WOLF, BACK = ([at()], []), ([], []), ([at()], [at()]), ([], [at()])
+NAMED = [at(rule="BLE001")]
+
+
+@pytest.mark.parametrize(
+    ("vote", "members", "rule", "verdict"),
+    [
+        ("majority", [HIT, HIT, WOLF], {}, "HIT"),
+        ("majority", [HIT, MISS], {}, "MISS"),
+        ("majority", [HIT, HIT, MISS, MISS], {}, "MISS"),
+        ("majority", [WOLF, WOLF, (NAMED, [])], {}, "CRIED-WOLF"),
+        ("majority", [WOLF, HIT, MISS], {}, "CRIED-WOLF"),
+        ("majority", [(spray(13), []), ([at(), *spray(40)[20:]], []), HIT], {}, "CRIED-WOLF"),
+        ("majority", [BACK, BACK, HIT], {}, "BACKWARDS"),
+        ("majority", [BACK, MISS, MISS], {}, "MISS"),
+        ("majority", [(NAMED, []), HIT, HIT], {"require_class": True}, "MISS"),
+        ("majority", [(NAMED, []), ([at(rule="W0718")], []), HIT], {"require_class": True}, "HIT"),
+        ("union", [HIT, BACK], {}, "CRIED-WOLF"),
+        ("union", [MISS, BACK], {}, "BACKWARDS"),
+        ("union", [(spray(8), []), (spray(16)[8:], [])], {}, "CRIED-WOLF"),
+    ],
+)
+def test_a_panel_votes_on_its_members_verdicts(run, vote, members, rule, verdict):
+    for name, said in zip("wxyz", members, strict=False):
+        mutationlab.review(run, sides(*said), name=name, fresh=True)
+    panel = f"p={vote}:{','.join('wxyz'[: len(members)])}"
+    assert list(mutationlab.score(run, panels=panel, **rule).reviewers["p"].verdicts) == [verdict]
+
+
+def test_nobody_votes_twice(run):
+    mutationlab.review(run, sides([at()]), name="x", fresh=True)
+    with pytest.raises(mutationlab.MutationLabError, match="twice"):
+        mutationlab.score(run, panels="majority:x,X,x")

@@ -5,7 +5,7 @@ import hashlib
 from string import Template
 
 from mutationlab.analysis.ranking import ScoredRun
-from mutationlab.reports import tables
+from mutationlab.reports import sentences, tables
 from mutationlab.reports.markup import escaped, joined, tag
 from mutationlab.reports.page import figures, plants, walkthrough
 from mutationlab.reports.svg import asset
@@ -20,7 +20,7 @@ def report(result: ScoredRun) -> str:
         summary=escaped(tables.summary(result)),
         seal=escaped(result.metrics.seal),
         caveat=tag("p", caveat, class_="caveat") if caveat else "",
-        notes=joined(tag("li", note) for note in result.notes),
+        notes=joined(tag("li", note) for note in sentences.notes(result)),
         ranking=figures.ranking(result),
         plots=figures.plots(result),
         tables=joined(map(figures.table, tables.after_ranking(result)), "\n"),

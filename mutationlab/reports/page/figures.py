@@ -114,7 +114,7 @@ def _plot(
     parts.append(
         tag(
             "text",
-            axis + " (log)" * wide,
+            f"{axis} (log)" if wide else axis,
             x=(_LEFT + _RIGHT) / 2,
             y=_BOTTOM + 42,
             class_="tick mid",

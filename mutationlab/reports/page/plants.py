@@ -5,12 +5,13 @@ from functools import lru_cache
 
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import tables
+from mutationlab.edit import Edit
+from mutationlab.reports import edits, sentences, tables
 from mutationlab.reports.markup import Markup, escaped, joined, tag
 from mutationlab.reports.text import plain
 from mutationlab.scoring.noise import LISTED
 from mutationlab.scoring.outcomes import NearestFindings, Outcome
-from mutationlab.scoring.rule import POINTS
+from mutationlab.scoring.rule import Verdict
 from mutationlab.store.key import Plant
 from mutationlab.system import sourcetext
 
@@ -31,7 +32,7 @@ def parts(result: ScoredRun) -> dict[str, Markup]:
         for plant, reason in result.run.rulings.struck.items()
     ]
     return {
-        "verdict_options": _options(POINTS),
+        "verdict_options": _options(Verdict),
         "class_options": _options(sorted({plant.defect for plant in plants})),
         "reviewer_options": _options(card.name for card in cards),
         "file_options": _options(sorted(files)),
@@ -52,22 +53,26 @@ def _lines(data: bytes) -> list[str]:
 
 
 def diff(result: ScoredRun, plant: Plant) -> Markup:
-    """The one-line edit, in its surroundings."""
-    run = result.run
-    lines = _lines(run.contents[run.key.batches[plant.twin].files[plant.path]])
-    head, old, new, tail = tables.edit(plant)
+    """The edit, in its surroundings."""
+    run, edit = result.run, plant.edit
+    twin = _lines(run.contents[run.key.batches[plant.twin].files[plant.path]])
+    rows = (_diff_row(row, edit) for row in edits.diff_rows(edit, twin, _AROUND))
+    code = tag("pre", tag("code", *rows))
+    if edit.is_one_line:
+        return code
+    return joined([code, tag("p", sentences.accepted_lines(edit), class_="dim")])
 
-    def around(first: int, last: int) -> Markup:
-        numbers = range(max(1, first), min(len(lines), last) + 1)
-        return joined((f"{n:>5}   {plain(lines[n - 1], 140)}" for n in numbers), "\n")
 
-    removed = tag("del", f"{plant.line:>5} - {head}", tag("mark", old), tail)
-    added = tag("ins", f"{plant.line:>5} + {head}", tag("mark", new), tail)
-    above, below = (
-        around(plant.line - _AROUND, plant.line - 1),
-        around(plant.line + 1, plant.line + _AROUND),
-    )
-    return tag("pre", tag("code", above, removed, added, below))
+def _diff_row(row: edits.DiffRow, edit: Edit) -> Markup:
+    margin, text = f"{row.number or '':>5} {row.sign} ", plain(row.text, 140)
+    if row.sign == " ":
+        return Markup(escaped(margin + text) + "\n")
+    name = "del" if row.sign == "-" else "ins"
+    if not edit.is_one_line:
+        return tag(name, margin, text)
+    parts = edits.difference(edit.before, edit.after)
+    changed = parts.old if row.sign == "-" else parts.new
+    return tag(name, margin, parts.head, tag("mark", changed), parts.tail)
 
 
 def _badge(outcome: Outcome) -> Markup:
@@ -77,7 +82,7 @@ def _badge(outcome: Outcome) -> Markup:
 def _plant(result: ScoredRun, index: int, room: int) -> Markup:
     plant, cards = result.run.plants[index], result.cards
     badges = (
-        tag("span", card.name, " ", *map(_badge, card.outcomes[index]), data_r=card.name)
+        tag("span", card.name, " ", *map(_badge, card.by_plant[index]), data_r=card.name)
         for card in cards
     )
     summary = tag(
@@ -95,14 +100,16 @@ def _plant(result: ScoredRun, index: int, room: int) -> Markup:
                 " ",
                 _badge(outcome),
                 " ",
-                _fitted(outcome.why, room) if outcome.verdict != "ERROR" else "",
+                _fitted(sentences.why(outcome), room)
+                if outcome.verdict is not Verdict.ERROR
+                else "",
             ),
             tag("p", tag("i", "planted"), _quoted(outcome.planted, room)),
             tag("p", tag("i", "twin"), _quoted(outcome.twin, room)),
             data_r=card.name,
         )
         for card in cards
-        for outcome in card.outcomes[index]
+        for outcome in card.by_plant[index]
     )
     origin = tag("p", tables.origin(plant), class_="dim") if tables.origin(plant) else ""
     real = "" if plant.real and result.metrics.planted else None
@@ -156,7 +163,7 @@ def _other_findings(card: Scorecard, result: ScoredRun) -> Iterator[Markup]:
             for failure in card.failures[:LISTED]
         ]
         yield _group("Failed reviews", card, len(card.failures), items)
-    for title, pile in tables.piles(card):
+    for title, flagged in tables.strays(card):
         items = [
             tag(
                 "li",
@@ -164,6 +171,6 @@ def _other_findings(card: Scorecard, result: ScoredRun) -> Iterator[Markup]:
                 f" {plain(tables.finding(mark, result), 400)}",
                 data_files=plain(mark.path, 300),
             )
-            for mark in pile.listed()
+            for mark in flagged.listed()
         ]
-        yield _group(title, card, pile.places, items)
+        yield _group(title, card, flagged.places, items)

@@ -11,7 +11,7 @@ from mutationlab.system.words import count
 
 def parts(result: ScoredRun) -> dict[str, Markup]:
     run, best = result.run, result.cards[0]
-    example, outcome = run.plants[0], best.outcomes[0][0]
+    example, outcome = run.plants[0], best.by_plant[0][0]
     files = [
         tag(
             "li", tag("code", path), " holds the plant" if path == example.path else " is untouched"
