@@ -2,11 +2,19 @@
 
 from typing import Any
 
-from mutationlab.llm.calls import Answer, CallFailed, Question, Usage, text_blocks, usage_of
+from mutationlab.llm.calls import (
+    Answer,
+    CallFailed,
+    Question,
+    Usage,
+    text_blocks,
+    thinking_blocks,
+    usage_of,
+)
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "ANTHROPIC_BASE_URL"
-KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+KEY_VARIABLES: tuple[str, ...] = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 NEEDS_KEY = True
 ROUTE = "/v1/messages"
 
@@ -29,22 +37,23 @@ def headers(variable: str, key: str) -> dict[str, str]:
     return found
 
 
-def body(question: Question, temperature: float | None) -> dict[str, Any]:
+def body(question: Question) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "model": question.model,
         "max_tokens": question.max_tokens,
         "system": question.system,
         "messages": [{"role": "user", "content": question.user}],
     }
-    if temperature is not None:
-        fields["temperature"] = temperature
+    if question.temperature is not None:
+        fields["temperature"] = question.temperature
     if question.schema:
         fields["output_config"] = {"format": {"type": "json_schema", "schema": question.schema}}
     return fields
 
 
 def usage(counts: Any, cost: Any = None) -> Usage:
-    return usage_of([dig(counts, name) for name in _INPUTS], [dig(counts, "output_tokens")], cost)
+    inputs = [dig(counts, name) for name in _INPUTS]
+    return usage_of(inputs, [dig(counts, "output_tokens")], cost, dig(counts, "total_tokens"))
 
 
 def answer(reply: Any) -> Answer:
@@ -53,4 +62,5 @@ def answer(reply: Any) -> Answer:
         raise CallFailed("the reply has no list of content blocks")
     error = f"the answer ended with stop_reason {reason}" if reason in _FAILED else None
     spent = usage(dig(reply, "usage"), dig(reply, "usage", "cost"))
-    return Answer(text_blocks(content), spent, reason == "max_tokens", error)
+    truncated = reason == "max_tokens"
+    return Answer(text_blocks(content), spent, truncated, error, thinking_blocks(content))

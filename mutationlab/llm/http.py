@@ -17,7 +17,7 @@ from mutationlab.llm.calls import CallFailed
 from mutationlab.system.pool import POLL_SECONDS, check_stop
 from mutationlab.system.process import MAX_OUTPUT
 
-_TIMEOUT = "timeout: the server's reply did not end in time"
+_TIMEOUT = "timeout: the server's reply did not end in time; for a review, raise --timeout"
 
 
 class ConnectionFault(Exception):

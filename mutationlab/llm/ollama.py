@@ -7,9 +7,12 @@ from mutationlab.llm.calls import Answer, CallFailed, Question, chat, text_block
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OLLAMA_HOST"
-KEY_VARIABLES = ("OLLAMA_API_KEY",)
+KEY_VARIABLES: tuple[str, ...] = ("OLLAMA_API_KEY",)
 NEEDS_KEY = False
 ROUTE = "/api/chat"
+
+_LEAST_WINDOW = 8192
+_DEFAULT_ROOM = 4096
 
 
 def address(given: str) -> str:
@@ -25,12 +28,10 @@ def headers(variable: str, key: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def body(question: Question, temperature: float | None) -> dict[str, Any]:
-    # Each new context size reloads the model, so the size moves in doublings.
-    context = max(8192, 1 << (question.tokens + question.max_tokens).bit_length())
-    options: dict[str, float] = {"num_ctx": context, "num_predict": question.max_tokens}
-    if temperature is not None:
-        options["temperature"] = temperature
+def body(question: Question) -> dict[str, Any]:
+    options: dict[str, float] = {"num_ctx": _window(question), "num_predict": question.max_tokens}
+    if question.temperature is not None:
+        options["temperature"] = question.temperature
     fields = {
         "model": question.model,
         "messages": chat(question),
@@ -42,9 +43,17 @@ def body(question: Question, temperature: float | None) -> dict[str, Any]:
     return fields | ({"format": question.schema} if question.schema else {})
 
 
+def _window(question: Question) -> int:
+    """Ollama takes the memory for the whole window at once, so only a given cap widens it."""
+    room = question.max_tokens if question.cap_is_given else _DEFAULT_ROOM
+    # Each new size reloads the model, so the size moves in doublings.
+    return max(_LEAST_WINDOW, 1 << (question.tokens + room).bit_length())
+
+
 def answer(reply: Any) -> Answer:
     if not isinstance(dig(reply, "message"), dict):
         raise CallFailed("the reply has no message")
     usage = usage_of([dig(reply, "prompt_eval_count")], [dig(reply, "eval_count")])
     truncated = dig(reply, "done_reason") == "length" or dig(reply, "done") is False
-    return Answer(text_blocks(dig(reply, "message", "content")), usage, truncated)
+    text = text_blocks(dig(reply, "message", "content"))
+    return Answer(text, usage, truncated, reasoning=text_blocks(dig(reply, "message", "thinking")))

@@ -32,7 +32,7 @@ def test_two_prompts_compare_in_one_command(tmp_path, name, prefix):
     assert not list(tmp_path.glob("run/batches/*/pkg/mod0.py"))
     bodies = {request.body["model"]: request.body for request in server.requests}
     assert bodies["one"]["messages"][0]["content"].startswith("Be terse.\n\n")
-    assert (bodies["one"]["max_tokens"], bodies["two"]["max_tokens"]) == (77, 4096)
+    assert (bodies["one"]["max_tokens"], bodies["two"]["max_tokens"]) == (77, 25_000)
     assert {(b["temperature"], b["top_p"], b["seed"]) for b in bodies.values()} == {(0, 0.9, 5)}
 
 

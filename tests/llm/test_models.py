@@ -10,7 +10,7 @@ from support.server import CLEAN, serving
 
 import mutationlab
 from mutationlab.llm import faults
-from mutationlab.llm.client import credentials, open_model
+from mutationlab.llm.client import ask, credentials, open_model
 
 KEY = "sk-very-secret-key"
 LIVE = os.environ.get("MUTATIONLAB_LIVE_URL"), os.environ.get("MUTATIONLAB_LIVE_MODEL")
@@ -143,7 +143,8 @@ def test_delays():
     ("fault", "said"),
     [
         (error(401), "key was refused"),
-        (error(403), "access was refused"),
+        (error(403, "Your API key was reported as leaked."), "check OPENAI_API_KEY"),
+        (error(400, "Incorrect API key provided:"), "key was refused"),
         (error(404), "unknown model"),
         (error(429, code="insufficient_quota"), "quota is spent"),
         (error(400, "Your credit balance is too low"), "quota is spent"),
@@ -165,6 +166,9 @@ def test_a_hopeless_fault_stops_the_run_at_once(run, fault, said):
         (error(503, headers={"retry-after-ms": 1}), 4, "tried 4 times"),
         (error(429, headers={"retry-after": 9999}), 1, "would pass the timeout"),
         (error(400, "too long"), 1, "too long"),
+        (error(403, "Your input was flagged"), 1, "moderation"),
+        (lambda call: call.reply(b"<html>Blocked: invalid model</html>", 403), 1, "firewall"),
+        (error(429, headers={"retry-after-ms": 1}), 4, "lower --jobs"),
         (lambda call: call.reply(b'{"error": "\\u0073%s"}' % KEY[1:].encode(), 400), 1, "redacted"),
         (error(200, "upstream broke"), 1, "upstream broke"),
         (
@@ -237,7 +241,7 @@ def test_the_request_adapts_once_to_what_the_server_refuses(run):
         )(call)
 
     server, _ = reviewed(run, picky)
-    assert (len(server.requests), server.requests[-1].body["max_completion_tokens"]) == (4, 4096)
+    assert (len(server.requests), server.requests[-1].body["max_completion_tokens"]) == (4, 25_000)
 
 
 def test_body_fields_merge_and_remove(run):
@@ -251,7 +255,7 @@ def test_body_fields_merge_and_remove(run):
     )
     body = reviewed(run, honest, *words, kind="ollama")[0].requests[0].body
     assert (body["options"], body["think"], "format" in body) == (
-        {"num_ctx": 99, "num_predict": 4096, "temperature": 0},
+        {"num_ctx": 99, "num_predict": 25_000, "temperature": 0},
         False,
         False,
     )
@@ -338,3 +342,307 @@ def test_a_live_model_reviews_the_sample(tmp_path, monkeypatch, kind, route):
         True,
     ]
     assert len(mutationlab.score(run).reviewers["live"].verdicts) == 1
+
+
+@pytest.mark.parametrize(
+    ("usage", "counted"),
+    [
+        ({"prompt_tokens": 300, "completion_tokens": 20, "total_tokens": 4320}, (600, 8040)),
+        ({"prompt_tokens": 300, "total_tokens": 4320}, (600, 8040)),
+        ({"prompt_tokens": 300, "completion_tokens": 20, "total_tokens": 310}, (600, 40)),
+        ({"prompt_tokens": 300, "completion_tokens": 20, "total_tokens": "many"}, (600, 40)),
+        (
+            {
+                "prompt_tokens": 300,
+                "completion_tokens": 20,
+                "completion_tokens_details": {"reasoning_tokens": 4000},
+            },
+            (600, 8040),
+        ),
+    ],
+)
+def test_reasoning_that_the_completion_leaves_out_is_paid_for(run, usage, counted):
+    reviewed(run, lambda call: call.say(usage=usage), "--price-in", "0", "--price-out", "100")
+    found = figures(run, "m")
+    assert (found["input_tokens"], found["output_tokens"]) == counted
+    assert found["cost"] == pytest.approx(counted[1] / 10_000)
+
+
+@pytest.mark.parametrize(
+    ("kind", "zeros"),
+    [
+        ("openai", {"usage": {"prompt_tokens": 0, "completion_tokens": 0, "cost": 0}}),
+        ("anthropic", {"usage": {"input_tokens": 0, "output_tokens": 0}}),
+        ("ollama", {"prompt_eval_count": 0, "eval_count": 0}),
+    ],
+)
+def test_usage_that_is_all_zero_is_unknown(run, kind, zeros):
+    reviewed(run, lambda call: call.say(**zeros), "--price-in", "1", "--price-out", "1", kind=kind)
+    assert (figures(run, "m")["input_tokens"], figures(run, "m")["cost"]) == (None, None)
+
+
+def test_a_model_that_counts_tokens_may_be_free(run):
+    reviewed(run, lambda call: call.say(usage={"prompt_tokens": 9, "cost": 0}))
+    assert figures(run, "m")["cost"] == 0
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_refusal_that_quotes_the_code_does_not_stop_the_run(tmp_path, status):
+    write(tmp_path / "project", {"pkg/auth.py": 'PROBLEM = "Invalid API key"\n'})
+    run = planted(tmp_path, files=1, plants=1)
+    server, _ = reviewed(run, first(error(status, 'Flagged: "Invalid API key"')), status=3)
+    assert (len(server.requests), figures(run, "m")["errors"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("message", "words", "cure"),
+    [
+        ("temperature: Extra inputs are not permitted", ("--temperature", "0"), "--temperature"),
+        ("top_k: Extra inputs are not permitted", ("--body", "top_k=3"), "--body top_k"),
+        ("prompt is too long: 9000 tokens > 8000 maximum", (), "smaller batches"),
+    ],
+)
+def test_a_refusal_names_its_cure(run, message, words, cure):
+    server, said = reviewed(run, first(error(400, message)), *words, kind="anthropic", status=3)
+    assert (len(server.requests), cure in said) == (2, True)
+
+
+def gemini_limit(period, delay):
+    details = [
+        {"violations": [{"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel"}]},
+        {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay},
+    ]
+    message = "You exceeded your current quota, please check your plan and billing details."
+    return lambda call: call.reply([{"error": {"message": message, "details": details}}], 429)
+
+
+def test_a_delay_in_the_body_is_waited_for_within_the_timeout(run):
+    said = reviewed(run, first(gemini_limit("Minute", "38s")), "--timeout", "30", status=3)[1]
+    assert "waiting 38 s more" in said
+    reviewed(run, first(gemini_limit("Minute", "0.1s")))
+    assert figures(run, "m")["hits"] == 1
+
+
+def test_a_days_quota_stops_the_run_and_a_minutes_does_not(run):
+    assert "quota is spent" in reviewed(run, gemini_limit("Day", "38s"), status=2)[1]
+    reviewed(run, first(error(429, "Over the tokens per minute", code="insufficient_quota")))
+    assert figures(run, "m")["hits"] == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "seconds"),
+    [
+        ('{"retryDelay": "36s"}', 36),
+        (json.dumps({"message": '{"retryDelay": "36s"}'}), 36),
+        ('{"message": "Please retry in 36.5s.", "retryDelay": "36s"}', 36.5),
+        ("Please retry after 20 seconds.", 20),
+    ],
+)
+def test_delays_in_a_body(body, seconds):
+    assert faults.delay({}, 1, body) == seconds
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ("401 Unauthorized: Incorrect API key provided: sk-...", faults.KEY_REFUSED),
+        ("API key not valid. Please pass a valid API key.", faults.KEY_REFUSED),
+        ("API key expired. Please renew the API key.", faults.KEY_REFUSED),
+        ("Rate limit reached on tokens per min. Raise your spend limit.", None),
+    ],
+)
+def test_what_an_agents_error_means(message, reason):
+    assert faults.hopeless(message) == reason
+
+
+def cap_of(request):
+    return request.body.get("max_tokens") or request.body["max_completion_tokens"]
+
+
+def capped_at(limit, message, status=400):
+    def script(call):
+        if cap_of(call) > limit:
+            return error(status, message.format(cap_of(call)))(call)
+        return honest(call)
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "message", "caps"),
+    [
+        (
+            "openai",
+            16384,
+            "max_tokens is too large: {}. This model supports at most 16,384 completion tokens.",
+            [25_000, 16384, 16384],
+        ),
+        (
+            "anthropic",
+            8192,
+            "max_tokens: {} > 8192, which is the maximum for claude-3-5-haiku-20241022",
+            [25_000, 8192, 8192],
+        ),
+        ("openai", 8192, "The valid range of max_tokens is [1, 8192]", [25_000, 8192, 8192]),
+        ("openai", 7000, "max_tokens is too large", [25_000, 12_500, 6250, 6250]),
+    ],
+)
+def test_the_default_cap_is_lowered_once_to_what_the_model_takes(run, kind, limit, message, caps):
+    server, _ = reviewed(run, capped_at(limit, message), kind=kind)
+    assert list(map(cap_of, server.requests)) == caps
+    assert figures(run, "m")["hits"] == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "This model's maximum context length is 8192 tokens. However, you requested {}."),
+        (400, "'max_tokens' or 'max_completion_tokens' is too large. Its context length is 8192"),
+        (400, "input length and `max_tokens` exceed context limit: 200 + {} > 8192"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 200 and {}"),
+        (429, "Request too large for m on tokens per min (TPM): Limit 8192, Requested {}."),
+    ],
+)
+def test_the_default_cap_is_fitted_to_the_context(run, status, message):
+    server, _ = reviewed(run, capped_at(8192 - 200, message, status))
+    _, *accepted = server.requests
+    assert [7000 < request.body["max_tokens"] < 8000 for request in accepted] == [True, True]
+
+
+def test_a_batch_that_cannot_fit_lowers_no_other_batchs_cap(run):
+    def script(call):
+        if call.body["messages"] == call.server.requests[0].body["messages"]:
+            return error(400, "Too long", code="context_length_exceeded")(call)
+        return honest(call)
+
+    server, said = reviewed(run, script, status=3)
+    assert (cap_of(server.requests[-1]), figures(run, "m")["errors"]) == (25_000, 1)
+    assert "smaller batches" in said
+
+
+@pytest.mark.parametrize(
+    ("words", "cure"),
+    [
+        (("--max-tokens", "25000"), "lower --max-tokens"),
+        (("--body", "max_tokens=25000"), "--body max_tokens"),
+    ],
+)
+def test_a_given_cap_is_never_lowered(run, words, cure):
+    server, said = reviewed(run, capped_at(8192, "max_tokens: {} > 8192"), *words, status=3)
+    assert (list(map(cap_of, server.requests)), cure in said) == ([25_000, 25_000], True)
+
+
+@pytest.mark.parametrize(("words", "window"), [((), 8192), (("--max-tokens", "25000"), 32768)])
+def test_only_a_given_cap_widens_ollamas_window(run, words, window):
+    options = reviewed(run, honest, *words, kind="ollama")[0].requests[0].body["options"]
+    assert options == {"num_predict": 25_000, "num_ctx": window}
+
+
+def output_message(text, **fields):
+    return {"type": "message", "content": [{"type": "output_text", "text": text}], **fields}
+
+
+def responses_only(message="This model is only supported in v1/responses.", **fields):
+    def script(call):
+        if call.path != "/responses":
+            return error(404, message)(call)
+        lines = re.findall(r"(\d+) \| +except Exception", call.body["input"][-1]["content"])
+        findings = [{"path": "pkg/mod0.py", "line": int(line)} for line in lines]
+        output = [
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "hm"}]},
+            output_message("I will look at pkg/mod0.py:1 first.", phase="commentary"),
+            output_message(json.dumps({"findings": findings})),
+        ]
+        usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
+        reply = {"status": "completed", "error": None, "output": output, "usage": usage}
+        return call.reply(reply | fields)
+
+    return script
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "This model is only supported in v1/responses and not in v1/chat/completions.",
+        "This is not a chat model and thus not supported in the v1/chat/completions endpoint.",
+    ],
+)
+def test_a_model_that_only_the_responses_api_serves(run, message):
+    server, _ = reviewed(run, responses_only(message), "--body", "reasoning_effort=low")
+    assert [r.path for r in server.requests] == ["/chat/completions", "/responses", "/responses"]
+    body, found = server.requests[-1].body, figures(run, "m")
+    assert (body["max_output_tokens"], body["store"]) == (25_000, False)
+    assert (body["reasoning"], body["text"]["format"]["type"]) == ({"effort": "low"}, "json_schema")
+    assert (found["hits"], found["input_tokens"], found["output_tokens"]) == (1, 200, 40)
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"incomplete_details": {"reason": "max_output_tokens"}, "output": []}, "--max-tokens"),
+        ({"incomplete_details": {"reason": "content_filter"}}, "content_filter"),
+        ({"status": "queued"}, "queued"),
+        ({"output": [{"type": "message", "content": [{"type": "refusal"}]}]}, "refused"),
+        ({"output": None}, "no list of output"),
+    ],
+)
+def test_an_unfinished_response_is_an_error(run, fields, said):
+    assert said in reviewed(run, responses_only(**fields), status=3)[1]
+
+
+def only_reasoning(call):
+    if call.path.endswith("/messages"):
+        call.say(content=[{"type": "thinking", "thinking": CLEAN}])
+    elif call.path.endswith("/api/chat"):
+        call.say(message={"content": "", "thinking": CLEAN})
+    else:
+        call.say(choices=[{"message": {"content": None, "reasoning_content": CLEAN}}])
+
+
+def has_schema(request):
+    return bool({"response_format", "output_config", "format"} & set(request.body))
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])
+def test_an_answer_lost_in_reasoning_is_asked_for_without_the_schema(run, kind):
+    def script(call):
+        return only_reasoning(call) if has_schema(call) else honest(call)
+
+    server, _ = reviewed(run, script, kind=kind)
+    assert list(map(has_schema, server.requests)) == [True, False, False]
+    assert (figures(run, "m")["hits"], figures(run, "m")["input_tokens"]) == (1, 300)
+
+
+def test_reasoning_is_never_taken_for_the_answer(run):
+    server, said = reviewed(run, only_reasoning, status=3)
+    assert (len(server.requests), figures(run, "m")["errors"]) == (3, 1)
+    assert "reasoning but no answer" in said
+
+
+def test_the_first_call_is_paid_for_when_the_second_fails(run):
+    def script(call):
+        return {1: only_reasoning, 2: error(400)}.get(call.number, honest)(call)
+
+    reviewed(run, script, status=3)
+    assert (figures(run, "m")["errors"], figures(run, "m")["input_tokens"]) == (1, 200)
+
+
+def test_reasoning_that_was_cut_is_not_paid_for_twice(run):
+    choice = {"message": {"reasoning": "First,"}, "finish_reason": "length"}
+    server, said = reviewed(run, first(lambda call: call.say(choices=[choice])), status=3)
+    assert (len(server.requests), "--max-tokens" in said) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "script"),
+    [
+        ("openai", lambda c: c.say(choices=[{"message": {"content": "A", "reasoning": "hm"}}])),
+        ("openai", responses_only()),
+        ("anthropic", lambda call: call.say()),
+        ("ollama", lambda call: call.say(message={"content": "A", "thinking": "hm"})),
+    ],
+)
+def test_reasoning_is_kept_apart_from_the_answer(kind, script):
+    with serving(script) as server:
+        answer = ask(open_model(f"{kind}:m", base_url=server.url), "system", "user", None, 60)
+    assert (answer.reasoning, "hm" in answer.text, answer.error) == ("hm", False, None)
