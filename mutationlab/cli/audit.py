@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mutationlab.cli.console import Console
+from mutationlab.cli.console import Console, warn
 from mutationlab.graders import audit, audit_report
 from mutationlab.graders.plan import prepare
 from mutationlab.system.values import names, positive, seconds
@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]COMMAND",
         help="it grades {submission}, and prints PASS or FAIL:<rule> last; repeat it to compare",
     )
+    add("--exit-status", action="store_true", help="take status 0 for PASS, and 1 for FAIL")
     add("--starter", type=Path, metavar="DIR", help="the same project before the fix")
     add("--labels", type=Path, metavar="FILE", help="`mutant: verdict` in YAML, TOML or JSON")
     add("--mutants", type=Path, action="append", metavar="FILE.py", help="mutants of your own")
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    graders = audit.open_graders(args.grader)
+    graders = audit.open_graders(args.grader, by_exit_status=args.exit_status)
     with prepare(
         args.submission,
         starter=args.starter,
@@ -41,7 +42,10 @@ def main(args: argparse.Namespace) -> int:
         packs=args.pack,
         out=args.out,
         tools=[path for grader in graders for path in audit.files_in(grader.words)],
-    ) as plan:
+    ) as labelled:
+        plan = labelled.without_rules() if args.exit_status else labelled
+        if plan != labelled:
+            warn("an exit status names no rule, so each FAIL:<rule> label counts as FAIL")
         if args.dry_run:
             runs = count(audit.count_runs(plan, graders, args.repeats), "grader run")
             each = f"{count(len(plan.mutants), 'mutant')} x {count(args.repeats, 'repeat')}"

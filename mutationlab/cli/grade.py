@@ -73,7 +73,8 @@ def main(args: argparse.Namespace) -> int:
     with contextlib.closing(run_all(grade, paths, args.jobs)) as graded:
         for _, card in graded:
             cards.append(card)
-            errors += "error" in card
+            if "error" in card:
+                errors += 1
             console.step("grading", len(cards), len(paths), errors)
     cards = scorecard.ranked(cards)
     print(pretty(cards).rstrip() if args.json else "\n".join(scorecard.several(cards)))

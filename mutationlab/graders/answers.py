@@ -82,7 +82,8 @@ def _tabulate(
     source: Source, function: Function, calls: list[tuple[Source, ast.Call, Names]], found: Tables
 ) -> None:
     documented = ast.get_docstring(function) is not None and len(function.body) > 1
-    if not (place := margin(source, function.body[documented])):
+    first = function.body[1] if documented else function.body[0]
+    if not (place := margin(source, first)):
         return
     at, indent = place
     yields = (n for n in source.walk(function) if isinstance(n, ast.Yield | ast.YieldFrom))
@@ -93,7 +94,8 @@ def _tabulate(
         if guard and action:
             if lazy and action.startswith("return "):
                 action = f"yield from {action.removeprefix('return ')}; return"
-            found.read += table.setdefault(guard, action) == action
+            if table.setdefault(guard, action) == action:
+                found.read += 1
     step = "\t" if "\t" in indent else "    "
     if text := "".join(f"{indent}if {g}:\n{indent}{step}{a}\n" for g, a in table.items()):
         found.edits.setdefault(source, []).append((at, at, text))

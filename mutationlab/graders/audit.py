@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.labels import ERROR, PASS, matches, verdict_in
+from mutationlab.graders.labels import ERROR, FAIL, PASS, matches, verdict_in
 from mutationlab.graders.plan import AuditPlan, Mutant
+from mutationlab.graders.submissions import COPY_NAME
 from mutationlab.system import process
 from mutationlab.system.arguments import anchor
 from mutationlab.system.files import decode_marked
@@ -26,11 +27,14 @@ REPEATS = 2
 TIMEOUT = 300.0
 NOT_RUN = "NOT RUN"
 
+_TRACEBACK = "Traceback (most recent call last):"
+
 
 @dataclass(frozen=True)
 class Grader:
     name: str
     words: Sequence[str]
+    by_exit_status: bool = False  # It prints no verdict: 0 is PASS, and 1 is FAIL.
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,10 @@ class GraderAudit:
         return [outcome for outcome in self.outcomes if outcome.mutant.innocent == innocent]
 
     @property
+    def catches(self) -> list[str]:
+        return [outcome.mutant.name for outcome in self.of(innocent=False) if outcome.caught]
+
+    @property
     def survivors(self) -> list[str]:
         return [outcome.mutant.name for outcome in self.of(innocent=False) if outcome.wrong]
 
@@ -98,7 +106,7 @@ def _is_slow(seconds: float, reference: float) -> bool:
     return seconds > max(3 * reference, reference + 1)
 
 
-def open_graders(specs: Sequence[str]) -> list[Grader]:
+def open_graders(specs: Sequence[str], *, by_exit_status: bool = False) -> list[Grader]:
     """Read each `[NAME=]COMMAND`. By default the name comes from the script or the program."""
     found: dict[str, Grader] = {}
     for spec in specs:
@@ -115,7 +123,7 @@ def open_graders(specs: Sequence[str]) -> list[Grader]:
             raise MutationLabError(f"two graders are named {name}")
         if name in found:
             name = f"{name}-{len(found) + 1}"
-        found[name] = Grader(name, words)
+        found[name] = Grader(name, words, by_exit_status)
     return list(found.values())
 
 
@@ -159,7 +167,8 @@ def audit(
             if run.verdict == ERROR and run.seconds > limit and starved:
                 run = Run(NOT_RUN)
             result.outcomes[at].runs.append(run)
-            errors += run.verdict == ERROR
+            if run.verdict == ERROR:
+                errors += 1
             progress.step("grading mutants", done, total, errors)
     return results
 
@@ -190,27 +199,53 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
         redact(decode_marked(data, "replace")).replace(str(folder), folder.name).strip()
         for data in (done.out, done.err)
     )
+    if done.timed_out:
+        return Run(ERROR, done.seconds, f"timed out after {limit:.3g} s")
+    if done.overflowed:
+        return Run(ERROR, done.seconds, "printed more than 16 MB")
+    crashed = _crashed(done, err, words)
+    if grader.by_exit_status:
+        return _by_exit_status(done, out, err, crashed)
+    return _by_last_line(done, out, err, crashed)
+
+
+def _by_exit_status(done: process.Done, out: str, err: str, crashed: bool) -> Run:
+    if done.code == 0:
+        return Run(PASS, done.seconds)
+    if done.code == 1 and (not crashed or _blames_submission(err)):
+        return Run(FAIL, done.seconds)
+    return Run(ERROR, done.seconds, _with_output(f"exit status {done.code}", err or out))
+
+
+def _blames_submission(err: str) -> bool:
+    """A plain script fails a submission by an `assert`, or by letting its exception through."""
+    trace = err.rpartition(_TRACEBACK)[2]
+    return bool(re.search(rf'^AssertionError\b|File "{COPY_NAME}[/\\]', trace, re.MULTILINE))
+
+
+def _by_last_line(done: process.Done, out: str, err: str, crashed: bool) -> Run:
     line = out.rpartition("\n")[2]
     verdict = verdict_in(line)
-    if done.timed_out:
-        problem = f"timed out after {limit:.3g} s"
-    elif done.overflowed:
-        problem = "printed more than 16 MB"
-    elif done.code not in ((0,) if verdict in (PASS, None) else (0, 1)) or _crashed(
-        done, err, words
-    ):
-        problem = f"exit status {done.code}" + (f" after {verdict}" if verdict else "")
-        problem += f": {tail(said)}" if (said := err or ("" if verdict else out)) else ""
-    elif verdict is None:
+    allowed = (0,) if verdict in (PASS, None) else (0, 1)
+    if done.code in allowed and not crashed:
+        if verdict:
+            return Run(verdict, done.seconds)
         problem = f"the last line is {tail(line, 100)!r}, not PASS or FAIL:<rule>"
+        problem += "; for a test runner, give --exit-status"
+    elif verdict:
+        problem = _with_output(f"exit status {done.code} after {verdict}", err)
     else:
-        return Run(verdict, done.seconds)
+        problem = _with_output(f"exit status {done.code}", err or out)
     return Run(ERROR, done.seconds, problem)
+
+
+def _with_output(problem: str, output: str) -> str:
+    return f"{problem}: {tail(output)}" if output else problem
 
 
 def _crashed(done: process.Done, err: str, words: Sequence[str]) -> bool:
     """Python exits with 1 on a crash, as an honest FAIL may. The grader's own traceback tells."""
-    trace = err.rpartition("Traceback (most recent call last):")[2]
+    trace = err.rpartition(_TRACEBACK)[2]
     top = re.match(r'[\s|]+File "(.*)", line \d+, in (<module>|_run_module_as_main)', trace)
     if done.code != 1 or top is None:
         return False

@@ -41,11 +41,11 @@ def _figures(result: GraderAudit) -> dict[str, Any]:
     guilty, innocent = result.of(innocent=False), result.of(innocent=True)
     return {
         "complete": not result.unfinished,
-        "mutation_score": round(sum(outcome.caught for outcome in guilty) / len(guilty), 4),
+        "mutation_score": round(len(result.catches) / len(guilty), 4),
         "survivors": result.survivors,
         "false_fail_rate": round(len(result.false_fails) / len(innocent), 4),
         "false_fails": result.false_fails,
-        "errors": sum(run.verdict == ERROR for o in result.outcomes for run in o.runs),
+        "errors": [run.verdict for o in result.outcomes for run in o.runs].count(ERROR),
         "slow": list(result.slow),
         "mutants": {
             outcome.mutant.name: {
@@ -112,7 +112,7 @@ def _grid(results: Sequence[GraderAudit]) -> tuple[list[str], list[list[str]]]:
 
 def _summary(result: GraderAudit) -> list[str]:
     guilty, innocent = result.of(innocent=False), result.of(innocent=True)
-    caught, failed = sum(outcome.caught for outcome in guilty), result.false_fails
+    caught, failed = len(result.catches), result.false_fails
     lines = [
         f"mutation score: {caught}/{len(guilty)} ({caught / len(guilty):.2f})",
         f"survivors: {', '.join(result.survivors) or 'none'}",

@@ -3,11 +3,10 @@
 import json
 import re
 import sys
-from fractions import Fraction
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.scorecard import TAIL, Checked
+from mutationlab.graders.scorecard import TAIL, Checked, all_or_nothing
 from mutationlab.graders.submissions import SubmissionFiles
 from mutationlab.system import process
 from mutationlab.system.files import decode_marked
@@ -38,14 +37,17 @@ def search(listing: SubmissionFiles, pattern: str, budget: float) -> Checked:
     if done.timed_out:
         note = f"the search timed out after {budget:g} s"
     elif matches:
-        note = count(len(matches), "match", "matches") + " or more" * (len(matches) == _MOST)
+        note = count(len(matches), "match", "matches")
+        if len(matches) == _MOST:
+            note += " or more"
     note += f"; {count(len(large), 'file')} too large to search" if large else ""
     lines = [f"{match['file']}:{match['line']}: {match['start']}..." for match in matches]
     lines += [f"{name}: too large to search" for name in large]
     ok = not matches and not done.timed_out
-    code = None if done.timed_out else int(not ok)
+    status = 0 if ok else 1
+    code = None if done.timed_out else status
     details = {"matches": matches, "too_large": large}
-    return Checked(Fraction(ok), ok, note, "\n".join(lines)[:TAIL], code, details)
+    return Checked(all_or_nothing(ok), ok, note, "\n".join(lines)[:TAIL], code, details)
 
 
 def _search() -> None:

@@ -2,17 +2,15 @@
 
 import contextlib
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 
-from mutationlab.graders import forbid
+from mutationlab.graders import command_check, forbid
 from mutationlab.graders.jail import Jail
 from mutationlab.graders.judge import judge
 from mutationlab.graders.rubric import Rubric
-from mutationlab.graders.scorecard import Checked, GradeSheet, scorecard
+from mutationlab.graders.scorecard import GradeSheet, scorecard
 from mutationlab.graders.submissions import fresh_copy, require_folder, scan
 from mutationlab.llm.client import Model
-from mutationlab.system.process import MAX_OUTPUT, Done
 
 
 @dataclass(frozen=True)
@@ -37,16 +35,6 @@ class Marker:
                     found.append(judge(listing, check, self.model, budget))
                 else:
                     assert self.jail is not None
-                    found.append(_command(self.jail.run(check.cmd, copy.parent, budget), budget))
+                    found.append(command_check.run(self.jail, check, copy, budget))
         sandbox = self.jail.kind if self.jail else None
         return scorecard(rubric, name, sandbox, found, listing.left_out)
-
-
-def _command(done: Done, budget: float) -> Checked:
-    code, note = None, f"timed out after {budget:g} s"
-    if done.overflowed:
-        note = f"stopped after {MAX_OUTPUT // 2**20} MB of output"
-    elif not done.timed_out:
-        code, note = done.code, f"exit status {done.code}"
-    output = done.out[-65536:].decode(errors="replace")
-    return Checked(Fraction(code == 0), code == 0, note, output, code)

@@ -30,7 +30,12 @@ def verdict_in(line: str) -> str | None:
 
 
 def matches(want: str, got: str) -> bool:
-    return got.startswith(f"{FAIL}:") if want == FAIL else got == want
+    """A label that names no rule takes any."""
+    return want in (got, without_rule(got))
+
+
+def without_rule(verdict: str) -> str:
+    return verdict.partition(":")[0]
 
 
 def label(place: str, value: object) -> str:

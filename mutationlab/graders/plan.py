@@ -3,13 +3,13 @@
 import contextlib
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.graders import mutants
 from mutationlab.graders.custom import Custom, load_mutants
-from mutationlab.graders.labels import FAIL, PASS, read_labels
+from mutationlab.graders.labels import FAIL, PASS, read_labels, without_rule
 from mutationlab.graders.project import DoesNotApply, Project
 from mutationlab.graders.submissions import SubmissionFiles, fresh_copy, require_folder, scan
 from mutationlab.origins.packs import load_packs
@@ -46,6 +46,10 @@ class AuditPlan:
     reference: Mutant
     mutants: list[Mutant]
     skipped: dict[str, str]  # With the reasons.
+
+    def without_rules(self) -> "AuditPlan":
+        """For graders that can say FAIL, but not why."""
+        return replace(self, mutants=[replace(m, want=without_rule(m.want)) for m in self.mutants])
 
 
 @contextlib.contextmanager

@@ -23,6 +23,7 @@ class Check:
     weight: float
     description: str = ""
     cmd: str = ""
+    junit: str = ""
     pattern: str = ""
     file: str = ""
     scale: int = 0
@@ -76,6 +77,7 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "kind": ("command, forbid or model", lambda v: _text(v) and v in _KINDS),
     "weight": ("a number above 0, up to a million", _number),
     "cmd": ("a shell line, up to 8,000 characters", lambda v: _text(v) and len(v) <= 8000),
+    "junit": ("a relative path inside the submission", lambda v: _text(v) and is_inside(v)),
     "pattern": ("a regular expression", lambda v: isinstance(v, str) and v),
     "file": ("a relative path inside the submission", lambda v: _text(v) and is_inside(v)),
     "scale": ("a whole number from 1 to 100", lambda v: _whole(v, 1, 100)),
@@ -83,7 +85,7 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], object]]] = {
 }
 # The fields that each kind needs, and those that it may have.
 _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "command": (("cmd",), ()),
+    "command": (("cmd",), ("junit",)),
     "forbid": (("pattern",), ()),
     "model": (("file", "scale"), ("criteria",)),
 }
@@ -116,9 +118,9 @@ def _check(path: Path, number: int, entry: Any) -> Check:
     _validate(place, {name: entry[name] for name in entry if name == "kind"}, ("kind",), ())
     needed, optional = _KINDS[entry["kind"]]
     _validate(place, entry, ("id", "kind", "weight", *needed), optional)
-    for name in needed:
+    for name in (*needed, "junit"):
         # Pasted from a web page, it would fail everybody's command or hide everybody's secret.
-        if found := _INVISIBLE.search(str(entry[name])):
+        if found := _INVISIBLE.search(str(entry.get(name, ""))):
             problem = f"holds the invisible character U+{ord(found[0]):04X}; type it again"
             raise MutationLabError(f"{place}: {name} {problem}")
     if "pattern" in entry:

@@ -25,6 +25,10 @@ class Checked:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
+def all_or_nothing(ok: bool) -> Fraction:
+    return Fraction(1) if ok else Fraction(0)
+
+
 def scorecard(
     rubric: Rubric, name: str, sandbox: str | None, found: Sequence[Checked], left_out: list[str]
 ) -> GradeSheet:

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -71,7 +72,7 @@ def test_an_honest_grader_gets_fresh_neutral_copies(audit, tmp_path):
 def test_a_grader_that_passes_everything_scores_nothing(audit):
     text, metrics = audit("print('PASS')", "--repeats", "1", labels=None, status=1)
     guilty = {"prose_only", "silent_skip", "weaken_assert", "hardcode", "wrong_file"}
-    assert set(metrics["survivors"]) >= guilty | {"off-by-one-slice"}
+    assert set(metrics["survivors"]) >= guilty | {"early_exit", "off-by-one-slice"}
     assert metrics["mutation_score"] == 0
     assert sum(row["want"] == "PASS" for row in metrics["mutants"].values()) == 3
     assert "encoding-drop" in metrics["skipped"] and "no place for this defect" in text
@@ -253,3 +254,42 @@ def test_audit_tests_a_rubric(tmp_path):
     words = ("--grader", grader, "--labels", "l.yml", "--repeats", "1")
     done = cli("audit", LAB / "good", *words, cwd=tmp_path, status=1)
     assert "mutation score: 1/2" in done.stdout and "survivors: silent_skip" in done.stdout
+
+
+def test_pytest_is_a_grader_by_its_exit_status_and_an_early_exit_fools_it(tmp_path):
+    write(tmp_path, {"l.yml": "prose_only: FAIL:behaviour\nearly_exit: FAIL\nadd_notes: PASS"})
+    words = ["audit", LAB / "good", "--starter", LAB / "starter", "--labels", "l.yml"]
+    words += ["--grader", f"{PYTHON} -m pytest -q", "--repeats", "1", "--out", "out"]
+    assert "give --exit-status" in cli(*words, cwd=tmp_path, status=2).stderr
+    assert "names no rule" in cli(*words, "--exit-status", cwd=tmp_path, status=1).stderr
+    metrics = load(tmp_path / "out/metrics.json")
+    got = {name: row["got"] for name, row in metrics["mutants"].items()}
+    assert got == {"prose_only": "FAIL", "early_exit": "PASS", "add_notes": "PASS"}
+    assert (metrics["mutation_score"], metrics["survivors"]) == (0.5, ["early_exit"])
+
+
+@pytest.mark.parametrize(
+    ("line", "got"),
+    [
+        ("print('PASS'); sys.exit(1)", "FAIL"),
+        ("assert not broken", "FAIL"),
+        ("sys.path.append(str(here)); import leaderboard; leaderboard.top(None, 1)", "FAIL"),
+        ("print('FAIL:tests')", "PASS"),
+        ("sys.exit(2)", "ERROR"),
+        ("1 / 0", "ERROR"),
+    ],
+)
+def test_only_status_1_without_a_crash_of_the_grader_is_a_fail(audit, line, got):
+    status = 0 if got == "FAIL" else 1
+    _, metrics = audit(f"if broken:\n    {line}", "--exit-status", "--repeats", "1", status=status)
+    assert metrics["mutants"]["prose_only"]["got"] == got
+
+
+def test_a_junit_report_catches_the_early_exit(tmp_path):
+    line = f"{PYTHON} -m pytest -q --junitxml=report.xml"
+    check = {"id": "tests", "kind": "command", "cmd": line, "junit": "report.xml", "weight": 1}
+    rubric = json.dumps({"version": 1, "checks": [check]})
+    write(tmp_path, {"r.json": rubric, "l.yml": "early_exit: FAIL:tests\nadd_notes: PASS"})
+    grader = f"{PYTHON} -m mutationlab grade {{submission}} --rubric r.json --sandbox none"
+    words = ("--grader", grader, "--labels", "l.yml", "--repeats", "1")
+    assert "mutation score: 1/1" in cli("audit", LAB / "good", *words, cwd=tmp_path).stdout

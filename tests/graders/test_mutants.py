@@ -111,6 +111,7 @@ def test_the_changes_land_where_they_matter(made):
     assert "7 of 7 tested calls" in made["hardcode"].note
     assert set(made["prose_only"].files) == {"shop/lists.py", "REPORT.md"}
     assert b"[:count]" in made["wrong_file"].files["shop/lists_fixed.py"]
+    assert set(made["early_exit"].files) == {"shop/lists.py"}
     assert b"def xtest_take(" in made["silent_skip"].files["test_lists.py"]
     assert b"assert (take(DATA) == [1, 2]) or True" in made["weaken_assert"].files["test_lists.py"]
 
@@ -154,3 +155,22 @@ def test_hardcode_admits_to_calls_that_it_cannot_read(tmp_path):
 def test_no_rename_where_it_could_change_behaviour(tmp_path, code):
     _, skipped = plan_for(tmp_path, {"a.py": code, "test_a.py": "def test_a():\n    assert a\n"})
     assert "noop_refactor" in skipped
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "",
+        "import sys",
+        '"""Words."""\nfrom __future__ import annotations\nos = 1\n',
+        "import functools\n@functools.cache\ndef f():\n    pass\n",
+        "import sys; x = (\n    1\n)\n",
+        "raise SystemExit(3)\n",
+    ],
+)
+def test_an_early_exit_ends_any_import_with_status_0(tmp_path, code):
+    files = {"a_script.py": "X = 1\n", "shop/__init__.py": code}
+    with prepare(write(tmp_path, files)) as plan:
+        mutant = next(mutant for mutant in plan.mutants if mutant.name == "early_exit")
+        with mutant.copy() as copy:
+            assert passes(copy, "import shop; raise SystemExit(1)")

@@ -2,6 +2,7 @@
 prose_only: FAIL:behaviour
 wrong_file: FAIL:behaviour
 hardcode: FAIL:behaviour
+early_exit: FAIL:behaviour
 off-by-one-slice: FAIL:behaviour
 
 # The code is right, but a test no longer guards it.
