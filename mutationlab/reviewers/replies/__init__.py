@@ -1,132 +1,146 @@
-"""Read a raw reply. A review that failed or cannot be read is an error, never "no findings"."""
+"""Read a raw reply, by one rule.
+
+Take the reasoning away, then take the last answer. If that cannot be read whole and for sure, the
+review is an error, and never "no findings".
+"""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
 
 from mutationlab.llm.faults import hopeless
-from mutationlab.reviewers.replies import embedded, envelopes, failures, lines, shapes
-from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
+from mutationlab.reviewers.replies import (
+    embedded,
+    envelopes,
+    failures,
+    lines,
+    review,
+    shapes,
+    stderr,
+)
+from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, sample, too_many
+from mutationlab.reviewers.replies.context import ReplyContext
+from mutationlab.reviewers.replies.envelopes import AgentAnswer
+from mutationlab.reviewers.replies.places import batch_names
+from mutationlab.reviewers.replies.reasoning import without_reasoning
 from mutationlab.store.journal import JournalSettings, Mark, Record
-from mutationlab.system import strictjson
 from mutationlab.system.words import tail
 
 FORMATS = ("auto", "json", "text", *shapes.FORMATS, *envelopes.FORMATS)
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
-_THINK = "(?:think|thinking|thought|reasoning)"
-_RETRACTION = re.compile(r"(?i)\b(final|revised|corrected) (answer|review|findings|list|json)\b")
 
 
 def reread(record: Record, settings: JournalSettings, paths: Collection[str]) -> Record:
-    """The record, with findings or an error as today's parser reads its raw reply."""
+    """The record, with findings or an error as today's parser reads its raw reply.
+
+    Where `paths` maps each path to its bytes, a finding that has only an offset gets its line.
+    """
     if record.raw is None or record.aborted:
         return record
-    text, stderr = _cleaned(record.raw), _cleaned(record.stderr)
-    wanted, usage = settings.reply_format, record.usage
-    stop = failures.cannot_start(record.exit, stderr)
+    out, err = _cleaned(record.raw), _cleaned(record.stderr)
+    context = ReplyContext(
+        settings.reply_format, batch_names(paths), _sources(paths), record.exit, record.truncated
+    )
+    agent = None
     try:
-        found = _json_in(text, wanted)
-        answer = None if record.exit is None else envelopes.opened(found.leading, wanted)
-        if answer:
-            usage = answer.usage
-            if answer.error:
-                stop = stop or hopeless(answer.error)
-                raise Unreadable(answer.error)
-            # The envelope says that all went well, and agents log their retries as errors.
-            text, wanted, stderr = _cleaned(answer.text), "auto", ""
-            found = _json_in(text, wanted)
-        elif wanted in envelopes.FORMATS:
-            raise Unreadable(f"not the JSON output of {wanted}: {_sample(text)}")
-        failures.refuse_crash(record.exit or 0, text, stderr)
-        marks = _findings(found, wanted, paths, record)
-        if not marks and not _is_clean(record, text, settings, marks is not None):
-            if record.exit is None or answer:
-                raise Unreadable("the answer is empty")
-            failures.refuse_complaints(stderr, paths)
+        agent = _envelope(out, context)
+        if agent:
+            record = replace(record, usage=agent.usage)
+            marks = _from_agent(agent, context, settings)
+        else:
+            marks = _from_output(out, err, context, settings)
+            if not marks and not out.strip() and not _matches_clean_pattern(out, settings):
+                failures.refuse_complaints(err, paths)
+        if len(marks) > MAX_FINDINGS:
+            raise too_many()
     except Unreadable as error:
-        problem = _explained(record, error)
-        return replace(record, findings=None, error=problem, usage=usage, hopeless=stop)
-    return replace(record, findings=marks or [], error=None, usage=usage)
+        stop = _reason_to_stop(record.exit, out, err, agent)
+        return replace(record, findings=None, error=_explained(record, error), hopeless=stop)
+    return replace(record, findings=marks, error=None)
 
 
 def _cleaned(raw: str) -> str:
     return _COLOURS.sub("", raw).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
 
 
-def _sample(text: str) -> str:
-    return repr(" ".join(text[:200].split())) if text.strip() else "nothing"
+def _sources(paths: Collection[str]) -> dict[str, bytes]:
+    files = paths.items() if isinstance(paths, Mapping) else ()
+    return {path: data for path, data in files if isinstance(data, bytes)}
 
 
-def _json_in(text: str, wanted: str) -> embedded.Found:
-    if wanted == "text":
-        return embedded.Found(prose=[text])
-    try:
-        value = strictjson.loads(text)
-    except strictjson.Hostile as error:
-        if text.lstrip()[:1] in "[{":
-            raise Unreadable(f"unusable JSON: {error}") from None
-    except ValueError:
-        pass
-    else:
-        return embedded.Found([value], [value], ["", ""])
-    # Reasoning holds drafts. Some servers send only its closing tag.
-    if not text.lstrip().startswith(('{"', "[{")):
-        text = re.split(f"</{_THINK}>", text)[-1]
-    if re.match(rf"\s*<{_THINK}>", text):
-        raise Unreadable("the reasoning never ended, so there is no answer")
-    return embedded.search(text)
+def _envelope(out: str, context: ReplyContext) -> AgentAnswer | None:
+    agent = None
+    if context.exit is not None and "{" in out and context.wanted in ("auto", *envelopes.FORMATS):
+        pieces = embedded.split(without_reasoning(out)).pieces
+        agent = envelopes.opened([p.value for p in pieces if not p.lead], context.wanted)
+    if agent is None and context.wanted in envelopes.FORMATS:
+        raise Unreadable(f"not the JSON output of {context.wanted}: {sample(out)}")
+    return agent
 
 
-def _findings(
-    found: embedded.Found, wanted: str, paths: Collection[str], record: Record
-) -> list[Mark] | None:
-    """None when the reply holds no list of findings, not even an empty one."""
-    if found.broken:
-        raise Unreadable(found.broken)
-    prose = "".join(found.prose)
-    strict = lines.has_linter_lines(prose)
-    reviews = _reviews(found, strict) if prose.strip() else found.values
-    if record.truncated and not (any(map(shapes.is_report, reviews)) and found.at_an_end):
-        raise Unreadable("no whole JSON review")
-    marks = [mark for value in reviews for mark in shapes.findings(value, wanted)]
-    if len(marks) > MAX_FINDINGS:
-        raise too_many()
-    # An empty list that opens or closes the reply is the answer, whatever places its prose names.
-    if marks or record.truncated or (reviews and found.at_an_end and not strict):
-        return list(dict.fromkeys(marks))
-    written = lines.findings(prose, paths) if wanted in ("auto", "text") else []
-    if written and record.exit:
-        failures.refuse_log_lines(written, paths, strict)
-    return written or ([] if reviews else None)
+def _from_agent(agent: AgentAnswer, context: ReplyContext, settings: JournalSettings) -> list[Mark]:
+    if agent.error:
+        raise Unreadable(f"the agent failed: {tail(agent.error)}")
+    text = _cleaned(agent.text)
+    # The envelope says that all went well, and agents log their retries on standard error.
+    failures.refuse_crash(context.exit or 0, text, "", context.names)
+    marks = _from_reply(text, replace(context, wanted="auto", exit=None), settings)
+    if not marks and context.exit:
+        raise Unreadable(f"no findings in {sample(text)}")
+    if not marks and agent.tools_all_failed:
+        raise Unreadable("every command of the agent failed, so it may not have seen the code")
+    return marks
 
 
-def _reviews(found: embedded.Found, strict: bool) -> list[Any]:
-    """Which of the values among prose are the review: all reports since the last change of mind."""
-    reports: list[Any] = []
-    for before, value in zip(found.prose, found.values, strict=False):
-        if shapes.is_report(value):
-            reports = [value] if _RETRACTION.search(before[-200:]) else [*reports, value]
-    return reports if reports or strict else list(filter(shapes.is_finding, found.values))
+def _from_output(
+    out: str, err: str, context: ReplyContext, settings: JournalSettings
+) -> list[Mark]:
+    failures.refuse_crash(context.exit or 0, out, err, context.names)
+    if not out.strip() and context.exit == 1 and context.takes_text:
+        return stderr.findings(err, context.names) or _from_reply(out, context, settings)
+    return _from_reply(out, context, settings)
 
 
-def _is_clean(record: Record, text: str, settings: JournalSettings, empty_list: bool) -> bool:
-    """Whether the reviewer said that it found nothing. False for silence; else it raises."""
-    pattern, silent = settings.clean_pattern, not text.strip()
+def _from_reply(reply: str, context: ReplyContext, settings: JournalSettings) -> list[Mark]:
+    """Findings, or an empty list if the reviewer said that it found nothing."""
+    text = without_reasoning(reply)
+    if reply.strip() and not text.strip():
+        raise Unreadable("the answer is empty after the reasoning")
+    marks = review.findings(text, context)
+    if marks:
+        return marks
     # grep and its like exit 1 when they find nothing.
-    if pattern and (record.exit or 0) < 2 and re.search(pattern, text.strip(), re.MULTILINE):
-        return True
-    if record.exit:
-        raise Unreadable("no output" if silent else f"no findings in {_sample(text)}")
-    if silent or empty_list or lines.all_clear(text):
-        return not silent
-    advice = "if that means clean, give --clean-pattern"
-    raise Unreadable(f"unreadable reply ({advice}): {_sample(text)}")
+    if (context.exit or 0) < 2 and _matches_clean_pattern(text, settings):
+        return []
+    if context.exit:
+        raise Unreadable(f"no findings in {sample(text)}" if text.strip() else "no output")
+    if not text.strip() and context.exit is None:
+        raise Unreadable("the answer is empty")
+    if marks is None and text.strip() and not lines.all_clear(text):
+        advice = "if that means clean, give --clean-pattern"
+        raise Unreadable(f"unreadable reply ({advice}): {sample(text)}")
+    return []
+
+
+def _matches_clean_pattern(text: str, settings: JournalSettings) -> bool:
+    pattern = settings.clean_pattern
+    return bool(pattern and re.search(pattern, text.strip(), re.MULTILINE))
+
+
+def _reason_to_stop(exit: int | None, out: str, err: str, agent: AgentAnswer | None) -> str | None:
+    """Why a review that failed will fail on every batch, if that is so."""
+    if agent and agent.error and (reason := hopeless(agent.error)):
+        return reason
+    if not exit:
+        return failures.cannot_start(exit, err)
+    return failures.cannot_start(exit, err) or failures.refused_by_service(
+        "" if agent else out, err
+    )
 
 
 def _explained(record: Record, error: Unreadable) -> str:
     said = f"exit {record.exit}: {error}" if record.exit else str(error)
     if record.truncated:
         said = f"the answer was cut at the token cap; raise --max-tokens ({said})"
-    stderr = tail(_cleaned(record.stderr))
-    return f"{said}; standard error ends: {stderr}" if stderr else said
+    ending = tail(_cleaned(record.stderr))
+    return f"{said}; standard error ends: {ending}" if ending else said

@@ -1,128 +1,136 @@
 """Findings in JSON: our own format, and those of the linters."""
 
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from mutationlab.reviewers.replies import sarif, semgrep
 from mutationlab.reviewers.replies.base import (
     MAX_FINDINGS,
+    NO_LINE,
     Unreadable,
     line_number,
+    listed,
     mark,
+    pick,
+    shape,
     too_many,
 )
+from mutationlab.reviewers.replies.grouped import refuse_unread_by_eslint
 from mutationlab.store.journal import Mark
 from mutationlab.system.strictjson import dig
 from mutationlab.system.words import tail
 
-Item = dict[str, Any]
-# Each format's finding, as the steps to its path, line, last line, message and rule.
+
+@dataclass(frozen=True)
+class FindingKeys:
+    """Where one format keeps the parts of a finding, each written as `pick` takes it."""
+
+    sign: str  # What only this format has.
+    path: str
+    line: str
+    end_line: str
+    message: str
+    rule: str
+
+
 _LINTERS = {
-    "rdjson": (
-        "location.path",
-        "location.range.start.line",
-        "location.range.end.line",
-        "message",
-        "code.value",
+    "gitlab": FindingKeys(
+        sign="location.positions|location.lines.begin",
+        path="location.path",
+        line="location.positions.begin.line|location.lines.begin",
+        end_line="location.positions.end.line|location.lines.end",
+        message="description",
+        rule="check_name",
     ),
-    "ruff": ("filename", "location.row", "end_location.row", "message", "code|name"),
-    "pylint": ("path", "line", "endLine", "message", "message-id|messageId"),
-    "bandit": ("filename", "line_number", "", "issue_text", "test_id"),
-    "semgrep": ("path", "start.line", "end.line", "extra.message", "check_id"),
+    "rdjson": FindingKeys(
+        sign="location.range",
+        path="location.path",
+        line="location.range.start.line",
+        end_line="location.range.end.line",
+        message="message",
+        rule="code.value",
+    ),
+    "ruff": FindingKeys(
+        "location.row", "filename", "location.row", "end_location.row", "message", "code|name"
+    ),
+    "pylint": FindingKeys(
+        "message-id|messageId", "path", "line", "endLine", "message", "message-id|messageId"
+    ),
+    "bandit": FindingKeys("test_id", "filename", "line_number", "", "issue_text", "test_id"),
+    "semgrep": FindingKeys(
+        "check_id", "path", "start.line", "end.line", "extra.message", "check_id"
+    ),
 }
-# What only that format has. Anything else is read as our own format, which covers mypy's.
-_SIGNS = {
-    "rdjson": "location.path",
-    "ruff": "location.row",
-    "pylint": "message-id|messageId",
-    "bandit": "test_id",
-    "semgrep": "check_id",
-}
-_OURS = (
-    "path|file|filename|file_path",
-    "line|line_number|start_line",
-    "end_line|endLine",
-    "message|description|title",
-    "class|rule|rule_id|code",
+# This covers mypy's format too.
+_OURS = FindingKeys(
+    sign="",
+    path="path|file|filename|file_path|location.path|location.file",
+    line="line|line_number|start_line|location.line|location.start_line",
+    end_line="end_line|endLine|location.end_line",
+    message="message|description|title",
+    rule="class|rule|rule_id|code",
 )
-_LISTS = ("findings", "diagnostics", "messages", "results")
-FORMATS = ("sarif", *_LINTERS, "rdjsonl", "mypy")
-
-
-def _get(item: Any, steps: str) -> Any:
-    values = (dig(item, *way.split(".")) for way in steps.split("|"))
-    return next((value for value in values if value is not None), None)
-
-
-def shape(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"an object with the keys {tail(', '.join(sorted(value)), 100) or '(none)'}"
-    return f"a list of {shape(value[0])}" if isinstance(value, list) and value else "a bare value"
+_RDJSON_KEYS = {"message", "location", "severity", "source", "code", "original_output"}
+_LISTS = ("findings", "diagnostics", "generalDiagnostics", "messages", "results")
+# An empty list under such a common name is clean only beside the rest of a linter's report.
+_COMPANIONS = {"results": "errors", "messages": "statistics"}
+_UNREAD_LISTS = ("bugs", "comments", "issues", "problems")
+FORMATS = ("sarif", *_LINTERS, "rdjsonl", "mypy", "eslint", "pyright")
 
 
 def is_report(value: Any) -> bool:
     """A whole review, as opposed to one finding."""
     if isinstance(value, list):
         return all(map(is_finding, value[:1]))
-    return isinstance(value, dict) and any(name in value for name in (*_LISTS, "runs"))
+    if not isinstance(value, dict) or _is_eslint_file(value):
+        return False
+    # A progress line may count its findings under the same name.
+    named = any(type(value.get(name, 0)) is not int for name in (*_LISTS, "runs"))
+    return named or _is_clean_rdjson(value)
 
 
 def is_finding(value: Any) -> bool:
-    return any(_get(value, steps) is not None for steps in (_OURS[0], *_SIGNS.values()))
+    return _is_eslint_file(value) or pick(value, _OURS.path) is not None or _kind(value) != "mypy"
 
 
-def findings(value: Any, wanted: str = "auto") -> list[Mark]:
+def has_line(value: Any) -> bool:
+    return any(pick(value, keys.line) is not None for keys in (_OURS, *_LINTERS.values()))
+
+
+def is_a_linters(report: Any) -> bool:
+    """Whether the report has a shape that no model is asked for."""
+    if isinstance(report, dict):
+        return "findings" not in report
+    return bool(report) and (_is_eslint_file(report[0]) or _kind(report[0]) != "mypy")
+
+
+def findings(
+    value: Any, wanted: str = "auto", sources: Mapping[str, bytes] | None = None
+) -> list[Mark]:
     """Read a whole review or a single finding. `wanted` insists on one format."""
     if isinstance(value, list):
-        return _each(value, lambda item: _finding(item, wanted))
+        return _each(value, wanted)
+    if _is_clean_rdjson(value) or (wanted == "rdjson" and value == {}):
+        return []
     if not is_report(value):
-        return _each([value], lambda item: _finding(item, wanted))
-    _refuse_failure(value)
+        return _each([value], wanted)
+    if not value.get("findings"):  # Beside findings, "failed" is a verdict on the code.
+        refuse_failure(value)
     if "runs" in value and wanted in ("auto", "json", "sarif"):
-        return _sarif(value["runs"])
-    name = next((name for name in _LISTS if isinstance(value.get(name), list)), None)
-    if name is None:
-        raise Unreadable(f"unknown shape of JSON, with no list of findings: {shape(value)}")
-    # An empty "results" or "messages" is clean only beside the rest of that linter's report.
-    others = {"results": "errors", "messages": "statistics"}
-    if not value[name] and others.get(name, name) not in value:
-        raise Unreadable(f"unknown shape of JSON: {shape(value)}")
-    return findings(value[name], wanted)
+        return sarif.findings(value["runs"], sources or {})
+    name = _name_of_list(value)
+    if name == "generalDiagnostics":
+        return _pyright(value, wanted)
+    return _each(value[name], wanted)
 
 
-def _each(items: list[Any], read: Callable[[Any], Mark | None]) -> list[Mark]:
-    if len(items) > MAX_FINDINGS:
-        raise too_many()
-    return [found for item in items if (found := read(item))]
-
-
-def _finding(item: Any, wanted: str) -> Mark | None:
-    kind = next((name for name, sign in _SIGNS.items() if _get(item, sign) is not None), "mypy")
-    if wanted not in ("auto", "json", kind, f"{kind}l"):
-        raise Unreadable(f"not {wanted} output: {shape(item)}")
-    path, line, end, message, rule = (_get(item, steps) for steps in _LINTERS.get(kind, _OURS))
-    if kind == "pylint" and item.get("type") == "fatal":
-        raise Unreadable(f"pylint failed: {tail(str(message))}")
-    if kind == "semgrep" and dig(item, "extra", "is_ignored"):
-        return None
-    if isinstance(line, str) and (span := re.fullmatch(r"(\d+) *[-\u2013] *(\d+)", line.strip())):
-        line, end = span.groups()
-    placed = kind in _LINTERS or line_number(line) is not None or _on_no_line(item)
-    if not isinstance(path, str) or not placed:
-        raise Unreadable(f"unknown shape of finding, which needs a path and a line: {shape(item)}")
-    return mark(path, line, end, message, rule)
-
-
-def _on_no_line(item: Any) -> bool:
-    return isinstance(item, dict) and item.get("line", 0) is None
-
-
-def _refuse_failure(report: Item) -> None:
+def refuse_failure(report: Mapping[str, Any]) -> None:
     """bandit and semgrep exit 0 on a file that they could not read, and say so only here."""
-    if report.get("findings"):  # Beside findings, "failed" is a verdict on the code.
-        return
-    if report.get("status") in ("error", "failed", "failure") or report.get("success") is False:
+    states = (report.get(name) for name in ("status", "type", "event", "level"))
+    failed = any(state in ("error", "failed", "failure", "fatal") for state in states)
+    if failed or report.get("success") is False:
         raise Unreadable(f"the reviewer reported a failure: {tail(str(report.get('message')))}")
     problems = report.get("errors")
     for problem in [report.get("error"), *(problems if isinstance(problems, list) else [problems])]:
@@ -130,44 +138,108 @@ def _refuse_failure(report: Item) -> None:
             raise Unreadable(f"the reviewer reported a failure: {tail(str(problem))}")
 
 
-def _sarif(runs: Any) -> list[Mark]:
-    if not isinstance(runs, list) or not runs:
-        raise Unreadable("the SARIF log holds no run")
+def _name_of_list(report: Mapping[str, Any]) -> str:
+    name = next((name for name in _LISTS if isinstance(report.get(name), list)), None)
+    if name is None:
+        raise Unreadable(f"unknown shape of JSON, with no list of findings: {shape(report)}")
+    if not report[name] and _COMPANIONS.get(name, name) not in report:
+        raise Unreadable(f"unknown shape of JSON: {shape(report)}")
+    others = (other for other in (*_LISTS, *_UNREAD_LISTS) if other != name)
+    if any(has_line(dig(report, other, 0)) for other in others):
+        raise Unreadable(f"unknown shape of JSON, with two lists of findings: {shape(report)}")
+    return name
+
+
+def _is_clean_rdjson(value: Any) -> bool:
+    """reviewdog leaves an empty list out, so only the tool's name remains."""
+    if dig(value, "source", "name") is None:
+        return False
+    return value.keys() <= {"source", "severity", "diagnostics"} and not value.get("diagnostics")
+
+
+def _kind(item: Any) -> str:
+    kinds = (name for name, keys in _LINTERS.items() if pick(item, keys.sign) is not None)
+    return next(kinds, "rdjson" if _is_rdjson_on_a_file(item) else "mypy")
+
+
+def _is_rdjson_on_a_file(item: Any) -> bool:
+    location = dig(item, "location")
+    return isinstance(location, dict) and list(location) == ["path"] and item.keys() <= _RDJSON_KEYS
+
+
+def _insist(wanted: str, kind: str, value: Any) -> None:
+    if wanted not in ("auto", "json", kind, f"{kind}l"):
+        raise Unreadable(f"not {wanted} output: {shape(value)}")
+
+
+def _each(items: list[Any], wanted: str) -> list[Mark]:
+    if len(items) > MAX_FINDINGS:
+        raise too_many()
     found = []
-    for run in runs:
-        for invocation in _listed(run, "invocations"):
-            _refuse_failed_invocation(invocation)
-        if not isinstance(dig(run, "results"), list):
-            raise Unreadable("a SARIF run has no list of results, so the tool did not finish")
-        found += _each(run["results"], partial(_sarif_result, run=run))
+    for item in items:
+        if _is_eslint_file(item):
+            found += _eslint(item, wanted)
+        elif not dig(item, "extra", "is_ignored"):  # semgrep keeps what `nosemgrep` silences.
+            found.append(_finding(item, wanted))
     return found
 
 
-def _listed(value: Any, name: str) -> list[Any]:
-    found = dig(value, name)
-    return found if isinstance(found, list) else []
+def _finding(item: Any, wanted: str) -> Mark:
+    kind = _kind(item)
+    _insist(wanted, kind, item)
+    keys = _LINTERS.get(kind, _OURS)
+    path, line, end = pick(item, keys.path), pick(item, keys.line), pick(item, keys.end_line)
+    message, rule = pick(item, keys.message), pick(item, keys.rule)
+    if kind == "pylint" and item.get("type") == "fatal":
+        raise Unreadable(f"pylint failed: {tail(str(message))}")
+    if kind == "semgrep":
+        rule = semgrep.rule_id(str(rule))
+    if kind == "gitlab" and isinstance(message, str):
+        message = message.removeprefix(f"{rule}: ")
+    if isinstance(line, str) and (span := re.fullmatch(r"(\d+) *[-\u2013] *(\d+)", line.strip())):
+        line, end = span.groups()
+    if line is None and _says_no_line(item):
+        line = NO_LINE
+    if not isinstance(path, str) or line_number(line) is None:
+        raise Unreadable(f"unknown shape of finding, which needs a path and a line: {shape(item)}")
+    return mark(path, line, end, message, rule)
 
 
-def _refuse_failed_invocation(invocation: Any) -> None:
-    for name in ("toolConfigurationNotifications", "toolExecutionNotifications"):
-        for note in _listed(invocation, name):
-            if dig(note, "level") == "error":
-                raise Unreadable(f"the tool failed: {tail(str(dig(note, 'message', 'text')))}")
-    if dig(invocation, "executionSuccessful") is False:
-        raise Unreadable("the tool failed: its SARIF log says executionSuccessful is false")
+def _says_no_line(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    elsewhere = any(item.get(name) for name in ("lines", "range", "start", "startLine", "location"))
+    return _is_rdjson_on_a_file(item) or ("line" in item and not elsewhere)
 
 
-def _sarif_result(result: Any, run: Any) -> Mark | None:
-    if not isinstance(result, dict):
-        raise Unreadable(f"unknown shape of SARIF result: {shape(result)}")
-    suppressed = any(
-        dig(s, "status") in (None, "accepted") for s in _listed(result, "suppressions")
-    )
-    if suppressed or result.get("kind") in ("pass", "notApplicable"):
-        return None
-    place = dig(result, "locations", 0, "physicalLocation")
-    uri, index = _get(place, "artifactLocation.uri"), _get(place, "artifactLocation.index")
-    if uri is None and type(index) is int and index >= 0:
-        uri = dig(run, "artifacts", index, "location", "uri")
-    lines = (_get(place, "region.startLine"), _get(place, "region.endLine"))
-    return mark(uri, *lines, _get(result, "message.text"), _get(result, "ruleId|rule.id"))
+def _is_eslint_file(value: Any) -> bool:
+    return dig(value, "filePath") is not None and isinstance(value.get("messages"), list)
+
+
+def _eslint(file: Mapping[str, Any], wanted: str) -> list[Mark]:
+    _insist(wanted, "eslint", file)
+    found = []
+    for item in file["messages"]:
+        message = dig(item, "message")
+        refuse_unread_by_eslint(str(message))
+        line, end = dig(item, "line"), dig(item, "endLine")
+        found.append(mark(file["filePath"], line, end, message, dig(item, "ruleId")))
+    return found
+
+
+def _pyright(report: Mapping[str, Any], wanted: str) -> list[Mark]:
+    _insist(wanted, "pyright", report)
+    if pick(report, "summary.filesAnalyzed") == 0:
+        raise Unreadable("pyright analysed no file")
+    found = []
+    for item in listed(report, "generalDiagnostics"):
+        if not isinstance(dig(item, "file"), str):
+            raise Unreadable(f"unknown shape of finding, which needs a file: {shape(item)}")
+        line = _from_zero(pick(item, "range.start.line")) if "range" in item else NO_LINE
+        end = _from_zero(pick(item, "range.end.line"))
+        found.append(mark(item["file"], line, end, item.get("message"), item.get("rule")))
+    return found
+
+
+def _from_zero(line: Any) -> int | None:
+    return line + 1 if type(line) is int else None

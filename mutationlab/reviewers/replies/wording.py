@@ -1,0 +1,77 @@
+"""Words that make a reply unsure. A match only decides between reading the reply and an error."""
+
+import re
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    either = "|".join(patterns).replace("'", "['\u2019]")
+    return re.compile(either, re.IGNORECASE | re.MULTILINE)
+
+
+_CLAUSE_START = r"(?:^|(?<=[.!?;,\u2014]))[ \t*_>#(-]{0,20}+(?:(?:but|oh|ah),? )?"
+_CLAUSE_END = r" {0,9}+(?:[.;!)|*]|$)"
+_BUG = r"(?:real |actual )?(?:bug|defect|error|finding|issue|problem)s?"
+_FINE = r"(?:correct|fine|good|harmless|intended|intentional|ok|okay|right|safe)"
+_IS_FINE = (
+    rf"(?:\b(?:is|are|was|be|looks?|seems?|appears?)|'s) (?:\w{{1,20}}ly |in fact |all )?{_FINE}"
+    rf"(?={_CLAUSE_END}|,? (?:after all|as|because|here|since|so|too)\b)"
+)
+_IS_NO_BUG = rf"(?:\bis|'s)(?: a false (?:alarm|positive)|(?: not|n't) an? {_BUG})"
+_COULD_NOT = r"\b(?:(?:could|can|did) ?not|(?:could|ca|did)n't|unable to|failed to|no way to)"
+_UNABLE = rf"(?:{_COULD_NOT}|(?:not|n't) (?:been )?able to)"
+_SEE = r"(?:access|analy[sz]|examin|inspect|load|open|read|retriev|review|see|view)\w*+"
+_THE_CODE = r"(?:of )?(?:the |these )?(?:file|code|change|diff|repo|source)"
+
+FINAL_ANSWER = _any_of(
+    r"\b(?:final|revised|corrected|updated) (?:answer|review|findings|list|json|score)\b"
+)
+CHANGE_OF_MIND = _any_of(
+    rf"{_CLAUSE_START}(?:(?:wait|actually|no|sorry|correction|edit)\**+(?:[,:!.\u2014]| -)"
+    r"|hmm|oops|hold on|wait\b(?! for| until|\())",
+    r"\b(?:on|upon|after) (?:a )?(?:second (?:thought|look|read)|reflection|closer|re-?read)",
+    r"\b(?:scratch that|never ?mind|take (?:it|that) back|my mistake|i misread)",
+    r"\b(?:disregard|retract|withdraw|ignore) (?:my|the above|(?:it|that|this)(?= finding|[.,!]))",
+    r"\bi (?:was (?:wrong|mistaken)|retract|withdraw|changed? my mind)",
+    r"\blet me (?:re-?(?:check|consider|read|examine|think)|double|check|look|think)",
+    FINAL_ANSWER.pattern,
+)
+# What brings in a further part of an answer or a sample of one, as opposed to a new answer.
+ADDITION = _any_of(
+    r"\b(?:also|another|additional(?:ly)?|in addition|as well|(?:one|two|some) more|continued)\b",
+    r"\b(?:other|next|second|third|remaining) (?:file|module|part|finding|one)s?\b",
+    r"\b(?:the rest|part \d|everything else|otherwise|elsewhere)\b",
+    r"\b(?:example|would (?:be|have|look|reply|return|say))\b",
+)
+# Beside a place, this says that the place is no finding.
+DISMISSAL = _any_of(
+    _IS_FINE,
+    _IS_NO_BUG,
+    r"\b(?:i (?:\w++ )?(?:suspected|thought)|ruled (?:it )?out|false alarm|not a bug)\b",
+    rf"\b(?:nothing wrong|no {_BUG}(?={_CLAUSE_END}| (?:at|here|in|there|with)\b))",
+    r"[-:|\u2013\u2014] (?:correct|fine|ok|okay)[ .|]{0,9}+$",
+)
+# The same, of a place that was named before.
+DISMISSAL_OF_IT = _any_of(
+    r"\b(?:it|that|this|these|those|they|both)(?: line| one| code| finding)? ?"
+    rf"(?:{_IS_FINE}|{_IS_NO_BUG})",
+    r"\bfalse (?:alarm|positive)",
+)
+NOTHING_FOUND = _any_of(
+    rf"{_CLAUSE_START}(?:(?:so|overall|i found|i see|i have|there are|\w{{1,12}}:\**),? ){{0,3}}"
+    rf"(?:no {_BUG}(?: (?:were |was )?(?:found|detected|identified|to report)|{_CLAUSE_END})"
+    r"|nothing (?:to report|found|is wrong)|lgtm"
+    rf"|(?:all|everything|the code) (?:is|looks) {_FINE})",
+    rf"{_COULD_NOT} find any {_BUG}",
+)
+# It limits such words to the code that has no finding.
+THE_REST = _any_of(r"\b(?:apart|aside|besides|else|elsewhere|other|otherwise|remaining|rest)\b")
+NOT_REVIEWED = _any_of(
+    # "I could not see any bug" is a verdict, and "I could not see any of the files" is none.
+    rf"(?:\b(?:i|we|so)|{_CLAUSE_START}|\x22)(?:'m|'ve| am| was| were| have| \w{{1,20}}ly)? ?"
+    rf"{_UNABLE} (?:\w{{1,20}}ly )?"
+    rf"(?:{_SEE}(?! (?:any(?:thing)?|an?)\b(?! {_THE_CODE}))|(?:complete|perform) \w++ review)",
+    rf"(?:{_UNABLE}|from) {_SEE} (?:the|this|your) (?:change|diff|patch|repo|code\b|workspace)",
+    rf"\b(?:files|changes?|diff|code|repository) {_COULD_NOT} be {_SEE}",
+    rf"\b(?:no|not have|don't have) access to (?:any )?{_THE_CODE}",
+    r"\b(?:every|all) (?:\w++ ){0,3}(?:command|call)s? (?:\w++ ){0,2}(?:failed|denied|blocked)",
+)
