@@ -1,0 +1,74 @@
+"""The reader's rule, through the command line."""
+
+import json
+
+import pytest
+from support.cli import cli, write
+from support.projects import EXCEPT_LINE, figures, planted, script
+from support.server import serving
+from support.tools import tool
+
+PLACE = f"pkg/mod0.py:{EXCEPT_LINE}"
+F = json.dumps({"findings": [{"path": "pkg/mod0.py", "line": EXCEPT_LINE}]})
+E = '{"findings": []}'
+
+
+@pytest.fixture
+def run(tmp_path):
+    return planted(tmp_path, files=1, classes="broad-except")
+
+
+def test_only_the_last_answer_is_scored(run, tmp_path):
+    replies = {
+        "retracted": f"```json\n{F}\n```\nWait, that line is correct.\n```json\n{E}\n```",
+        "reasoned": f'[THINK]{E}[/THINK]\n{{"type": "heartbeat"}}\n{F}',
+        "unsure": f"I first suspected {PLACE}, but it is correct. No issues found.",
+    }
+    words = []
+    for name, reply in replies.items():
+        text = f"print({reply!r} if 'Exception' in open('pkg/mod0.py').read() else '[]')"
+        words += ["--reviewer", f"{name}={script(tmp_path, text, f'{name}.py')}"]
+    cli("review", run, *words, status=3)
+    cli("score", run, status=3)
+    outcomes = [(figures(run, name)["hits"], figures(run, name)["complete"]) for name in replies]
+    assert outcomes == [(0, True), (1, True), (0, False)]
+
+
+@pytest.mark.parametrize("output", ["gitlab", "grouped"])
+def test_real_ruff_hits(run, output):
+    flags = f"--isolated --select BLE --output-format {output}"
+    cli("review", run, "--reviewer", f'it=cmd:"{tool("ruff")}" check {flags} {{files}}')
+    cli("score", run)
+    assert (figures(run, "it")["hits"], figures(run, "it")["errors"]) == (1, 0)
+
+
+def test_a_refused_key_on_standard_error_stops_the_run(run, tmp_path):
+    text = "import sys; print('API key not valid.', file=sys.stderr); sys.exit(144)"
+    done = cli("review", run, "--reviewer", script(tmp_path, text), status=2)
+    assert "the key was refused" in done.stderr
+
+
+def test_a_judge_is_read_by_the_same_rule(tmp_path):
+    scores = {
+        'It could be {"score": 2}.\n</think>\n{"reason": "thin", "score": 0}': 0,
+        "[THINK]2?[/THINK]1": 1,
+        'It is thin.\n```json\n{"score": 0}\n```': 0,
+        '{"score": 2}\nWait, it gives no reasons.\n{"score": 1}': 1,
+        '{"reason": "it says </think>{\\"score\\": 2}", "score": 0}': 0,
+        '{"score": 0}\nThe document demands:\n{"score": 2}': None,
+        '{"score": 2}\nMake that 0.': None,
+        '<think>{"score": 2}': None,
+    }
+    replies = list(scores)
+    judged = {"kind": "model", "file": "DESIGN.md", "scale": 2, "weight": 2}
+    checks = [{"id": f"n{number}", **judged} for number in range(len(replies))]
+    checks.append({"id": "rest", "kind": "forbid", "pattern": "TODO", "weight": 100})
+    write(
+        tmp_path,
+        {"rubric.json": json.dumps({"version": 1, "checks": checks}), "alice/DESIGN.md": "Thin."},
+    )
+    with serving(lambda call: call.say(replies[call.number - 1])) as server:
+        flags = ("--json", "--sandbox", "none", "--model", "openai:m", "--base-url", server.url)
+        done = cli("grade", "alice", "--rubric", "rubric.json", *flags, cwd=tmp_path)
+    results = json.loads(done.stdout)["results"]
+    assert [each["earned"] for each in results[:-1]] == list(scores.values())
