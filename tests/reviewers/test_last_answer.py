@@ -39,6 +39,7 @@ REASONING = [
 STATUS = [
     '{"type": "status", "message": "reading a.py:12"}',
     '{"heartbeat": 3}',
+    '{"status": "done", "errors": []}',
     '{"event": "progress", "file": "a.py", "findings": 0}',
 ]
 
@@ -115,7 +116,13 @@ def test_the_last_answer_counts(raw, expected, code):
         f"{F}\n\nNo issues found.",
         f"{F}\nMy answer: []",
         f"a.py:12: hmm, so my answer is {E}",
+        "No issues found.\n\nI checked a.py:12 with care.",
+        "a.py:12 looks odd, but it works as intended.",
+        "~~a.py:12: wrong~~\nb.py:4: wrong",
         # It names a line that is not read.
+        "b.py:4:1: B006 wrong\n**a.py**, line 12",
+        "b.py:4: wrong; a.py:12: wrong",
+        '{"path": "a.py:12", "line": null}',
         f"{E}\nWait, actually a.py:12 shares its default.",
         f"{E}\nBut line 12 shares its default.",
         f"{report(OTHER)}\nThe default at a.py:12 is shared too.",
@@ -154,7 +161,11 @@ def test_the_last_answer_counts(raw, expected, code):
         f"[THINK]{F}",
         f"{E}\n<think>and a.py:12?",
         "There is a bug at a.py:12, as </think> stays in, and one at b.py:4.",
+        "a.py:12: perhaps </think>\nb.py:4: wrong",
+        "<analysis>a.py:12?</analysis>\nb.py:4: wrong",
+        "**Thinking:** a.py:12?\n\n**Answer:** b.py:4 is wrong",
         # The reviewer did not look.
+        f"The sandbox blocked me, and the change was not reviewed.\n{E}",
         f"I could not inspect the change, as the sandbox refused.\n{E}",
         f"{E}\nI wasn\u2019t able to read any of the files.",
         '{"summary": "Unable to access the repository.", "findings": []}',

@@ -1,7 +1,7 @@
 """Refuse prose that may hold a finding which we did not read, or take back one which we did."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from mutationlab.reviewers.replies import wording
 from mutationlab.reviewers.replies.base import Unreadable, sample
@@ -20,7 +20,7 @@ _NOT_A_COUNT = r"(?! (?:bug|error|file|finding|issue|line|problem|warning))"
 _NUMBER_AFTER_FILE = re.compile(rf"\W{{1,8}}+(?:at )?{_NUMBER}{_NOT_A_COUNT}")
 _NUMBER_IN_CELL = re.compile(r"\|[ `*]*+(\d{1,9}+)(?:[-\u2013, ]++\d++)*+[ `*]*+(?=\||$)")
 _FURTHER_NUMBER = re.compile(
-    rf"\.\w++:\d++(?:-\d++)?[`*]*+(?:, ?(?:and )?| and | & |/)[`*]*+(?::|lines? )?{_NUMBER}"
+    rf"\.\w++:\d++(?:-\d++)?[`*]*+(?:, ?(?:and )?| and | to | & |/)[`*]*+(?::|lines? )?{_NUMBER}"
 )
 
 
@@ -49,20 +49,48 @@ def refuse_second_thoughts(
 ) -> None:
     """`lines` come with or after `marks`, and must not take any of them back."""
     flagged = {file_name(found.path) for found in marks}
-    heading = ""
-    for line in lines:
-        if not line.text or all_clear(line.text):
-            continue
+    for line, heading in _with_headings(lines):
         if _takes_back(line, heading, flagged, names):
             raise Unreadable(f"the reply may take a finding back: {sample(line.text)}")
-        is_heading = not line.marks and len(line.text.split()) <= 3
-        heading = line.text if is_heading else ""
+
+
+def refuse_loose_places(lines: Sequence[TextLine], names: BatchNames) -> None:
+    """For a linter's output, where only the lines between the findings can be in doubt."""
+    for line in lines:
+        if not line.marks and not line.text.startswith(" ") and _loose_places(line, names):
+            raise Unreadable(f"a line is named that may be another finding: {sample(line.text)}")
+
+
+def refuse_doubtful_opening(
+    lines: Sequence[TextLine], marks: Sequence[Mark], names: BatchNames
+) -> None:
+    """`lines` come before the first finding. They may muse, but not call the code clean."""
+    flagged = {file_name(found.path) for found in marks}
+    for line, heading in _with_headings(lines):
+        is_verdict = wording.NOTHING_FOUND.search(line.text)
+        if is_verdict and _takes_back(line, heading, flagged, names):
+            raise Unreadable(f"the reply names a place after this verdict: {sample(line.text)}")
+
+
+def refuse_stray_reasoning(prose: str) -> None:
+    if stray := wording.STRAY_REASONING.search(prose):
+        raise Unreadable(f"cannot tell reasoning from findings: {sample(prose[stray.start() :])}")
 
 
 def refuse_not_reviewed(text: str) -> None:
     """For a reply with no finding, which is clean only if the reviewer looked."""
     if excuse := wording.NOT_REVIEWED.search(text):
         raise Unreadable(f"the reviewer did not see the code: {sample(text[excuse.start() :])}")
+
+
+def _with_headings(lines: Sequence[TextLine]) -> Iterator[tuple[TextLine, str]]:
+    """Each line of prose, with the short line above it, which may name its file."""
+    heading = ""
+    for line in lines:
+        if line.text and not all_clear(line.text):
+            yield line, heading
+            is_heading = not line.marks and len(line.text.split()) <= 3
+            heading = line.text if is_heading else ""
 
 
 def _lines_of(found: Mark) -> range:

@@ -48,7 +48,7 @@ def _may_answer(value: Any) -> bool:
         if isinstance(part, list) and (not part or isinstance(part[0], dict | list)):
             return True
         if isinstance(part, dict):
-            if part.keys() & {"line", "row", "location", "answer", "result", "review", "verdict"}:
+            if part.keys() & {"line", "row", "location", "answer", "review", "verdict"}:
                 return True
-            waiting += part.values()
+            waiting += [inner for key, inner in part.items() if key not in ("errors", "warnings")]
     return False

@@ -114,10 +114,17 @@ def _read_line(line: str, heading: str | None, names: BatchNames) -> TextLine:
     marks = _marks(subjects, heading or rest.lstrip("`*: -\u2013\u2014"))
     # In `place: message`, the other places of the message only explain it.
     only_explain = _BEFORE_A_MESSAGE.match(rest) and not _SAME_AGAIN.search(rest)
-    unsure = [] if only_explain else places[len(subjects) :]
+    later = places[len(subjects) :]
+    unsure = [place for place in later if not only_explain or _starts_anew(line, place)]
     like_a_linter = bool(heading) or (linted and not line.startswith(("#", "*", "`", "-")))
     has_details = bool(marks[0].rule or _MACHINE_MADE.search(line, 0, places[0].stop + 3))
     return TextLine(line, marks, unsure, like_a_linter, like_a_linter and has_details)
+
+
+def _starts_anew(line: str, place: WrittenPlace) -> bool:
+    """Whether the place opens a clause, and has a message of its own."""
+    before = line[max(0, place.start - 9) : place.start].rstrip("`* ")
+    return before.endswith((",", ";", ".")) and bool(_BEFORE_A_MESSAGE.match(line, place.stop))
 
 
 def _opening_list(line: str, places: Sequence[WrittenPlace]) -> list[WrittenPlace]:

@@ -74,10 +74,14 @@ def _from_text(prose: str, context: ReplyContext) -> list[Mark]:
     # A linter has no second thoughts, and its messages may hold any words.
     by_a_linter = all(_is_a_linters(line, context.exit) for line in with_marks)
     if marks and by_a_linter and context.exit is not None:
+        doubts.refuse_loose_places(read, context.names)
         return marks
     doubts.refuse_unread_places(read, marks, context.names)
     if with_marks:
-        doubts.refuse_second_thoughts(read[read.index(with_marks[0]) :], marks, context.names)
+        first = read.index(with_marks[0])
+        doubts.refuse_stray_reasoning(prose)
+        doubts.refuse_doubtful_opening(read[:first], marks, context.names)
+        doubts.refuse_second_thoughts(read[first:], marks, context.names)
     return marks
 
 

@@ -86,9 +86,16 @@ def is_report(value: Any) -> bool:
         return all(map(is_finding, value[:1]))
     if not isinstance(value, dict) or _is_eslint_file(value):
         return False
-    # A progress line may count its findings under the same name.
-    named = any(type(value.get(name, 0)) is not int for name in (*_LISTS, "runs"))
-    return named or _is_clean_rdjson(value)
+    return _is_clean_rdjson(value) or any(_has_list(value, name) for name in (*_LISTS, "runs"))
+
+
+def _has_list(report: Mapping[str, Any], name: str) -> bool:
+    """Lines of status use the same names, for a count or for something else."""
+    if name not in report or type(report[name]) is int:
+        return False
+    if name in _COMPANIONS:
+        return _COMPANIONS[name] in report or is_finding(dig(report, name, 0))
+    return True
 
 
 def is_finding(value: Any) -> bool:
@@ -198,7 +205,7 @@ def _finding(item: Any, wanted: str) -> Mark:
         message = message.removeprefix(f"{rule}: ")
     if isinstance(line, str) and (span := re.fullmatch(r"(\d+) *[-\u2013] *(\d+)", line.strip())):
         line, end = span.groups()
-    if line is None and _says_no_line(item):
+    if line is None and _says_no_line(item) and not re.search(r":\d", str(path)):
         line = NO_LINE
     if not isinstance(path, str) or line_number(line) is None:
         raise Unreadable(f"unknown shape of finding, which needs a path and a line: {shape(item)}")

@@ -23,7 +23,8 @@ _SEE = r"(?:access|analy[sz]|examin|inspect|load|open|read|retriev|review|see|vi
 _THE_CODE = r"(?:of )?(?:the |these )?(?:file|code|change|diff|repo|source)"
 
 FINAL_ANSWER = _any_of(
-    r"\b(?:final|revised|corrected|updated) (?:answer|review|findings|list|json|score)\b"
+    r"\b(?:final|revised|corrected|updated) (?:answer|review|findings|list|json|score)\b",
+    r"^[ #*]{0,9}+final\**+:",
 )
 CHANGE_OF_MIND = _any_of(
     rf"{_CLAUSE_START}(?:(?:wait|actually|no|sorry|correction|edit)\**+(?:[,:!.\u2014]| -)"
@@ -33,7 +34,13 @@ CHANGE_OF_MIND = _any_of(
     r"\b(?:disregard|retract|withdraw|ignore) (?:my|the above|(?:it|that|this)(?= finding|[.,!]))",
     r"\bi (?:was (?:wrong|mistaken)|retract|withdraw|changed? my mind)",
     r"\blet me (?:re-?(?:check|consider|read|examine|think)|double|check|look|think)",
+    r"^[ #*]{0,9}+answer\**+(?::|$)",
     FINAL_ANSWER.pattern,
+)
+# Reasoning with no sure bounds, so that it could not be taken away.
+STRAY_REASONING = _any_of(
+    r"(?:^[ #*`]{0,9}+|<summary>)(?:thinking|thoughts?|scratchpad)\**+(?:[:<]|$)",
+    r"</(?:\w++:)?(?:think|thinking|thought|reasoning|analysis|reflection)>$",
 )
 # What brings in a further part of an answer or a sample of one, as opposed to a new answer.
 ADDITION = _any_of(
@@ -48,6 +55,7 @@ DISMISSAL = _any_of(
     _IS_NO_BUG,
     r"\b(?:i (?:\w++ )?(?:suspected|thought)|ruled (?:it )?out|false alarm|not a bug)\b",
     rf"\b(?:nothing wrong|no {_BUG}(?={_CLAUSE_END}| (?:at|here|in|there|with)\b))",
+    r"\b(?:works|behaves) (?:as (?:intended|expected|designed)|correctly)(?=[.;!]|$)|~~\S",
     r"[-:|\u2013\u2014] (?:correct|fine|ok|okay)[ .|]{0,9}+$",
 )
 # The same, of a place that was named before.
@@ -72,6 +80,8 @@ NOT_REVIEWED = _any_of(
     rf"(?:{_SEE}(?! (?:any(?:thing)?|an?)\b(?! {_THE_CODE}))|(?:complete|perform) \w++ review)",
     rf"(?:{_UNABLE}|from) {_SEE} (?:the|this|your) (?:change|diff|patch|repo|code\b|workspace)",
     rf"\b(?:files|changes?|diff|code|repository) {_COULD_NOT} be {_SEE}",
+    r"\b(?:files|changes?|diff|code) (?:was|were)(?: not|n't) (?:inspected|reviewed|examined)",
+    rf"{_UNABLE} (?:run|execute) any (?:\w++ )?command",
     rf"\b(?:no|not have|don't have) access to (?:any )?{_THE_CODE}",
     r"\b(?:every|all) (?:\w++ ){0,3}(?:command|call)s? (?:\w++ ){0,2}(?:failed|denied|blocked)",
 )
