@@ -74,7 +74,8 @@ def _from_text(prose: str, context: ReplyContext) -> list[Mark]:
     # A linter has no second thoughts, and its messages may hold any words.
     by_a_linter = all(_is_a_linters(line, context.exit) for line in with_marks)
     if marks and by_a_linter and context.exit is not None:
-        doubts.refuse_loose_places(read, context.names)
+        if context.exit == 0:  # It may be a model that writes as a linter does.
+            doubts.refuse_loose_places(read, context.names)
         return marks
     doubts.refuse_unread_places(read, marks, context.names)
     if with_marks:

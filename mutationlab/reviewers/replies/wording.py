@@ -67,7 +67,7 @@ DISMISSAL_OF_IT = _any_of(
 NOTHING_FOUND = _any_of(
     rf"{_CLAUSE_START}(?:(?:so|overall|i found|i see|i have|there are|\w{{1,12}}:\**),? ){{0,3}}"
     rf"(?:no {_BUG}(?: (?:were |was )?(?:found|detected|identified|to report)|{_CLAUSE_END})"
-    r"|nothing (?:to report|found|is wrong)|lgtm"
+    r"|nothing (?:to report|found|is wrong)|lgtm(?!\W{1,3}(?:but|except|with)\b)"
     rf"|(?:all|everything|the code) (?:is|looks) {_FINE})",
     rf"{_COULD_NOT} find any {_BUG}",
 )
