@@ -7,10 +7,12 @@ from bisect import bisect_right
 from mutationlab.edit import Edit, edit_of, hunks_between
 from mutationlab.project.languages import PYTHON
 from mutationlab.python.deletion import block_of
+from mutationlab.python.equivalence import keeps_the_tree
 from mutationlab.python.formatting import crosses_a_limit, keeps_line_length
 from mutationlab.python.heads import heads_of
 from mutationlab.python.index import children
 from mutationlab.python.literals import cuts_comment_or_string
+from mutationlab.python.pragmas import spared_lines
 from mutationlab.python.refusals import Refusal
 from mutationlab.python.source import Proposal, Source
 from mutationlab.python.syntax.tree import statement_of
@@ -27,8 +29,10 @@ def admit(source: Source, proposal: Proposal, may_leave_parameter_unused: bool) 
     edit = _edit(source, proposal)
     if edit is None:
         return Refusal.NO_CHANGE
-    if "#" in edit.before and _SILENCED.search(edit.before):
+    if _is_silenced(source, proposal, edit):
         return Refusal.SILENCED
+    if keeps_the_tree(source, proposal, edit):
+        return Refusal.SAME_TREE
     if proposal.deletes_node:
         touched, refusal = _touched(source, proposal), _refusal_to_delete(source, proposal.node)
     else:
@@ -61,6 +65,12 @@ def _edit(source: Source, proposal: Proposal) -> Edit | None:
     return edit_of(
         source.lines, planted, hunks, PYTHON.code_lines, heads_of(source, planted, hunks)
     )
+
+
+def _is_silenced(source: Source, proposal: Proposal, edit: Edit) -> bool:
+    if "#" in edit.before and _SILENCED.search(edit.before):
+        return True
+    return not spared_lines(source).isdisjoint((source.line_of(proposal), *edit.removed))
 
 
 def _refusal_to_delete(source: Source, node: ast.AST) -> Refusal | None:

@@ -18,6 +18,11 @@ def parse(path: str, data: bytes) -> Source:
     return Source(path, code, tree, encoding)
 
 
+def parse_code(code: str) -> ast.Module:
+    with _compiler("does not parse"):
+        return ast.parse(code)
+
+
 def compile_warnings(data: bytes) -> int:
     """How many warnings the compiler gives. Code can parse and yet not compile."""
     with _compiler("does not compile") as caught:

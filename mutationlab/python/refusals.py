@@ -7,9 +7,10 @@ from mutationlab.edit import MAX_ACCEPTED_LINES
 
 class Refusal(StrEnum):
     NO_CHANGE = "it changes nothing"
+    SAME_TREE = "it changes only the layout: the syntax tree stays the same"
     CLOSED = "it lies in an annotation, an f-string or a TYPE_CHECKING block"
     NOT_CODE = "it lies in a comment or a string"
-    SILENCED = "its line has a noqa or pylint: disable comment"
+    SILENCED = "its line has a noqa, pylint: disable or pragma: no mutate comment"
     BLANK_LINE = "it leaves a blank line or a lone comma"
     EMPTY_BLOCK = "it leaves a block with no statement"
     TRAILING_SPACE = "it leaves a space at the end of a line"

@@ -205,3 +205,43 @@ def test_the_sample_has_ten_sites_over_all_nine_classes():
     app = bundled("sample") / "app"
     names = [site.defect for site in scan(app, [p.name for p in app.glob("*.py")], CORE).sites]
     assert (len(names), len(set(names)), names.count("boolean-precedence")) == (10, 9, 1)
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        ("y = (x) + x", "(x) + x", "x + x"),
+        ("y = f(a, b)", "a, b", "a, b,"),
+        ("y = 16", "16", "0x10"),
+        ("y = 'a'", "'a'", '"a"'),
+        ("y = 'ab'", "'ab'", "'a' 'b'"),
+        ("y = [1, 2]", "1, 2", "1,\n     2"),
+        ("if (a):\n    b()", "(a)", "a"),
+    ],
+)
+def test_an_edit_that_keeps_the_tree_is_refused(planted, code, old, new):
+    assert planted(code, old, new) == []
+
+
+def test_parentheses_that_matter_may_go(planted):
+    assert planted("y = (a + b) * c", "(a + b)", "a + b") == ["y = a + b * c"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y = 77  # pragma: no mutate",
+        "y = 77  # pragma: no cover, no mutate",
+        "y = f(  # pragma: no mutate\n    77,\n)",
+        "y = f(\n    77,\n)  #Pragma:no mutate",
+        "def f():  # pragma: no mutate block\n    return 77",
+        "# pragma: no mutate start\nx = 77\ny = 77\n# pragma: no mutate end",
+    ],
+)
+def test_a_pragma_closes_its_lines(planted, code):
+    assert planted(f"{code}\nz = 77\n", "77", "78") == ["z = 78"]
+
+
+def test_a_pragma_holds_only_as_a_comment_and_only_for_its_own_statement(planted):
+    code = "if a:  # pragma: no mutate\n    y = 77, '# pragma: no mutate'\n"
+    assert len(planted(code, "77", "78")) == 1
