@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from mutationlab.graders.submissions import SubmissionFiles
-from mutationlab.project.languages import PYTHON
+from mutationlab.project.languages import PYTHON, is_test, is_test_file
 from mutationlab.project.limits import MAX_BYTES, Unusable
 from mutationlab.python.parsing import compile_warnings, parse
 from mutationlab.python.source import Source
@@ -17,7 +17,6 @@ from mutationlab.python.syntax.tree import FUNCTIONS, Function, last_name, shape
 
 _FOREIGN = re.compile(r"\..*|build|dist|docs?|node_modules|site-packages|_?vendor")
 _SCAFFOLD = re.compile(r"(setup|conftest|noxfile|versioneer|_version)\.py")
-_TEST_FILE = re.compile(r"(test[_A-Z].*|(.*_)?tests?)\.py")
 
 
 class DoesNotApply(Exception):
@@ -73,7 +72,7 @@ class Project:
     def code(self) -> list[Source]:
         """What a grader should care about most comes first: the fix, then tested modules."""
         tested = {word for source in dict(self.tests) for word in _imported(source)}
-        found = [source for path, source in self.sources.items() if not _is_test(path)]
+        found = [source for path, source in self.sources.items() if not is_test(path)]
         return sorted(found, key=lambda s: (s.path not in self.fix, stem(s.path) not in tested))
 
     @cached_property
@@ -82,7 +81,7 @@ class Project:
         found = [
             (source, test)
             for path, source in self.sources.items()
-            if _TEST_FILE.fullmatch(PurePosixPath(path).name)
+            if is_test_file(path)
             for test in _tests_in(source.tree.body)
         ]
         given = {(s.path, test.name) for s, test in self.starter.tests} if self.starter else set()
@@ -121,7 +120,7 @@ class Project:
         return {
             path: shape(self.sources[path].tree) if path in self.sources else self.read(path)
             for path in self.python
-            if not _is_test(path)
+            if not is_test(path)
         }
 
 
@@ -149,11 +148,6 @@ def margin(source: Source, statement: ast.stmt) -> tuple[int, str] | None:
     indent = source.lines[statement.lineno - 1][: statement.col_offset]
     continued = line > 1 and source.lines[line - 2].endswith("\\")
     return None if indent.strip() or continued else (source.line_starts[line - 1], indent)
-
-
-def _is_test(path: str) -> bool:
-    *folders, name = path.split("/")
-    return bool(_TEST_FILE.fullmatch(name) or {"test", "tests"}.intersection(folders))
 
 
 def _tests_in(body: list[ast.stmt]) -> list[Function]:

@@ -1,6 +1,7 @@
 """Pick the sites, and put each into a batch with its controls or its change."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -85,7 +86,11 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
         labels = verify.labelled(task, sites)
     chosen = list(labels or itertools.islice(sites, job.options.most_plants))
     sizes = {file.path: file.lines for file in scan.files if file.path not in compiler.skipped}
-    controls = Controls(sizes, {site.path for site in chosen}, job.options.controls, job.secret)
+    controls = Controls(
+        sizes, Counter(site.path for site in chosen), job.options.controls, job.secret, Counter()
+    )
+    # The largest files first: no control can outdo them, so the others must make up for that.
+    chosen.sort(key=lambda site: -sizes[site.path])
     made = [
         _with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen
     ]
@@ -130,8 +135,8 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
 
 def from_fixes(job: Job, fixes: Sequence[Fix], planted: Collection[str]) -> list[Pair]:
     """Controls come from the parent, since the fix's own test and changelog describe the bug."""
-    planted = {*planted, *(fix.site.path for fix in fixes)}
-    made = []
+    elsewhere = dict.fromkeys([*planted, *(fix.site.path for fix in fixes)], 0)
+    made, ranks = [], Counter[int]()
     for done, fix in enumerate(fixes, 1):
         parent = fix.commit.parents[0]
         tree = history.listing(job.root, parent)
@@ -141,7 +146,8 @@ def from_fixes(job: Job, fixes: Sequence[Fix], planted: Collection[str]) -> list
         sizes[fix.site.path] = len(fix.fixed)
         batch_size = min(job.options.controls + 1, len(sizes))
         read = cache(partial(_at_parent, job, fix, tree))
-        controls = Controls(sizes, planted, job.options.controls, job.secret)
+        plants = elsewhere | {fix.site.path: 1}
+        controls = Controls(sizes, plants, job.options.controls, job.secret, ranks)
         if pair := _with_controls(
             job, fix.site, read, controls, batch_size, partial(_is_source, job)
         ):

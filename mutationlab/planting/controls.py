@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum, auto
 
+from mutationlab.project.languages import language_of
 from mutationlab.store.secret import Secret
-from mutationlab.system.words import shared_start
+from mutationlab.system.words import half_doublings, shared_start
 
-_NEAR_IN_SIZE = 40
+_NEAR_IN_SIZE = 40  # How many of the next larger files are looked at, and of the next smaller.
+_LIKE_SIZE = 3  # In half doublings.
 
 
 class Likeness(Enum):
@@ -21,12 +23,22 @@ class Likeness(Enum):
 
 
 class Controls:
-    """One set for each planted file, so that its plants can share a twin."""
+    """One set for each planted file, so that its plants can share a twin.
+
+    `planted` gives each file's number of plants, with 0 for one that is planted elsewhere.
+    `ranks` counts the run's batches by how many of their controls are larger than the plant.
+    """
 
     def __init__(
-        self, sizes: Mapping[str, int], planted: Collection[str], wanted: int, secret: Secret
+        self,
+        sizes: Mapping[str, int],
+        planted: Mapping[str, int],
+        wanted: int,
+        secret: Secret,
+        ranks: Counter[int],
     ) -> None:
         self._sizes, self._planted, self._wanted, self._secret = sizes, planted, wanted, secret
+        self._ranks = ranks
         usable = [path for path, size in sizes.items() if size]
         # Files with no plant anywhere go first: a reviewer with a memory could diff the others.
         self._tiers = [
@@ -46,28 +58,61 @@ class Controls:
     ) -> list[str]:
         if path not in self._chosen:
             near = sorted(self._near(path), key=lambda other: self._cost(path, other))
-            ranked = (other for other in near if likeness(other) is Likeness.NONE and usable(other))
-            chosen = list(itertools.islice(ranked, self._wanted))
-            # A copy of the planted file shows its clean line, so it is the last resort.
-            for level in (Likeness.NEAR_COPY, Likeness.EXACT_COPY):
-                room = (
-                    self._wanted - len(chosen) if level is Likeness.NEAR_COPY or not chosen else 0
-                )
-                copies = (other for other in near if likeness(other) == level and usable(other))
-                extra = list(itertools.islice(copies, room))
-                chosen, self.had_to_copy = chosen + extra, self.had_to_copy or bool(extra)
+
+            def candidates(level: Likeness) -> Iterator[str]:
+                return (other for other in near if likeness(other) is level and usable(other))
+
+            spare = candidates(Likeness.NONE)
+            chosen = self._filled_with_copies([*itertools.islice(spare, self._wanted)], candidates)
             # Files that share a twin count as one in the statistics, so differ where we can.
-            while chosen and frozenset([path, *chosen]) in self._sets:
-                if (other := next(ranked, None)) is None:
-                    break
+            while (
+                chosen and frozenset([path, *chosen]) in self._sets and (other := next(spare, ""))
+            ):
                 chosen[-1] = other
+            self._even_out_sizes(path, chosen, spare)
             self._chosen[path] = chosen
             self._sets.add(frozenset([path, *chosen]))
             self._uses.update(chosen)
+            self._ranks[self._rank(path, chosen)] += self._planted[path]
         return self._chosen[path]
 
+    def _filled_with_copies(
+        self, chosen: list[str], candidates: Callable[[Likeness], Iterator[str]]
+    ) -> list[str]:
+        """A copy of the planted file shows its clean line, so it is the last resort."""
+        copies = list(itertools.islice(candidates(Likeness.NEAR_COPY), self._wanted - len(chosen)))
+        if not chosen and not copies:
+            copies = list(itertools.islice(candidates(Likeness.EXACT_COPY), self._wanted))
+        if copies:
+            self.had_to_copy = True
+        return chosen + copies
+
+    def _even_out_sizes(self, path: str, chosen: list[str], spare: Iterator[str]) -> None:
+        """Swap controls where the plant's place by size has been too common in this run.
+
+        Large files hold most sites, so the largest file of a batch would mostly be the planted one.
+        """
+        places, rank = range(len(chosen) + 1), self._rank(path, chosen)
+        if self._ranks[rank] <= self._ranks.total() / len(places) + 1:
+            return
+        wanted = min(places, key=self._ranks.__getitem__)
+        size, needs_larger = self._sizes[path], wanted > rank
+
+        def is_on_the_needed_side(other: str) -> bool:
+            return self._sizes[other] > size if needs_larger else self._sizes[other] < size
+
+        alike = (each for each in spare if half_doublings(size, self._sizes[each]) <= _LIKE_SIZE)
+        to_swap = [at for at, other in enumerate(chosen) if not is_on_the_needed_side(other)]
+        swaps = zip(reversed(to_swap), filter(is_on_the_needed_side, alike), strict=False)
+        for at, other in itertools.islice(swaps, abs(wanted - rank)):
+            chosen[at] = other
+
+    def _rank(self, path: str, controls: Collection[str]) -> int:
+        return sum(self._sizes[other] > self._sizes[path] for other in controls)
+
     def _near(self, path: str) -> set[str]:
-        return {*self._folders.get(path.rpartition("/")[0], ()), *self._like_in_size(path)} - {path}
+        near = {*self._folders.get(path.rpartition("/")[0], ()), *self._like_in_size(path)}
+        return near - {path}
 
     def _like_in_size(self, path: str) -> Iterator[str]:
         reach = _NEAR_IN_SIZE + self._wanted
@@ -75,11 +120,9 @@ class Controls:
             at = bisect.bisect(tier, (self._sizes[path], path))
             yield from (other for _, other in tier[max(0, at - reach) : at + reach])
 
-    def _cost(self, path: str, other: str) -> tuple[bool, int, str]:
+    def _cost(self, path: str, other: str) -> tuple[bool, bool, int, str]:
         here, there = path.split("/")[:-1], other.split("/")[:-1]
         steps = len(here) + len(there) - 2 * shared_start(here, there)
-        # Whole numbers, so that no platform's logarithm can change the choice.
-        small, large = sorted((self._sizes[path], self._sizes[other]))
-        half_doublings = (large**2 // small**2).bit_length()
-        cost = half_doublings + steps + self._uses[other]
-        return other in self._planted, cost, self._secret.rank("control", path, other)
+        cost = half_doublings(self._sizes[path], self._sizes[other]) + steps + self._uses[other]
+        is_foreign = language_of(other) is not language_of(path)
+        return is_foreign, other in self._planted, cost, self._secret.rank("control", path, other)

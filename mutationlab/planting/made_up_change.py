@@ -1,7 +1,8 @@
 """Make up a change where there is no history: it adds some of each file's functions."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from mutationlab.edit import Site
 from mutationlab.project import diffs
@@ -11,6 +12,7 @@ from mutationlab.python.parsing import compile_warnings
 from mutationlab.python.units import Unit, units_of
 from mutationlab.store.batches import Files
 from mutationlab.store.secret import Secret
+from mutationlab.system.words import half_doublings
 
 
 def invent(
@@ -18,29 +20,33 @@ def invent(
 ) -> list[FileChange] | None:
     """About `size` added lines. None when no base without the site compiles.
 
-    The planted file's share is one of `batch_size`, so it is the same before controls are chosen.
+    Each file has an equal share, as one of `batch_size`, so the planted file's change is the same
+    before and after its controls are chosen.
     """
     homes = _homes(site, units_of(files[site.path]))
     if not homes:
         return None
-    changes: list[FileChange] = []
-    for path in [site.path, *sorted(files.keys() - {site.path})]:
-        left = size - sum(len(change.added) for change in changes)
-        share = left // (len(files) - len(changes) if changes else batch_size)
-        # Ranked by the function and not the site, so that plants in one function share a twin.
+    changes = []
+    for path, data in sorted(files.items(), key=lambda file: (file[0] != site.path, file[0])):
         given = homes if path == site.path else []
-        others = sorted(
-            (unit for unit in units_of(files[path]) if unit.is_function and unit not in given),
-            key=lambda unit: secret.rank("unit", site.path, homes[0].lines[0], path, unit.lines[0]),
-        )
-        units = _filled(given, others, share)
-        change = _adding(path, files[path], units)
-        if change is None and path == site.path:
+        others = [unit for unit in units_of(data) if unit.is_function and unit not in given]
+        # By the function and not by the site, so that plants in one function share a twin.
+        rank = partial(secret.rank, "unit", site.path, homes[0].lines[0], path)
+        others.sort(key=partial(_order, homes, rank))
+        change = _adding(path, data, _filled(given, others, size // batch_size))
+        if change is None and given:
             return None
-        changes.append(
-            change or FileChange(path, path, files[path], files[path], frozenset(), frozenset())
-        )
+        changes.append(change or FileChange(path, path, data, data, frozenset(), frozenset()))
     return changes
+
+
+def _order(homes: Sequence[Unit], rank: Callable[[int], str], unit: Unit) -> tuple[int, str]:
+    """Long functions hold most sites, so the others must be as long, or length would tell.
+
+    Few are, so the aim is a little longer than the planted one.
+    """
+    aim = sum(len(home.lines) for home in homes) * 5 // 4
+    return half_doublings(aim, len(unit.lines)), rank(unit.lines[0])
 
 
 def _homes(site: Site, units: Sequence[Unit]) -> list[Unit]:
@@ -57,20 +63,25 @@ def _homes(site: Site, units: Sequence[Unit]) -> list[Unit]:
 
 
 def _filled(given: list[Unit], others: Sequence[Unit], share: int) -> list[Unit]:
-    """The given units, and others up to the share: at least one, so that none stands alone."""
+    """The given units and others, up to the share. Every file gets two even past its share."""
     chosen, taken = list(given), Counter(unit.block for unit in given)
-
-    def leaves_a_body(unit: Unit) -> bool:
-        return not unit.block or taken[unit.block] + 1 < unit.block_size
-
     room = share - sum(len(unit.lines) for unit in given)
+
+    def take(unit: Unit) -> None:
+        nonlocal room
+        chosen.append(unit)
+        taken[unit.block] += 1
+        room -= len(unit.lines)
+
+    def is_open(unit: Unit) -> bool:
+        leaves_a_body = not unit.block or taken[unit.block] + 1 < unit.block_size
+        return leaves_a_body and unit not in chosen
+
     for unit in others:
-        if len(unit.lines) <= room and leaves_a_body(unit):
-            chosen.append(unit)
-            taken[unit.block] += 1
-            room -= len(unit.lines)
-    if chosen == given:
-        chosen += sorted(filter(leaves_a_body, others), key=lambda unit: len(unit.lines))[:1]
+        if (not chosen or len(unit.lines) <= room) and is_open(unit):
+            take(unit)
+    if len(chosen) == 1 and (rest := list(filter(is_open, others))):
+        take(min(rest, key=lambda unit: len(unit.lines)))
     return chosen
 
 

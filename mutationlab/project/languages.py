@@ -9,10 +9,11 @@ from dataclasses import dataclass
 class Language:
     name: str
     suffixes: tuple[str, ...]
-    tests: str = ""  # A pattern for the paths of its tests, besides those of `_TEST_FOLDERS`.
+    tests: str = ""  # A pattern for the paths of its tests, besides those that say "test".
     line_comments: tuple[str, ...] = ("//",)
     block_comment: tuple[str, str] | None = ("/*", "*/")
     generated: tuple[str, ...] = ()  # The endings of files that a tool writes.
+    ships_test_packages: bool = False  # As in `django/test`, so `test` counts only at the top.
 
     def has(self, path: str) -> bool:
         return path.endswith(self.suffixes)
@@ -36,30 +37,72 @@ class Language:
         return numbers
 
 
+_CLASS_TESTS = r"(^|/)Test[A-Z]\w*\.\w+$|[a-z0-9](Tests?|IT|Spec)\.\w+$"
 PYTHON = Language(
     "Python",
     (".py",),
-    tests=r"(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$",
+    tests=r"(^|/)(conftest|test[A-Z]\w*)\.py$",
     line_comments=("#",),
     block_comment=None,
     generated=("_pb2.py", "_pb2_grpc.py"),
+    ships_test_packages=True,
 )
-LANGUAGES = (PYTHON,)
+LANGUAGES = (
+    PYTHON,
+    Language(
+        "TypeScript",
+        (".ts", ".tsx", ".mts", ".cts"),
+        tests=r"\.(spec|cy|e2e|stories|bench)\.\w+$",
+        generated=(".d.ts", ".d.mts", ".d.cts", "_pb.ts", ".gen.ts", ".generated.ts"),
+    ),
+    Language(
+        "JavaScript",
+        (".js", ".jsx", ".mjs", ".cjs"),
+        tests=r"\.(spec|cy|e2e|stories|bench)\.\w+$",
+        generated=(".min.js", "-min.js", ".bundle.js", "_pb.js"),
+    ),
+    Language("Go", (".go",), generated=(".pb.go", "_gen.go", "_generated.go", "_string.go")),
+    Language("Java", (".java",), tests=_CLASS_TESTS),
+    Language("Kotlin", (".kt",), tests=_CLASS_TESTS + r"|(^|/)[a-z]+Test/"),
+    Language("C#", (".cs",), tests=_CLASS_TESTS, generated=(".g.cs", ".Designer.cs")),
+    Language("Rust", (".rs",), tests=r"(^|/)benches/"),
+    Language(
+        "Ruby",
+        (".rb",),
+        tests=r"(^|/)spec/|_spec\.rb$",
+        line_comments=("#",),
+        block_comment=("=begin", "=end"),
+        generated=("_pb.rb", "db/schema.rb"),
+    ),
+    Language("PHP", (".php",), tests=_CLASS_TESTS, line_comments=("//", "# ")),  # Not `#[...]`.
+    Language("C", (".c", ".h"), generated=(".pb-c.c", ".pb-c.h", ".pb.h")),
+    Language("C++", (".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"), generated=(".pb.cc",)),
+)
 PACKAGE_FILE = "__init__.py"  # It makes a folder a Python package, whatever the folder's name.
 
-_TEST_FOLDERS = re.compile(r"(^|/)tests/")
+_BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes}
+# As a word of a file's or a folder's name, in any language: `tests_e2e`, `e2e_test_login.py`.
+_TEST_WORD = re.compile(r"(?i)(^|[_.-])((unit|py|doc)?tests?|testsuite|testdata|e2e)([_.-]|$)")
 
 
 def language_of(path: str) -> Language | None:
-    return next((language for language in LANGUAGES if language.has(path)), None)
+    return _BY_SUFFIX.get(path[path.rfind(".") :])
 
 
 def is_code(path: str) -> bool:
     return language_of(path) is not None
 
 
-def is_test(path: str) -> bool:
+def is_test_file(path: str) -> bool:
+    """By its own name, or by its language's rule."""
     language = language_of(path)
     if language and language.tests and re.search(language.tests, path):
         return True
-    return bool(_TEST_FOLDERS.search(path))
+    return bool(_TEST_WORD.search(path.rpartition("/")[2]))
+
+
+def is_test(path: str) -> bool:
+    folders, language = path.split("/")[:-1], language_of(path)
+    if language and language.ships_test_packages:
+        folders = folders[:1] + [folder for folder in folders[1:] if folder != "test"]
+    return is_test_file(path) or any(map(_TEST_WORD.search, folders))

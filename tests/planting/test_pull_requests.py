@@ -370,3 +370,23 @@ def test_a_commit_that_adds_a_file_twice_is_no_place_for_a_plant(tmp_path):
     )
     run = mutationlab.plant(root, tmp_path / "run", root=root, mode="pr", commits="HEAD")
     assert {plant["path"] for plant in plants(run)} == {"b.py"}
+
+
+def test_the_planted_function_is_not_the_longest_of_its_change(tmp_path):
+    def function(name, lines):
+        return f"\n\ndef {name}():\n" + "".join(f"    step({name!r}, {n})\n" for n in range(lines))
+
+    def module(n):
+        planted = (
+            function(f"top{n}", 20).replace("()", "(rows, limit)") + "    return rows[:limit]\n"
+        )
+        others = (function(f"f{n}_{k}", 30 if k % 6 == 0 else 1) for k in range(12))
+        return f"A{n} = 1\nB{n} = 2\n{planted}" + "X = 0\n".join(["", *others])
+
+    root = write(tmp_path / "p", {f"m{n}.py": module(n) for n in range(8)})
+    run = mutationlab.plant(root, tmp_path / "run", root=root, mode="pr")
+    assert len(plants(run)) == 8
+    for plant in plants(run):
+        added = load(run / "key.json")["changes"][plant["batch"]]["added"]
+        hunks = ((last - first, path) for path, runs in added.items() for first, last in runs)
+        assert max(hunks)[1] != plant["path"]
