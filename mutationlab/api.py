@@ -26,6 +26,7 @@ from mutationlab.runner import review as runner
 from mutationlab.runner.schedule import in_id_order
 from mutationlab.scoring import evidence
 from mutationlab.store.folder import read_manifest
+from mutationlab.store.seal import check_before_paying
 from mutationlab.system.progress import Progress
 
 Place = str | os.PathLike[str]
@@ -95,6 +96,7 @@ def review(
     uncommitted: bool = False,
     sandbox: Literal["none", "bwrap"] = ReviewerOptions.sandbox,
     sandbox_allow: Place | Iterable[Place] = (),
+    key: Place | None = None,
 ) -> None:
     """Make the reviews that the journal lacks. A failed one is recorded there, and not raised.
 
@@ -109,6 +111,7 @@ def review(
         ReviewerOptions.from_keywords(keywords),
         manifest.mode,
     )
+    check_before_paying(Path(run), manifest, KeyOptions.from_keywords(keywords).key)
     schedule = in_id_order(manifest, options.shard)
     sitting = runner.Sitting(Path(run), manifest, schedule, options, executor, progress=_Logged())
     runner.review(sitting, [named])

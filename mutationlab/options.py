@@ -129,7 +129,7 @@ class PlantOptions(KeyOptions, SourceOptions):
 class ReviewerOptions(SpeedOptions):
     heading = "each reviewer"
     timeout: float = option(
-        300.0, "SECONDS", "for one batch (default 300); not for py: reviewers", values.seconds
+        600.0, "SECONDS", "for one batch (default 600); not for py: reviewers", values.seconds
     )
     repeats: int | None = option(
         None,
@@ -148,7 +148,10 @@ class ReviewerOptions(SpeedOptions):
     )
     base_url: str | None = option(None, "URL", "the model server's address")
     max_tokens: int | None = option(
-        None, "N", "cap on a model's answer (default 4096)", values.positive
+        None,
+        "N",
+        "cap on a model's answer (default 25000, or what its server allows)",
+        values.positive,
     )
     temperature: float | None = option(
         None, "T", "sent only when given", values.amount, on_resume=FIXED, reviewers=("model",)

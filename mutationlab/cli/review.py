@@ -7,7 +7,7 @@ from pathlib import Path
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console, warn
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.options import ErrorOptions, ReviewerOptions, ReviewOptions
+from mutationlab.options import ErrorOptions, KeyOptions, ReviewerOptions, ReviewOptions
 from mutationlab.reports.tables import money
 from mutationlab.reports.text import plain
 from mutationlab.reviewers.bundled import BUNDLED
@@ -17,6 +17,7 @@ from mutationlab.runner.preview import Preview, preview
 from mutationlab.runner.review import Sitting, review
 from mutationlab.runner.schedule import in_id_order
 from mutationlab.store.folder import read_manifest
+from mutationlab.store.seal import check_before_paying
 from mutationlab.system.words import count
 
 GROUPS = (ReviewOptions, ReviewerOptions)
@@ -39,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_run(parser)
     flags.add_config(parser)
     add_reviewers(parser)
-    flags.add(parser, *GROUPS, ErrorOptions)
+    flags.add(parser, *GROUPS, ErrorOptions, KeyOptions)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -82,6 +83,7 @@ def carry_out(
     secrets: Sequence[Path] = (),
 ) -> list[Tally]:
     options, manifest = flags.read(args, ReviewOptions), read_manifest(run)
+    check_before_paying(run, manifest, args.key)
     schedule = in_id_order(manifest, options.shard)
     sitting = Sitting(run, manifest, schedule, options, secrets=secrets, progress=Console())
     if not args.dry_run:

@@ -1,5 +1,6 @@
 """Planting, from a request to a sealed run folder."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,14 +11,19 @@ from mutationlab.origins import commits, fixes
 from mutationlab.origins.job import Job, Request
 from mutationlab.origins.packs import DefectClass, load_packs
 from mutationlab.planting import assemble, plan
+from mutationlab.planting.pairs import Pair
 from mutationlab.planting.write import write_run
 from mutationlab.project import discover, history
-from mutationlab.project.limits import MAX_BYTES
 from mutationlab.store.folder import MANIFEST, read_manifest
 from mutationlab.store.key import REAL_BUG, Key, read_key
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.words import count
+
+_TELL = re.compile(
+    rb"(?i)\b(planted|injected|seeded|intentional|deliberate)[ _-](bug|defect|fault|mistake)s?\b"
+    rb"|\b(bug|defect)s? (is|was|are|were) (planted|injected|seeded)|\bbuggy on purpose\b"
+)
 
 
 @dataclass(frozen=True)
@@ -40,15 +46,16 @@ def plant(request: Request, progress: Progress = QUIET) -> Planted:
     }
     # History is read from git alone, so edits in the working tree do not concern it.
     from_files = bool(classes) and options.commits is None
-    sources = {path: _digest(selection.root / path) for path in paths if from_files}
+    sources = {path: plan.digest_of(selection.root / path) for path in paths if from_files}
     sources |= {f"the range of --{name}": sha256(canonical(ids[name])) for name in ids}
     wanted = plan.PlantingPlan(plan.settings_of(options, selection), sources)
-    job = Job(request, selection, classes, plan.secret_for(request, wanted), progress)
+    job = Job(
+        request, selection, classes, plan.secret_for(request, selection.root, wanted), progress
+    )
     resumed = (request.out / MANIFEST).exists()
     if not resumed:
         with plan.begun(request, wanted, job.secret):
             skipped += _build(job, paths if from_files else [], ids, skipped)
-        plan.beside_key(request, "verify.jsonl").unlink(missing_ok=True)
     manifest = read_manifest(request.out)
     key = read_key(request.out, manifest, options.key)
     return Planted(manifest.seal, key, selection.root, resumed, sorted(skipped))
@@ -61,14 +68,6 @@ def _classes(options: PlantOptions) -> list[DefectClass]:
     if options.most_plants == 0 or (options.classes and not named):
         return []
     return load_packs(options.pack, named or None)
-
-
-def _digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return sha256(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
-    except OSError:
-        return "unreadable"
 
 
 def _build(
@@ -98,6 +97,7 @@ def _build(
     if "fixes" in ids and not real:
         job.progress.note(f"no one-line bug fix was found in {count(len(ids['fixes']), 'commit')}")
     _report_shortage(job, len(pairs), {site.defect for site in sites})
+    _report_tells(job, pairs + real)
     write_run(job, pairs + real, mined)
     return skipped
 
@@ -132,4 +132,22 @@ def _report_shortage(job: Job, planted: int, with_sites: set[str]) -> None:
         job.progress.note(
             f"only {count(planted, kind)} to plant, "
             f"fewer than the {job.options.most_plants} asked for; {_more(job)}"
+        )
+
+
+def _report_tells(job: Job, pairs: Sequence[Pair]) -> None:
+    """A reviewer that reads such words knows that it is being tested, and looks harder."""
+    shown = {file for pair in pairs for file in pair.clean.files.items()}
+    places = {
+        (path, data.count(b"\n", 0, match.start()) + 1, match[0].decode())
+        for path, data in shown
+        if (match := _TELL.search(data))
+    }
+    if places:
+        path, line, words = min(places)
+        others = len({each[0] for each in places}) - 1
+        more = f", as {count(others, 'more file')} do" if others else ""
+        job.progress.note(
+            f'warning: {path}:{line} says "{words}"{more}, which may tell a reviewer that it is '
+            "being tested; reword it, or use --exclude"
         )

@@ -11,12 +11,13 @@ from mutationlab.errors import MutationLabError
 from mutationlab.options import PlantOptions
 from mutationlab.origins.job import Request
 from mutationlab.project.discover import Selection
+from mutationlab.project.limits import MAX_BYTES
 from mutationlab.store import folder
-from mutationlab.store.batches import FOLDERS
+from mutationlab.store.batches import FOLDERS, remove_batches
 from mutationlab.store.key import key_path
 from mutationlab.store.secret import Secret, new_secret
 from mutationlab.system.declare import Form, OnResume, Option
-from mutationlab.system.files import is_draft, pretty, remove_tree, write_atomic
+from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.redaction import redact
 
@@ -47,13 +48,21 @@ def _recorded(option: Option, value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
+def digest_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return sha256(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
+    except OSError:
+        return "unreadable"
+
+
 def beside_key(request: Request, name: str) -> Path:
     """What is as private as the key is kept where the key is."""
     key = request.options.key
     return request.out / name if key is None else key.with_name(f"{key.name}.{name}")
 
 
-def secret_for(request: Request, plan: PlantingPlan) -> Secret:
+def secret_for(request: Request, root: Path, plan: PlantingPlan) -> Secret:
     """A new run's secret, or the stored one. Raises if the folder holds anything else."""
     out, path, key = (
         request.out,
@@ -78,12 +87,14 @@ def secret_for(request: Request, plan: PlantingPlan) -> Secret:
             )
         if key.exists():
             raise MutationLabError(f"{key}: exists already; give a new file for --key")
+        if request.options.verify and (log := beside_key(request, "verify.jsonl")).exists():
+            raise MutationLabError(f"{log}: exists already, and --verify needs that name")
         return new_secret(request.options.seed)
     stored = folder.read_stored(path)
     try:
         secret = Secret(bytes.fromhex(stored["secret"]))
         _refuse_changes(
-            request, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
+            request, root, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
         )
     except (KeyError, TypeError, ValueError):
         raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
@@ -94,7 +105,7 @@ def secret_for(request: Request, plan: PlantingPlan) -> Secret:
     return secret
 
 
-def _refuse_changes(request: Request, old: PlantingPlan, new: PlantingPlan) -> None:
+def _refuse_changes(request: Request, root: Path, old: PlantingPlan, new: PlantingPlan) -> None:
     # A setting that an upgrade added had its default when the run was planted.
     defaults = {f"--{option.flag}": _recorded(option, option.default) for option in _FIXED}
     for name, value in {**defaults, **old.settings}.items():
@@ -104,7 +115,8 @@ def _refuse_changes(request: Request, old: PlantingPlan, new: PlantingPlan) -> N
                 f"{request.out}: was planted with {name} {value}, not {now}; {_ADVICE}"
             )
     for path in sorted(old.sources.keys() | new.sources.keys()):
-        if old.sources.get(path) != new.sources.get(path):
+        # An upgrade may leave out a file that was a source then. That is no change to the file.
+        if old.sources.get(path) != (new.sources.get(path) or digest_of(root / path)):
             how = (
                 "changed"
                 if path in old.sources and path in new.sources
@@ -118,12 +130,14 @@ def _refuse_changes(request: Request, old: PlantingPlan, new: PlantingPlan) -> N
 
 @contextlib.contextmanager
 def begun(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None]:
-    """Claim the folder. A first try that fails with nothing learned leaves nothing behind."""
+    """Claim the folder. A first try that fails with nothing learned takes back what it wrote."""
     out, path = request.out, beside_key(request, "plan.json")
-    existed, resumed = out.exists(), path.exists()
-    if not (out / folder.MARKER).exists():
-        folder.mark(out)
-    labels, failed = beside_key(request, "verify.jsonl"), False
+    log = beside_key(request, "verify.jsonl")
+    ours = [path, log, key_path(out, request.options.key), *(out / name for name in folder.MARKS)]
+    new_files = [file for file in ours if not file.exists()]
+    new_folders = [each for each in (out, *out.parents) if not each.exists()]
+    folder.mark(out)
+    takes_back = False
     try:
         with Appender(out / folder.MARKER):
             stored = {"format": folder.FORMAT, "secret": secret.value.hex(), **vars(plan)}
@@ -131,12 +145,16 @@ def begun(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None
             try:
                 yield
             except MutationLabError:
-                failed = not resumed and not (labels.exists() and labels.stat().st_size)
+                has_labels = request.options.verify and log.exists() and log.stat().st_size
+                takes_back = path in new_files and not has_labels
                 raise
-    finally:
-        if failed:
-            for file in (path, labels, key_path(out, request.options.key)):
+    finally:  # After the lock is freed, since Windows cannot remove an open file.
+        if takes_back:
+            remove_batches(out)
+            for file in new_files:
                 file.unlink(missing_ok=True)
-            remove_tree(out)
-            if existed:
-                out.mkdir(exist_ok=True)
+            with contextlib.suppress(OSError):  # Anything else in them is not ours.
+                for each in new_folders:
+                    each.rmdir()
+    if request.options.verify:
+        log.unlink(missing_ok=True)

@@ -13,14 +13,13 @@ from mutationlab.store import batches
 from mutationlab.store.batches import BatchBytes, BatchHashes
 from mutationlab.store.folder import Manifest, write_manifest
 from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
-from mutationlab.system.files import remove_tree, sha256
+from mutationlab.system.files import sha256
 from mutationlab.system.words import count
 
 
 def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> None:
     out, options = job.request.out, job.options
-    for name in batches.FOLDERS:  # What an interrupted try left.
-        remove_tree(out / name)
+    batches.remove_batches(out)  # What an interrupted try left.
     contexts: dict[str, Mapping[str, str]] = {}
     if options.context:
         pairs = _with_contexts(job, pairs, contexts)

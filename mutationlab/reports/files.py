@@ -11,7 +11,7 @@ from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
 from mutationlab.reports import corrections, markdown, page, svg
-from mutationlab.store.folder import read_stored
+from mutationlab.store.folder import mark, read_stored
 from mutationlab.system.files import pretty, write_atomic
 from mutationlab.system.strictjson import dig
 
@@ -32,6 +32,7 @@ def rendered(result: ScoredRun) -> dict[str, str]:
 def write_reports(run: Path, result: ScoredRun) -> None:
     for name, text in rendered(result).items():
         write_atomic(run / name, text)
+    mark(run)  # A run of an earlier release lacks some of the marks.
 
 
 def recorded_settings(run: Path) -> ScoreOptions:

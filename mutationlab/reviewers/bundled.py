@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from mutationlab.batch import Batch, Finding
+from mutationlab.project.limits import Unusable
 from mutationlab.reviewers import baselines, rules
 from mutationlab.reviewers.caller import Caller
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, Mark, Record
-from mutationlab.system.modules import describe
 
 BUNDLED: dict[str, Callable[[Batch], Iterable[Finding]]] = {
     "rules": rules.review,
@@ -32,8 +32,8 @@ class BundledCaller(Caller):
     def call(self, shown: BatchBytes, settings: JournalSettings) -> Record:
         try:
             return Record(findings=_folded(BUNDLED[self.name](shown.batch())))
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:  # From a parser.
-            return Record(error=describe(error)[:1000])
+        except Unusable as reason:
+            return Record(error=str(reason))
 
 
 def _folded(findings: Iterable[Finding]) -> list[Mark]:

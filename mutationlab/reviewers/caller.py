@@ -38,6 +38,10 @@ class Caller(Protocol):
         """A hash of the user's own code in it."""
         return None
 
+    def inputs(self) -> Mapping[str, str]:
+        """By name, a hash of each file or value of the user's that it reads."""
+        return {}
+
     def check_credentials(self) -> None:
         """Raise if this machine lacks what a call needs. Workers and dry runs skip this."""
         return

@@ -9,20 +9,18 @@ from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
 from mutationlab.project.languages import is_code
-from mutationlab.reviewers import fingerprint, isolation, prompt
+from mutationlab.reviewers import fingerprint, inputs, isolation, prompt
 from mutationlab.reviewers.caller import Caller, Surroundings
-from mutationlab.reviewers.replies import reread
+from mutationlab.reviewers.replies import reread, semgrep
 from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, edits_in, laid_out
 from mutationlab.store.batches import BatchBytes
-from mutationlab.store.journal import JournalSettings, Record
+from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, Record
 from mutationlab.system import git, process
-from mutationlab.system.arguments import named_files
+from mutationlab.system.arguments import named_files, value_of
 from mutationlab.system.files import decode_marked
 from mutationlab.system.redaction import redact
 from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import tail
-
-_KEPT_OF_A_FAILURE = 20_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,9 @@ class CommandCaller(Caller):
     def code(self) -> str | None:
         return fingerprint.of_command([self.program, *self.files.values()])
 
+    def inputs(self) -> Mapping[str, str]:
+        return inputs.of_command(self.files)
+
     def prepared(self, surroundings: Surroundings) -> Self:
         if self.options.sandbox == "none":
             return self
@@ -81,6 +82,7 @@ class CommandCaller(Caller):
             timeout=self.options.timeout,
         )
         raw, stderr = (redact(decode_marked(data, "replace")) for data in (done.out, done.err))
+        raw = semgrep.without_config_folders(raw, map(value_of, self.files.values()))
         error = None
         if done.overflowed:
             error = "the reply is larger than the limit of 16 MB"
@@ -88,10 +90,10 @@ class CommandCaller(Caller):
             error = f"timeout: no answer within {self.options.timeout:g} s {tail(stderr)}".strip()
         return Record(
             error=error,
-            raw=raw[:_KEPT_OF_A_FAILURE] if error else raw,
+            raw=raw[:KEPT_OF_A_FAILURE] if error else raw,
             aborted=error is not None,
             exit=done.code,
-            stderr=stderr[-_KEPT_OF_A_FAILURE:],
+            stderr=stderr[-KEPT_OF_A_FAILURE:],
             workspace=str(workspace.folder),
             seconds=round(done.seconds, 3),
         )

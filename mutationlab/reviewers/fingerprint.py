@@ -1,4 +1,8 @@
-"""A hash of a reviewer's code, so that an edited reviewer does not inherit the old one's score."""
+"""A hash of a reviewer's code, so that an edited reviewer does not inherit the old one's score.
+
+Journals hold this hash, so it must never change for the same code. What else is to be watched
+belongs in inputs.py.
+"""
 
 import contextlib
 import inspect
@@ -44,7 +48,7 @@ def of_function(function: Any) -> str | None:
         own = type(own)
     found = [own]
     for each in found:
-        parts.append(_text(each))
+        parts.append(text_of(each))
         for value in _used_by(each):
             is_code = isinstance(value, FunctionType | type)
             if is_code and value.__module__ == own.__module__ and value not in found:
@@ -55,24 +59,29 @@ def of_function(function: Any) -> str | None:
 
 
 def _constructor_settings(reviewer: object) -> list[str]:
-    code = getattr(type(reviewer).__init__, "__code__", None)
-    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
-    values = (getattr(reviewer, "__dict__", {}).get(name) for name in names)
+    values = constructor_arguments(reviewer).values()
     return [repr(value) for value in values if isinstance(value, (*_STEADY, bool))]
 
 
-def _text(code: FunctionType | type) -> str:
+def constructor_arguments(reviewer: object) -> dict[str, Any]:
+    """Those that an object keeps under their own names."""
+    code = getattr(type(reviewer).__init__, "__code__", None)
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+    return {name: getattr(reviewer, "__dict__", {}).get(name) for name in names}
+
+
+def text_of(code: FunctionType | type) -> str:
     try:
         return inspect.getsource(code)
     except (OSError, TypeError):  # Typed at a prompt, or built in.
-        bodies = _bodies(code.__code__) if isinstance(code, FunctionType) else ()
+        bodies = bodies_in(code.__code__) if isinstance(code, FunctionType) else ()
         constants = (c for body in bodies for c in body.co_consts if not isinstance(c, CodeType))
         return repr([(body.co_code, body.co_names) for body in bodies]) + repr(
             sorted(map(str, constants))
         )
 
 
-def _bodies(code: CodeType) -> list[CodeType]:
+def bodies_in(code: CodeType) -> list[CodeType]:
     found = [code]
     for each in found:
         found += (constant for constant in each.co_consts if isinstance(constant, CodeType))
@@ -85,7 +94,7 @@ def _used_by(code: FunctionType | type) -> Iterator[Any]:
         members = (getattr(member, "__func__", member) for member in vars(code).values())
         yield from (member for member in members if isinstance(member, FunctionType))
         return
-    names = sorted({name for body in _bodies(code.__code__) for name in body.co_names})
+    names = sorted({name for body in bodies_in(code.__code__) for name in body.co_names})
     for name in (name for name in names if not name.startswith("__")):
         value = code.__globals__.get(name)
         yield repr(value) if name.isupper() and type(value) is int else value

@@ -37,6 +37,7 @@ class ModelCaller(Caller):
         reply = Record(
             error=answer.error and answer.error[:1000],
             raw=answer.text,
+            reasoning=answer.reasoning,
             aborted=answer.error is not None,
             truncated=answer.truncated,
             seconds=round(time.monotonic() - started, 3),

@@ -14,7 +14,7 @@ from typing import Any
 from mutationlab.batch import Batch, Finding
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.project.languages import PYTHON
-from mutationlab.reviewers import fingerprint
+from mutationlab.reviewers import fingerprint, inputs
 from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.replies import shapes
 from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, too_many
@@ -67,6 +67,9 @@ class PythonCaller(Caller):
 
     def code(self) -> str | None:
         return fingerprint.of_function(self.function())
+
+    def inputs(self) -> Mapping[str, str]:
+        return inputs.of_function(self.function())
 
 
 def _callable(target: Any) -> Callable[[Batch], Any]:

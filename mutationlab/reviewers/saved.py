@@ -1,6 +1,6 @@
 """One reviewer's saved reviews, over its journal and those of its shards."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +8,14 @@ from mutationlab.errors import MutationLabError
 from mutationlab.llm.calls import Usage
 from mutationlab.reviewers import identity
 from mutationlab.reviewers.replies import reread
-from mutationlab.store.journal import Journal, JournalSettings, Record, open_journal
+from mutationlab.store.batches import Files
+from mutationlab.store.journal import Journal, JournalSettings, Record, journal_digest, open_journal
 
 
 def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
+    """A journal that a fresh start has replaced is left out, though a copy of it is still here."""
     journals = [journal for path in paths if (journal := open_journal(path, seal))]
+    journals = [each for each in journals if not is_replaced(each, journals)]
     for journal in journals[1:]:
         if identity.differences(journal.reviewer, journals[0].reviewer):
             raise MutationLabError(
@@ -22,15 +25,23 @@ def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
     return journals
 
 
+def is_replaced(journal: Journal, journals: Sequence[Journal]) -> bool:
+    others = (each for each in journals if each is not journal)
+    replaced = {digest for each in others for digest in each.settings.replaces}
+    return bool(replaced) and journal_digest(journal.path) in replaced
+
+
 def records_of(
-    journal: Journal, settings: JournalSettings, paths_of: Callable[[str], Collection[str]]
+    journal: Journal, settings: JournalSettings, files_of: Callable[[str], Files]
 ) -> Iterator[Record]:
     """Every call, in order, with its reply read afresh and then let go."""
     for record in journal.records():
         if record.raw is None:
             yield record
         else:
-            yield replace(reread(record, settings, paths_of(record.batch)), raw=None, stderr="")
+            yield replace(
+                reread(record, settings, files_of(record.batch)), raw=None, stderr="", reasoning=""
+            )
 
 
 def cost_of(usage: Usage, settings: JournalSettings) -> float | None:

@@ -12,15 +12,23 @@ class Budget:
     max_cost: float | None = None
     calls: int = 0
     cost: float = 0.0
-    unpriced: bool = False
+    unpriced: bool = False  # A call was paid for, and we do not know how much.
 
-    def spend(self, record: Record, settings: JournalSettings, is_billed: bool) -> None:
+    def spend(self, record: Record, settings: JournalSettings, is_billed: bool) -> float | None:
+        """The call's cost, where that is known."""
         cost = cost_of(record.usage, settings)
         self.cost = round(self.cost + (cost or 0), 9)
-        priced = is_billed or settings.price_in is not None
-        billed = record.usage.input_tokens is not None or (priced and record.error is None)
-        if cost is None and billed:
+        has_a_price = is_billed or settings.price_in is not None
+        answered = record.error is None or (is_billed and not record.aborted)
+        if cost is None and (record.usage.input_tokens is not None or (has_a_price and answered)):
             self.unpriced = True
+        return cost
+
+    def has_room_beside(self, in_flight: int, dearest: float | None) -> bool:
+        """Whether the cap would not be reached yet if each call in flight cost the most so far."""
+        if self.max_cost is None or not in_flight:
+            return True
+        return dearest is not None and self.cost + in_flight * dearest < self.max_cost
 
     @property
     def spent(self) -> str | None:

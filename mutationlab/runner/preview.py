@@ -6,7 +6,6 @@ from mutationlab.llm.calls import Usage, estimate_tokens
 from mutationlab.reviewers.saved import cost_of
 from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.runner.review import Sitting
-from mutationlab.store.batches import BatchReader
 
 
 @dataclass(frozen=True)
@@ -21,11 +20,11 @@ class Preview:
 
 
 def preview(sitting: Sitting, reviewer: NamedReviewer) -> Preview:
-    point, reader = sitting.resume_point(reviewer), BatchReader(sitting.run, sitting.manifest)
+    point = sitting.resume_point(reviewer)
     caller, calls = point.reviewer.caller, len(point.waiting)
     tokens, shortest = 0, ""
     for turn in point.waiting:
-        text = caller.prompt_for(reader.read(turn.batch).batch())
+        text = caller.prompt_for(sitting.reader.read(turn.batch).batch())
         if text is None:
             break
         tokens += estimate_tokens(text)

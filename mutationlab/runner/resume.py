@@ -1,20 +1,16 @@
 """Where a reviewer stands in a run: what its journals hold, and what is left to do."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import lru_cache
 
 from mutationlab.errors import MutationLabError
 from mutationlab.reviewers import identity, saved
 from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.runner.schedule import Schedule, Turn
-from mutationlab.store.batches import files_folder
-from mutationlab.store.folder import Manifest
-from mutationlab.store.journal import Journal, JournalSettings, Shard, journal_path, journal_paths
+from mutationlab.store.batches import BatchReader
+from mutationlab.store.journal import Journal, JournalSettings
 from mutationlab.system.declare import OnResume
-from mutationlab.system.files import list_tree
-from mutationlab.system.jsonlines import Appender
 from mutationlab.system.progress import Progress
 
 _AFRESH = "give it another name, or add --fresh (fresh=True) to set its old reviews aside"
@@ -25,7 +21,8 @@ class ResumePoint:
     reviewer: NamedReviewer
     settings: JournalSettings
     own: Journal | None  # The journal that this process appends to, if it has begun.
-    waiting: Sequence[Turn]
+    waiting: Sequence[Turn]  # Those that have failed before come last.
+    failed: frozenset[Turn]
     kept: int  # How many of the schedule's reviews were finished before.
 
     @property
@@ -33,46 +30,34 @@ class ResumePoint:
         return self.kept + len(self.waiting)
 
 
-def check_name(run: Path, name: str) -> None:
-    for other in journal_paths(run):
-        if other != name and other.lower() == name.lower():
-            raise MutationLabError(
-                f"{run}: has a reviewer {other}, and {name} differs only in case"
-            )
-
-
 def resume_point(
-    run: Path,
-    manifest: Manifest,
     reviewer: NamedReviewer,
+    journals: Sequence[Journal],
     schedule: Schedule,
-    fresh: bool,
+    reader: BatchReader,
     progress: Progress,
 ) -> ResumePoint:
     """It writes nothing. Raises when the name stands for another reviewer than before."""
-    paths = [] if fresh else journal_paths(run).get(reviewer.name, [])
-    journals = saved.open_all(paths, manifest.seal)
-    own_path = journal_path(run, reviewer.name, schedule.shard)
-    own = next((journal for journal in journals if journal.path == own_path), None)
+    own = next((journal for journal in journals if journal.shard == schedule.shard), None)
     earlier = own or next(iter(journals), None)
     if earlier:
         reviewer = _same_reviewer(reviewer, earlier)
     settings = _settings(reviewer, earlier)
-    finished, failed = _made(run, journals, settings)
-    if earlier and finished and earlier.settings.code != settings.code:
-        # With errors left, an edit is most likely their repair. With none, it is a new reviewer.
-        if not failed:
-            raise MutationLabError(
-                f"{earlier.path}: {reviewer.name}'s code or settings changed; {_AFRESH}"
-            )
+    finished, failed = _made(journals, settings, reader)
+    turns = list(schedule.turns(settings.repeats))
+    waiting = sorted((turn for turn in turns if turn not in finished), key=failed.__contains__)
+    if earlier and finished and settings.has_code_of(earlier.settings):
+        # What the journal has learned of its inputs holds. One that predates them learns now.
+        if earlier.settings.inputs is not None or not waiting:
+            settings = replace(settings, inputs=earlier.settings.inputs)
+    elif earlier and finished:
+        _allow_a_repair(reviewer.name, earlier, settings, has_failures=bool(failed))
         settings = replace(settings, mixed=True)
         progress.note(
             f"{reviewer.name}: its code has changed, and the {len(finished):,} finished reviews "
             "are the old code's; add --fresh to make them again"
         )
-    turns = list(schedule.turns(settings.repeats))
-    waiting = [turn for turn in turns if turn not in finished]
-    return ResumePoint(reviewer, settings, own, waiting, kept=len(turns) - len(waiting))
+    return ResumePoint(reviewer, settings, own, waiting, failed, len(turns) - len(waiting))
 
 
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
@@ -86,6 +71,16 @@ def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
     return reviewer
 
 
+def _allow_a_repair(name: str, journal: Journal, now: JournalSettings, has_failures: bool) -> None:
+    """With errors left, an edit is most likely their repair. With none, it is a new reviewer."""
+    if not has_failures:
+        changed = now.changed_inputs(journal.settings)
+        which = f" ({', '.join(changed[:3])})" if changed else ""
+        raise MutationLabError(
+            f"{journal.path}: {name}'s code or settings changed{which}; {_AFRESH}"
+        )
+
+
 def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettings:
     options = reviewer.options
     remembered = (each.name for each in options.declared() if each.on_resume is OnResume.REMEMBERED)
@@ -95,30 +90,23 @@ def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettin
         earlier.settings if earlier else first,
         **{name: value for name, value in given.items() if value is not None},
         code=reviewer.caller.code(),
+        inputs=reviewer.caller.inputs(),
     )
 
 
 def _made(
-    run: Path, journals: Sequence[Journal], settings: JournalSettings
-) -> tuple[set[Turn], set[Turn]]:
-    """The reviews that are finished, and those that have only ever failed."""
+    journals: Sequence[Journal], settings: JournalSettings, reader: BatchReader
+) -> tuple[frozenset[Turn], frozenset[Turn]]:
+    """The reviews that are finished, and those that have only ever failed.
+
+    A review of a batch that has changed since is neither.
+    """
+
+    read = lru_cache(maxsize=1)(reader.read)
     finished, failed = set[Turn](), set[Turn]()
     for journal in journals:
-        for record in saved.records_of(
-            journal, settings, lambda b: list_tree(files_folder(run, b))
-        ):
-            turns = finished if record.error is None else failed
-            turns.add(Turn(record.batch, record.repeat))
-    return finished, failed - finished
-
-
-def set_aside(run: Path, name: str, shard: Shard | None, progress: Progress) -> None:
-    """A shard sets aside only its own journal, since the others may be at work."""
-    own = journal_path(run, name, shard)
-    for path in journal_paths(run).get(name, []):
-        if path == own or shard is None:
-            with Appender(path):  # Refuses while another process writes it.
-                spare = (path.with_name(f"{path.name}.old{n}") for n in itertools.count(1))
-                target = next(other for other in spare if not other.exists())
-            path.rename(target)
-            progress.note(f"{name}: its old reviews are kept in {target}")
+        for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
+            if record.input == read(record.batch).hashes().digest:
+                turns = finished if record.error is None else failed
+                turns.add(Turn(record.batch, record.repeat))
+    return frozenset(finished), frozenset(failed - finished)

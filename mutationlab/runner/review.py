@@ -5,19 +5,21 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from mutationlab.options import ReviewOptions
+from mutationlab.reviewers import saved
 from mutationlab.reviewers.caller import Surroundings
 from mutationlab.reviewers.spec import NamedReviewer, check_names_differ
-from mutationlab.runner import resume
+from mutationlab.runner import journals, resume
 from mutationlab.runner.budget import Budget
 from mutationlab.runner.feed import Feeder, Tally
 from mutationlab.runner.resume import ResumePoint
 from mutationlab.runner.schedule import Schedule
 from mutationlab.store.batches import BatchReader, read_index
 from mutationlab.store.folder import Manifest
-from mutationlab.store.journal import journal_path
+from mutationlab.store.journal import journal_paths, open_journal
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.words import goes_on
@@ -35,10 +37,14 @@ class Sitting:
     secrets: Sequence[Path] = ()  # What a sandbox must hide besides the run.
     progress: Progress = QUIET
 
+    @cached_property
+    def reader(self) -> BatchReader:
+        return BatchReader(self.run.absolute(), self.manifest)
+
     def resume_point(self, reviewer: NamedReviewer) -> ResumePoint:
-        return resume.resume_point(
-            self.run, self.manifest, reviewer, self.schedule, self.options.fresh, self.progress
-        )
+        paths = [] if self.options.fresh else journal_paths(self.run).get(reviewer.name, [])
+        earlier = saved.open_all(paths, self.manifest.seal)
+        return resume.resume_point(reviewer, earlier, self.schedule, self.reader, self.progress)
 
 
 def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
@@ -47,17 +53,15 @@ def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
     reviewers = [_prepared(sitting, reviewer) for reviewer in reviewers]
     options, progress = sitting.options, sitting.progress
     budget = Budget(options.max_calls, options.max_cost)
-    reader = BatchReader(sitting.run.absolute(), sitting.manifest)
     with contextlib.ExitStack() as stack:
-        journals = [stack.enter_context(_claimed(sitting, each.name)) for each in reviewers]
-        points = [sitting.resume_point(reviewer) for reviewer in reviewers]
-        _note_missing_context(sitting, points)
+        claims = [stack.enter_context(_claimed(sitting, reviewer)) for reviewer in reviewers]
+        _note_missing_context(sitting, [point for point, _ in claims])
         stack.callback(os.chdir, Path.cwd())  # A Python reviewer may wander off.
         tallies = [
-            Feeder(point, reader, out, budget, progress).feed(
+            Feeder(point, sitting.reader, out, budget, progress).feed(
                 sitting.manifest.seal, sitting.executor
             )
-            for point, out in zip(points, journals, strict=True)
+            for point, out in claims
         ]
     if budget.spent and any(tally.unfinished > tally.errors for tally in tallies):
         progress.note(f"stopped: {budget.spent}; {goes_on(options.fresh)}")
@@ -72,21 +76,21 @@ def _prepared(sitting: Sitting, reviewer: NamedReviewer) -> NamedReviewer:
 
 
 @contextlib.contextmanager
-def _claimed(sitting: Sitting, name: str) -> Iterator[Appender]:
-    """A reviewer's journal, locked. If nothing is written, it leaves no file."""
-    run, shard = sitting.run, sitting.schedule.shard
-    resume.check_name(run, name)
+def _claimed(sitting: Sitting, reviewer: NamedReviewer) -> Iterator[tuple[ResumePoint, Appender]]:
+    run, name, shard = sitting.run, reviewer.name, sitting.schedule.shard
+    journals.check_name(run, name)
     if sitting.options.fresh:
-        resume.set_aside(run, name, shard, sitting.progress)
-    path = journal_path(run, name, shard)
-    out = Appender(path)
-    try:
-        with out:
-            yield out
-    finally:
-        with contextlib.suppress(OSError):
-            if not path.stat().st_size:
-                path.unlink()
+        outdated = journals.outdated_by_a_fresh_start(run, name, shard)
+    else:
+        paths = journal_paths(run).get(name, [])
+        found = [each for path in paths if (each := open_journal(path, sitting.manifest.seal))]
+        outdated = [each.path for each in found if saved.is_replaced(each, found)]
+    digests = tuple(journals.set_aside(path, name, sitting.progress) for path in outdated)
+    with journals.locked(run, name, shard) as out:
+        point = sitting.resume_point(reviewer)
+        if shard and digests:  # Its journal may be gathered into a copy that still has those.
+            point = replace(point, settings=replace(point.settings, replaces=digests))
+        yield point, out
 
 
 def _note_missing_context(sitting: Sitting, points: Sequence[ResumePoint]) -> None:

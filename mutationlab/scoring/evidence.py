@@ -70,7 +70,7 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
     made: dict[tuple[str, int], Review] = {}
     calls, counted = list[Record](), list[Record]()
     for journal in journals:
-        for record in saved.records_of(journal, first.settings, lambda b: _paths(run, b)):
+        for record in saved.records_of(journal, first.settings, lambda b: _files(run, b)):
             if record.batch not in batches:
                 raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
             calls.append(record)
@@ -95,8 +95,9 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
     )
 
 
-def _paths(run: SealedRun, batch: str) -> Mapping[str, str]:
-    return run.key.batches[batch].files if batch in run.key.batches else {}
+def _files(run: SealedRun, batch: str) -> dict[str, bytes]:
+    hashes = run.key.batches[batch].files if batch in run.key.batches else {}
+    return {path: run.contents[digest] for path, digest in hashes.items()}
 
 
 def _placed(run: SealedRun, record: Record) -> Review:

@@ -1,6 +1,8 @@
 """Batches on disk: everything that a reviewer can see, and nothing that tells them apart."""
 
+import contextlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +15,7 @@ from mutationlab.system.files import (
     canonical,
     pretty,
     read_tree,
+    remove_tree,
     sha256,
     write_atomic,
     write_tree,
@@ -143,6 +146,17 @@ def write_context(run: Path, files: Files, written: dict[str, Path]) -> dict[str
             target.write_bytes(files[path])
             written[listing[path]] = target
     return listing
+
+
+def remove_batches(run: Path) -> None:
+    """Remove what planting wrote, which it named by hashes, and nothing beside that."""
+    index_file(run).unlink(missing_ok=True)
+    for folder in (run / name for name in FOLDERS):
+        for each in folder.glob("*"):
+            if re.fullmatch("[0-9a-f]{12}|[0-9a-f]{20}", each.name) and not each.is_symlink():
+                remove_tree(each)
+        with contextlib.suppress(OSError):
+            folder.rmdir()
 
 
 def write_index(run: Path, contexts: Mapping[str, str]) -> None:

@@ -16,11 +16,17 @@ FORMAT = 1
 WIDE_FORMAT = 2
 MANIFEST = "manifest.json"
 MARKER = ".mutationlab"
-# So that a committed run comes back from git with every sealed file, byte for byte.
-_GIT_FILES = {
+MARKS = {
+    MARKER: pretty({"format": FORMAT}),
+    # So that a committed run comes back from git whole, and byte for byte.
     ".gitattributes": "* -text -filter -ident -working-tree-encoding\n",
-    ".gitignore": "!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n",
+    ".gitignore": "!*\n__pycache__/\n.DS_Store\n/.*.tmp\n",
+    # Batches are wrong on purpose, and sealed. This keeps ruff and ripgrep out of them.
+    ".ignore": "*\n",
+    # A conftest.py would keep pytest out too, but it could shadow the project's own.
+    "pyvenv.cfg": "# This is no virtual environment. The file only keeps pytest out of this run.\n",
 }
+_FIRST_GITIGNORE = b"!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n"
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,10 @@ def is_run(folder: Path) -> bool:
 
 
 def mark(run: Path) -> None:
-    write_atomic(run / MARKER, pretty({"format": FORMAT}))
-    for name, text in _GIT_FILES.items():
-        write_atomic(run / name, text)
+    """Write the marks that are missing or outdated. One that the user has edited stays."""
+    for name, text in MARKS.items():
+        if not (run / name).exists() or (run / name).read_bytes() == _FIRST_GITIGNORE:
+            write_atomic(run / name, text)
 
 
 def check_format(path: Path, stored: Any, newest: int = FORMAT) -> None:

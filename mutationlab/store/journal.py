@@ -1,8 +1,9 @@
 """A reviewer's journal: who it is, its settings, and then each review as it ended."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from mutationlab.system import jsonlines
 from mutationlab.system.strictjson import dig
 
 NAME = r"[A-Za-z0-9._-]+"
+KEPT_OF_A_FAILURE = 20_000  # Characters of standard error, or of a reply that was cut off.
 Shard = tuple[int, int]
 
 
@@ -37,6 +39,7 @@ class Record:
     findings: Sequence[Mark] | None = None
     error: str | None = None
     raw: str | None = None
+    reasoning: str = ""  # What a model thought, where the server gives that apart.
     aborted: bool = False  # The call itself failed, so no reading of `raw` can save it.
     truncated: bool = False
     edited: bool = False  # A command rewrote its copy of the batch.
@@ -68,11 +71,19 @@ class JournalSettings:
     price_in: float | None = None
     price_out: float | None = None
     code: str | None = None  # A hash of the reviewer's script.
+    # A hash of each file or value that it reads. None marks one that changes as it works.
+    inputs: Mapping[str, str | None] | None = None
+    replaces: Sequence[str] = ()  # The hashes of the journals that `--fresh` set aside for it.
     mixed: bool = False  # Whether some finished reviews are an earlier script's.
     default_prompt: bool = False  # If so, the journal keeps its prompt when the default changes.
 
     def has_code_of(self, other: "JournalSettings") -> bool:
-        return self.code == other.code
+        return self.code == other.code and not self.changed_inputs(other)
+
+    def changed_inputs(self, other: "JournalSettings") -> list[str]:
+        theirs = other.inputs or {}
+        watched = {name: digest for name, digest in (self.inputs or {}).items() if digest}
+        return [name for name, digest in watched.items() if theirs.get(name) not in (None, digest)]
 
 
 @dataclass(frozen=True)
@@ -105,6 +116,10 @@ def journal_paths(run: Path) -> dict[str, list[Path]]:
     return found
 
 
+def shard_of(path: Path) -> Shard | None:
+    return _named(path)[1]
+
+
 def _named(path: Path) -> tuple[str, Shard | None]:
     match = re.fullmatch(rf"({NAME})(?:@([1-9]\d*)of([1-9]\d*))?\.jsonl", path.name)
     if not match:
@@ -122,20 +137,50 @@ def open_journal(path: Path, seal: str) -> Journal | None:
     _, first = next(lines, (0, None))
     if first is None:
         return None
-    check_format(path, first)
-    if first.get("seal") != seal:
+    _check_header(path, first, seal)
+    settings = _settings(path, first.get("settings"))
+    for number, fields in lines:
+        if "settings" not in fields:
+            continue
+        later = _settings(path, fields["settings"])
+        if "reviewer" in fields:  # Another journal begins here, as when `cat` joins shards.
+            _check_header(path, fields, seal)
+            if fields["reviewer"] != first["reviewer"] or not later.has_code_of(settings):
+                raise MutationLabError(
+                    f"{path}:{number}: another reviewer's journal begins here, so the two "
+                    "cannot be scored as one; keep each in a file of its own"
+                )
+            later = replace(later, repeats=max(later.repeats, settings.repeats))
+        settings = replace(later, mixed=later.mixed or settings.mixed)
+    return Journal(path, *_named(path), first["reviewer"], settings)
+
+
+def _check_header(path: Path, fields: Mapping[str, Any], seal: str) -> None:
+    check_format(path, fields)
+    if fields.get("seal") != seal:
         raise MutationLabError(
             f"{path}: its seal differs from the one in {MANIFEST}; "
             "it was changed, or belongs to another run"
         )
-    latest: Any = first.get("settings")
-    for _, fields in lines:
-        latest = fields.get("settings", latest)
-    repeats = dig(latest, "repeats")
-    if not dig(first, "reviewer", "kind") or type(repeats) is not int or repeats < 1:
+    if not dig(fields, "reviewer", "kind"):
         raise MutationLabError(f"{path}: damaged; it does not describe its reviewer")
-    known = {name: latest[name] for name in JournalSettings.__annotations__ if name in latest}
-    return Journal(path, *_named(path), first["reviewer"], JournalSettings(**known))
+
+
+def _settings(path: Path, stored: Any) -> JournalSettings:
+    match stored:
+        case {"repeats": int(repeats)} if repeats >= 1:
+            known = {
+                name: stored[name] for name in JournalSettings.__annotations__ if name in stored
+            }
+            settings = JournalSettings(**known)
+            if isinstance(settings.inputs, dict | None) and isinstance(settings.replaces, Sequence):
+                return replace(settings, replaces=tuple(settings.replaces))
+    raise MutationLabError(f"{path}: damaged; it does not give its reviewer's settings")
+
+
+def journal_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _stored_mark(mark: Mark) -> dict[str, Any]:

@@ -5,16 +5,29 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.store import batches
-from mutationlab.store.key import Key
+from mutationlab.store.folder import Manifest
+from mutationlab.store.key import Key, read_key
 from mutationlab.system.files import read_tree, sha256
 
 
-def verified_files(run: Path, key: Key) -> dict[str, bytes]:
-    """The contents of the batches' files by hash. Raises at the first file that differs."""
+def check_before_paying(run: Path, manifest: Manifest, key_file: Path | None) -> None:
+    """Refuse a changed batch now, if the key is at hand. Reviewing itself needs no key."""
+    try:
+        key = read_key(run, manifest, key_file)
+    except MutationLabError:
+        if key_file is None:
+            return
+        raise
+    verified_files(run, key, keep=False)
+
+
+def verified_files(run: Path, key: Key, keep: bool = True) -> dict[str, bytes]:
+    """Raises at the first file that differs. With `keep`, it gives the batches' files by hash."""
     contents: dict[str, bytes] = {}
     for batch, listing in key.batches.items():
         files = _verified(batches.files_folder(run, batch), listing.files, contents)
-        contents.update((listing.files[path], data) for path, data in files.items())
+        if keep:
+            contents.update((listing.files[path], data) for path, data in files.items())
         if listing.diff:
             _verified(batches.base_folder(run, batch), listing.base, contents)
             diff = batches.diff_file(run, batch)

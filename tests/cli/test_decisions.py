@@ -1,5 +1,6 @@
 """compare, the gates, panels and rulings."""
 
+import itertools
 import json
 import shutil
 
@@ -194,3 +195,47 @@ def test_rulings(run):
 def test_a_bad_ruling_is_refused(run, text, said):
     with pytest.raises(mutationlab.MutationLabError, match=f"rulings.toml.*{said}"):
         mutationlab.score(write(run, {"rulings.toml": text}))
+
+
+def test_a_lead_that_chance_explains_wins_nothing(run):
+    """Five files give p = 0.0625, and six give 0.031."""
+    for files, winner in ((5, None), (6, "some")):
+        needles = [f"rows_{n}[: limit + 1]" for n in range(files)]
+        mutationlab.review(run, grep(*needles), name="some", fresh=True)
+        found = compared(run, "silent", "some")
+        assert (found["differing_files"], found["winner"]) == (files, winner)
+
+
+def test_reviews_that_were_never_made_decide_nothing(run):
+    mutationlab.review(run, grep("except Exception"), name="late", max_calls=0)
+    found = compared(run, "excepts", "late", "--max-errors", "999", status=3)
+    assert (found["winner"], found["plants"], found["unasked"]) == (None, 0, 28)
+    cli("score", run, "--gate", "late", "--max-noise", "5", "--max-errors", "999", status=1)
+    mutationlab.review(run, grep("except Exception"), name="late", max_calls=20)
+    found = compared(run, "excepts", "late", "--max-errors", "999", "--fail-if-worse")
+    assert (found["winner"], found["difference"]) == (None, 0)
+    assert 0 < found["plants"] == 28 - found["unasked"] < 28
+
+
+def test_a_gate_says_when_the_run_is_too_small_to_show_it(run, tmp_path):
+    assert "note" not in cli("score", run, "--gate", "noisy", "--min-score", "0.5").stderr
+    assert "interval starts" in cli("score", run, "--gate", "excepts", "--min-score", "0.5").stderr
+    tiny = planted(tmp_path / "tiny", files=1, classes="broad-except")
+    mutationlab.review(tiny, grep("except Exception"))
+    said = cli("score", tiny, "--min-score", "0.8", "--max-noise", "2").stderr
+    assert "too few files" in said
+    assert "42 lines cannot show that" in said
+
+
+def test_a_strike_chooses_among_the_plants_of_one_line(tmp_path):
+    line = "def f(rows, limit, x):\n    return rows[:limit], x.lower() == 'ab'\n"
+    root = write(tmp_path / "p", {"a.py": line})
+    run = mutationlab.plant(root, tmp_path / "run", root=root)
+    mutationlab.review(run, "silent")
+    strike = "[[strike]]\npath = 'a.py'\nline = 2\nreason = 'x'\n"
+    with pytest.raises(mutationlab.MutationLabError, match="add class or batch"):
+        mutationlab.score(write(run, {"rulings.toml": strike}))
+    for plant, other in itertools.permutations(load(run / "key.json")["plants"]):
+        for field in ("class", "batch"):
+            write(run, {"rulings.toml": f"{strike}{field} = '{plant[field]}'"})
+            assert list(mutationlab.score(run).reviewers["silent"].by_class) == [other["class"]]

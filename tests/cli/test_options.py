@@ -15,7 +15,7 @@ from mutationlab.reviewers import prompt
 
 CALLS = {
     mutationlab.plant: (options.PlantOptions,),
-    mutationlab.review: (options.ReviewOptions, options.ReviewerOptions),
+    mutationlab.review: (options.KeyOptions, options.ReviewOptions, options.ReviewerOptions),
     mutationlab.score: (options.KeyOptions, options.ScoreOptions),
 }
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -276,3 +277,61 @@ def test_paths_of_a_source_outside_the_current_folder(tmp_path, init, path):
     root = write(project(tmp_path / "p", 1), init)
     (tmp_path / "elsewhere").mkdir()
     assert listed(root / "pkg", cwd=tmp_path / "elsewhere")[0] == {path}
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "verify.jsonl", "reviews/mine.txt", ".gitignore"])
+def test_a_failed_planting_removes_only_what_it_wrote(tmp_path, name):
+    run = planted(tmp_path)
+    for path in run.glob("[!.]*"):  # As `rm -r RUN/*` does.
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    before = tree(write(run, {name: "mine"}))
+    cli("plant", write(tmp_path, {"a.py": "X = 1\n"}) / "a.py", "--out", run, status=2)
+    assert tree(run) == before
+    cli("plant", tmp_path / "project", "--out", run)
+    assert (run / name).read_text() == "mine"
+
+
+def test_a_failed_planting_leaves_no_folder_that_it_made(tmp_path):
+    write(tmp_path, {"a.py": "X = 1\n"})
+    cli("plant", "a.py", "--out", "bench/first", cwd=tmp_path, status=2)
+    assert os.listdir(tmp_path) == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["tests_e2e/login.py", "e2e/login.py", "a/e2e_test_login.py", "test/a.py", "a/unit_tests/b.py"],
+)
+def test_tests_by_other_names_are_left_out(tmp_path, name):
+    kept = {"a/latest.py", "a/contest/b.py", "a/test/client.py"}
+    assert listed(".", cwd=write(tmp_path, dict.fromkeys([name, *kept], ONE)))[0] == kept
+
+
+def test_a_file_that_an_upgrade_leaves_out_does_not_stop_a_resume(tmp_path):
+    words = ("plant", ".", "--out", "run")
+    cli(*words, cwd=write(tmp_path, {"a.py": ONE, "e2e/b.py": "X = 1\n"}))
+    plan = load(tmp_path / "run/plan.json")
+    plan["sources"]["e2e/b.py"] = hashlib.sha256(b"X = 1\n").hexdigest()
+    write(tmp_path, {"run/plan.json": json.dumps(plan)})
+    assert "Already planted" in cli(*words, cwd=tmp_path).stdout
+
+
+def test_a_source_that_speaks_of_planted_bugs_draws_a_warning(tmp_path):
+    write(tmp_path, {"a.py": ONE, "b.py": 'X = 1\n"""This holds a Planted Bug."""\n'})
+    assert 'b.py:2 says "Planted Bug"' in cli("plant", ".", "--out", "run", cwd=tmp_path).stderr
+
+
+def test_size_does_not_point_to_the_plant(tmp_path):
+    def module(name, lines):
+        return "".join(f"{name}_{n} = {n}\n" for n in range(lines))
+
+    files = {f"p{n}.py": MODULE.format(n=n) + module(f"P{n}", 60 + n) for n in range(30)}
+    files |= {f"c{n}.py": module(f"C{n}", 50 + n % 20) for n in range(60)}
+    root = write(tmp_path / "p", files)
+    run = mutationlab.plant(root, tmp_path / "run", root=root, seed="a")
+    largest = []
+    for plant in plants(run):
+        sizes = {
+            path: text.count(b"\n") for path, text in tree(run / "batches" / plant["batch"]).items()
+        }
+        largest.append(max(sizes, key=sizes.get) == plant["path"])
+    assert sum(largest) <= 0.45 * len(largest)

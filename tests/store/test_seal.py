@@ -2,11 +2,13 @@ import json
 import os
 import shutil
 import stat
+import subprocess
+import sys
 
 import pytest
 from support.cli import cli, load, write
-from support.projects import commit, git, grep, planted, plants, project, tree
-from support.tools import posix_only
+from support.projects import MODULE, batch_count, commit, git, grep, planted, plants, project, tree
+from support.tools import posix_only, tool
 
 import mutationlab
 
@@ -63,12 +65,38 @@ def test_added_and_removed_files_are_refused(run):
     assert f"{path.name}: removed" in cli("score", run, status=2).stderr
 
 
-def test_a_batch_changed_only_during_the_review_is_refused(run):
+def test_a_changed_batch_is_refused_before_any_call(run):
     path = min(run.glob("batches/*/pkg/*.py"))
     edit(path, "Module", "module")
-    mutationlab.review(run, "silent")
+    assert f"{path}: changed" in cli("review", run, "--reviewer", "silent", status=2).stderr
+    with pytest.raises(mutationlab.MutationLabError, match="seal is broken"):
+        mutationlab.review(run, "silent")
+    assert not (run / "reviews/silent.jsonl").exists()
+
+
+def test_without_the_key_a_changed_batch_costs_one_review(run, tmp_path):
+    key, path = (run / "key.json").rename(tmp_path / "key"), min(run.glob("batches/*/pkg/*.py"))
+    edit(path, "Module", "module")
+    cli("review", run, "--reviewer", "silent")
+    cli("review", run, "--reviewer", "silent", "--key", key, status=2)
     edit(path, "module", "Module")
-    assert "silent.jsonl" in cli("score", run, status=2).stderr
+    assert "not as sealed" in cli("score", run, "--key", key, status=3).stdout.replace("\n ", "")
+    assert f"{batch_count(run) - 1} kept" in cli("review", run, "--reviewer", "silent").stdout
+    cli("score", run, "--key", key)
+
+
+def test_the_usual_tools_stay_out_of_a_run(tmp_path):
+    files = {
+        "pkg/mod0.py": f"import os\n{MODULE.format(n=0)}",
+        "tests/test_a.py": "def test_a(): ...",
+    }
+    root = write(tmp_path / "repo", files)
+    commit(root, {})
+    cli("run", "pkg", "--out", "bench/first", "--reviewer", "rules", "--context", cwd=root)
+    assert b"1 passed" in subprocess.check_output([sys.executable, "-m", "pytest", "-q"], cwd=root)
+    fix = [tool("ruff"), "check", "--isolated", "--select", "F401", "--fix", "."]
+    assert b"1 fixed" in subprocess.check_output(fix, cwd=root)
+    cli("check", "bench/first", cwd=root)
 
 
 def test_check_names_what_drifted_and_writes_nothing(run):
@@ -121,7 +149,7 @@ def test_a_committed_run_survives_line_ending_conversion(tmp_path):
         "run", "pkg", "--out", "bench", "--reviewer", "rules", "--mode", "pr", "--context", cwd=root
     )
     assert plants(root / "bench")
-    commit(root, {".gitignore": "*.diff\n"})
+    commit(root, {".gitignore": "*.diff\n*.jsonl\n*.json\nreviews/\n*.html\n"})
     git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", "repo", "clone")
     assert b"\r\n" in (tmp_path / "clone/pkg/mod1.py").read_bytes()
     cli("check", "bench", cwd=tmp_path / "clone")

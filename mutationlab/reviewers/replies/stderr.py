@@ -5,9 +5,8 @@ import re
 from mutationlab.reviewers.replies import lines
 from mutationlab.reviewers.replies.base import Unreadable
 from mutationlab.reviewers.replies.places import BatchNames
-from mutationlab.store.journal import Mark
+from mutationlab.store.journal import KEPT_OF_A_FAILURE, Mark
 
-_KEPT_IN_A_JOURNAL = 20_000
 _FINDING = re.compile(r"(?!vet: )\S[^\n]{0,1000}?:\d++:\d++: ")
 # These stand at a place too, but say that the code was not checked.
 _NOT_CHECKED = re.compile(
@@ -27,6 +26,6 @@ def findings(err: str, names: BatchNames) -> list[Mark]:
         return []
     if any(_NOT_CHECKED.match(found.message) for found in marks):
         raise Unreadable("the linter could not load the code")
-    if len(err) >= _KEPT_IN_A_JOURNAL:
+    if len(err) >= KEPT_OF_A_FAILURE:
         raise Unreadable("too many findings on standard error to keep; add 2>&1 in a shell")
     return marks

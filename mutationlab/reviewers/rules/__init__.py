@@ -11,6 +11,7 @@ from typing import Any
 
 from mutationlab.batch import Batch, Finding
 from mutationlab.project.languages import PYTHON
+from mutationlab.project.limits import Unusable
 from mutationlab.reviewers.rules import intent, shapes
 from mutationlab.reviewers.rules.scope import FUNCTIONS, Complaints, Scope, own_nodes
 
@@ -28,18 +29,18 @@ _RULES: dict[str, tuple[tuple[type[ast.AST], ...], Callable[[Any, Scope], Compla
 
 def review(batch: Batch) -> Iterator[Finding]:
     for path, text in batch.files.items():
-        if PYTHON.has(path):
-            for line, rule, message in _complaints(text):
-                yield Finding(path, line, message, rule=rule)
+        try:
+            complaints = _complaints(text) if PYTHON.has(path) else []
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise Unusable(f"{path}: this Python cannot parse it; try a newer one") from None
+        for line, rule, message in complaints:
+            yield Finding(path, line, message, rule=rule)
 
 
 @lru_cache(maxsize=256)  # Controls come back in batch after batch.
 def _complaints(text: str) -> list[tuple[int, str, str]]:
     with warnings.catch_warnings(action="ignore"):
-        try:
-            tree = ast.parse(text)
-        except SyntaxError as error:
-            return [(error.lineno or 1, "syntax-error", "this file does not parse")]
+        tree = ast.parse(text)
     found = set()
     module = Scope(tree, own_nodes(tree), None)
     scopes = [module]
