@@ -43,6 +43,7 @@ def plant(
     *,
     plants: int | Literal["all"] = PlantOptions.plants,
     controls: int = PlantOptions.controls,
+    plants_per_file: int | None = None,
     classes: str | Iterable[str] = (),
     pack: Place | Iterable[Place] = PlantOptions.pack,
     seed: str | int | None = None,

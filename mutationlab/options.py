@@ -70,6 +70,9 @@ class PlantOptions(KeyOptions, SourceOptions):
     controls: int = option(
         2, "N", "clean files beside each planted one (default 2)", values.whole, on_resume=FIXED
     )
+    plants_per_file: int | None = option(
+        None, "N", "plant at most this many defects in one file", values.positive, on_resume=FIXED
+    )
     seed: str | None = option(
         None, "WORD", "plant reproducibly; anyone with the word can rebuild the key"
     )

@@ -70,7 +70,9 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
         alone = {site.path: read(site.path)}
         return site if sound and _pair(job, site, alone, batch_size) else None
 
-    sites = _counted(job, spread(scan.sites, job.secret, picked), len(scan.sites))
+    sites = _counted(
+        job, spread(scan.sites, job.secret, picked, job.options.plants_per_file), len(scan.sites)
+    )
     labels: Mapping[Site, str] = {}
     if job.options.verify:
         task = verify.Verification(
@@ -129,7 +131,7 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
         seen.add(edit)
         return replace(pairs.of_change(site, changes), origin=commit.id, labels=_labels(commit))
 
-    made = spread([site for site, _ in found], job.secret, picked)
+    made = spread([site for site, _ in found], job.secret, picked, job.options.plants_per_file)
     return list(itertools.islice(_counted(job, made, len(found)), job.options.most_plants))
 
 

@@ -12,13 +12,16 @@ Made = TypeVar("Made")
 
 
 def spread(
-    sites: Sequence[Site], secret: Secret, make: Callable[[int], Made | None]
+    sites: Sequence[Site],
+    secret: Secret,
+    make: Callable[[int], Made | None],
+    most_in_a_file: int | None = None,
 ) -> Iterator[Made]:
     """Yield `make(index)` for site after site. A site that it refuses costs its class no turn.
 
     Each class has a turn in the first round, and then in the share of the rounds that it weighs.
     """
-    supply = _Supply(sites, secret, make)
+    supply = _Supply(sites, secret, make, most_in_a_file)
     weights = {site.defect: site.weight for site in sites}
     classes = sorted(weights, key=lambda defect: secret.rank("class", defect))
     planted: Counter[str] = Counter()
@@ -53,9 +56,13 @@ class _Supply(Generic[Made]):
     """The sites that are left, in one queue for each class and direction."""
 
     def __init__(
-        self, sites: Sequence[Site], secret: Secret, make: Callable[[int], Made | None]
+        self,
+        sites: Sequence[Site],
+        secret: Secret,
+        make: Callable[[int], Made | None],
+        most_in_a_file: int | None,
     ) -> None:
-        self._sites, self._make = sites, make
+        self._sites, self._make, self._most_in_a_file = sites, make, most_in_a_file
         self._queues: dict[str, dict[Direction, list[_Waiting]]] = {}
         self._plants_in_file: Counter[str] = Counter()
         self._taken: Counter[tuple[str, Direction]] = Counter()
@@ -70,9 +77,11 @@ class _Supply(Generic[Made]):
     def take(self, defect: str, balanced: bool) -> Made | None:
         """Plant the class in the file that has the fewest plants so far."""
         while queues := self._open_queues(defect, balanced):
-            position = heapq.heappop(min(queues, key=self._first_of)).position
-            if (made := self._make(position)) is not None:
-                site = self._sites[position]
+            first = heapq.heappop(min(queues, key=self._first_of))
+            if first.plants_in_file == self._most_in_a_file:
+                continue
+            if (made := self._make(first.position)) is not None:
+                site = self._sites[first.position]
                 self._plants_in_file[site.path] += 1
                 self._taken[defect, site.direction] += 1
                 return made

@@ -335,3 +335,12 @@ def test_size_does_not_point_to_the_plant(tmp_path):
         }
         largest.append(max(sizes, key=sizes.get) == plant["path"])
     assert sum(largest) <= 0.45 * len(largest)
+
+
+def test_plants_per_file(tmp_path):
+    run = planted(tmp_path, files=6, plants_per_file=1)
+    assert set(Counter(plant["path"] for plant in plants(run)).values()) == {1}
+    assert Counter(plant["class"] for plant in plants(run)) == {
+        "broad-except": 3,
+        "off-by-one-slice": 3,
+    }
