@@ -41,7 +41,7 @@ def plant(
     sources: Place | Iterable[Place],
     out: Place,
     *,
-    plants: int | Literal["all"] = PlantOptions.plants,
+    plants: int | Literal["all", "auto"] = PlantOptions.plants,
     controls: int = PlantOptions.controls,
     plants_per_file: int | None = None,
     classes: str | Iterable[str] = (),
@@ -56,6 +56,7 @@ def plant(
     change_size: int = PlantOptions.change_size,
     commits: str | None = None,
     fixes: str | None = None,
+    replay: str | None = None,
     context: bool = False,
     verify: str | None = None,
     keep: Literal["killed", "survived"] | None = None,
@@ -64,6 +65,7 @@ def plant(
 ) -> Path:
     """Plant and seal a run, and return its folder. `jobs` and `executor` serve `verify`."""
     jobs = jobs or None  # 0 leaves the choice to us.
+    plants = "all" if plants is None else plants
     options = PlantOptions.from_keywords(locals())
     places = [sources] if isinstance(sources, str | os.PathLike) else sources
     pipeline.plant(

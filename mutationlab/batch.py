@@ -1,6 +1,6 @@
 """All that a reviewer may know: the batch that it gets, and the findings that it gives back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -10,12 +10,14 @@ class Batch:
     """The files of one review, by relative path.
 
     In pull-request mode `diff` is the change, and `files` are its new side. `context` holds the
-    rest of the project when the run was planted with it.
+    rest of the project when the run was planted with it. `sources` are those of `files` that
+    are code in the run's languages, since a commit may also change a changelog or a lock file.
     """
 
     files: Mapping[str, str]
     diff: str | None = None
     context: Mapping[str, str] = field(default_factory=dict)
+    sources: Sequence[str] = field(default=(), kw_only=True, compare=False)
 
 
 @dataclass(frozen=True)

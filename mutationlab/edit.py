@@ -44,7 +44,9 @@ class Edit:
 
     @property
     def is_one_line(self) -> bool:
-        return len(self.hunks) == 1 and self.hunks[0].is_one_line
+        """Whether one line of code takes the place of another."""
+        is_swap = len(self.hunks) == 1 and self.hunks[0].is_one_line
+        return is_swap and self.lines == self.twin_lines == (self.hunks[0].twin.start,)
 
     @property
     def is_too_wide(self) -> bool:

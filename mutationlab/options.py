@@ -35,7 +35,7 @@ class KeyOptions(Options):
 class SourceOptions(SpeedOptions):
     heading = "what may be planted"
     pack: Sequence[str] = option(
-        ("core",),
+        (),
         "A,B",
         "all the packs to use: core (default), extended, or folders",
         values.names,
@@ -51,19 +51,31 @@ class SourceOptions(SpeedOptions):
     exclude: Sequence[str] = option(
         (), "GLOB", "leave out the paths that match; repeats", form=Form.MANY, on_resume=FIXED
     )
+    replay: str | None = option(
+        None, "RANGE", "real bugs, in the commits that brought them in", on_resume=FIXED
+    )
     root: Path | None = option(None, "DIR", "the folder that paths are relative to", values.path)
     max_file_lines: int | None = option(
         None, "N", "skip longer files", values.positive, on_resume=FIXED
     )
 
+    def __post_init__(self) -> None:
+        if not self.pack and (self.classes or not self.has_own_cases):
+            object.__setattr__(self, "pack", ("core",))
+
+    @property
+    def has_own_cases(self) -> bool:
+        """If so, packs are planted only when asked for, and every case is planted by default."""
+        return self.replay is not None
+
 
 @dataclass(frozen=True)
 class PlantOptions(KeyOptions, SourceOptions):
     heading = "planting"
-    plants: int | Literal["all"] = option(
-        100,
+    plants: int | Literal["all", "auto"] = option(
+        "auto",
         "N",
-        "how many defects to plant, or all (default 100)",
+        "how many defects to plant, or all (default 100, and all with --replay)",
         values.count_or_all,
         on_resume=FIXED,
     )
@@ -109,6 +121,13 @@ class PlantOptions(KeyOptions, SourceOptions):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.plants == "auto":
+            object.__setattr__(self, "plants", "all" if self.has_own_cases else 100)
+        if self.replay is not None:
+            object.__setattr__(self, "mode", "pr")
+        if self.verify and not self.pack:
+            raise MutationLabError("--verify tests today's code, so it has no use for --replay")
         if self.verify is not None and not self.verify.strip():
             raise MutationLabError("--verify needs a command")
         if self.verify and self.plants == 0:
@@ -119,13 +138,13 @@ class PlantOptions(KeyOptions, SourceOptions):
             raise MutationLabError("--commits needs --mode pr")
         if self.verify and self.commits:
             raise MutationLabError("--verify tests today's code, so it cannot go with --commits")
-        if self.plants == 0 and not self.fixes:
+        if self.plants == 0 and not (self.fixes or self.replay):
             raise MutationLabError("--plants is 1 or more, or 0 beside --fixes")
 
     @property
     def most_plants(self) -> int | None:
         """None is no limit."""
-        return None if self.plants == "all" else self.plants
+        return self.plants if isinstance(self.plants, int) else None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import mutationlab
 LAYERS = [
     *("cli", "api", "graders", "reports", "analysis", "scoring", "runner", "reviewers"),
     *("planting", "origins", "syntax", "proving", "python", "project"),
-    *("store", "llm", "options", "edit", "system", "batch", "errors"),
+    *("store", "llm", "options", "edit", "languages", "system", "batch", "errors"),
 ]
 KNOW_THE_ANSWERS = (
     *("mutationlab.store.key", "mutationlab.store.secret", "mutationlab.planting"),

@@ -36,6 +36,7 @@ class ReviewerMetrics(Score):
     stability: float | None
     mean_over_classes: float | None
     by_class: Mapping[str, Slice]
+    by_language: Mapping[str, Slice]
     by_size: Mapping[str, Slice]
     by_tests: Mapping[str, Slice]
     real_bugs: Score | None
@@ -70,6 +71,7 @@ class Metrics:
     real_bugs: int
     struck: int
     ruled_right: int
+    not_covered: Mapping[str, int]
     reviewers: Mapping[str, ReviewerMetrics]
     caveat: str | None
 

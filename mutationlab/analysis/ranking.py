@@ -71,6 +71,7 @@ def result_of(
         real_bugs=real,
         struck=len(run.rulings.struck),
         ruled_right=sum(map(len, run.rulings.right.values())),
+        not_covered=run.key.not_covered,
         reviewers={card.name: card.metrics for card in cards},
         caveat=CAVEAT if any(card.is_bundled for card in cards) else None,
     )

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice, rounded
+from mutationlab.languages import language_name
 from mutationlab.scoring.evidence import Reviews
 from mutationlab.scoring.noise import Noise, noise_of
 from mutationlab.scoring.outcomes import Outcome, outcomes
@@ -80,8 +81,10 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     planted = [row for row in rows if not run.plants[row.plant].real]
     real = [row for row in rows if run.plants[row.plant].real]
 
-    def split(by: Callable[[Plant], str | None], order: Iterable[str]) -> dict[str, Slice]:
-        groups = _grouped(planted, lambda row: by(run.plants[row.plant]))
+    def split(
+        by: Callable[[Plant], str | None], order: Iterable[str], among: Sequence[Outcome] = planted
+    ) -> dict[str, Slice]:
+        groups = _grouped(among, lambda row: by(run.plants[row.plant]))
         return {str(name): _slice(groups[name]) for name in order if name in groups}
 
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
@@ -98,6 +101,7 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         stability=_stability(planted or real),
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
         by_class=by_class,
+        by_language=split(lambda p: language_name(p.path), run.key.languages, planted or real),
         by_size=split(lambda p: SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], SIZES),
         by_tests=split(lambda plant: plant.tests, SuiteLabel),
         real_bugs=_score(run, real) if real else None,

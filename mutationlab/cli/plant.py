@@ -6,9 +6,11 @@ from pathlib import Path
 
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console, warn
+from mutationlab.languages import PYTHON
 from mutationlab.options import PlantOptions
 from mutationlab.origins.job import Request
 from mutationlab.planting import pipeline
+from mutationlab.reports import sentences
 from mutationlab.reports.text import plain
 from mutationlab.system.words import count
 
@@ -26,8 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    carry_out(request(args, config.load(args.config)))
-    print(plain(f"Next: mutationlab review {args.out} --reviewer rules"))
+    planted = carry_out(request(args, config.load(args.config)))
+    python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
+    print(plain(f"Next: mutationlab review {args.out} --reviewer {'rules' if python else 'SPEC'}"))
     return 0
 
 
@@ -57,5 +60,7 @@ def carry_out(wanted: Request) -> pipeline.Planted:
     ):
         if counts:
             print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
+    if planted.key.not_covered:
+        print(sentences.not_covered(planted.key.not_covered, wanted.options.replay is not None))
     print(f"Seal: {planted.seal}", flush=True)
     return planted

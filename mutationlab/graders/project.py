@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from mutationlab.graders.submissions import SubmissionFiles
-from mutationlab.project.languages import PYTHON, is_test, is_test_file
+from mutationlab.languages import PYTHON, is_test, is_test_file
 from mutationlab.project.limits import MAX_BYTES, Unusable
 from mutationlab.python.parsing import compile_warnings, parse
 from mutationlab.python.source import Source

@@ -3,17 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
-from pathlib import Path
 
 from mutationlab.edit import Site
+from mutationlab.languages import PYTHON
 from mutationlab.origins.job import Job
-from mutationlab.project import context, diffs, history
-from mutationlab.project.diffs import FileChange
+from mutationlab.project import history
+from mutationlab.project.changes import is_shown
 from mutationlab.project.discover import is_generated
-from mutationlab.project.history import Commit, Touched
-from mutationlab.project.limits import MAX_BYTES
-from mutationlab.store.folder import holds_secret
+from mutationlab.project.history import Commit
 from mutationlab.system import sourcetext
 from mutationlab.system.files import scratch_folder
 from mutationlab.system.git import blobs
@@ -50,7 +47,7 @@ def _sites(job: Job, commits: Sequence[Commit]) -> list[tuple[Site, Commit]]:
         for commit in commits
         for file in commit.files
         if file.new_path and job.selection.wants(file.new_path) and file.counts and file.counts[0]
-        if _is_shown(file)
+        if is_shown(file) and PYTHON.has(file.new_path)
     ]
     with scratch_folder() as folder:
         names = []
@@ -80,30 +77,3 @@ def _is_among(site: Site, gained: Counter[str]) -> bool:
 
 def _counted(data: bytes) -> Counter[str]:
     return Counter(sourcetext.lines(sourcetext.decode(data)))
-
-
-def _is_shown(file: Touched) -> bool:
-    paths = [path for path in (file.old_path, file.new_path) if path]
-    return bool(paths) and file.counts is not None and all(map(context.may_show, paths))
-
-
-@lru_cache(maxsize=64)
-def changes_of(root: Path, commit: Commit) -> list[FileChange]:
-    """The commit as it was made, less binary, huge and private files, links and submodules."""
-    changes = []
-    paths = set(context.outside_runs(file.new_path or file.old_path or "" for file in commit.files))
-    for file in filter(_is_shown, commit.files):
-        sides = ((file.old_path, file.old_blob), (file.new_path, file.new_blob))
-        old, new = (next(blobs(root, [blob])) if path else b"" for path, blob in sides)
-        private = (
-            holds_secret(old) or holds_secret(new) or (file.new_path or file.old_path) not in paths
-        )
-        if not private and max(len(old), len(new)) <= MAX_BYTES:
-            old, new = (
-                context.without_settings(file.new_path or file.old_path or "", data)
-                for data in (old, new)
-            )
-            changes.append(
-                FileChange(file.old_path, file.new_path, old, new, *diffs.as_git_sees(old, new))
-            )
-    return changes

@@ -1,16 +1,14 @@
-"""Pick the sites, and put each into a batch with its controls or its change."""
+"""Pick the sites of defect classes, and put each into a batch with its controls or its change."""
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import TypeVar
 
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
-from mutationlab.origins import commits
-from mutationlab.origins.fixes import Fix
 from mutationlab.origins.job import Job
 from mutationlab.origins.scan import Scan
 from mutationlab.planting import made_up_change, pairs
@@ -18,15 +16,13 @@ from mutationlab.planting.controls import Controls, Likeness
 from mutationlab.planting.pairs import Pair
 from mutationlab.planting.plan import beside_key
 from mutationlab.planting.spread import spread
-from mutationlab.project import copies, history
-from mutationlab.project.discover import is_generated
+from mutationlab.project import copies
+from mutationlab.project.changes import changes_of
 from mutationlab.project.history import Commit
-from mutationlab.project.limits import MAX_BYTES, Unusable
+from mutationlab.project.limits import Unusable
 from mutationlab.proving import verify
-from mutationlab.python.parsing import compile_warnings, parse
-from mutationlab.system import sourcetext
+from mutationlab.python.parsing import compile_warnings
 from mutationlab.system.files import sha256
-from mutationlab.system.git import blobs
 
 Read = Callable[[str], bytes]
 Item = TypeVar("Item")
@@ -93,9 +89,7 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
     )
     # The largest files first: no control can outdo them, so the others must make up for that.
     chosen.sort(key=lambda site: -sizes[site.path])
-    made = [
-        _with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen
-    ]
+    made = [with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen]
     if controls.had_to_copy:
         job.progress.note(
             "for want of other files, some controls are near copies of the planted file, "
@@ -113,11 +107,7 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
 
     def picked(index: int) -> Pair | None:
         site, commit = found[index]
-        changes = [
-            c
-            for c in commits.changes_of(job.root, commit)
-            if not job.is_config(c.new_path or c.old_path)
-        ]
+        changes = [c for c in changes_of(job.root, commit) if not job.is_config(c.path)]
         data = next((change.new for change in changes if change.new_path == site.path), None)
         edit = (site.path, site.edit, data)  # A cherry-pick repeats a commit.
         if data is None or edit in seen or not compiler.accepts(site, data):
@@ -129,54 +119,19 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
         if not pairs.hides(site, changes):
             return None
         seen.add(edit)
-        return replace(pairs.of_change(site, changes), origin=commit.id, labels=_labels(commit))
+        return replace(
+            pairs.of_change(site, changes), origin=commit.id, labels=commit_labels(commit)
+        )
 
     made = spread([site for site, _ in found], job.secret, picked, job.options.plants_per_file)
     return list(itertools.islice(_counted(job, made, len(found)), job.options.most_plants))
 
 
-def from_fixes(job: Job, fixes: Sequence[Fix], planted: Collection[str]) -> list[Pair]:
-    """Controls come from the parent, since the fix's own test and changelog describe the bug."""
-    elsewhere = dict.fromkeys([*planted, *(fix.site.path for fix in fixes)], 0)
-    made, ranks = [], Counter[int]()
-    for done, fix in enumerate(fixes, 1):
-        parent = fix.commit.parents[0]
-        tree = history.listing(job.root, parent)
-        sizes = {
-            p: size for p, (_, size) in tree.items() if job.selection.wants(p) and size <= MAX_BYTES
-        }
-        sizes[fix.site.path] = len(fix.fixed)
-        batch_size = min(job.options.controls + 1, len(sizes))
-        read = cache(partial(_at_parent, job, fix, tree))
-        plants = elsewhere | {fix.site.path: 1}
-        controls = Controls(sizes, plants, job.options.controls, job.secret, ranks)
-        if pair := _with_controls(
-            job, fix.site, read, controls, batch_size, partial(_is_source, job)
-        ):
-            made.append(replace(pair, origin=parent, labels=_labels(fix.commit)))
-        job.progress.step("placing real bugs", done, len(fixes))
-    return made
-
-
-def _labels(commit: Commit) -> dict[str, str]:
+def commit_labels(commit: Commit) -> dict[str, str]:
     return {"commit": commit.id, "subject": commit.subject[:200]}
 
 
-def _at_parent(job: Job, fix: Fix, tree: Mapping[str, tuple[str, int]], path: str) -> bytes:
-    return fix.fixed if path == fix.site.path else next(blobs(job.root, [tree[path][0]]))
-
-
-def _is_source(job: Job, data: bytes) -> bool:
-    try:
-        parse("", data)
-    except Unusable:
-        return False
-    return not is_generated(data) and sourcetext.count_lines(data) <= (
-        job.options.max_file_lines or MAX_BYTES
-    )
-
-
-def _with_controls(
+def with_controls(
     job: Job,
     site: Site,
     read: Read,

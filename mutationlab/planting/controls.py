@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum, auto
 
-from mutationlab.project.languages import language_of
+from mutationlab.languages import language_of
 from mutationlab.store.secret import Secret
 from mutationlab.system.words import half_doublings, shared_start
 

@@ -28,6 +28,7 @@ class Pair:
     changes: Sequence[FileChange] = ()  # The twin's, in pull-request mode.
     origin: str | None = None  # The commit whose tree surrounds it. None is the working tree.
     labels: Mapping[str, str] = field(default_factory=dict)  # More fields for the key.
+    committed: FileChange | None = None  # The planted file's change, where the history has it.
 
     def twin(self) -> Side:
         return Side(self.clean, self.changes)
@@ -36,7 +37,10 @@ class Pair:
         """Made on demand, so that a run's planted files are never all in memory."""
         site = self.site
         files = {**self.clean.files, site.path: site.plant(self.clean.files[site.path])}
-        changes = [_planted(site, c) if c.new_path == site.path else c for c in self.changes]
+        changes = [
+            self.committed or _planted(site, change) if change.new_path == site.path else change
+            for change in self.changes
+        ]
         diff = diffs.render(changes) if changes else None
         return Side(replace(self.clean, files=files, diff=diff), changes)
 

@@ -1,23 +1,25 @@
 """Give pairs their ids, write the batches, and seal the key."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mutationlab.origins import fixes
+from mutationlab.languages import is_code, language_name
+from mutationlab.origins import repairs
 from mutationlab.origins.job import Job
 from mutationlab.planting.pairs import Pair, Side
 from mutationlab.project import context, history
-from mutationlab.project.languages import is_code
 from mutationlab.store import batches
-from mutationlab.store.batches import BatchBytes, BatchHashes
-from mutationlab.store.folder import Manifest, write_manifest
+from mutationlab.store.batches import BatchHashes
+from mutationlab.store.folder import write_manifest
 from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
-from mutationlab.system.files import sha256
 from mutationlab.system.words import count
 
 
-def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> None:
+def write_run(
+    job: Job, pairs: Sequence[Pair], known_bugs: Mapping[str, set[int]], lines: Mapping[str, int]
+) -> None:
+    """`lines` are those of the sources, by language."""
     out, options = job.request.out, job.options
     batches.remove_batches(out)  # What an interrupted try left.
     contexts: dict[str, Mapping[str, str]] = {}
@@ -46,7 +48,9 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
     if contexts:
         batches.write_index(out, {batch: str(each.context) for batch, each in hashes.items()})
     stories = {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
-    stories[REAL_BUG] = fixes.STORY
+    stories[REAL_BUG] = repairs.STORY
+    shown = {digest for batch in hashes.values() for digest in batch.files.values()}
+    covered = {language_name(plant.path) for plant in plants}
     key = Key(
         salt=job.secret.rank("salt"),
         mode=options.mode,
@@ -56,10 +60,11 @@ def write_run(job: Job, pairs: Sequence[Pair], mined: Sequence[fixes.Fix]) -> No
         classes={plant.defect: stories[plant.defect] for plant in plants},
         added=added,
         contexts=contexts,
-        repaired=_repaired((make().shown for make in makers.values()), mined) if mined else {},
+        repaired={digest: sorted(known_bugs[digest]) for digest in shown & known_bugs.keys()},
+        not_covered={name: size for name, size in lines.items() if name not in covered},
     )
     seal = write_key(key_path(out, options.key), key)
-    write_manifest(out, Manifest(seal, tuple(sorted(makers)), options.mode, key.format))
+    write_manifest(out, key.manifest(seal))
 
 
 def _place(pair: Pair) -> tuple[str, int, str, str]:
@@ -90,12 +95,3 @@ def _with_contexts(
         placed += [replace(pair, clean=replace(pair.clean, context_id=name)) for pair in group]
         job.progress.step("writing context", done, len(groups))
     return placed
-
-
-def _repaired(contents: Iterable[BatchBytes], mined: Sequence[fixes.Fix]) -> dict[str, list[int]]:
-    found = {}
-    for batch in contents:
-        for path, data in batch.files.items():
-            if lines := fixes.still_unfixed(path, data, mined):
-                found[sha256(data)] = lines
-    return found

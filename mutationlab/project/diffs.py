@@ -23,6 +23,10 @@ class FileChange:
     removed: frozenset[int]
     added: frozenset[int]
 
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path or ""
+
     def is_consistent(self) -> bool:
         """Whether the lines that it neither removes nor adds are the same on both sides."""
         old = [line for n, line in enumerate(split(self.old), 1) if n not in self.removed]
@@ -34,8 +38,16 @@ def split(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
+def change_between(
+    old_path: str | None, new_path: str | None, old: bytes, new: bytes
+) -> FileChange:
+    return FileChange(old_path, new_path, old, new, *as_git_sees(old, new))
+
+
 def as_git_sees(old: bytes, new: bytes) -> tuple[frozenset[int], frozenset[int]]:
     """The removed and the added line numbers."""
+    if not old or not new:
+        return frozenset(range(1, len(split(old)) + 1)), frozenset(range(1, len(split(new)) + 1))
     with scratch_folder() as folder:
         write_tree(folder, {"old": old, "new": new})
         words = ("-c", "core.attributesFile=", "diff", "--no-index", "--text", "old", "new")

@@ -1,27 +1,39 @@
 """Which of the user's files are sources."""
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import (
+    LANGUAGES,
+    PACKAGE_FILE,
+    PYTHON,
+    is_code,
+    is_copied,
+    is_test,
+    language_of,
+)
 from mutationlab.project import walk
 from mutationlab.project.ignores import can_read_ignores
-from mutationlab.project.languages import PACKAGE_FILE, PYTHON, is_test
+from mutationlab.project.limits import MAX_BYTES
 from mutationlab.store.folder import is_run
 from mutationlab.system.files import has, real
 from mutationlab.system.progress import Progress
+from mutationlab.system.sourcetext import count_lines
 
 # A header that says so of the file itself, and not one that only speaks of generated things.
 _GENERATED = re.compile(
-    rb"""(?m)^\W*(\#|"{3}|'{3})\W*(\w+: )?("""
+    rb"""(?m)^\W*(\#|//|\*|"{3}|'{3})\W*(\w+: )?("""
     rb"(this|the) (file|code|module) (is|was|has been) [\w -]{0,20}generated"
     rb"|this is an? [\w -]{0,20}generated|(auto-?|automatically |machine-)generated"
     rb"|(code |file )?generated( (by|from|with|using|auto|file|code)|\W*$|[.,:]))"
-    rb"|^\W*\#.*@generated|(^|[#.,;:!-])\W*do not edit"
+    rb"|^\W*(\#|//|\*).*@generated|(^|[#.,;:!-])\W*do not edit"
 )
 
 
@@ -33,8 +45,8 @@ class Selection:
     exclude: tuple[str, ...]
 
     def wants(self, path: str) -> bool:
-        """By name alone. What the user named is never left out by a default."""
-        if not PYTHON.has(path) or matches(path, self.exclude):
+        """By name alone, in any language. What the user named is never left out by a default."""
+        if not is_code(path) or matches(path, self.exclude):
             return False
         if self.include and not matches(path, self.include):
             return False
@@ -47,7 +59,9 @@ class Selection:
         if any(part[0] == "." or walk.is_foreign_name(part) for part in rest.split("/")):
             return False
         asked = matches(path, [pattern for pattern in self.include if "test" in pattern])
-        return (asked or not is_test(rest)) and not rest.endswith(PYTHON.generated)
+        language = language_of(rest)
+        is_generated = language is not None and rest.endswith(language.generated)
+        return (asked or not is_test(rest)) and not is_generated
 
 
 def is_generated(data: bytes) -> bool:
@@ -111,41 +125,69 @@ def _default_root(places: list[Path]) -> Path:
     return next((f for f in (common, *common.parents) if not has(f, PACKAGE_FILE)), common)
 
 
-def find(selection: Selection, progress: Progress) -> tuple[list[str], list[tuple[str, str]]]:
-    """The sources' paths, and what had to be skipped, with the reasons."""
-    root, paths, skipped = selection.root, set(), set()
-    if not can_read_ignores(root):
+@dataclass(frozen=True)
+class SourceTree:
+    python: list[str] = field(default_factory=list)  # The files that defect classes can read.
+    other: list[str] = field(default_factory=list)  # Code in the other languages.
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # Paths and reasons.
+
+
+def find(selection: Selection, progress: Progress) -> SourceTree:
+    if not can_read_ignores(selection.root):
         progress.note("note: git is not on PATH, so the files that it ignores are not left out")
+    found = SourceTree()
+    for path, problem in sorted(set(_candidates(selection)), key=lambda each: each[0]):
+        if problem:
+            found.skipped.append((path, problem))
+        elif PYTHON.has(path):
+            found.python.append(path)
+        elif not is_copied(path):
+            found.other.append(path)
+    return found
 
-    def enter(folder: walk.Entry) -> bool:
-        hidden = folder.path.rpartition("/")[2].startswith(".")
-        return not (hidden or folder.ignored or matches(folder.path, selection.exclude))
 
+def lines_by_language(root: Path, paths: Iterable[str]) -> Counter[str]:
+    lines: Counter[str] = Counter()
+    for path in paths:
+        with contextlib.suppress(OSError), (root / path).open("rb") as file:
+            if language := language_of(path):
+                lines[language.name] += count_lines(file.read(MAX_BYTES))
+    return +lines
+
+
+def _candidates(selection: Selection) -> Iterator[tuple[str, str | None]]:
+    """Each source, with the reason to skip it if there is one."""
     for source in selection.sources:
-        if (root / source).is_dir():
-            for entry in walk.walk(root, root / source, enter, PYTHON.suffixes):
-                if entry.ignored:
-                    continue
-                wanted = selection.wants(entry.path)
-                if entry.problem and (wanted or _may_hold_sources(selection, entry.path)):
-                    skipped.add((entry.path, entry.problem))
-                elif wanted and _starts_generated(root / entry.path):
-                    skipped.add((entry.path, "its header says that it is generated"))
-                elif wanted:
-                    paths.add(entry.path)
-        elif not (root / source).is_file():
-            skipped.add((source, "not a regular file"))
-        elif not PYTHON.has(source):
-            skipped.add((source, "not a Python file"))
+        if (selection.root / source).is_dir():
+            yield from _in_folder(selection, selection.root / source)
+        elif not (selection.root / source).is_file():
+            yield source, "not a regular file"
+        elif not is_code(source):
+            yield source, "not code, by its suffix"
         elif selection.wants(source):
-            paths.add(source)
-    return sorted(paths), sorted(skipped)
+            yield source, None
 
 
-def _may_hold_sources(selection: Selection, path: str) -> bool:
-    return not os.path.isfile(selection.root / path) and selection.wants(
-        f"{path}/any{PYTHON.suffixes[0]}"
-    )
+def _in_folder(selection: Selection, folder: Path) -> Iterator[tuple[str, str | None]]:
+    def enter(entry: walk.Entry) -> bool:
+        hidden = entry.path.rpartition("/")[2].startswith(".")
+        return not (hidden or entry.ignored or matches(entry.path, selection.exclude))
+
+    root = selection.root
+    suffixes = tuple(suffix for language in LANGUAGES for suffix in language.suffixes)
+    for entry in walk.walk(root, folder, enter, suffixes):
+        if entry.ignored:
+            continue
+        if entry.problem:
+            inside = f"{entry.path}/any{PYTHON.suffixes[0]}"
+            may_hold_sources = not os.path.isfile(root / entry.path) and selection.wants(inside)
+            if may_hold_sources or selection.wants(entry.path):
+                yield entry.path, entry.problem
+        elif selection.wants(entry.path):
+            if not _starts_generated(root / entry.path):
+                yield entry.path, None
+            elif PYTHON.has(entry.path):
+                yield entry.path, "its header says that it is generated"
 
 
 def _starts_generated(path: Path) -> bool:

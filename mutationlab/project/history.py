@@ -1,14 +1,17 @@
 """Read a project's commits. Nothing here touches the working tree or the index."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project import context, walk
-from mutationlab.project.languages import PACKAGE_FILE
+from mutationlab.project.ignores import is_in_repository
 from mutationlab.store.batches import Files
+from mutationlab.system.files import has
 from mutationlab.system.git import blobs, git
 from mutationlab.system.process import find_program
 
@@ -31,6 +34,10 @@ class Touched:
     new_blob: str
     counts: tuple[int, int] | None  # Lines added and removed. None for a binary file.
 
+    @property
+    def path(self) -> str:
+        return self.new_path or self.old_path or ""
+
 
 @dataclass(frozen=True)
 class Commit:
@@ -45,10 +52,13 @@ class Commit:
 
 
 def commit_ids(root: Path, revisions: str) -> list[str]:
+    """Newest first."""
     find_program("git", "reading the history")
     words = revisions.split()
     if not words or any(word.startswith("-") for word in words):
         raise MutationLabError(f"{revisions!r} is no range of commits; try HEAD or v1.0..HEAD")
+    if not is_in_repository(root) and not has(root, "HEAD"):
+        raise MutationLabError(f"{root}: is in no git repository, so it has no history to read")
     ids = git(root, "rev-list", *words, "--").decode().split()
     if not ids:
         raise MutationLabError(f"{root}: the range {revisions} holds no commit")
@@ -61,35 +71,87 @@ def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     A merge only repeats the commits that it merges. The oldest commits of a shallow clone look as
     if they added every file.
     """
-    shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
-    cut = set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
+    cut = _shallow_ends(root)
     asked = "".join(f"{name}\n" for name in ids if name not in cut).encode()
     out = git(root, *_LOG, "--no-walk=unsorted", "--stdin", stdin=asked) if asked else b""
     commits = [commit for commit in _parsed(out) if len(commit.parents) < 2]
     return commits, len(ids) - len(commits)
 
 
+def lineage(root: Path, revisions: str) -> dict[str, list[str]]:
+    """The parents of the range's commits and of all before them. Children come first."""
+    ends = git(root, "rev-parse", *revisions.split(), "--").decode().split()
+    tips = [end for end in ends if not end.startswith(("^", "-"))]
+    rows = git(root, "rev-list", "--date-order", "--parents", *tips, "--").decode().splitlines()
+    return {name: parents for name, *parents in map(str.split, rows)}
+
+
+def read_merges(root: Path, merges: Mapping[str, Sequence[str]]) -> dict[str, list[list[Touched]]]:
+    """For each merge, the files in which it differs from each of its parents."""
+    pairs = "".join(f"{name} {parent}\n" for name in merges for parent in merges[name])
+    words = ("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--relative")
+    tokens = _tokens(git(root, *words, "-M", stdin=pairs.encode()) if pairs else b"")
+    found: dict[str, list[list[Touched]]] = {}
+    while len(tokens) > 1:
+        name = tokens.pop().strip()
+        found.setdefault(name, []).append(_raw_files(tokens))
+    return found
+
+
+def reformatting_commits(root: Path, tip: str) -> set[str]:
+    """Those that the project lists in .git-blame-ignore-revs."""
+    listed = git(root, "cat-file", "blob", f"{tip}:.git-blame-ignore-revs", ok=(0, 128))
+    return set(re.findall(r"(?m)^\s*([0-9a-f]{40,64})\b", listed.decode(errors="replace")))
+
+
+def refuse_partial_clone(root: Path, revisions: str) -> None:
+    """git would fetch each missing file on its own, from the network."""
+    pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+    if git(root, "config", "--get-regexp", pattern, ok=(0, 1)):
+        objects = git(root, "rev-list", "--objects", "--missing=print", *revisions.split(), "--")
+        if b"\n?" in objects:
+            raise MutationLabError(
+                f"{root}: is a partial clone, which lacks old versions of its files; "
+                "clone it again without --filter"
+            )
+
+
+def _shallow_ends(root: Path) -> set[str]:
+    shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
+    return set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
+
+
+def _tokens(out: bytes) -> list[str]:
+    """Last first, to be popped."""
+    return out.decode("utf-8", "surrogateescape").split("\0")[::-1]
+
+
 def _parsed(out: bytes) -> Iterator[Commit]:
-    tokens = out.decode("utf-8", "surrogateescape").split("\0")[::-1]
+    tokens = _tokens(out)
     while len(tokens) > 2:
         name, *parents = tokens.pop().split()
-        message, sides = tokens.pop(), []
-        while tokens[-1].lstrip("\n").startswith(":"):
-            old_mode, new_mode, old, new, status = tokens.pop().lstrip("\n:").split()
-            old_path = tokens.pop()
-            new_path = tokens.pop() if status[0] in "RC" else old_path
-            paths = (
-                p if mode in _REGULAR else None
-                for p, mode in ((old_path, old_mode), (new_path, new_mode))
-            )
-            sides.append((next(paths), next(paths), old, new))
-        files = []
-        for side in sides:
-            plus, minus, path = tokens.pop().split("\t", 2)
-            if not path:  # A rename's two paths follow.
-                del tokens[-2:]
-            files.append(Touched(*side, None if plus == "-" else (int(plus), int(minus))))
-        yield Commit(name, tuple(parents), message.encode(errors="replace").decode(), tuple(files))
+        message = tokens.pop().encode(errors="replace").decode()
+        files = [replace(file, counts=_counts(tokens)) for file in _raw_files(tokens)]
+        yield Commit(name, tuple(parents), message, tuple(files))
+
+
+def _raw_files(tokens: list[str]) -> list[Touched]:
+    files = []
+    while tokens[-1].lstrip("\n").startswith(":"):
+        old_mode, new_mode, old_blob, new_blob, status = tokens.pop().lstrip("\n:").split()
+        old_name = tokens.pop()
+        new_name = tokens.pop() if status[0] in "RC" else old_name
+        old_path = old_name if old_mode in _REGULAR else None
+        new_path = new_name if new_mode in _REGULAR else None
+        files.append(Touched(old_path, new_path, old_blob, new_blob, None))
+    return files
+
+
+def _counts(tokens: list[str]) -> tuple[int, int] | None:
+    plus, minus, path = tokens.pop().split("\t", 2)
+    if not path:  # A rename's two paths follow.
+        del tokens[-2:]
+    return None if plus == "-" else (int(plus), int(minus))
 
 
 def listing(root: Path, commit: str) -> dict[str, tuple[str, int]]:

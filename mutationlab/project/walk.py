@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project.ignores import ignored_below, is_in_repository
-from mutationlab.project.languages import PACKAGE_FILE
 from mutationlab.store.folder import holds_run
 from mutationlab.system.files import has, real
 

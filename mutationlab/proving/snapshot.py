@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project import walk
-from mutationlab.project.languages import PACKAGE_FILE
 from mutationlab.python.import_roots import editable_roots, likely_roots
 from mutationlab.store.batches import Files
 from mutationlab.store.folder import holds_secret

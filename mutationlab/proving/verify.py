@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import is_code
 from mutationlab.options import PlantOptions
-from mutationlab.project.languages import is_code
 from mutationlab.proving import scratch_copy
 from mutationlab.proving.snapshot import Suite, snapshot
 from mutationlab.store.batches import Files, hashes

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_right
 
 from mutationlab.edit import Edit, edit_of, hunks_between
-from mutationlab.project.languages import PYTHON
+from mutationlab.languages import PYTHON
 from mutationlab.python.deletion import block_of
 from mutationlab.python.equivalence import keeps_the_tree
 from mutationlab.python.formatting import crosses_a_limit, keeps_line_length

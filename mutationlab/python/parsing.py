@@ -7,7 +7,7 @@ import tokenize
 import warnings
 from collections.abc import Iterator
 
-from mutationlab.project.limits import MAX_BYTES, TOO_LARGE, Unusable
+from mutationlab.project.limits import Unusable, check_lines
 from mutationlab.python.source import Source
 
 
@@ -30,13 +30,16 @@ def compile_warnings(data: bytes) -> int:
     return len(caught)
 
 
+def compiles(data: bytes) -> bool:
+    try:
+        compile_warnings(data)
+    except Unusable:
+        return False
+    return True
+
+
 def _decode(data: bytes) -> tuple[str, str]:
-    if len(data) > MAX_BYTES:
-        raise Unusable(TOO_LARGE)
-    if b"\0" in data:
-        raise Unusable("holds NUL bytes: it is binary, or UTF-16")
-    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-        raise Unusable("a lone CR ends a line, so tools disagree on its line numbers")
+    check_lines(data)
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
     except SyntaxError:

@@ -1,12 +1,13 @@
 """What the reports say in words: of a verdict, of a comparison, and of a whole run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.compare import Comparison
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.edit import Edit
+from mutationlab.languages import PYTHON
 from mutationlab.scoring.outcomes import Outcome, Shortfall
 from mutationlab.scoring.rule import Reason, Spray, Verdict
 from mutationlab.system.words import count
@@ -106,6 +107,15 @@ def _p(found: Comparison) -> str:
     return "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
 
 
+def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
+    """`lines` are those of each language in which nothing is planted."""
+    largest_first = sorted(lines, key=lambda name: (-lines[name], name))
+    sizes = ", ".join(f"{count(lines[name], 'line')} of {name}" for name in largest_first)
+    if replayed:
+        return f"Not covered: {sizes}. No bug was mined there."
+    return f"Not covered: {sizes}. Packs plant only in Python; --replay works in any language."
+
+
 def notes(result: ScoredRun) -> list[str]:
     """What a reader must know before trusting the ranking."""
     return [*(note for card in result.cards for note in _cautions(card)), *_limits(result)]
@@ -158,12 +168,18 @@ def _limits(result: ScoredRun) -> Iterator[str]:
     if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):
         yield (
             f"This set is too easy to tell good reviewers apart, with {_EASY:.2f} or more for "
-            f"{' and '.join(card.name for card in top)}. --pack extended and --mode pr are harder."
+            f"{' and '.join(card.name for card in top)}. Real bugs are harder: try --replay HEAD, "
+            "or have `mutationlab author` write plants that need another file."
         )
     if metrics.real_bugs:
-        yield (
-            "Real bugs are mined by heuristic and may be unfair. They stay out of the planted rate."
-        )
+        apart = " They stay out of the planted rate." if metrics.planted else ""
+        yield f"Real bugs are mined by heuristic and may be unfair.{apart}"
+    if metrics.not_covered:
+        yield not_covered(metrics.not_covered, any(plant.introduced for plant in run.key.plants))
+    unread = [name for name in run.key.languages if name != PYTHON.name]
+    for card in result.cards if unread else ():
+        if card.metrics.kind == "rules":
+            yield f"{card.name} reads only Python, so it misses every bug in {' and '.join(unread)}."
     if metrics.struck or metrics.ruled_right:
         yield (
             f"Rulings: {count(metrics.struck, 'plant')} struck, and "

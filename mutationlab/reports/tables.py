@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
+from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
 from mutationlab.scoring.noise import FlaggedLines
 from mutationlab.store.journal import Mark
@@ -94,7 +95,7 @@ def ranking(result: ScoredRun) -> Table:
 
 
 def splits(result: ScoredRun) -> list[Table]:
-    """The net catch rate by class, by batch size, and by what the project's tests say."""
+    """The net catch rate by class, language and batch size, and by what the project's tests say."""
     cards = result.cards
 
     def split(
@@ -127,6 +128,8 @@ def splits(result: ScoredRun) -> list[Table]:
         split("By batch size", lines, lambda metrics: metrics.by_size),
         split("By the project's tests", "tests", lambda metrics: metrics.by_tests, tests),
     ]
+    if result.run.key.languages != (PYTHON.name,):
+        found.insert(1, split("By language", "language", lambda metrics: metrics.by_language))
     return [table for table in found if table.rows]
 
 
@@ -192,6 +195,9 @@ def strays(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
 
 def origin(plant: Plant) -> str:
     """What else the key says of a plant."""
+    if plant.commit and plant.introduced:
+        brought_in = f"brought in by {plant.introduced[:10]}"
+        return f"{brought_in}, and fixed in {plant.commit[:10]}: {plant.subject}"
     if plant.commit:
         return f"{'fixed' if plant.real else 'added'} in {plant.commit[:10]}: {plant.subject}"
     return f"tests: {plant.tests}" if plant.tests else ""

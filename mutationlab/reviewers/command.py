@@ -8,7 +8,6 @@ from typing import Self
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
-from mutationlab.project.languages import is_code
 from mutationlab.reviewers import fingerprint, inputs, isolation, prompt
 from mutationlab.reviewers.caller import Caller, Surroundings
 from mutationlab.reviewers.replies import reread, semgrep
@@ -102,9 +101,7 @@ class CommandCaller(Caller):
         argv = [self.program]
         for word in self.words[1:]:
             if word == "{files}":
-                # A commit may also touch text files, which a linter would try to parse.
-                paths = filter(is_code, batch.files)
-                argv += [f"./{path}" if path[0] in "-@" else path for path in paths]
+                argv += [f"./{path}" if path[0] in "-@" else path for path in batch.sources]
             elif word in self.files and Path(word).as_posix() not in batch.files:
                 argv.append(self.files[word])
             else:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from mutationlab.project.languages import is_code
+from mutationlab.languages import is_code
 from mutationlab.reviewers.caller import Surroundings
 from mutationlab.store.batches import files_folder
 from mutationlab.store.folder import holds_secret

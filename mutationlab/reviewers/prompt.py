@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from mutationlab.batch import Batch
 from mutationlab.llm.calls import closed_object
-from mutationlab.project.languages import is_code
 from mutationlab.system import sourcetext
 
 INSTRUCTIONS = """\
-You are an experienced engineer reviewing Python code before it ships.
+You are an experienced engineer reviewing code before it ships.
 
 Report the places where the code will behave wrongly: where it does something other than what
 its names, messages, documentation or callers expect. Leave out style, naming, missing
@@ -46,10 +45,9 @@ def user(batch: Batch) -> str:
             "\n".join(_numbered_diff(batch.diff)),
             "The files after the change:",
         ]
-    for path, text in batch.files.items():
-        if is_code(path):  # For a commit's changelog or lock file, the diff is enough.
-            numbered = (_margin(n, line) for n, line in enumerate(sourcetext.lines(text), 1))
-            parts.append("\n".join([f"File: {path}", *numbered]))
+    for path in batch.sources:  # For a commit's changelog or lock file, the diff is enough.
+        lines = enumerate(sourcetext.lines(batch.files[path]), 1)
+        parts.append("\n".join([f"File: {path}", *(_margin(n, line) for n, line in lines)]))
     return "\n\n".join(parts) + "\n"
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from mutationlab.batch import Batch, Finding
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.project.languages import PYTHON
+from mutationlab.languages import PYTHON
 from mutationlab.reviewers import fingerprint, inputs
 from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.replies import shapes

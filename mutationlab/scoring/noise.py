@@ -65,22 +65,23 @@ class Noise:
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
     noise = Noise()
-    plants = {plant.batch: plant for plant in run.key.plants}
+    planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
+    for plant in run.key.plants:
+        planted.setdefault((plant.batch, plant.path), []).append(plant)
     for batch, repeat in itertools.product(run.key.batches, range(reviews.repeats)):
-        review, plant = reviews.of(batch, repeat), plants.get(batch)
+        review = reviews.of(batch, repeat)
         if review.error is not None:
             continue
-        planted_path = plant.path if plant else None
         files = run.key.batches[batch].files
         noise.lines_reviewed += run.sizes[batch]
-        noise.clean_files.update(file for file in files.items() if file[0] != planted_path)
+        noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
         noise.unplaced += len(review.unplaced)
         noise.spurious.add_loose(review.unplaced)
         noise.on_context.add_loose(review.on_context)
         for path, marks in review.files.items():
-            if plant and path == planted_path:
-                strays = _beside_the_plant(plant, marks, reviews.of(plant.twin, repeat), rule)
+            if plants := planted.get((batch, path)):
+                strays = _beside_the_plants(plants, marks, reviews.of(plants[0].twin, repeat), rule)
                 _sort(run, strays, noise.spurious, noise, rule)
             else:
                 strays = _Strays(batch, path, first_lines(marks), marks)
@@ -97,13 +98,16 @@ class _Strays(NamedTuple):
     marks: Sequence[Mark]
 
 
-def _beside_the_plant(plant: Plant, marks: Sequence[Mark], twin: Review, rule: Rule) -> _Strays:
-    """The lines flagged in a planted file that are neither the plant nor drawn by the twin."""
+def _beside_the_plants(
+    plants: Sequence[Plant], marks: Sequence[Mark], twin: Review, rule: Rule
+) -> _Strays:
+    """The lines flagged in a planted file that are neither a plant nor drawn by the first twin."""
+    plant, accepted = plants[0], [line for each in plants for line in each.edit.lines]
     edit, drawn = plant.edit, twin.files.get(plant.path, ())
     if twin.error is not None or (edit.is_one_line and drawn == marks):
         return _Strays(plant.twin, plant.path, set(), ())
     singles = [mark._replace(line=line, run=1) for mark in marks for line in first_lines([mark])]
-    at_plant = {mark.line for mark in singles if rule.matches(mark, edit.lines)}
+    at_plant = {mark.line for mark in singles if rule.matches(mark, accepted)}
     renumbered = [
         mark._replace(line=line, end_line=mark.end_line and mark.end_line + line - mark.line)
         for mark in singles

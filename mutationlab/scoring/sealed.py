@@ -50,7 +50,7 @@ class SealedRun:
         }
 
     def clusters(self, indexes: Sequence[int]) -> list[list[int]]:
-        """These plants by source file. Files that share a twin count as one."""
+        """These plants by source file. Files that share a twin or a commit count as one."""
         leaders: dict[str, str] = {}
 
         def leader(name: str) -> str:
@@ -59,7 +59,9 @@ class SealedRun:
             return name
 
         for index in indexes:
-            leaders[leader(f"/{self.plants[index].twin}")] = leader(self.plants[index].path)
+            plant = self.plants[index]
+            for batch in (plant.twin, plant.batch):
+                leaders[leader(f"/{batch}")] = leader(plant.path)
         groups: dict[str, list[int]] = {}
         for index in indexes:
             groups.setdefault(leader(self.plants[index].path), []).append(index)

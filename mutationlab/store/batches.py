@@ -3,13 +3,14 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
-from mutationlab.store.folder import FORMAT, Manifest, read_stored
+from mutationlab.languages import language_name
+from mutationlab.store.folder import FORMAT, PYTHON_ONLY, Manifest, read_stored
 from mutationlab.system import sourcetext
 from mutationlab.system.files import (
     canonical,
@@ -52,6 +53,7 @@ class BatchBytes:
     diff: bytes | None = None
     context_id: str | None = None
     context: Files = field(default_factory=dict)
+    languages: Sequence[str] = PYTHON_ONLY
 
     def hashes(self) -> BatchHashes:
         diff = None if self.diff is None else sha256(self.diff)
@@ -65,7 +67,8 @@ class BatchBytes:
     def batch(self) -> Batch:
         files = {path: sourcetext.decode(data) for path, data in sorted(self.files.items())}
         diff = None if self.diff is None else self._diff_text(self.diff)
-        return Batch(files, diff, _Decoded(self.surroundings()))
+        sources = [path for path in files if language_name(path) in self.languages]
+        return Batch(files, diff, _Decoded(self.surroundings()), sources=sources)
 
     def _diff_text(self, diff: bytes) -> str:
         """Each file has its own encoding, so a line that is not UTF-8 is read as its file is."""
@@ -177,6 +180,7 @@ class BatchReader:
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
         self._run, self._changes, self._index = run, manifest.mode == "pr", read_index(run)
+        self._languages = manifest.languages
         self._context: tuple[str | None, Files] = (None, {})
 
     def read(self, batch: str) -> BatchBytes:
@@ -187,9 +191,11 @@ class BatchReader:
         if context != self._context[0]:
             self._context = (context, self._read_context(context) if context else {})
         if not self._changes:
-            return BatchBytes(files, {}, None, *self._context)
+            return BatchBytes(files, {}, None, *self._context, self._languages)
         base = read_tree(base_folder(self._run, batch))
-        return BatchBytes(files, base, diff_file(self._run, batch).read_bytes(), *self._context)
+        return BatchBytes(
+            files, base, diff_file(self._run, batch).read_bytes(), *self._context, self._languages
+        )
 
     def _read_context(self, context: str) -> Files:
         folder = context_folder(self._run, context)

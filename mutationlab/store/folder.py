@@ -14,6 +14,7 @@ from mutationlab.system.files import cause, pretty, write_atomic
 FORMAT = 1
 # A manifest and a key say 2 where a reader of format 1 would misread their run.
 WIDE_FORMAT = 2
+PYTHON_ONLY = ("Python",)  # All that format 1 knows.
 MANIFEST = "manifest.json"
 MARKER = ".mutationlab"
 MARKS = {
@@ -35,6 +36,7 @@ class Manifest:
     batches: tuple[str, ...]
     mode: str
     format: int = FORMAT
+    languages: tuple[str, ...] = PYTHON_ONLY  # Those of the planted files.
 
 
 def holds_run(names: Container[str]) -> bool:
@@ -77,7 +79,10 @@ def read_stored(path: Path, newest: int = FORMAT) -> dict[str, Any]:
 
 
 def write_manifest(run: Path, manifest: Manifest) -> None:
-    write_atomic(run / MANIFEST, pretty(vars(manifest)))
+    fields = dict(vars(manifest))
+    if manifest.languages == PYTHON_ONLY:
+        del fields["languages"]
+    write_atomic(run / MANIFEST, pretty(fields))
 
 
 def read_manifest(run: Path) -> Manifest:
@@ -91,7 +96,8 @@ def read_manifest(run: Path) -> Manifest:
         case {"seal": str(seal), "batches": list(ids), "mode": "files" | "pr" as mode} if all(
             isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids
         ):
-            return Manifest(seal, tuple(ids), mode, stored["format"])
+            if isinstance(languages := stored.get("languages", PYTHON_ONLY), list | tuple):
+                return Manifest(seal, tuple(ids), mode, stored["format"], tuple(languages))
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
 
 

@@ -8,8 +8,16 @@ from typing import Any
 
 from mutationlab.edit import Edit, Hunk
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import language_name
 from mutationlab.store.batches import BatchHashes
-from mutationlab.store.folder import FORMAT, MANIFEST, WIDE_FORMAT, Manifest, read_stored
+from mutationlab.store.folder import (
+    FORMAT,
+    MANIFEST,
+    PYTHON_ONLY,
+    WIDE_FORMAT,
+    Manifest,
+    read_stored,
+)
 from mutationlab.system.files import canonical, pretty, sha256, write_atomic
 
 REAL_BUG = "real-bug"
@@ -35,6 +43,7 @@ class Plant:
     tests: str | None = None
     commit: str | None = None
     subject: str | None = None
+    introduced: str | None = None  # For a replayed bug, the commit that it is shown in.
 
     @property
     def line(self) -> int:
@@ -89,12 +98,21 @@ class Key:
     contexts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # By a file's hash: its lines that a mined fix repairs.
     repaired: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    # By language: the lines of the sources in which nothing is planted at all.
+    not_covered: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return tuple(sorted({language_name(plant.path) or "" for plant in self.plants}))
 
     @property
     def format(self) -> int:
-        """Format 1 knows only plants of one line."""
-        is_plain = all(plant.edit.is_one_line for plant in self.plants)
-        return FORMAT if is_plain else WIDE_FORMAT
+        """Format 1 knows only plants of one line of Python, each in a batch of its own."""
+        is_plain = all(plant.edit.is_one_line and not plant.introduced for plant in self.plants)
+        return FORMAT if is_plain and self.languages == PYTHON_ONLY else WIDE_FORMAT
+
+    def manifest(self, seal: str) -> Manifest:
+        return Manifest(seal, tuple(sorted(self.batches)), self.mode, self.format, self.languages)
 
 
 def key_path(run: Path, key: Path | None) -> Path:
@@ -125,6 +143,8 @@ def write_key(path: Path, key: Key) -> str:
         "contexts": key.contexts,
         "repaired": key.repaired,
     }
+    if key.not_covered:
+        stored["not_covered"] = key.not_covered
     write_atomic(path, pretty(stored), private=True)
     return _seal(stored)
 
@@ -144,10 +164,8 @@ def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:
         key = _parsed(stored)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise MutationLabError(f"{path}: damaged ({error})") from None
-    if manifest != Manifest(manifest.seal, tuple(sorted(key.batches)), key.mode, stored["format"]):
-        raise MutationLabError(
-            f"{run / MANIFEST}: its batches, mode or format differ from the sealed key"
-        )
+    if manifest != key.manifest(manifest.seal):
+        raise MutationLabError(f"{run / MANIFEST}: does not list what the sealed key holds")
     return key
 
 
@@ -173,4 +191,5 @@ def _parsed(stored: Mapping[str, Any]) -> Key:
         {batch: change["added"] for batch, change in changes.items()},
         stored["contexts"],
         stored["repaired"],
+        stored.get("not_covered", {}),
     )

@@ -13,7 +13,7 @@ from mutationlab.system.files import check_kinds, read_toml
 NAME = "rulings.toml"
 _FIELDS = {
     "right": {"path": str, "line": int, "reason": str},
-    "strike": {"path": str, "line": int, "reason": str, "class": str, "batch": str},
+    "strike": {"path": str, "line": int, "reason": str, "class": str, "batch": str, "commit": str},
 }
 
 
@@ -42,13 +42,13 @@ def read_rulings(run: Path, key: Key, lengths: Mapping[str, int]) -> Rulings:
         for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
             place = f"{path}: [[{kind}]] {number}"
             _check_fields(place, entry, _FIELDS[kind])
-            name, line = entry["path"].strip().replace("\\", "/").removeprefix("./"), entry["line"]
+            if kind == "strike":
+                struck[_plant(place, key, entry)] = entry.get("reason", "")
+                continue
+            name, line = _path_in(entry), entry["line"]
             if not 1 <= line <= longest.get(name, 0):
                 raise MutationLabError(f"{place}: no batch of this run has {name}:{line}")
-            if kind == "right":
-                right.setdefault(name, {})[line] = entry.get("reason", "")
-            else:
-                struck[_plant(place, key, name, entry)] = entry.get("reason", "")
+            right.setdefault(name, {})[line] = entry.get("reason", "")
     if len(struck) == len(key.plants):
         raise MutationLabError(f"{path}: every plant is struck, so there is nothing to score")
     return Rulings(right, struck)
@@ -58,26 +58,39 @@ def _check_fields(place: str, entry: Any, kinds: Mapping[str, type]) -> None:
     if not isinstance(entry, dict):
         raise MutationLabError(f"{place}: must be a table with a path and a line")
     check_kinds(place, entry, kinds)
-    for name in ("path", "line"):
+    for name in () if "commit" in entry else ("path", "line"):
         if name not in entry:
             raise MutationLabError(f"{place}: {name} is missing")
 
 
-def _plant(place: str, key: Key, path: str, entry: Mapping[str, Any]) -> Plant:
-    if not entry.get("reason", "").strip():
-        raise MutationLabError(f"{place}: give the reason why this plant is harmless")
-    found = [
-        plant
-        for plant in key.plants
-        if plant.path == path
-        and entry["line"] in (*plant.edit.lines, *plant.edit.twin_lines)
+def _path_in(entry: Mapping[str, Any]) -> str:
+    return str(entry["path"]).strip().replace("\\", "/").removeprefix("./")
+
+
+def _fits(plant: Plant, entry: Mapping[str, Any]) -> bool:
+    commit = entry.get("commit", "").strip().lower()
+    return (
+        ("path" not in entry or _path_in(entry) == plant.path)
+        and entry.get("line", plant.line) in (*plant.edit.lines, *plant.edit.twin_lines)
         and entry.get("class", plant.defect) == plant.defect
         and entry.get("batch", plant.batch) == plant.batch
-    ]
+        and (
+            "commit" not in entry or (len(commit) >= 4 and (plant.commit or "").startswith(commit))
+        )
+    )
+
+
+def _plant(place: str, key: Key, entry: Mapping[str, Any]) -> Plant:
+    if not entry.get("reason", "").strip():
+        raise MutationLabError(f"{place}: give the reason why this plant is harmless")
+    found = [plant for plant in key.plants if _fits(plant, entry)]
     # Reports name a plant by its first line, so that wins over another plant's further lines.
-    found = [plant for plant in found if plant.line == entry["line"]] or found
+    found = [plant for plant in found if plant.line == entry.get("line")] or found
     if not found:
-        raise MutationLabError(f"{place}: no such plant at {path}:{entry['line']}")
+        where = (
+            f"of {entry['commit']}" if "commit" in entry else f"at {entry['path']}:{entry['line']}"
+        )
+        raise MutationLabError(f"{place}: no such plant {where}")
     if len(found) > 1:
         options = ", ".join(f"{plant.defect} in batch {plant.batch}" for plant in found)
         raise MutationLabError(f"{place}: add class or batch, to choose among {options}")

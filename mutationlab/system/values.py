@@ -47,7 +47,7 @@ def seconds(value: object) -> float:
 
 
 def count_or_all(value: object) -> int | str:
-    return "all" if value == "all" else whole(value)
+    return str(value) if value in ("all", "auto") else whole(value)
 
 
 def text(value: object) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from mutationlab.project.languages import is_code
+from mutationlab.languages import is_code
 from mutationlab.reviewers.replies.base import Unreadable
 from mutationlab.store.journal import Mark
 

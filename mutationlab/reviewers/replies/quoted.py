@@ -2,7 +2,7 @@
 
 import re
 
-from mutationlab.project.languages import LANGUAGES, is_code
+from mutationlab.languages import LANGUAGES, is_code
 
 # A line with a margin, from a linter or from our own prompt.
 _NUMBERED = re.compile(r"(?: *+\d++ | {5,}+)\|(?: |$)|\d++\t| *+\S{1,9}┆")

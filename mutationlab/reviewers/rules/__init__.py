@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from mutationlab.batch import Batch, Finding
-from mutationlab.project.languages import PYTHON
+from mutationlab.languages import PYTHON
 from mutationlab.project.limits import Unusable
 from mutationlab.reviewers.rules import intent, shapes
 from mutationlab.reviewers.rules.scope import FUNCTIONS, Complaints, Scope, own_nodes

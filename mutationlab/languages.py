@@ -13,6 +13,7 @@ class Language:
     line_comments: tuple[str, ...] = ("//",)
     block_comment: tuple[str, str] | None = ("/*", "*/")
     generated: tuple[str, ...] = ()  # The endings of files that a tool writes.
+    erases_types: bool = False  # Its types are checked, and do not change what runs.
     ships_test_packages: bool = False  # As in `django/test`, so `test` counts only at the top.
 
     def has(self, path: str) -> bool:
@@ -54,6 +55,7 @@ LANGUAGES = (
         (".ts", ".tsx", ".mts", ".cts"),
         tests=r"\.(spec|cy|e2e|stories|bench)\.\w+$",
         generated=(".d.ts", ".d.mts", ".d.cts", "_pb.ts", ".gen.ts", ".generated.ts"),
+        erases_types=True,
     ),
     Language(
         "JavaScript",
@@ -77,6 +79,13 @@ LANGUAGES = (
     Language("PHP", (".php",), tests=_CLASS_TESTS, line_comments=("//", "# ")),  # Not `#[...]`.
     Language("C", (".c", ".h"), generated=(".pb-c.c", ".pb-c.h", ".pb.h")),
     Language("C++", (".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx"), generated=(".pb.cc",)),
+    Language("Dart", (".dart",), generated=(".g.dart", ".freezed.dart")),
+    Language("Scala", (".scala",), tests=_CLASS_TESTS),
+    Language("Swift", (".swift",), tests=_CLASS_TESTS),
+    Language("Vue", (".vue",)),
+    Language("Svelte", (".svelte",)),
+    Language("Elixir", (".ex", ".exs"), line_comments=("#",), block_comment=None),
+    Language("Lua", (".lua",), r"_spec\.lua$", line_comments=("--",), block_comment=("--[[", "]]")),
 )
 PACKAGE_FILE = "__init__.py"  # It makes a folder a Python package, whatever the folder's name.
 
@@ -84,13 +93,35 @@ _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.
 # As a word of a file's or a folder's name, in any language: `tests_e2e`, `e2e_test_login.py`.
 _TEST_WORD = re.compile(r"(?i)(^|[_.-])((unit|py|doc)?tests?|testsuite|testdata|e2e)([_.-]|$)")
 
+_COPIED = re.compile(r"(?i)(^|/)(_?vendor(ed)?|third[_-]?party|(\w+[_-])?dist|_*generated_*)/")
+# Code that serves the project's own people, and is no part of its product.
+_ASIDE = re.compile(
+    r"(?i)(^|/)(_?(docs?|examples?|samples?|demos?|benchmarks?|scripts|fixtures|recipes?|cookbook)/"
+    r"|(setup|noxfile|conf|build|gulpfile|gruntfile|webpack|[\w.-]+\.config)\.\w+$)"
+)
+
 
 def language_of(path: str) -> Language | None:
     return _BY_SUFFIX.get(path[path.rfind(".") :])
 
 
+def language_name(path: str) -> str | None:
+    language = language_of(path)
+    return language.name if language else None
+
+
 def is_code(path: str) -> bool:
     return language_of(path) is not None
+
+
+def is_copied(path: str) -> bool:
+    """Whether its name says that it is vendored, or that a tool writes it."""
+    language = language_of(path)
+    return bool(_COPIED.search(path) or (language and path.endswith(language.generated)))
+
+
+def is_aside(path: str) -> bool:
+    return bool(_ASIDE.search(path))
 
 
 def is_test_file(path: str) -> bool:

@@ -1,0 +1,1 @@
+"""`--replay`: real bugs, each in the commit that brought it in."""
