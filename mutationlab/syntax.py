@@ -1,31 +1,21 @@
-"""All that a defect class may import. docs/writing-a-class.md describes each name."""
+"""All that a defect class may import. docs/syntax.md describes each name."""
 
-from mutationlab.edit import Direction
 from mutationlab.python.source import Proposal, Source
-from mutationlab.python.syntax.callees import Callee, calls_to, functions, resolve
+from mutationlab.python.syntax.caching import per_file
+from mutationlab.python.syntax.callees import Callee, calls_of, resolve
 from mutationlab.python.syntax.conditions import holds, terms
-from mutationlab.python.syntax.excerpts import (
-    comments,
-    followers,
-    has_aligned_lines,
-    is_looked_into,
-    lines_after,
-    lines_of,
-)
-from mutationlab.python.syntax.guards import negated, next_statement, operands
-from mutationlab.python.syntax.intent import comment_above, docstring, message, words
-from mutationlab.python.syntax.kinds import annotation_of, attributes, kind_of, kind_of_targets
+from mutationlab.python.syntax.guards import negated, next_step, operands
+from mutationlab.python.syntax.intent import docstring_prose, message, prose_above, prose_in, words
+from mutationlab.python.syntax.kinds import annotation_of, kind_of, kind_of_targets
 from mutationlab.python.syntax.scopes import (
     assigned,
     bindings,
     dominates,
-    in_file,
     is_read,
     latest,
     mentions,
     owner,
     parameters,
-    position,
     reads,
 )
 from mutationlab.python.syntax.tree import (
@@ -39,64 +29,71 @@ from mutationlab.python.syntax.tree import (
     function_of,
     integer,
     is_none,
+    is_within,
     last_name,
+    position,
     shape,
-    siblings,
     statement_of,
+    steps,
     string,
+)
+from mutationlab.python.syntax.usage import (
+    is_dereferenced,
+    is_under_test,
+    is_used_after,
+    names_in,
+    uses,
 )
 
 __all__ = [
     "FUNCTIONS",
     "LOOPS",
     "Callee",
-    "Direction",
     "Function",
     "Proposal",
     "Source",
     "ancestors",
     "annotation_of",
     "assigned",
-    "attributes",
     "bindings",
     "called",
-    "calls_to",
-    "comment_above",
-    "comments",
-    "docstring",
+    "calls_of",
+    "docstring_prose",
     "dominates",
     "dotted",
     "enclosing",
-    "followers",
     "function_of",
-    "functions",
-    "has_aligned_lines",
     "holds",
-    "in_file",
     "integer",
-    "is_looked_into",
+    "is_dereferenced",
     "is_none",
     "is_read",
+    "is_under_test",
+    "is_used_after",
+    "is_within",
     "kind_of",
     "kind_of_targets",
     "last_name",
     "latest",
-    "lines_after",
-    "lines_of",
     "mentions",
     "message",
+    "names_in",
     "negated",
-    "next_statement",
+    "next_step",
     "operands",
     "owner",
     "parameters",
+    "per_file",
     "position",
+    "prose_above",
+    "prose_in",
     "reads",
     "resolve",
     "shape",
-    "siblings",
     "statement_of",
+    "steps",
     "string",
     "terms",
+    "uses",
     "words",
 ]

@@ -80,6 +80,7 @@ class Index:
         self._parents: dict[ast.AST, ast.AST] = {}
         self._parts: dict[ast.AST, list[ast.AST]] = {}
         self._closed: set[ast.AST] = set()
+        self._chain_heads: dict[ast.AST, ast.AST] = {}
         self._statements = self._nested(tree)[1:]
         self._by_type = _group(self._statements)
         if "TYPE_CHECKING" in code:
@@ -135,6 +136,8 @@ class Index:
         """The nearest node above it that is of one of these types."""
         parents, above = self._parents, self.parent(node)
         while above is not None and not isinstance(above, kinds):
+            if type(above) is ast.If:
+                above = self._outermost_if(above)
             above = parents.get(above) or self.parent(above)
         return above
 
@@ -189,6 +192,17 @@ class Index:
         if first and getattr(self._statements[first - 1], "end_lineno", line) >= line:
             first -= 1
         return self._statements[first:last]
+
+    def _outermost_if(self, branch: ast.AST) -> ast.AST:
+        """Each `elif` is one level deeper, so a long chain is climbed only once."""
+        heads, passed = self._chain_heads, []
+        while branch not in heads and type(self._parents[branch]) is ast.If:
+            passed.append(branch)
+            branch = self._parents[branch]
+        head = heads.get(branch, branch)
+        for each in passed:
+            heads[each] = head
+        return head
 
     @cached_property
     def _first_lines(self) -> list[int]:

@@ -8,16 +8,18 @@ from mutationlab.syntax import (
     Proposal,
     Source,
     called,
-    comment_above,
-    docstring,
+    docstring_prose,
     dotted,
     is_none,
     last_name,
     message,
+    prose_above,
     statement_of,
+    steps,
     words,
 )
 
+# In `a and(b or c)` the brackets also keep the words apart, so only the usual spacing will do.
 GROUP = re.compile(r"\((?:(?<=and \().* or |(?<=not \().* (?:or|and) |(?<=[ (]\().* or .*\) and )")
 RULE = re.compile(r"\b(never|only|must|unless|always|requires?|both|either|cannot|neither)\b")
 FILLER = {"self", "none", "isinstance", "hasattr", "getattr", "value", "name", "type", "with"}
@@ -31,16 +33,15 @@ def sites(source: Source) -> Iterator[Proposal | None]:
             continue
         if not is_condition(source, outer, group):
             continue
+        if not GROUP.match(source.code, start - 1, source.span(outer)[1]):
+            continue
         if isinstance(outer, ast.UnaryOp) and isinstance(outer.op, ast.Not):
             # `not a and b`: the negation now covers the first arm alone.
             guards, arms = group.values[:1], group.values[1:]
             if isinstance(guards[0], ast.UnaryOp) or source.code[start - 2] != " ":
                 continue
-            escapes = isinstance(group.op, ast.And) and any_guarded(source, guards, arms)
-        elif isinstance(outer, ast.BoolOp) and (type(outer.op), type(group.op)) == (
-            ast.And,
-            ast.Or,
-        ):
+            escapes = is_and(group) and any_guarded(source, guards, arms)
+        elif isinstance(outer, ast.BoolOp) and is_and(outer) and not is_and(group):
             # `a and b or c`: later arms escape what stands before, and earlier ones what follows.
             at = outer.values.index(group)
             guards = outer.values[:at] or outer.values[1:]
@@ -50,6 +51,10 @@ def sites(source: Source) -> Iterator[Proposal | None]:
             continue
         if escapes or is_stated(source, group, guards, arms):
             yield source.splice(outer, start - 1, end + 1, source.text(group))
+
+
+def is_and(test: ast.BoolOp) -> bool:
+    return isinstance(test.op, ast.And)
 
 
 def is_condition(source: Source, outer: ast.AST, group: ast.BoolOp) -> bool:
@@ -100,11 +105,11 @@ def is_stated(source: Source, group: ast.AST, guards: list[ast.expr], arms: list
     if any(names(source, guards) & names(source, [arm]) for arm in arms):
         return False  # The arm may imply the guard.
     statement = statement_of(source, group)
-    texts = [comment_above(source, statement)]
+    texts = [prose_above(source, statement)]
     if isinstance(statement, ast.Return):
-        texts += docstring(source, statement).split(". ")
+        texts += docstring_prose(source, statement).split(". ")
     if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Raise):
-        texts.append(message(source, statement.body))
+        texts.append(message(source, steps(statement.body)))
     about = {word for name in names(source, guards) for word in words(name)} - FILLER
     rules = [text.lower() for text in texts if RULE.search(text.lower())]
     return any(len(word) > 3 and word in rule for word in about for rule in rules)

@@ -1,4 +1,4 @@
-"""`except X` becomes `except Exception`, where that hides failures that X did not cover."""
+"""`except X` becomes `except Exception`, where that hides an unrelated failure that matters."""
 
 import ast
 import builtins
@@ -7,67 +7,77 @@ from collections.abc import Iterator
 
 from mutationlab.syntax import (
     FUNCTIONS,
+    Function,
     Proposal,
     Source,
     called,
     dotted,
     enclosing,
     function_of,
+    integer,
     last_name,
+    message,
+    names_in,
+    next_step,
     parameters,
-    reads,
+    per_file,
+    position,
+    resolve,
+    steps,
+    uses,
     words,
 )
 
-# Exception is no wider than these, or they test whether a module or a name exists.
+# Exception is no wider than these, or they ask what a module or an object can do, or end a loop.
 NOT_WIDENED = re.compile(
-    r"(Base)?Exception(Group)?|(Import|ModuleNotFound|Name)Error|.*(Exit|Interrupt|Cancelled.*)|"
+    r"(Base)?Exception(Group)?|(Import|ModuleNotFound|Name|Attribute|NotImplemented)Error"
+    r"|Stop(Async)?Iteration|Empty|Full|.*(Exit|Interrupt|Cancelled.*)|"
 )
-# Here a wide handler is good practice, since a second error would hide the first.
-CLEANUP = re.compile(r"__a?exit__|__del__|__repr__|close|clean_?up|tear_?down|shutdown|rollback")
-BUILTINS = set(dir(builtins))
-# Methods with one way to fail, which is the one that a handler around them names.
-PLAIN = {name for kind in (str, bytes, list, set, dict, float) for name in dir(kind)}
-PLAIN |= {"popleft", "group", "groups", "strptime", "fromisoformat", "get_nowait", "close"}
-PLAIN |= {"absolute", "current_task", "parse_known_args", "adapt", "decompress"}
-PLAIN_MODULES = {"re", "math", "base64", "codecs", "struct", "inspect", "sys", "stat", "logger"}
-PLAIN_MODULES |= {"marshal", "decimal"}
-# Code under one of these mostly converts or looks up, and its one failure is to refuse its input.
-BAD_INPUT = {"ValueError", "TypeError", "AttributeError", "StopIteration", "ValidationError"}
-BAD_INPUT |= {"UnicodeError", "UnicodeDecodeError", "UnicodeEncodeError", "OverflowError"}
-BAD_INPUT |= {"KeyError", "IndexError", "LookupError", "NotImplementedError", "FieldDoesNotExist"}
-BAD_INPUT |= {"JSONDecodeError", "Empty"}
-# These reach a disk, a server or somebody else's code, whatever the handler expects of them.
-EFFECTS = {"save", "load", "fetch", "send", "execute", "render", "request", "connect"}
-EFFECTS |= {"query", "download", "upload", "delete", "create", "commit", "call", "import"}
-EFFECTS |= {"resolve", "extract", "check", "clear"}
-NO_ROW = {"DoesNotExist", "ObjectDoesNotExist"}
+# Here a wide handler is good practice: the function tidies up, or only asks whether a thing works.
+BEST_EFFORT = re.compile(
+    r"__a?exit__|__del__|__repr__|close|clean_?up|tear_?down|shutdown|rollback"
+    r"|^_*(is|has|can|supports|try|maybe|safe|probe|ping)(_|$)"
+)
+# Nothing is lost when work on one of these fails: there is a fallback, or it is done again.
+EXPENDABLE = {"version", "cache", "cached", "temp", "tmp", "temporary"}
+# These already cover the ways in which a disk, a database or a server fails.
+ROOT_ERRORS = re.compile(
+    r"[Ee]rror|.*Exception"
+    r"|(OS|IO|Environment|Connection|Database|Operational|SQLAlchemy|HTTP|URL|Client|API)Error"
+)
+# Under one of these, a call converts its argument, and its one failure is to refuse it.
+BAD_INPUT = re.compile(r"(Value|Type|Validation|Overflow|Syntax|.*Parse|.*code|Unicode)Error")
+NO_ROW = re.compile(r"((Related)?Object)?DoesNotExist|NoResultFound")
+
+WRITES = {"save", "delete", "create", "commit", "execute", "executemany", "persist", "store"}
+WRITES |= {"send", "sendall", "sendmail", "post", "publish", "submit", "upload", "write"}
+FILE_CHANGES = {"os.remove", "os.unlink", "os.rename", "os.replace", "os.rmdir", "shutil.rmtree"}
+FILE_CHANGES |= {"shutil.move", "shutil.copy", "shutil.copyfile"}
+READS = {"fetch", "fetchone", "fetchall", "query", "load", "download", "request", "urlopen"}
+ONE_ROW = {"get", "aget", "one", "scalar_one", "latest", "earliest"}
+FILE_READS = {"open", "read_text", "read_bytes"}
+CLIENTS = {"requests", "httpx"}
+CONVERTERS = {"parse", "parser", "convert", "converter", "cast", "coerce", "type", "cls", "key"}
+IN_MEMORY = {"json", "pickle", "marshal", "sys", "stdout", "stderr", "buffer"}
+PLAIN = {name for kind in (builtins, str, list, set, dict) for name in dir(kind)} - {"open"}
+
+LOGS = {"debug", "info", "warning", "warn", "error", "critical", "print"}
+SHOWS_CAUSE = {"exception", "exc_info", "print_exc", "format_exc", "capture_exception"}
 # A call with such a name finds the error by itself, and may raise it again.
 TAKES_OVER = re.compile(r"handle_(exception|error)|raise")
-SHOWS_ERROR = {"str", "repr", "print", "format", "debug", "info", "warning", "error", "exception"}
-# Calls that fail with many kinds of OSError, and with nothing else.
-OS_ERRORS = {"OSError", "IOError", "EnvironmentError", "error"}
-SYSTEM_MODULES = {"os", "shutil", "socket", "fcntl", "select", "tempfile", "subprocess"}
-SYSTEM = {"open", "flush", "fileno", "isatty", "seek", "tell", "read", "write", "readline", "stat"}
-SYSTEM |= {"unlink", "mkdir", "makedirs", "rmdir", "listdir", "exists", "is_dir", "is_file"}
-SYSTEM |= {"shutdown", "send", "sendall", "recv", "bind", "connect", "accept", "setsockopt"}
-SYSTEM |= {"run"}
+# These words are true of any failure.
+SAYS_IT_FAILED = {"fail", "failed", "failure", "could", "couldn", "cannot", "unable", "unavailable"}
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
     for block in source.nodes(ast.Try):
         if not block.handlers or (caught := block.handlers[-1].type) is None:
             continue
-        if "#" in source.lines[caught.lineno - 1]:  # It may explain, or name, the old type.
-            continue
-        function = function_of(source, block)
-        if function and CLEANUP.search(function.name):
-            continue
-        if block in getattr(source.parent(block), "finalbody", ()):
-            continue
         if any(not_widened(source, name) for name in names(caught)):
             continue
-        if fails_otherwise(source, block) and hides(source, block.handlers[-1]):
+        if not stands_alone(source, caught) or is_best_effort(source, block):
+            continue
+        if hides_what_matters(source, block) and not is_expendable(source, block):
             yield source.replace(caught, "Exception")
 
 
@@ -79,74 +89,134 @@ def not_widened(source: Source, name: str) -> bool:
     """A lower-case name is a variable, which may hold Exception itself."""
     if NOT_WIDENED.fullmatch(name) or (name.islower() and name not in ("error", "timeout")):
         return True
-    return name not in BUILTINS and f"class {name}(BaseException)" in source.code
+    return name in base_exceptions(source)
 
 
-def hides(source: Source, handler: ast.ExceptHandler) -> bool:
-    """Whether it ends the error, and would work on an error of any type."""
-    for each in source.walk(handler, ast.Raise):
-        if each.exc is None or dotted(each.exc) == handler.name:
-            return False
-    if any(TAKES_OVER.search(called(getattr(each, "value", None))) for each in handler.body):
+@per_file
+def base_exceptions(source: Source) -> set[str]:
+    """The file's own errors that `except Exception` does not catch."""
+    classes = source.nodes(ast.ClassDef)
+    return {each.name for each in classes if "BaseException" in map(dotted, each.bases)}
+
+
+def stands_alone(source: Source, caught: ast.expr) -> bool:
+    """On one line, and with no comment, which may explain or name the old type."""
+    end = source.span(caught)[1]
+    rest = source.code[end : source.code.find("\n", end)]
+    return caught.lineno == caught.end_lineno and "#" not in rest
+
+
+def is_best_effort(source: Source, block: ast.Try) -> bool:
+    """Code that runs on import mostly finds out what is installed."""
+    function = function_of(source, block)
+    if function is None or BEST_EFFORT.search(function.name):
+        return True
+    outer = source.parent(block)
+    if isinstance(outer, ast.Try) and outer.finalbody:
+        return position(block) >= position(outer.finalbody[0])
+    return isinstance(outer, ast.ExceptHandler)
+
+
+def is_expendable(source: Source, block: ast.Try) -> bool:
+    homes = (function_of(source, block), enclosing(source, block, ast.ClassDef))
+    spelled = [home.name for home in homes if home]
+    spelled += (name for statement in block.body for name in names_in(source, statement))
+    return not EXPENDABLE.isdisjoint(words(" ".join(spelled)))
+
+
+def hides_what_matters(source: Source, block: ast.Try) -> bool:
+    """A lost write matters however it is explained. A failed read must pass for a real answer."""
+    handler = block.handlers[-1]
+    caught = [name for each in block.handlers for name in names(each.type)]
+    calls = [
+        call
+        for statement in block.body
+        for call in source.walk(statement, ast.Call)
+        if enclosing(source, call, ast.Try, ast.Lambda, *FUNCTIONS) is block
+    ]
+    if any(is_callback(source, call, caught) for call in calls):
+        return conceals(source, handler)
+    if any(map(ROOT_ERRORS.fullmatch, caught)):
         return False
-    for name in reads(source, handler, handler.name) if handler.name else ():
-        user = source.parent(name)
-        if isinstance(user, ast.Attribute | ast.Assign | ast.keyword | ast.Return):
-            return False
-        # A function that is handed the error may raise it again, or read its fields.
-        handed = isinstance(user, ast.Call) and not called(user)[:1].isupper()
-        if handed and called(user) not in SHOWS_ERROR:
-            return False
-    return True
-
-
-def fails_otherwise(source: Source, block: ast.Try) -> bool:
-    caught = {name for handler in block.handlers for name in names(handler.type)}
-    for call in calls_in(source, block):
-        if is_open(source, call, caught):
-            helper = defined_here(source, call)
-            if not helper or any(is_open(source, c, caught) for c in calls_in(source, helper)):
-                return True
+    if writes := {called(call) for call in calls if is_write(call) and does_work(source, call)}:
+        tries_again = not writes.isdisjoint(map(called, source.walk(handler, ast.Call)))
+        return not tries_again and conceals(source, handler)
+    if any(is_read_from_outside(call, caught) and does_work(source, call) for call in calls):
+        return goes_on_quietly(source, block) and conceals(source, handler)
     return False
 
 
-def calls_in(source: Source, block: ast.Try | ast.FunctionDef) -> Iterator[ast.Call]:
-    run = (each for each in block.body if not isinstance(each, FUNCTIONS))
-    return (call for statement in run for call in source.walk(statement, ast.Call))
-
-
-def defined_here(source: Source, call: ast.Call) -> ast.FunctionDef | None:
-    name = dotted(call.func)
-    home = enclosing(source, call, ast.ClassDef) if name.startswith("self.") else source.tree
-    functions = (each for each in (home.body if home else ()) if type(each) is ast.FunctionDef)
-    return next((each for each in functions if each.name == name.removeprefix("self.")), None)
-
-
-def is_open(source: Source, call: ast.Call, caught: set[str]) -> bool:
-    """Whether a call runs code with more ways to fail than those caught."""
-    name, root = called(call), dotted(call.func).partition(".")[0]
-    if dotted(call.func).startswith("os.path."):
+def is_callback(source: Source, call: ast.Call, caught: list[str]) -> bool:
+    """A callable that was passed in may do anything, unless it looks like a converter."""
+    if not isinstance(call.func, ast.Name) or not (function := function_of(source, call)):
         return False
-    if name in SYSTEM or root in SYSTEM_MODULES:
-        return caught.isdisjoint((*OS_ERRORS, "TypeError"))  # As for a signature's `bind`.
-    if name.lstrip("_")[:1].isupper():  # A constructor mostly just stores its arguments.
+    if call.func.id not in parameters(function) or CONVERTERS.intersection(words(call.func.id)):
         return False
-    if name.startswith("get_"):  # A look-up, under the error for what it does not find.
-        missing = (name[4:].title().replace("_", ""), "LookupError", "KeyError", "Not")
-        if not (call.args or call.keywords) or any(each.startswith(missing) for each in caught):
+    return is_write(call) or not any(map(BAD_INPUT.fullmatch, caught))
+
+
+def verb(call: ast.Call) -> str:
+    """`save` for `row.save()` and `save_row()`. Nothing for a constructor or work in memory."""
+    said = words(called(call))
+    if not said or called(call).lstrip("_")[0].isupper() or "from" in said:
+        return ""
+    if not IN_MEMORY.isdisjoint(dotted(call.func).split(".")):
+        return ""
+    if said[0][0] == "a" and said[0][1:] in WRITES:  # The awaitable twin, as in `asave`.
+        return said[0][1:]
+    return said[0]
+
+
+def is_write(call: ast.Call) -> bool:
+    return verb(call) in WRITES or dotted(call.func) in FILE_CHANGES or called(call) == "unlink"
+
+
+def is_read_from_outside(call: ast.Call, caught: list[str]) -> bool:
+    if any(map(NO_ROW.fullmatch, caught)):  # A query fails when its database does.
+        return called(call) in ONE_ROW or called(call).startswith("get_by_")
+    if any(map(BAD_INPUT.fullmatch, caught)):
+        return False
+    is_request = dotted(call.func).partition(".")[0] in CLIENTS
+    return is_request or verb(call) in READS or called(call) in FILE_READS
+
+
+def does_work(source: Source, call: ast.Call) -> bool:
+    """A function of this file may have a grand name, and only fill a dict."""
+    callee = resolve(source, call)
+    return callee is None or callee.is_override or calls_out(source, callee.function)
+
+
+@per_file
+def calls_out(source: Source, function: Function) -> bool:
+    calls = source.walk(function, ast.Call)
+    return any(called(each) not in PLAIN and verb(each) for each in calls)
+
+
+def goes_on_quietly(source: Source, block: ast.Try) -> bool:
+    """A handler that answers with an error fails either way. One that does more meets it again."""
+    handler = block.handlers[-1]
+    if source.walk(handler, ast.Raise):
+        return False
+    if any(called(each) not in PLAIN | LOGS for each in source.walk(handler, ast.Call)):
+        return False
+    if answers := source.walk(handler, ast.Return):
+        statuses = [integer(each) or 0 for one in answers for each in source.walk(one)]
+        is_http_error = any(400 <= status < 600 for status in statuses)
+        return not is_http_error and " " not in message(source, [*answers])
+    return not isinstance(next_step(source, block), ast.Raise | ast.Try)
+
+
+def conceals(source: Source, handler: ast.ExceptHandler) -> bool:
+    """Whether it ends the error, shows nothing of it, and does not own up to a failure."""
+    for each in source.walk(handler, ast.Raise):
+        if each.exc is None:
             return False
-    if root == "next":  # An iterator kept on an object is most likely a generator.
-        return any(type(each) is ast.Attribute for each in call.args)
-    if name != root and name in PLAIN and (name != "get" or caught <= BUILTINS):  # A dict's `get`.
+    for use in uses(source, handler.name or "", handler):
+        user = source.parent(use)
+        if not isinstance(user, ast.Raise) or user.cause is not use:
+            return False
+    spelled = {name for statement in handler.body for name in names_in(source, statement)}
+    if not SHOWS_CAUSE.isdisjoint(spelled) or any(map(TAKES_OVER.search, spelled)):
         return False
-    if root in BUILTINS or root in PLAIN_MODULES:
-        return False
-    if caught & NO_ROW or "cursor" in map(dotted, call.args):  # A query fails with its database.
-        return True
-    # A library's root error covers all the ways in which a call into that library fails.
-    is_root = any(each in (*OS_ERRORS, "Error") or each.endswith("Exception") for each in caught)
-    said = words(name)
-    if (caught.isdisjoint(BAD_INPUT) and not is_root) or EFFECTS.intersection(said[:1] + said[-1:]):
-        return "from" not in said  # As in `create_from_text`, which converts.
-    function = function_of(source, call)
-    return name == root and function is not None and name in parameters(function)
+    said = words(" ".join([message(source, steps(handler.body)), *spelled]))
+    return SAYS_IT_FAILED.isdisjoint(said)

@@ -4,9 +4,23 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutationlab.syntax import Proposal, Source, called, dotted, in_file, is_read, latest, string
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    bindings,
+    called,
+    dotted,
+    is_read,
+    latest,
+    names_in,
+    per_file,
+    string,
+    uses,
+)
 
 TEXT_MODE = re.compile(r"[rwaxt+]{1,3}")
+# The line holds only this argument, and would be left empty.
+ALONE = re.compile(r"""\s*encoding\s*=\s*["'][^"']*["'],?[ \t]*[#\n]""")
 # No locale reads ASCII differently.
 NO_LOSS = {"ascii", "us-ascii", "locale"}
 # The system's files are ASCII. One that ships with the code is fixed, and may be too.
@@ -14,12 +28,12 @@ ASCII_PATH = re.compile(r"devnull|/dev/|/proc/|/sys/|__file__|builtin|bundled|re
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for keyword in source.nodes(ast.keyword, near=("encoding=", "encoding =")):
+    for keyword in source.nodes(ast.keyword, near="encoding"):
         call, codec = source.parent(keyword), string(keyword.value)
         if keyword.arg != "encoding" or codec is None or codec.lower() in NO_LOSS:
             continue
         if isinstance(call, ast.Call) and opens_text(source, call):
-            if ASCII_PATH.search(source.text(call)) or only_ascii(source, call):
+            if has_ascii_path(source, call) or only_ascii(source, call):
                 continue
             yield without(source, call, keyword)
 
@@ -30,7 +44,7 @@ def opens_text(source: Source, call: ast.Call) -> bool:
     if any(keyword.arg is None for keyword in call.keywords):
         return False
     if name == "open":  # It may be `from codecs import open`.
-        return all(map(is_read, in_file(source, name)))
+        return not bindings(source, source.tree, name)
     if name in ("io.open", "os.fdopen") or called(call) == "TextIOWrapper":
         return True
     if not isinstance(call.func, ast.Attribute) or dotted(call.func.value) == "self":
@@ -38,6 +52,11 @@ def opens_text(source: Source, call: ast.Call) -> bool:
     if called(call) == "open":  # A path's `open` takes the mode first, and a module's takes a name.
         return all(TEXT_MODE.fullmatch(string(each) or "") for each in call.args)
     return (called(call), count) in (("read_text", 0), ("write_text", 1))
+
+
+def has_ascii_path(source: Source, call: ast.Call) -> bool:
+    texts = [string(each) or "" for each in source.walk(call, ast.Constant)]
+    return any(ASCII_PATH.search(text) for text in (*texts, *names_in(source, call)))
 
 
 def only_ascii(source: Source, call: ast.Call) -> bool:
@@ -50,8 +69,8 @@ def only_ascii(source: Source, call: ast.Call) -> bool:
     if not isinstance(item, ast.withitem):
         return isinstance(item, ast.Expr) or carries_ascii(source, call)
     block, name = source.parent(item), dotted(item.optional_vars)
-    uses = [each for each in source.walk(block or item, ast.Name) if each.id == name]
-    return all(carries_ascii(source, use) for use in uses if is_read(use))
+    handles = uses(source, name, block or source.tree)
+    return all(carries_ascii(source, use) for use in handles if is_read(use))
 
 
 def carries_ascii(source: Source, file: ast.expr) -> bool:
@@ -63,9 +82,16 @@ def carries_ascii(source: Source, file: ast.expr) -> bool:
         if isinstance(user, ast.Call) and called(user) == "write":
             return all(is_ascii(source, each) for each in user.args)
     if isinstance(user, ast.Call) and dotted(user.func) in ("json.load", "json.loads"):
-        # A file that writes escaped JSON most likely reads its own.
-        return "json.dump" in source.code and "ensure_ascii" not in source.code
+        return writes_escaped_json(source)  # Then it most likely reads its own.
     return isinstance(user, ast.Call) and is_ascii(source, user)
+
+
+@per_file
+def writes_escaped_json(source: Source) -> bool:
+    calls = source.nodes(ast.Call, near="dump")
+    dumps = [call for call in calls if dotted(call.func) in ("json.dump", "json.dumps")]
+    keywords = {keyword.arg for call in dumps for keyword in call.keywords}
+    return bool(dumps) and "ensure_ascii" not in keywords
 
 
 def is_ascii(source: Source, text: ast.expr) -> bool:
@@ -91,9 +117,13 @@ def is_ascii(source: Source, text: ast.expr) -> bool:
 def without(source: Source, call: ast.Call, keyword: ast.keyword) -> Proposal | None:
     """Take one comma along, the one on the argument's own line."""
     start, end = source.span(keyword)
+    if keyword.lineno != keyword.end_lineno:
+        return None
     before = source.code[source.span(call)[0] : start].rstrip(" ")
     if before.endswith(","):
         start = source.span(call)[0] + len(before) - 1
+    elif ALONE.match(source.code, source.code.rfind("\n", 0, start) + 1):
+        return None
     elif comma := re.compile(" *, *").match(source.code, end):
         end = comma.end()
     elif call.args or len(call.keywords) > 1:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.syntax import (
+    Function,
     Proposal,
     Source,
     bindings,
@@ -14,13 +15,12 @@ from mutationlab.syntax import (
     latest,
     owner,
     parameters,
+    per_file,
     words,
 )
 
-# Saves time: an operator before a string, a call, a constant or a big number, or after a string.
-WORTH_A_LOOK = re.compile(
-    r"""=(?<=[=!]=)(?:\s*(?:\w?["'][^"']{2}|\d{3}|_*[A-Z][A-Z_]|[\w.]+\()|(?<=["'A-Z] ..))"""
-)
+# Saves time: `==` or `!=`, unless a small number or a single character follows.
+WORTH_A_LOOK = re.compile(r"""=(?<=[=!]=)(?! (?:\d\d?|"[^"]?"|'[^']?')(?:[:)\n]| and | or ))""")
 SWAPS = {ast.Eq: ("==", "is"), ast.NotEq: ("!=", "is not")}
 NEW_CASE = {"lower", "upper", "casefold", "title", "capitalize"}
 NEW_STRING = NEW_CASE | {"strip", "lstrip", "rstrip", "decode", "hexdigest", "removeprefix"}
@@ -75,14 +75,9 @@ def is_word(source: Source, node: ast.expr | None) -> bool:
 
 def is_new_string(source: Source, node: ast.expr | None) -> bool:
     if isinstance(node, ast.Name) and (function := function_of(source, node)):
-        text = source.text(function)  # Looking at the text first saves time.
-        if "split(" in text or "partition(" in text:  # As in `key, value = line.split("=")`.
-            holders = map(source.parent, bindings(source, function, node.id))
-            lines = [source.parent(each) if type(each) is ast.Tuple else None for each in holders]
-            if lines and all(called(getattr(line, "value", None)) in SPLITS for line in lines):
-                return True
-        if f"{node.id} = " in text or f"{node.id}: " in text:
-            node = latest(source, node)
+        if is_part_of_split(source, function, node.id):
+            return True
+        node = latest(source, node) if owner(source, node, node.id) is function else None
     if isinstance(node, ast.Subscript):
         if isinstance(node.slice, ast.Slice):
             return True
@@ -92,3 +87,16 @@ def is_new_string(source: Source, node: ast.expr | None) -> bool:
         return called(whole) in SPLITS
     is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
     return called(node) in NEW_STRING if is_method else called(node) == "input"
+
+
+@per_file
+def is_part_of_split(source: Source, function: Function, name: str) -> bool:
+    """Whether the name is only ever bound as in `key, value = line.split("=")`."""
+    targets = bindings(source, function, name)
+    for target in targets:
+        holder = source.parent(target)
+        if not isinstance(holder, ast.Tuple):
+            return False
+        if called(getattr(source.parent(holder), "value", None)) not in SPLITS:
+            return False
+    return bool(targets)

@@ -4,22 +4,21 @@ import ast
 from collections.abc import Iterator
 
 from mutationlab.syntax import (
+    FUNCTIONS,
     Function,
     Proposal,
     Source,
     assigned,
-    attributes,
     dotted,
+    enclosing,
     function_of,
-    functions,
     is_none,
     is_read,
+    is_within,
     latest,
-    lines_of,
     mentions,
     parameters,
-    position,
-    statement_of,
+    uses,
 )
 
 EMPTY = {"[]": "[]", "list()": "[]", "{}": "{}", "dict()": "{}", "set()": "set()"}
@@ -29,49 +28,56 @@ SHRINKS = {"clear", "pop", "remove", "discard"}
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for function in functions(source):
-        args = function.args
-        if not args.defaults and not args.kw_defaults:
+    for function in source.nodes(*FUNCTIONS):
+        if not any(map(is_none, function.args.defaults + function.args.kw_defaults)):
             continue
-        text = lines_of(source, function)
-        if "[]" not in text and "{}" not in text and "t()" not in text:
-            continue
-        for name, (_, default) in parameters(function).items():
-            if default and is_none(default) and f"{name} is " in text:
-                empty = shared_default(source, function, name)
-                yield source.replace(default, empty) if empty else None
+        given = parameters(function)
+        for guard in function.body:
+            if not (found := fallback(guard)):
+                continue
+            name, target, fresh = found
+            default = given[name][1] if name in given else None
+            if default is None or not is_none(default):
+                continue
+            empty = EMPTY.get(source.text(fresh))
+            if empty and is_shared(source, function, name, guard, target):
+                yield source.replace(default, empty)
 
 
-def shared_default(source: Source, function: Function, name: str) -> str | None:
-    """The empty container that stands in for None, if it goes on to collect things."""
-    uses = mentions(source, function, name)[1:]
-    guard = statement_of(source, uses[0]) if uses else None
-    if guard is None or guard not in function.body or not (found := fallback(guard, name)):
-        return None
-    target, fresh = found
-    uses = [use for use in uses if position(use)[0] > (guard.end_lineno or 0)]
-    if any(assigned(source, use) and not is_read(use) for use in uses):
-        return None
-    if any(method(source, use) in SHRINKS for use in uses):  # It may be empty again by the end.
-        return None
+def is_shared(
+    source: Source, function: Function, name: str, guard: ast.stmt, target: ast.expr
+) -> bool:
+    """Whether the container that stands in for None goes on to collect things."""
+    _, first, *rest = mentions(source, function, name)
+    if not is_within(first, guard):
+        return False
+    later = [use for use in rest if not is_within(use, guard)]
+    if any(assigned(source, use) and not is_read(use) for use in later):
+        return False
+    if any(method(source, use) in SHRINKS for use in later):  # It may be empty again by the end.
+        return False
     holders = [target]
-    for use in uses:
+    for use in later:
         if isinstance(store := source.parent(use), ast.Assign):
             holders += store.targets
+    home = enclosing(source, function, ast.ClassDef)
     for holder in holders:
         if isinstance(holder, ast.Attribute) and dotted(holder.value) == "self":
-            others = attributes(source, holder)
+            found = uses(source, dotted(holder), home or source.tree)
+            others = [each for each in found if enclosing(source, each, ast.ClassDef) is home]
             stores = [each for each in others if not is_read(each)]
             rebound = [each for each in stores if function_of(source, each) is function]
-            if all(statement_of(source, e) in source.walk(guard) or e is holder for e in rebound):
-                uses += others
-    return EMPTY.get(source.text(fresh)) if any(collects(source, use) for use in uses) else None
+            if all(is_within(each, guard) or each is holder for each in rebound):
+                later += others
+    return any(collects(source, use) for use in later)
 
 
-def fallback(guard: ast.stmt, name: str) -> tuple[ast.expr, ast.expr] | None:
-    """The target and the value for None, where any other value is kept as it is."""
+def fallback(guard: ast.stmt) -> tuple[str, ast.expr, ast.expr] | None:
+    """The tested name, the target and the value for None, where any other value is kept."""
+    if type(guard) is not ast.If and type(getattr(guard, "value", None)) is not ast.IfExp:
+        return None  # This saves time.
     match guard:
-        case ast.If(test, [ast.Assign([target], fresh)], []) if dotted(target) == name:
+        case ast.If(test, [ast.Assign([target], fresh)], []):
             kept = target
         case ast.If(test, [ast.Assign([target], fresh)], [ast.Assign([other], kept)]):
             if dotted(other) != dotted(target):
@@ -86,7 +92,7 @@ def fallback(guard: ast.stmt, name: str) -> tuple[ast.expr, ast.expr] | None:
         case ast.Compare(ast.Name(tested), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
             if isinstance(op, ast.IsNot):
                 fresh, kept = kept, fresh
-            return (target, fresh) if tested == dotted(kept) == name else None
+            return (tested, target, fresh) if tested == dotted(kept) else None
     return None
 
 

@@ -2,7 +2,9 @@
 
 import ast
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import islice
 
 from mutationlab.syntax import (
     Proposal,
@@ -10,48 +12,84 @@ from mutationlab.syntax import (
     ancestors,
     bindings,
     called,
-    docstring,
+    docstring_prose,
     function_of,
     integer,
+    is_none,
     is_read,
     latest,
+    names_in,
     owner,
     parameters,
-    reads,
+    per_file,
     shape,
+    string,
+    terms,
+    uses,
     words,
 )
 
-SLICE = re.compile(r"\[[^\[\]\n\"':]*:[^\[\]\n]+\]")
+# Only a slice on one line, with no other bracket in it, is plain enough to read at a glance.
+PLAIN_SLICE = re.compile(r"\[[^\[\]\n\"':]*:[^\[\]\n]*\]")
 UNSPACED = re.compile(r"\[\w*:\w+( ?)[+-] ?\w+\]")  # As in `[:n+1]`, where black has `[: n + 1]`.
 LIMITS = {"limit", "max", "maximum", "maxlen", "maxsize", "size", "count", "length", "width", "n"}
 LIMITS |= {"k", "num"}
-# Most paths have lost `./` when it is looked for. Batches that filter a query may well overlap.
-NO_MATTER = re.compile(r"""== (?:["']\./["']|os\.(?:path\.)?curdir)|__in\b""")
+NEARBY_LEVELS = 12  # How far up the tree a guard is looked for.
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for cut in source.nodes(ast.Subscript, near=SLICE):
-        part = cut.slice
-        if not isinstance(part, ast.Slice) or part.upper is None or part.step is not None:
+    for cut, part in plain_slices(source):
+        if part.upper is None or part.step is not None:
             continue
         scope, bound = function_of(source, cut) or source.tree, part.upper
         if not is_read(cut) or not can_grow(source, cut, bound) or zipped(source, scope, cut):
             continue
-        if NO_MATTER.search(source.lines[cut.lineno - 1]) or is_unpacked(source, cut):
+        if may_overlap(source, cut) or is_unpacked(source, cut):
             continue
         if has_partner(source, scope, cut, bound) or has_stride(source, cut, part):
             yield widened(source, part, bound)
         elif part.lower is None or integer(part.lower) == 0:
-            stated = is_limit(source, cut, bound) or fits_literal(source, cut, bound)
             if (
-                stated
+                is_limit(source, cut, bound)
+                or fits_literal(source, cut, bound)
                 or is_promised(source, cut, bound)
                 or has_length_test(source, scope, cut, bound)
             ):
                 yield widened(source, part, bound)
         elif is_page(source, cut, part.lower, bound):
             yield widened(source, part, bound)
+
+
+@per_file
+def plain_slices(source: Source) -> list[tuple[ast.Subscript, ast.Slice]]:
+    return [
+        (cut, cut.slice)
+        for cut in source.nodes(ast.Subscript, near=PLAIN_SLICE)
+        if isinstance(cut.slice, ast.Slice) and PLAIN_SLICE.fullmatch(brackets(source, cut))
+    ]
+
+
+def brackets(source: Source, cut: ast.Subscript) -> str:
+    """The text `[:n]` of `x[:n]`."""
+    return source.code[source.span(cut.value)[1] : source.span(cut)[1]].lstrip(") \n")
+
+
+def may_overlap(source: Source, cut: ast.Subscript) -> bool:
+    """Most paths have lost `./` when it is looked for. Batches that filter a query may overlap."""
+    for above in islice(ancestors(source, cut), NEARBY_LEVELS):
+        match above:
+            case ast.Compare(_, [ast.Eq()], [other]):
+                return string(other) == "./" or "curdir" in names_in(source, other)
+            case ast.keyword(str(name)) if name.endswith("__in"):
+                return True
+            case ast.Dict(keys) if len(keys) == 1 and keys[0]:
+                texts = (string(each) or "" for each in source.walk(keys[0]))
+                return any(text.endswith("__in") for text in texts)
+            case ast.Call(_, [ast.Constant(str(lookup)), _]) if lookup.endswith("__in"):
+                return True
+            case ast.stmt():
+                break
+    return False
 
 
 def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
@@ -70,11 +108,26 @@ def can_grow(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
     function = function_of(source, cut)
     if isinstance(bound, ast.Name) and function and value is None:
         arg, default = parameters(function).get(bound.id, (None, None))
-        declared = [source.text(each) for each in (arg, default) if each]
-        if re.search(r"\b(None|Optional)\b", " ".join(declared)):
-            tests = [getattr(above, "test", None) for above in ancestors(source, cut)]
-            return any(test and f"{bound.id} is not None" in source.text(test) for test in tests)
+        if is_none(default) or (arg and arg.annotation and allows_none(source, arg.annotation)):
+            return is_known_to_be_given(source, cut, bound.id)
     return isinstance(bound, ast.Name | ast.Attribute | ast.Call | ast.Constant)
+
+
+def allows_none(source: Source, annotation: ast.expr) -> bool:
+    literals = [str(each.value) for each in source.walk(annotation, ast.Constant)]
+    spelled = " ".join([*literals, *names_in(source, annotation)])
+    return bool(re.search(r"\b(None|Optional)\b", spelled))
+
+
+def is_known_to_be_given(source: Source, cut: ast.Subscript, name: str) -> bool:
+    for above in islice(ancestors(source, cut), NEARBY_LEVELS):
+        if isinstance(above, ast.If | ast.IfExp | ast.While):
+            for test, _ in terms(above.test):
+                match test:
+                    case ast.Compare(ast.Name(tested), [ast.IsNot()], [ast.Constant(None)]):
+                        if tested == name:
+                            return True
+    return False
 
 
 def is_unpacked(source: Source, cut: ast.Subscript) -> bool:
@@ -84,41 +137,48 @@ def is_unpacked(source: Source, cut: ast.Subscript) -> bool:
 
 def zipped(source: Source, scope: ast.AST, cut: ast.Subscript) -> bool:
     """`zip` would drop the extra item again."""
-    uses: list[ast.AST] = [cut]
     match source.parent(cut):
-        case ast.Assign([ast.Name(name)]) if "zip(" in source.code:
-            uses += reads(source, scope, name)
-    return any(called(source.parent(use)) == "zip" for use in uses)
+        case ast.Assign([ast.Name(name)]):
+            return is_ever_zipped(source, scope, name)
+    return called(source.parent(cut)) == "zip"
 
 
-def around(
-    source: Source, scope: ast.AST, cut: ast.expr, text: str, above: int, below: int
-) -> list[ast.AST]:
-    """The nodes of the statements close by, in the same function, that hold some text."""
-    lines = range(max(1, cut.lineno - above), min(len(source.lines), cut.lineno + below) + 1)
-    found = (each for n in lines if text in source.lines[n - 1] for each in source.on_line(n))
-    close = (each for each in dict.fromkeys(found) if scope in ancestors(source, each))
-    return [node for each in close for node in source.parts(each)]
+@per_file
+def is_ever_zipped(source: Source, scope: ast.AST, name: str) -> bool:
+    return any(called(source.parent(use)) == "zip" for use in uses(source, name, scope))
+
+
+def is_close(lines: list[int], cut: ast.expr, above: int, below: int) -> bool:
+    """Whether one of these sorted lines is at most so far above or below."""
+    at = bisect_left(lines, cut.lineno - above)
+    return at < len(lines) and lines[at] <= cut.lineno + below
 
 
 def has_partner(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
-    """`x[n:]` close by, so that the two parts come to overlap."""
-    starts = [
-        other.slice.lower
-        for other in around(source, scope, cut, f"{source.text(cut.value)}[", 5, 5)
-        if isinstance(other, ast.Subscript) and isinstance(other.slice, ast.Slice)
-        if other.slice.lower and shape(other.value) == shape(cut.value)
-    ]
-    texts = {source.text(start).replace(" ", "") for start in starts}
+    """`x[n:]` close by, so that the two parts come to overlap. With `x[n + 1 :]` they would fit."""
+    starts, whole = slice_starts(source), shape(cut.value)
+    lines = starts.get((scope, whole, source.text(bound).replace(" ", "")), [])
     grown = plus_one(source, bound, " + 1").replace(" ", "")
-    return source.text(bound).replace(" ", "") in texts and grown not in texts
+    return is_close(lines, cut, 5, 5) and (scope, whole, grown) not in starts
+
+
+@per_file
+def slice_starts(source: Source) -> dict[object, list[int]]:
+    """The lines of each `x[n:]`, by scope, `x` and `n`."""
+    table: dict[object, list[int]] = {}
+    for cut, part in plain_slices(source):
+        if part.lower:
+            scope, start = function_of(source, cut) or source.tree, source.text(part.lower)
+            key = (scope, shape(cut.value), start.replace(" ", ""))
+            table.setdefault(key, []).append(cut.lineno)
+    return {key: sorted(lines) for key, lines in table.items()}
 
 
 def has_stride(source: Source, cut: ast.Subscript, part: ast.Slice) -> bool:
     """`x[i : i + n]` for `i` in `range(..., n)`."""
     match part:
         case ast.Slice(ast.Name(index), ast.BinOp(ast.Name(same), ast.Add(), width)):
-            for above in ancestors(source, cut):
+            for above in islice(ancestors(source, cut), NEARBY_LEVELS):
                 for loop in getattr(above, "generators", [above]):
                     match getattr(loop, "target", None), getattr(loop, "iter", None):
                         case ast.Name(target), ast.Call(ast.Name("range"), [_, _, step]):
@@ -152,7 +212,7 @@ def is_promised(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
     """`return x[:3]` under a docstring that says "the first 3"."""
     if integer(bound) is None or not isinstance(source.parent(cut), ast.Return):
         return False
-    return bool(re.search(rf"\b(first|top|most) {integer(bound)}\b", docstring(source, cut)))
+    return bool(re.search(rf"\b(first|top|most) {integer(bound)}\b", docstring_prose(source, cut)))
 
 
 def fits_literal(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
@@ -165,12 +225,20 @@ def fits_literal(source: Source, cut: ast.Subscript, bound: ast.expr) -> bool:
 
 def has_length_test(source: Source, scope: ast.AST, cut: ast.Subscript, bound: ast.expr) -> bool:
     """`len(x) > n`, or `len(x) <= n` on another path."""
-    for test in around(source, scope, cut, f"len({source.text(cut.value)})", 15, 2):
-        match test:
-            case ast.Compare(ast.Call(ast.Name("len"), [whole]), [ast.Gt() | ast.LtE()], [limit]):
-                if shape(whole) == shape(cut.value) and shape(limit) == shape(bound):
-                    return True
-    return False
+    lines = length_tests(source, scope).get((shape(cut.value), shape(bound)), [])
+    return is_close(lines, cut, 15, 2)
+
+
+@per_file
+def length_tests(source: Source, scope: ast.AST) -> dict[object, list[int]]:
+    """The lines of each such test, by `x` and `n`."""
+    table: dict[object, list[int]] = {}
+    for use in uses(source, "len", scope):
+        match source.parent(source.parent(use) or use):
+            case ast.Compare(ast.Call(function, [whole]), [ast.Gt() | ast.LtE()], [limit]):
+                if function is use:
+                    table.setdefault((shape(whole), shape(limit)), []).append(use.lineno)
+    return {key: sorted(lines) for key, lines in table.items()}
 
 
 def plus_one(source: Source, bound: ast.expr, suffix: str) -> str:
@@ -183,11 +251,16 @@ def plus_one(source: Source, bound: ast.expr, suffix: str) -> str:
 
 
 def widened(source: Source, part: ast.Slice, bound: ast.expr) -> Proposal:
-    if UNSPACED not in source.cache:
-        source.cache[UNSPACED] = UNSPACED.search(source.code)
-    style = source.cache[UNSPACED]
+    style = unspaced_style(source)
     text = plus_one(source, bound, "+1" if style and not style[1] else " + 1")
     lower = source.text(part.lower) if part.lower else ""
     if isinstance(bound, ast.Name) and not style and source.text(part) == f"{lower}:{bound.id}":
         return source.replace(part, f"{lower} : {text}".lstrip())
     return source.replace(bound, text)
+
+
+@per_file
+def unspaced_style(source: Source) -> re.Match[str] | None:
+    """The file's first slice that is not spaced as a formatter would have it."""
+    found = (UNSPACED.fullmatch(brackets(source, cut)) for cut, _ in plain_slices(source))
+    return next(filter(None, found), None)

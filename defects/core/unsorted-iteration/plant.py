@@ -2,41 +2,58 @@
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import islice
 
 from mutationlab.syntax import (
+    Function,
     Proposal,
     Source,
     ancestors,
     called,
-    docstring,
+    docstring_prose,
     dotted,
     function_of,
+    is_read,
+    is_used_after,
+    is_within,
     kind_of,
     last_name,
     latest,
+    names_in,
+    per_file,
     position,
     reads,
     statement_of,
+    steps,
+    string,
+    uses,
     words,
 )
 
 LISTINGS = {"listdir", "scandir", "iterdir", "glob", "iglob", "rglob"}
 KEEPS_ORDER = {"map", "enumerate", "list", "tuple", "filter"}
+ORDER_BLIND = {"set", "frozenset", "sorted", "len", "sum", "any", "all", "min", "max", "Counter"}
+ORDER_BLIND |= {"update", "union", "intersection", "difference", "issubset", "isdisjoint"}
 WRITES = {"write", "writelines", "writerow", "writerows", "print", "echo"}
 DIAGNOSTICS = {"log", "debug", "info", "warn", "warning", "error", "err", "exception", "fail"}
 DIAGNOSTICS |= {"msg", "message", "report", "note", "hint"}
+RESIZES = {"add", "remove", "discard", "pop", "clear", "update"}
+MOST_FOLLOWED = 30  # So many uses of a value are followed, and so many levels climbed.
 VERBOSE = re.compile("verbos|debug", re.IGNORECASE)
 PROMISE = re.compile(r"(?<!not )\b(sorted|alphabetical(ly)?|(a|de)scending)\b", re.IGNORECASE)
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for call in source.nodes(ast.Call, near="sorted("):
+    for call in source.nodes(ast.Call, near="sorted"):
         if dotted(call.func) != "sorted" or len(call.args) != 1:
             continue
         items = call.args[0]
-        if order_shows(source, call) and (is_unordered(source, items) or is_promised(source, call)):
-            yield unsorted(source, call, items)
+        if (is_unordered(source, items) or is_promised(source, call)) and order_shows(source, call):
+            text = unsorted(source, call, items)
+            if text is not None and changes_one_line(source.text(call), text):
+                yield source.replace(call, text)
 
 
 def is_unordered(source: Source, items: ast.expr | None) -> bool:
@@ -52,43 +69,106 @@ def is_unordered(source: Source, items: ast.expr | None) -> bool:
 
 
 def is_promised(source: Source, call: ast.Call) -> bool:
-    """The function's name or docstring promises an order, and nothing else in it provides one."""
+    """The function promises an order, and nothing else in it provides one."""
     function = function_of(source, call)
-    if function is None:
-        return False
-    if not PROMISE.search(f"{function.name.replace('_', ' ')} {docstring(source, call)}"):
-        return False
+    return (
+        function is not None and promises_order(source, function) and sorts_once(source, function)
+    )
+
+
+@per_file
+def promises_order(source: Source, function: Function) -> bool:
+    documented = docstring_prose(source, function.body[0])
+    return bool(PROMISE.search(f"{function.name.replace('_', ' ')} {documented}"))
+
+
+@per_file
+def sorts_once(source: Source, function: Function) -> bool:
     return sum(called(each) in ("sorted", "sort") for each in source.walk(function, ast.Call)) == 1
 
 
-def order_shows(source: Source, start: ast.expr) -> bool:
-    """Follow the value to a join, a write, a yield or a return."""
-    values: list[ast.AST] = [start]
-    for value in values:
+def order_shows(source: Source, start: ast.Call) -> bool:
+    """Follow the value to a join or a write, or out of the file by a yield or a return."""
+    values: list[ast.expr] = [start]
+    for value in islice(values, MOST_FOLLOWED):
         user = source.parent(value)
         if is_diagnostic(source, value):
             continue
-        if isinstance(user, ast.Return | ast.YieldFrom) or called(user) in ("join", *WRITES):
+        if called(user) in ("join", *WRITES):
             return True
-        found: list[ast.AST | None] = []
+        found: list[ast.expr] = []
+        leaves = isinstance(user, ast.Return | ast.YieldFrom)
         if isinstance(user, ast.comprehension) and user.iter is value:
             whole = source.parent(user)
             found = [whole] if isinstance(whole, ast.ListComp | ast.GeneratorExp) else []
-        elif called(user) in KEEPS_ORDER:
+        elif isinstance(user, ast.Call) and called(user) in KEEPS_ORDER:
             found = [user]
         elif isinstance(user, ast.Assign) and isinstance(user.targets[0], ast.Name):
             found += later_reads(source, user.targets[0])
         elif isinstance(user, ast.For) and user.iter is value:
-            if changes(source, user, start):
+            if changes(source, user, start.args[0]):
                 return False
             for node in source.walk(user):
-                if isinstance(node, ast.Yield | ast.YieldFrom) or called(node) in WRITES:
+                if called(node) in WRITES:
                     return True
                 match node:
+                    case ast.Yield() | ast.YieldFrom():
+                        leaves = True
                     case ast.Call(ast.Attribute(ast.Name() as result, "append" | "extend")):
                         found += later_reads(source, result)
-        values += [each for each in found if each and each not in values]
+        if leaves:
+            function = function_of(source, value)
+            if function is None or shows_to_callers(source, function):
+                return True
+            found += results_of(source, function)[:MOST_FOLLOWED]
+        values += [each for each in found if each not in values]
     return False
+
+
+@per_file
+def shows_to_callers(source: Source, function: Function) -> bool:
+    """Other files may call it, unless it is private, or this one shows that no order is wanted."""
+    if not (results := results_of(source, function)):
+        return True
+    if function.name.startswith("_") or function_of(source, function):
+        return False
+    return promises_order(source, function) or not all(drops_order(source, r) for r in results)
+
+
+def drops_order(source: Source, value: ast.AST) -> bool:
+    match source.parent(value):
+        case ast.Call() as call if called(call) in KEEPS_ORDER:
+            return drops_order(source, call)
+        case ast.comprehension() as loop if whole := source.parent(loop):
+            return isinstance(whole, ast.SetComp) or drops_order(source, whole)
+        case ast.Starred() as items:
+            return isinstance(source.parent(items), ast.Set) or drops_order(source, items)
+        case ast.Compare(_, [ast.In() | ast.NotIn()]):
+            return True
+        case ast.For(_, _, body):
+            return all(called(getattr(step, "value", None)) == "add" for step in steps(body))
+        case ast.Assign([ast.Name() as name]):
+            later = later_reads(source, name)
+            return all(called(source.parent(use)) in ORDER_BLIND for use in later)
+        case user:
+            return called(user) in ORDER_BLIND
+
+
+@per_file
+def results_of(source: Source, function: Function) -> list[ast.expr]:
+    """Where the rest of the file takes the function's result."""
+    home, name = source.parent(function), function.name
+    if isinstance(home, ast.ClassDef):
+        name = f".{name}"
+    results = []
+    for use in uses(source, name, function_of(source, function) or source.tree):
+        if not is_read(use) or is_within(use, function):
+            continue
+        call = source.parent(use)
+        result = call if isinstance(call, ast.Call) and call.func is use else use  # Or a property.
+        waited = source.parent(result)
+        results.append(waited if isinstance(waited, ast.Await) else result)
+    return results
 
 
 def is_diagnostic(source: Source, value: ast.AST) -> bool:
@@ -96,35 +176,49 @@ def is_diagnostic(source: Source, value: ast.AST) -> bool:
     statement = statement_of(source, value)
     if isinstance(statement, ast.Raise | ast.Assert):
         return True
-    names = [called(above) for above in ancestors(source, value)]
-    tests = [above.test for above in ancestors(source, value) if isinstance(above, ast.If)]
-    if any(VERBOSE.search(source.text(test)) for test in tests):
+    around = list(islice(ancestors(source, value), MOST_FOLLOWED))
+    if any(isinstance(above, ast.If) and tests_verbosity(source, above) for above in around):
         return True
+    names = list(map(called, around))
     names += map(last_name, getattr(statement, "targets", [getattr(statement, "target", None)]))
     return not DIAGNOSTICS.isdisjoint(words(" ".join(names)))
 
 
+@per_file
+def tests_verbosity(source: Source, branch: ast.If) -> bool:
+    keys = [string(each) or "" for each in source.walk(branch.test, ast.Constant)]
+    return any(VERBOSE.search(text) for text in (*keys, *names_in(source, branch.test)))
+
+
 def later_reads(source: Source, name: ast.Name) -> list[ast.Name]:
-    """None at all if the list is sorted again, or indexed."""
+    """The next few. None at all if the list is sorted again, or indexed."""
     found = reads(source, function_of(source, name) or source.tree, name.id)
-    later = [each for each in found if position(each) > position(name)]
-    for user in map(source.parent, later):
-        if getattr(user, "attr", "") == "sort" or isinstance(user, ast.Subscript):
-            return []
-    return later
+    at = bisect_right(found, position(name), key=position)
+    if is_used_after(source, name.id, name, is_resorted_or_indexed):
+        return []
+    return found[at : at + MOST_FOLLOWED]
 
 
-def changes(source: Source, loop: ast.For, call: ast.expr) -> bool:
+def is_resorted_or_indexed(source: Source, use: ast.expr) -> bool:
+    user = source.parent(use)
+    return getattr(user, "attr", "") == "sort" or isinstance(user, ast.Subscript)
+
+
+def changes(source: Source, loop: ast.For, items: ast.expr) -> bool:
     """Whether the loop may change its source, so that `sorted` was also its copy."""
-    items = call.args[0] if isinstance(call, ast.Call) else call
     if isinstance(items, ast.Call) and isinstance(items.func, ast.Attribute):
         items = items.func.value
-    name = dotted(items)
-    change = rf"(?<![\w.]){re.escape(name)}(\.(add|remove|discard|pop|clear|update)\(| [-|&^]=)"
-    return bool(name and re.search(rf"{change}|del {re.escape(name)}\[", source.text(loop)))
+    for use in uses(source, dotted(items), loop):
+        match source.parent(use):
+            case ast.Attribute(_, method) if method in RESIZES:
+                return True
+            case ast.AugAssign(target) | ast.Subscript(target, _, ast.Del()) if target is use:
+                return True
+    return False
 
 
-def unsorted(source: Source, call: ast.Call, items: ast.expr) -> Proposal | None:
+def unsorted(source: Source, call: ast.Call, items: ast.expr) -> str | None:
+    """The text that takes the call's place."""
     user, text = source.parent(call), source.text(items)
     only_iterated = isinstance(user, ast.For | ast.comprehension | ast.YieldFrom) or (
         called(user) in ("join", "writelines", "writerows", *KEEPS_ORDER)
@@ -134,6 +228,14 @@ def unsorted(source: Source, call: ast.Call, items: ast.expr) -> Proposal | None
         return None
     if isinstance(items, ast.GeneratorExp):  # Its text has the parentheses already.
         if isinstance(user, ast.Call) and len(user.args) == 1 and only_iterated:
-            return source.replace(call, text[1:-1])
-        return source.replace(call, f"[{text[1:-1]}]")
-    return source.replace(call, text if only_iterated or is_list else f"list({text})")
+            return text[1:-1]
+        return f"[{text[1:-1]}]"
+    return text if only_iterated or is_list else f"list({text})"
+
+
+def changes_one_line(old: str, new: str) -> bool:
+    before, after = old.split("\n"), new.split("\n")
+    if len(before) != len(after):
+        return False
+    changed = [line for line, was in zip(after, before, strict=True) if line != was]
+    return len(changed) == 1

@@ -1,26 +1,35 @@
 """A copy is left out, so that a change meant for the copy lands on the original."""
 
 import ast
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from mutationlab.syntax import (
+    FUNCTIONS,
     Function,
     Proposal,
     Source,
+    assigned,
     bindings,
     called,
+    docstring_prose,
     dotted,
-    followers,
     function_of,
+    is_dereferenced,
     is_read,
+    is_used_after,
     kind_of,
     last_name,
-    lines_after,
-    lines_of,
     mentions,
+    message,
+    names_in,
     parameters,
+    per_file,
     position,
-    shape,
+    prose_in,
+    steps,
+    string,
+    uses,
 )
 
 CONVERTERS = {"list", "dict", "set"}
@@ -38,11 +47,13 @@ def sites(source: Source) -> Iterator[Proposal | None]:
             function = function_of(source, line)
             if not function or not is_changed(source, function, target, original):
                 continue
-            if is_shared(source, function, dotted(original)) and keeps_type(
-                source, function, copy, original
-            ):
+            if not is_shared(source, function, dotted(original)):
+                continue
+            if copy.lineno == copy.end_lineno and keeps_type(source, function, copy, original):
                 yield source.replace(copy, dotted(original))
     for loop in source.nodes(ast.For):
+        if loop.iter.lineno != loop.iter.end_lineno:
+            continue
         if (original := copied(loop.iter)) and shrinks_in(source, loop, original):
             yield source.replace(loop.iter, dotted(original))
         match loop.iter:
@@ -66,19 +77,26 @@ def copied(value: ast.expr) -> ast.expr | None:
     return found if found and dotted(found) else None
 
 
+@per_file
 def is_shared(source: Source, function: Function, name: str) -> bool:
     """Whether the original comes from outside the function, and lives on there."""
     root, _, attribute = name.partition(".")
-    if function.returns and "NoReturn" in source.text(function.returns):
+    if function.returns and "NoReturn" in (string(function.returns) or last_name(function.returns)):
         return False  # The error that it raises most likely ends the object's work.
     if name.endswith(".__dict__"):  # A class's is read-only, and a dropped cache only fills again.
-        return name == "self.__dict__" and "cached" not in lines_of(source, function)
-    if attribute and f"def {attribute}(" in source.code:  # A property may make a new one each time.
+        spelled = [*names_in(source, function), message(source, steps(function.body))]
+        said = [prose_in(source, function), docstring_prose(source, function.body[0])]
+        return name == "self.__dict__" and not any("cached" in text for text in spelled + said)
+    if attribute in function_names(source):  # A property may make a new one each time.
         return False
-    is_parameter = root in parameters(function)
-    if is_parameter and attribute:
-        return True
-    return len(bindings(source, function, root)) == is_parameter
+    if root not in parameters(function):
+        return not bindings(source, function, root)
+    return bool(attribute) or len(bindings(source, function, root)) == 1
+
+
+@per_file
+def function_names(source: Source) -> set[str]:
+    return {function.name for function in source.nodes(*FUNCTIONS)}
 
 
 def keeps_type(source: Source, function: Function, copy: ast.expr, original: ast.expr) -> bool:
@@ -103,27 +121,33 @@ def is_changed(source: Source, function: Function, target: ast.expr, original: a
     if name.startswith("self.") and dotted(original).startswith("self."):
         return False  # Only this object would notice, and it may be done with the original.
     if isinstance(target, ast.Attribute):  # It lives on, so any method may change it.
-        uses = source.nodes(ast.Attribute, near=(f".{target.attr}.", f".{target.attr}["))
-        return any(use.attr == target.attr and changes(source, use, MUTATES) for use in uses)
-    rest = lines_after(source, target, function)
-    if not followers(rest, name) or f"{dotted(original)} = " in rest:  # It replaces the original.
-        return False
-    for use in mentions(source, function, name):
-        if position(use) > position(target):
-            if changes(source, use, MUTATES):
-                return True
-            if not is_read(use):
-                break
+        return is_field_changed(source, target.attr)
+    found = mentions(source, function, name)
+    for at in range(bisect_right(found, position(target), key=position), len(found)):
+        if changes(source, found[at], MUTATES):
+            return not is_used_after(source, dotted(original), target, is_replaced)
+        if not is_read(found[at]):
+            break
     return False
+
+
+def is_replaced(source: Source, use: ast.expr) -> bool:
+    """The copy may be meant to take the original's place."""
+    return not is_read(use) and assigned(source, use) is not None
+
+
+@per_file
+def is_field_changed(source: Source, field: str) -> bool:
+    found = (use for use in uses(source, f".{field}", source.tree) if is_dereferenced(source, use))
+    return any(changes(source, use, MUTATES) for use in found)
 
 
 def shrinks_in(source: Source, loop: ast.For, original: ast.expr) -> bool:
     """Whether the loop changes the size of what it runs over, and then takes another turn."""
-    text = lines_of(source, loop)
-    if len(followers(text, dotted(original))) < 2 or "break" in text or "return" in text:
+    if source.walk(loop, ast.Break, ast.Return):
         return False
-    uses = (use for use in source.walk(loop, type(original)) if shape(use) == shape(original))
-    return any(changes(source, use, RESIZES, stores=False) for use in uses)
+    found = uses(source, dotted(original), loop)
+    return any(changes(source, use, RESIZES, stores=False) for use in found)
 
 
 def changes(source: Source, use: ast.AST, methods: set[str], stores: bool = True) -> bool:

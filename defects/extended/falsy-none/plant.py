@@ -2,28 +2,38 @@
 
 import ast
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from mutationlab.syntax import (
     Function,
     Proposal,
     Source,
+    assigned,
     bindings,
     called,
-    docstring,
+    docstring_prose,
     dotted,
-    followers,
     function_of,
-    is_looked_into,
+    integer,
+    is_dereferenced,
     is_none,
+    is_read,
+    is_used_after,
     kind_of,
     last_name,
     latest,
-    lines_after,
-    lines_of,
+    message,
+    names_in,
     negated,
     operands,
+    per_file,
     position,
+    statement_of,
+    steps,
+    string,
+    uses,
+    words,
 )
 
 _QUANTITIES = """
@@ -32,28 +42,44 @@ places depth priority threshold min max minimum maximum min_value max_value disc
 quantity score balance default seconds
 """
 QUANTITIES = tuple(f"_{word}" for word in _QUANTITIES.split())
+NONE_ELSE = re.compile(r"None(?:[\s)]|#.*)++else\b")
 NONE_TESTS = (ast.Is, ast.IsNot)
-ANNOTATED = re.compile(r": (?:int|float|bool|Optional|t\.|typing\.|Decimal|None \|)")
 ZERO_MEANS = re.compile(r"0(?<=[ `]0)`* (?:for|to|[a-z]{3,}s)\b")  # As in "0 means no wait".
 ZERO_IS_ABSURD = re.compile(r"width|height|size|length|port|id$|step|line|year|month|day|^n$|nargs")
 ZERO_IS_NEUTRAL = re.compile(r"start|offset|^pos|^min_(?!value)|delay|discount")
 SCALAR = re.compile(r"(?:\w+\.)?(?:Optional\[)?(?:None \| )?(?:int|float|bool|Decimal)\b")
-FALSY = re.compile(r"""(?:= |return |else )(?:0|0\.0|False|""|'')(?![\w.])""")
+# In `a / b`, these show that it is a division, and not the joining of a path.
+NUMERIC = {
+    "total",
+    "sum",
+    "count",
+    "n",
+    "num",
+    "number",
+    "size",
+    "amount",
+    "divisor",
+    "denominator",
+}
+NUMERIC |= {"rate", "weight", "scale", "factor", "elapsed", "seconds", "len", "float", "int"}
+PATHS = {"path", "dir", "directory", "folder", "root", "file", "name", "url", "home"}
 SAYS_EMPTY = re.compile(r"\b(?:empty|blank|at least one)\b", re.IGNORECASE)
 KINDS = {"list", "dict", "set", "str", "bytes", "int", "float"}
 NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fetchall", "tuple"}
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    may_tell = bool(ANNOTATED.search(source.code) or ZERO_MEANS.search(source.code))
-    for branch in source.nodes(ast.If) + source.nodes(ast.IfExp, near=" None else"):
+    for branch in source.nodes(ast.If):
         for test in operands(branch.test):
             if type(test) is ast.Compare:
-                is_none_test = type(test.ops[0]) in NONE_TESTS and is_none(test.comparators[0])
-                if is_none_test and (may_tell or f"_{last_name(test.left)}".endswith(QUANTITIES)):
+                if type(test.ops[0]) in NONE_TESTS and is_none(test.comparators[0]):
                     yield as_truth_test(source, branch, test)
-            elif type(branch) is ast.If and type(subject := negated(test) or test) is ast.Name:
+            elif type(subject := negated(test) or test) is ast.Name:
                 yield as_none_test(source, branch, test, subject)
+    for choice in source.nodes(ast.IfExp, near=NONE_ELSE):
+        match choice.test:
+            case ast.Compare(_, [ast.Is() | ast.IsNot()], [ast.Constant(None)]) as test:
+                yield as_truth_test(source, choice, test)
 
 
 def as_truth_test(source: Source, branch: ast.If | ast.IfExp, test: ast.Compare) -> Proposal | None:
@@ -61,23 +87,50 @@ def as_truth_test(source: Source, branch: ast.If | ast.IfExp, test: ast.Compare)
     # Private state may be kept away from 0 by the rest of its class.
     if not name or "._" in name or not function or not may_be_zero(source, function, test.left):
         return None
-    text = lines_of(source, branch)
+    whole = statement_of(source, branch)
     # With a falsy fallback, or a second test of the value, 0 may end up just where it did.
-    if FALSY.search(text) or len(followers(source.text(branch.test), name)) > 1:
+    if has_falsy_value(source, function, whole) or len([*uses(source, name, branch.test)]) > 1:
         return None
     is_neutral = ZERO_IS_NEUTRAL.search(last_name(test.left))
     if isinstance(test.ops[0], ast.Is):
         if is_neutral and isinstance(branch, ast.If) and branch.orelse:
             return None  # With an offset of 0, the two branches may well agree.
-        if f"return {name}\n" in text or source.text(test) != f"{name} is None":
+        if any(isinstance(source.parent(use), ast.Return) for use in uses(source, name, whole)):
+            return None
+        if source.text(test) != f"{name} is None":
             return None
         return source.replace(test, f"not {name}", ("is None", "not"))
-    first = branch.body[0] if isinstance(branch, ast.If) else branch.body
-    if is_neutral or isinstance(first, ast.If | ast.AugAssign):
+    if is_neutral or (isinstance(branch, ast.If) and may_ignore_zero(branch, name)):
         return None
-    if f" {name} = " in text or source.text(test) != f"{name} is not None":
+    if not all(map(is_read, uses(source, name, whole))):
+        return None
+    if source.text(test) != f"{name} is not None":
         return None
     return source.replace(test, name, ("is not None", "truth"))
+
+
+def may_ignore_zero(branch: ast.If, name: str) -> bool:
+    """Whether the body starts by testing again, or by adding the value."""
+    match steps(branch.body):
+        case [] | [ast.If() | ast.AugAssign(), *_]:
+            return True
+        case [ast.Assign([target], ast.BinOp(same, ast.Add() | ast.Sub(), added)), *_]:
+            return dotted(target) == dotted(same) and dotted(added) == name
+    return False
+
+
+def has_falsy_value(source: Source, function: Function, statement: ast.stmt) -> bool:
+    lines = falsy_lines(source, function)
+    at = bisect_left(lines, statement.lineno)
+    return at < len(lines) and lines[at] <= (statement.end_lineno or 0)
+
+
+@per_file
+def falsy_lines(source: Source, function: Function) -> list[int]:
+    """Where 0, False or "" is assigned, returned, chosen or compared with."""
+    holders = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Return, ast.IfExp, ast.Compare)
+    literals = (each for each in source.walk(function, ast.Constant) if each.value in (0, ""))
+    return sorted(each.lineno for each in literals if isinstance(source.parent(each), holders))
 
 
 def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
@@ -85,15 +138,36 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
     name = last_name(subject)
     args = function.args.args + function.args.kwonlyargs if type(subject) is ast.Name else []
     if declared := next((each.annotation for each in args if each.arg == name), None):
-        if SCALAR.match(source.text(declared).strip("\"'")):
+        spelled = string(declared) or ast.unparse(declared)
+        if SCALAR.match(spelled):
             return not ZERO_IS_ABSURD.search(name)
-        if "Any" not in source.text(declared):
+        if "Any" not in spelled:
             return False
-    if not f"_{name}".endswith(QUANTITIES):
-        sentences = docstring(source, subject).split(". ")
-        if not any(ZERO_MEANS.search(each) and followers(each + " ", name) for each in sentences):
-            return False
-    return not is_looked_into(lines_of(source, function), dotted(subject))
+    is_quantity = f"_{name}".endswith(QUANTITIES)
+    if not is_quantity and name not in documented_with_zero(source, function):
+        return False
+    return not rules_out_zero(source, function, dotted(subject))
+
+
+@per_file
+def documented_with_zero(source: Source, function: Function) -> set[str]:
+    """The words of the docstring's sentences that say what 0 means."""
+    if not ZERO_MEANS.search(string(getattr(function.body[0], "value", None)) or ""):
+        return set()
+    sentences = docstring_prose(source, function.body[0]).split(". ")
+    return set(re.findall(r"\w+", " ".join(filter(ZERO_MEANS.search, sentences))))
+
+
+@per_file
+def rules_out_zero(source: Source, function: Function, name: str) -> bool:
+    """Whether the function treats it as an object, or deals with 0 in a branch of its own."""
+    for use in uses(source, name, function):
+        match source.parent(use):
+            case ast.Compare(_, [ast.Eq()], [zero]) if integer(zero) == 0:
+                return True
+            case _ if is_dereferenced(source, use):
+                return True
+    return False
 
 
 def as_none_test(
@@ -106,36 +180,115 @@ def as_none_test(
     if test is subject:
         if type(getattr(branch.test, "op", None)) is ast.Or:
             return None
-        guarded = lines_of(source, branch, branch.test if hasattr(first, "body") else first)
+        guarded = list(uses(source, name, branch.test)) if test is not branch.test else []
+        if not hasattr(first, "body"):
+            guarded += uses(source, name, first)
+        if not any(breaks_on_empty(source, use) for use in guarded):
+            return None
         # A filtered list is so often empty that the first call would crash.
-        if not breaks_on_empty(guarded, name) or type(latest(source, subject)) is ast.ListComp:
+        if type(latest(source, subject)) is ast.ListComp:
             return None
         edit = source.replace(test, f"{name} is not None", (f"truth{kind}", "is not None"))
     else:
         leaves = isinstance(last, ast.Raise | ast.Return | ast.Continue) and test is branch.test
-        if not leaves or not (function := function_of(source, branch)):
+        if not leaves or not function_of(source, branch):
             return None
-        named = isinstance(last, ast.Raise) and SAYS_EMPTY.search(lines_of(source, last))
-        if not named and not breaks_on_empty(lines_after(source, branch, function), name):
+        named = isinstance(last, ast.Raise) and SAYS_EMPTY.search(message(source, [last]))
+        if not named and not is_used_after(source, name, branch, breaks_on_empty):
             return None
         edit = source.replace(test, f"{name} is None", (f"not{kind}", "is None"))
-    return edit if may_be_empty(source, subject) else None
+    is_one_line = test.lineno == test.end_lineno
+    return edit if is_one_line and may_be_empty(source, subject) else None
 
 
 def may_be_empty(source: Source, subject: ast.Name) -> bool:
     """A match or a database row is either None or true, so both tests would be the same."""
-    if (value := latest(source, subject)) is not None:
-        return called(value) in NEVER_NONE or kind_of(source, value) in KINDS
     function = function_of(source, subject)
     bound = bindings(source, function, subject.id) if function else []
-    earlier = [each for each in bound if position(each) < position(subject)]
-    if len(earlier) == 1 and isinstance(earlier[0], ast.arg):
+    earlier = bisect_left(bound, position(subject), key=position)
+    if earlier and is_never_empty(source, assigned(source, bound[earlier - 1])):
+        return False
+    if (value := latest(source, subject)) is not None:
+        if is_never_empty(source, value):
+            return False
+        return called(value) in NEVER_NONE or kind_of(source, value) in KINDS
+    if earlier == 1 and isinstance(bound[0], ast.arg):
         return not subject.id.endswith(("match", "row"))
     return kind_of(source, subject) in KINDS
 
 
-def breaks_on_empty(text: str, name: str) -> bool:
-    if f"{name}[" not in text and f"({name})" not in text and f"/ {name}" not in text:
+def is_never_empty(source: Source, value: ast.expr | None, depth: int = 4) -> bool:
+    """Whether the way in which a value is made gives it at least one item, or keeps it from 0."""
+    parts: list[ast.expr | None] = []
+    match value:
+        case ast.Constant(literal):
+            return bool(literal)
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            return any(not isinstance(item, ast.Starred) for item in items)
+        case ast.Dict(keys):
+            return any(keys)
+        case ast.Call(_, given, keywords) if called(value) in ("split", "rsplit"):
+            # Only a split on white space can give no part at all.
+            separators = given[:1] + [each.value for each in keywords if each.arg == "sep"]
+            return any(not is_none(separator) for separator in separators)
+        case ast.Call() if called(value) in ("partition", "rpartition", "repr"):
+            return True
+        case ast.Call(ast.Name("list" | "tuple" | "set" | "sorted" | "reversed" | "len"), [whole]):
+            parts = [whole]
+        case ast.Call(ast.Name("map"), [_, whole]):
+            parts = [whole]
+        case ast.Call(ast.Name("max"), [one, other]) | ast.BinOp(one, ast.Add(), other):
+            parts = [one, other]
+        case ast.ListComp(_, [loop]) | ast.SetComp(_, [loop]) | ast.GeneratorExp(_, [loop]):
+            parts = [] if loop.ifs else [loop.iter]
+        case ast.Subscript(whole, ast.Slice(None, upper)) if (
+            upper is None or (integer(upper) or 0) > 0
+        ):
+            parts = [whole]
+        case ast.JoinedStr(pieces):
+            parts = [*pieces]
+        case ast.BoolOp(ast.Or(), [*_, fallback]):
+            parts = [fallback]
+        case ast.IfExp(_, one, other):
+            # None is no empty value: both tests turn it away.
+            sides = (side for side in (one, other) if not is_none(side))
+            return depth > 0 and all(is_never_empty(source, side, depth - 1) for side in sides)
+        case ast.Name():
+            parts = [latest(source, value)]
+    return depth > 0 and any(is_never_empty(source, part, depth - 1) for part in parts)
+
+
+def breaks_on_empty(source: Source, use: ast.expr) -> bool:
+    """`x[0]`, `x[-1]`, `max(x)`, `min(x)`, or a division by `x` or by `len(x)`."""
+    user = source.parent(use)
+    if isinstance(user, ast.Subscript):
+        return user.value is use and integer(user.slice) in (0, -1)
+    if isinstance(user, ast.Call):
+        if len(user.args) != 1 or user.keywords:
+            return False
+        if dotted(user.func) == "len":
+            return dividend(source, user) is not None
+        return dotted(user.func) in ("max", "min")
+    above = dividend(source, use)
+    return above is not None and is_division(source, above, use)
+
+
+def dividend(source: Source, divisor: ast.expr) -> ast.expr | None:
+    """`a` for `b` in `a / b` or `a // b`."""
+    match source.parent(divisor):
+        case ast.BinOp(left, ast.Div() | ast.FloorDiv(), right) if right is divisor:
+            return left
+    return None
+
+
+def is_division(source: Source, left: ast.expr, right: ast.expr) -> bool:
+    """`/` also joins paths, where an empty part changes nothing. So it must be shown to divide."""
+    if isinstance(getattr(source.parent(right), "op", None), ast.FloorDiv):
+        return True
+    kinds = {kind_of(source, left), kind_of(source, right)}
+    if kinds & {"int", "float"}:
+        return True
+    spelled = words(" ".join(names_in(source, left) | names_in(source, right)))
+    if "str" in kinds or not PATHS.isdisjoint(spelled):
         return False
-    uses = (f"{name}[0]", f"{name}[-1]", f"max({name})", f"min({name})")
-    return any(followers(text, use) for use in (*uses, f"/ len({name})", f"/ {name}"))
+    return not NUMERIC.isdisjoint(spelled)

@@ -3,20 +3,23 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from mutationlab.syntax import (
     Proposal,
     Source,
     called,
     dotted,
-    followers,
     function_of,
-    is_looked_into,
+    is_dereferenced,
     is_none,
+    is_read,
     last_name,
-    lines_of,
     negated,
-    siblings,
+    next_step,
+    shape,
+    steps,
+    uses,
     words,
 )
 
@@ -32,7 +35,7 @@ OPPOSITES: dict[type, tuple[str, str]] = {
     ast.Gt: (">", "<="),
     ast.LtE: ("<=", ">"),
 }
-QUOTED = re.compile(r""""[^"\n]* [^"\n]*"|'[^'\n]* [^'\n]*'""")
+WHOLE_WORD = re.compile(r"(?<![\w.])\w+")
 STATES_A_RULE = re.compile(
     r"must|cannot|can't|n't |requir|missing|empty|invalid|unknown|already|only|expected|too "
     r"|\bnot?\b|exceed|insufficient|need|should|\b(?:in|un)[a-z]{5}"
@@ -40,6 +43,7 @@ STATES_A_RULE = re.compile(
 ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 NAMES_A_BOUND = re.compile(r"insufficient|not enough|negative|positive|exceed|too \w")
 SHOWS_PRESENCE = (ast.In, ast.IsNot, ast.NotEq)
+MOST_USES = 20  # A branch with more uses of a container is too long to contradict a test.
 EXITS = (ast.Return, ast.Raise, ast.Continue)
 MARKER = re.compile(r"_*(?:no_\w+|not_(?:set|given|provided)|missing|sentinel|marker|unset)", re.I)
 FILLER = {"self", "not", "is", "in", "the", "a", "of", "to", "none", "len", "get", "s", "has"}
@@ -65,15 +69,27 @@ def sites(source: Source) -> Iterator[Proposal | None]:
 
 def message_contradicts(source: Source, test: ast.expr, refusal: ast.Raise) -> bool:
     """Whether the message names a bound, or states a rule about something that the test names."""
-    message = " ".join(QUOTED.findall(lines_of(source, refusal))).lower()
-    if type(getattr(test, "ops", [None])[0]) in ORDERINGS and NAMES_A_BOUND.search(message):
+    said = sentences(source, refusal)
+    if type(getattr(test, "ops", [None])[0]) in ORDERINGS and NAMES_A_BOUND.search(said):
         return True
-    if dotted(negated(test)) and "empty" in message:
+    if dotted(negated(test)) and "empty" in said:
         return True
-    if not STATES_A_RULE.search(message):
+    if not STATES_A_RULE.search(said):
         return False
-    named = set(words(source.text(test))) - FILLER
-    return any(followers(message, word) for word in named)
+    named = set(words(source.text(test))) - FILLER  # It is on one line, so it has no comment.
+    return not named.isdisjoint(WHOLE_WORD.findall(said))
+
+
+def sentences(source: Source, refusal: ast.Raise) -> str:
+    """Its strings of several words, with the names in an f-string's fields. In lower case."""
+    found = []
+    for node in source.walk(refusal):
+        if type(node) is ast.Constant:
+            if type(node.value) is str and " " in node.value:
+                found.append(node.value)
+        elif type(node) is ast.FormattedValue:
+            found += (each.id for each in source.walk(node, ast.Name))
+    return " ".join(found).lower()
 
 
 def body_contradicts(test: ast.expr, statement: ast.stmt) -> bool:
@@ -108,29 +124,59 @@ def branches_contradict(source: Source, guard: ast.If, test: ast.Compare) -> boo
     is_member = op is ast.In or op is ast.NotIn
     if not is_member and (type(left) is not ast.Name or not is_absence(op, right)):
         return False
-    other = guard.orelse
-    if not other and type(guard.body[-1]) in EXITS:
-        other = siblings(source, guard)[1][:1]
-    there, missing = (guard.body, other) if op in SHOWS_PRESENCE else (other, guard.body)
+    body, other = steps(guard.body), steps(guard.orelse)
+    if not guard.orelse and body and type(body[-1]) in EXITS:
+        following = next_step(source, guard)
+        if following and source.parent(following) is source.parent(guard):
+            other = [following]
+    there, missing = (body, other) if op in SHOWS_PRESENCE else (other, body)
     if is_member:
-        if not (holder := dotted(right)):
-            return False
-        item = source.text(left)
-        if missing and opening(source, missing).startswith(adding(holder, item)):
-            return True
-        use = f"{holder}[{item}]"
-        text = opening(source, there) if there else ""
-        is_used = bool(followers(text, use)) and not text.startswith(f"{use} = ")
-        if not is_used or not missing:
-            return is_used
-        return use not in lines_of(source, missing[0], missing[-1]).replace(f"{use} = ", "")
+        return key_contradicts(source, left, dotted(right), there, missing)
     if not there or not missing:
         return False
-    name, text = dotted(left), opening(source, there)
-    if followers(lines_of(source, missing[0], missing[-1]), name) or text.startswith(f"{name} = "):
+    name = dotted(left)
+    opening = opening_uses(source, there[0], name)
+    if not opening or not all(map(is_read, opening)):
+        return False
+    if any(uses(source, name, missing[0], missing[-1])):
         return False
     # Code below an early exit may be meant for None too, unless it would fail on it.
-    return bool(followers(text, name)) if guard.orelse else is_looked_into(text, name)
+    return bool(guard.orelse) or any(is_dereferenced(source, use) for use in opening)
+
+
+def key_contradicts(
+    source: Source, key: ast.expr, holder: str, there: list[ast.stmt], missing: list[ast.stmt]
+) -> bool:
+    """Whether the key is added where it is missing, or read only where it is there."""
+    if not holder:
+        return False
+    if missing and is_added(missing[0], holder, key):
+        return True
+    opening = opening_uses(source, there[0], holder) if there else []
+    items = [item for use in opening if (item := item_at(source, use, key))]
+    if not items or any(is_assigned(source, item) for item in items):
+        return False
+    if not missing:
+        return True
+    others = list(islice(uses(source, holder, missing[0], missing[-1]), MOST_USES + 1))
+    if len(others) > MOST_USES:
+        return False
+    for use in others:
+        if (item := item_at(source, use, key)) and not is_assigned(source, item):
+            return False
+    return True
+
+
+def item_at(source: Source, holder: ast.expr, key: ast.expr) -> ast.Subscript | None:
+    """`holder[key]`, if that is how the holder is used."""
+    item = source.parent(holder)
+    if isinstance(item, ast.Subscript) and item.value is holder:
+        return item if source.text(item.slice) == source.text(key) else None
+    return None
+
+
+def is_assigned(source: Source, item: ast.Subscript) -> bool:
+    return not is_read(item) and isinstance(source.parent(item), ast.Assign)
 
 
 def is_absence(op: type, value: ast.expr) -> bool:
@@ -138,17 +184,33 @@ def is_absence(op: type, value: ast.expr) -> bool:
     return op not in ORDERINGS and (is_none(value) or bool(MARKER.fullmatch(last_name(value))))
 
 
-def opening(source: Source, block: list[ast.stmt]) -> str:
-    """The first line of a block, less what is inside quotes, comments and conditions."""
-    first = block[0]
-    text = source.lines[first.lineno - 1].strip().partition("  #")[0]
-    is_conditional = type(first) is ast.If or " if " in text or " or " in text or " and " in text
-    return "" if is_conditional else QUOTED.sub("", text)
+def opening_uses(source: Source, first: ast.stmt, name: str) -> list[ast.expr]:
+    """The uses of a name on a statement's first line. None at all if it makes a choice there."""
+    if isinstance(first, ast.For):
+        heads: list[ast.AST] = [first.iter]
+    elif isinstance(first, ast.With):
+        heads = [item.context_expr for item in first.items]
+    elif hasattr(first, "body") or isinstance(first, ast.Match):
+        return []
+    else:
+        heads = [first]
+    found = [use for head in heads for use in uses(source, name, head)]
+    if found and any(makes_choice(node) for head in heads for node in source.walk(head)):
+        return []
+    return [use for use in found if use.lineno == first.lineno]
 
 
-def adding(holder: str, item: str) -> tuple[str, ...]:
+def makes_choice(node: ast.AST) -> bool:
+    return isinstance(node, ast.IfExp | ast.BoolOp) or bool(getattr(node, "ifs", None))
+
+
+def is_added(statement: ast.stmt, holder: str, key: ast.expr) -> bool:
     """`seen_add` is the usual name for `seen.add`, once looked up."""
-    return tuple(f"{holder}{method}({item})" for method in (".add", ".append", "_add"))
+    match statement:
+        case ast.Expr(ast.Call(method, [item], [])):
+            adders = (f"{holder}.add", f"{holder}.append", f"{holder}_add")
+            return dotted(method) in adders and shape(item) == shape(key)
+    return False
 
 
 def is_handed_over(subject: ast.expr, call: ast.Call) -> bool:

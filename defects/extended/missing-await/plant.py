@@ -9,10 +9,10 @@ from mutationlab.syntax import (
     Source,
     dotted,
     function_of,
-    has_aligned_lines,
-    lines_of,
+    is_read,
+    is_used_after,
     negated,
-    reads,
+    per_file,
     resolve,
 )
 
@@ -23,15 +23,21 @@ COROUTINES |= {"anyio.sleep", "trio.sleep"}
 def sites(source: Source) -> Iterator[Proposal | None]:
     if not source.nodes(ast.AsyncFunctionDef):
         return
-    for wait in source.nodes(ast.Await, near="await "):
+    for wait in source.nodes(ast.Await, near="await"):
         function, call = function_of(source, wait), wait.value
         if function is None or not isinstance(call, ast.Call) or not is_coroutine(source, call):
             continue
         start = source.span(wait)[0]
-        if source.span(call)[0] != start + len("await ") or not still_waits(source, function, wait):
+        if source.span(call)[0] != start + len("await ") or not waits_twice(source, function):
             continue
-        if fails_quietly(source, function, wait) and not has_aligned_lines(source, wait):
+        if fails_quietly(source, wait) and not has_aligned_lines(source.text(wait)):
             yield source.splice(wait, start, start + len("await "), "")
+
+
+def has_aligned_lines(text: str) -> bool:
+    """Whether later lines may line up with the first, so that shifting that one would show."""
+    first, _, rest = text.partition("\n")
+    return bool(rest) and ("#" in first or not first.endswith("("))
 
 
 def is_coroutine(source: Source, call: ast.Call) -> bool:
@@ -49,22 +55,29 @@ def does_nothing(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Pass) or isinstance(value, ast.Constant)
 
 
-def still_waits(source: Source, function: Function, wait: ast.Await) -> bool:
+@per_file
+def waits_twice(source: Source, function: Function) -> bool:
     """An `async def` that waits for nothing would point at the edit."""
-    text = lines_of(source, function)
-    if text.count("await ") < 2 and "async with " not in text and "async for " not in text:
-        return False
-    others = source.walk(function, ast.Await, ast.AsyncWith, ast.AsyncFor)
-    return any(each is not wait and function_of(source, each) is function for each in others)
+    waits = source.walk(function, ast.Await, ast.AsyncWith, ast.AsyncFor)
+    return sum(function_of(source, each) is function for each in waits) > 1
 
 
-def fails_quietly(source: Source, function: Function, wait: ast.Await) -> bool:
+def fails_quietly(source: Source, wait: ast.Await) -> bool:
     """Whether the coroutine is dropped, tested or handed back. Other uses would crash at once."""
     parent = source.parent(wait)
     if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
-        uses = [use for use in reads(source, function, target.id) if use.lineno > parent.lineno]
-        return bool(uses) and all(takes_anything(source, use) for use in uses)
+        if is_used_after(source, target.id, parent, would_crash):
+            return False
+        return is_used_after(source, target.id, parent, would_pass)
     return isinstance(parent, ast.Expr) or takes_anything(source, wait)
+
+
+def would_crash(source: Source, use: ast.expr) -> bool:
+    return is_read(use) and not takes_anything(source, use)
+
+
+def would_pass(source: Source, use: ast.expr) -> bool:
+    return is_read(use) and takes_anything(source, use)
 
 
 def takes_anything(source: Source, value: ast.expr) -> bool:

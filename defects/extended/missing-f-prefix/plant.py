@@ -5,19 +5,21 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.syntax import (
+    Function,
     Proposal,
     Source,
     called,
-    followers,
     function_of,
-    lines_of,
+    last_name,
+    per_file,
     statement_of,
+    uses,
 )
 
 # Read from the text, since the positions inside an f-string differ between versions of Python.
 PIECE = re.compile(r"""\#[^\n]* | (\w*) ('{3}|"{3}|'|") ((?:\\.|[^\\])*?) \2""", re.X | re.S)
 FIELD = re.compile(r"\{[A-Za-z_][^{}\n]*\}")
-OPENING = re.compile(r"""f(?<![\w%]f)["']""")
+OPENING = re.compile(r"""f(?<!\wf)["']""")
 # These look the text up or run it, so the very first call would fail.
 LOOKUPS = {"getattr", "delattr", "import_module", "import_string", "__import__", "reverse"}
 LOOKUPS |= {"open", "compile", "eval", "exec", "execute", "get_model", "get_field", "strptime"}
@@ -27,7 +29,7 @@ CODE = re.compile(
     r"|\(\?| = |[\w}][(\[](?!s\))|[(\[] ?$|^[,)\]]"
     r"|\}\.[a-z_]|[a-z]\.\{|^ *(?:def|class|import|from|return|lambda|yield|if|for|del|async) "
 )
-TEMPLATE = re.compile(r"\.format(?:_map)?\(|emplate")
+FORMATS = {"format", "format_map"}
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
@@ -55,14 +57,51 @@ def is_final_text(source: Source, string: ast.JoinedStr) -> bool:
         return called(parent) == "print"
     if isinstance(parent, ast.Expr | ast.Subscript):
         return False
-    if called(parent) in LOOKUPS or TEMPLATE.search(lines_of(source, statement_of(source, string))):
+    if called(parent) in LOOKUPS or is_about_templates(source, outermost(source, string)):
         return False
     if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
-        text = lines_of(source, function)
-        users = [line for line in text.split("\n") if followers(line, target.id)]
-        return not any(is_looked_up(line, target.id) for line in users)
+        return not is_looked_up(source, function, target.id)
     return True
 
 
-def is_looked_up(line: str, name: str) -> bool:
-    return f"[{name}]" in line or any(f"{call}(" in line for call in (*LOOKUPS, "format"))
+def outermost(source: Source, node: ast.expr) -> ast.AST:
+    """The simple statement that holds a node, or the part of a block's head that does."""
+    statement = statement_of(source, node)
+    if not hasattr(statement, "body"):
+        return statement
+    part: ast.AST = node
+    while (above := source.parent(part)) is not None and above is not statement:
+        part = above
+    return part
+
+
+@per_file
+def is_about_templates(source: Source, node: ast.AST) -> bool:
+    if hasattr(node, "lineno") and not any(
+        word in source.text(node) for word in ("emplate", "format")
+    ):
+        return False  # This saves time.
+    for each in source.walk(node):
+        if type(each) is ast.Attribute and each.attr in FORMATS:
+            return True
+        text = each.value if type(each) is ast.Constant else getattr(each, "arg", last_name(each))
+        if isinstance(text, str) and "emplate" in text:
+            return True
+    return False
+
+
+@per_file
+def is_looked_up(source: Source, function: Function, name: str) -> bool:
+    for use in uses(source, name, function):
+        user = source.parent(use)
+        if isinstance(user, ast.Subscript) and user.slice is use:
+            return True
+        if looks_up(source, outermost(source, use)):
+            return True
+    return False
+
+
+@per_file
+def looks_up(source: Source, node: ast.AST) -> bool:
+    calls = map(called, source.walk(node, ast.Call))
+    return any(name.endswith((*LOOKUPS, *FORMATS)) for name in calls)

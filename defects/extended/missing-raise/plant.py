@@ -6,26 +6,26 @@ from collections.abc import Iterator
 
 from mutationlab.syntax import (
     LOOPS,
-    Function,
     Proposal,
     Source,
     called,
     dotted,
     enclosing,
-    followers,
     function_of,
-    has_aligned_lines,
-    is_looked_into,
-    lines_after,
-    lines_of,
-    next_statement,
+    is_dereferenced,
+    is_read,
+    is_used_after,
+    message,
+    next_step,
     operands,
+    prose_in,
+    steps,
 )
 
 # A guard with one of these often only words the error that the code below would raise anyway.
 RAISED_ANYWAY = {"KeyError", "IndexError", "ZeroDivisionError", "FileNotFoundError"}
 RAISED_ON_USE = {"TypeError", "AttributeError", "ImportError"}
-UNREACHABLE = re.compile(r"AssertionError|no cover|(?:never|not|n't) happen|unreachable")
+UNREACHABLE = re.compile(r"no cover|(?:never|not|n't) happen|unreachable")
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
@@ -36,43 +36,56 @@ def sites(source: Source) -> Iterator[Proposal | None]:
         # Only a capital shows that the call builds an exception and does nothing else.
         if not isinstance(error, ast.Call) or not called(error)[:1].isupper():
             continue
-        function = function_of(source, guard)
-        if not function or has_aligned_lines(source, statement):
+        if not function_of(source, guard) or has_aligned_lines(source.text(statement)):
             continue
         if isinstance(guard, ast.If) and not guard.orelse:
-            is_lost = guard.body[-1] is statement and goes_on(
-                source, function, guard, called(error)
-            )
+            is_lost = guard.body[-1] is statement and goes_on(source, guard, called(error))
         else:
             is_lost = ends_function(source, guard, statement)
-        if is_lost and not UNREACHABLE.search(lines_of(source, guard)):
+        if is_lost and not is_unreachable(source, guard, statement):
             start = source.span(statement)[0]
             if source.code.startswith(f"raise {dotted(error.func)}(", start):
                 yield source.splice(statement, start, start + len("raise "), "")
+
+
+def has_aligned_lines(text: str) -> bool:
+    """Whether later lines may line up with the first, so that shifting that one would show."""
+    first, _, rest = text.partition("\n")
+    return bool(rest) and ("#" in first or not first.endswith("("))
+
+
+def is_unreachable(source: Source, guard: ast.AST, statement: ast.Raise) -> bool:
+    """Whether the error, its message or a comment says that this never happens."""
+    if called(statement.exc) == "AssertionError":
+        return True
+    block = getattr(guard, "orelse", None) or getattr(guard, "body", [])
+    said = prose_in(source, guard)
+    if UNREACHABLE.search(source.text(guard)):  # This saves reading most messages.
+        said += f" {message(source, steps(block))}"
+    return bool(UNREACHABLE.search(said))
 
 
 def ends_function(source: Source, guard: ast.AST, statement: ast.Raise) -> bool:
     """In a handler or an `else`. Any code below would miss what the other branch gives it."""
     if statement is not (getattr(guard, "orelse", None) or getattr(guard, "body", []))[-1]:
         return False
-    return not enclosing(source, guard, *LOOPS) and next_statement(source, statement) is None
+    return not enclosing(source, guard, *LOOPS) and next_step(source, statement) is None
 
 
-def goes_on(source: Source, function: Function, guard: ast.If, error: str) -> bool:
+def goes_on(source: Source, guard: ast.If, error: str) -> bool:
     """Whether what the guard lets through is not stopped just the same."""
-    following = next_statement(source, guard)
+    following = next_step(source, guard)
     if following is None or isinstance(following, ast.Raise) or error in RAISED_ANYWAY:
         return following is None
-    rest, lacking = lines_after(source, guard, function), list(map(lacks, operands(guard.test)))
-    if error in RAISED_ON_USE and any(name and is_used(rest, name) for name in lacking):
-        return False
     # What is None, of the wrong type or short of a key would crash where it is used.
-    return not any(name and is_looked_into(rest, name) for name in lacking)
+    crashes = is_put_to_use if error in RAISED_ON_USE else is_dereferenced
+    lacking = filter(None, map(lacks, operands(guard.test)))
+    return not any(is_used_after(source, name, guard, crashes) for name in lacking)
 
 
-def is_used(text: str, name: str) -> bool:
+def is_put_to_use(source: Source, use: ast.expr) -> bool:
     """In any other way than being stored or returned."""
-    return any(follower != "\n" for follower in followers(text, name))
+    return not is_read(use) or not isinstance(source.parent(use), ast.Assign | ast.Return)
 
 
 def lacks(test: ast.expr) -> str:

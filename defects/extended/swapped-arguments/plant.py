@@ -6,21 +6,23 @@ from functools import lru_cache
 from itertools import pairwise
 
 from mutationlab.syntax import (
-    Callee,
-    Direction,
+    FUNCTIONS,
     Function,
     Proposal,
     Source,
     called,
-    calls_to,
+    calls_of,
     dotted,
-    functions,
-    is_looked_into,
+    enclosing,
+    is_dereferenced,
+    is_within,
     last_name,
-    lines_of,
     parameters,
+    per_file,
     reads,
     resolve,
+    shape,
+    steps,
     string,
     words,
 )
@@ -43,11 +45,11 @@ ORDER_BLIND |= {"distance", "overlap", "overlaps", "common", "changed", "match",
 
 def sites(source: Source) -> Iterator[Proposal | None]:
     calls: list[ast.Call] = []
-    for function in functions(source):
+    for function in source.nodes(*FUNCTIONS):
         args = function.args.args
         if len(args) > 1 and args[-2].arg != "self" and (names := likely_names(function)):
-            calls += calls_to(source, function, names)
-    for call in dict.fromkeys(calls):
+            calls += calls_of(source, function, names)
+    for call in calls:
         if len(call.args) < 2 or not (callee := resolve(source, call)):
             continue
         for at, name in enumerate(callee.positional[1 : len(call.args)]):
@@ -58,12 +60,22 @@ def sites(source: Source) -> Iterator[Proposal | None]:
                 continue
             start, end = source.span(one)[0], source.span(other)[1]
             plain = source.code[start:end] == f"{dotted(one)}, {dotted(other)}"
-            if plain and of_one_type(source, callee, pair) and order_matters(source, callee, pair):
+            if plain and can_swap(source, callee.function, callee.is_override, pair):
                 text = f"{dotted(other)}, {dotted(one)}"
                 yield source.splice(call, start, end, text, direction(pair))
 
 
-def direction(pair: tuple[str, str]) -> Direction:
+@per_file
+def can_swap(source: Source, callee: Function, is_override: bool, pair: tuple[str, str]) -> bool:
+    """The body of an override says nothing about the method that it calls."""
+    if not ORDER_BLIND.isdisjoint(words(callee.name)):
+        return False
+    if not of_one_type(source, callee, is_override, pair):
+        return False
+    return is_override or order_matters(source, callee, pair)
+
+
+def direction(pair: tuple[str, str]) -> tuple[str, str] | None:
     """Real code has `old, new` in that order, so the other order must stay rare among plants."""
     one, other = (min(ROLES.intersection(words(name)), default="") for name in pair)
     return (one, other) if one and other else None
@@ -71,8 +83,10 @@ def direction(pair: tuple[str, str]) -> Direction:
 
 def likely_names(function: Function) -> set[str]:
     """The parameters that may be of the same type as the next one."""
-    args = function.args.args[function.args.args[0].arg in ("self", "cls") :]
-    computes = any(map(is_arithmetic, function.body[-2:]))
+    args = function.args.args
+    if args[0].arg in ("self", "cls"):
+        args = args[1:]
+    computes = any(map(is_arithmetic, steps(function.body)[-2:]))
     return {
         one.arg
         for one, other in pairwise(args)
@@ -95,24 +109,23 @@ def family(name: str) -> str:
     return GROUP_OF.get(last, last)
 
 
-def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
+def of_one_type(source: Source, callee: Function, is_override: bool, pair: tuple[str, str]) -> bool:
     """Values of two types would crash the first call, instead of giving a wrong result."""
-    declared = parameters(callee.function)
+    declared = parameters(callee)
     one, other = (declared[name][0].annotation for name in pair)
     if one and other and "Any" not in (last_name(one), last_name(other)):
-        return source.text(one) == source.text(other)
-    text = lines_of(source, callee.function)
-    looked_into = {is_looked_into(text, name) for name in pair}
+        return shape(one) == shape(other)
+    both_uses = [reads(source, callee, name) for name in pair]
+    looked_into = {any(is_dereferenced(source, use) for use in side) for side in both_uses}
     if family(pair[0]) == family(pair[1]):
         if all(ROLES.intersection(words(name)) for name in pair):
             return True
-        is_key = any(f"[{name}" in text or f"{name}]" in text for name in pair)
-        return len(looked_into) == 1 and not is_key
-    if callee.is_override or len(looked_into) > 1:
+        has_key = any(is_key(source, use) for side in both_uses for use in side)
+        return len(looked_into) == 1 and not has_key
+    if is_override or len(looked_into) > 1:
         return False
     # With no other sign, both must be used alike: for the same attributes, in text or in sums.
-    both_uses = [reads(source, callee.function, name) for name in pair]
-    parents = [[source.parent(use) for use in uses] for uses in both_uses]
+    parents = [[source.parent(use) for use in side] for side in both_uses]
     if True in looked_into:
         first, second = ({getattr(each, "attr", "") for each in side} for side in parents)
         return first == second and "" not in first
@@ -122,18 +135,24 @@ def of_one_type(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
     return is_sum or kinds == {ast.FormattedValue}
 
 
-def order_matters(source: Source, callee: Callee, pair: tuple[str, str]) -> bool:
+def is_key(source: Source, use: ast.expr) -> bool:
+    """Whether it is used, or is part of what is used, to look an item up."""
+    item = enclosing(source, use, ast.Subscript)
+    return item is not None and is_within(use, item.slice)
+
+
+def order_matters(source: Source, callee: Function, pair: tuple[str, str]) -> bool:
     """Whether the callee uses both, and does something with one that it does not with the other."""
-    if not ORDER_BLIND.isdisjoint(words(callee.function.name)):
-        return False
-    if callee.is_override:
-        return True
-    text = lines_of(source, callee.function)
-    if "abs(" in text or "** 2" in text or f"= {pair[1]}, {pair[0]}" in text:
-        return False
-    one, other = (
-        {role(source, use) for use in reads(source, callee.function, name)} for name in pair
-    )
+    for node in source.walk(callee, ast.Call, ast.BinOp, ast.Assign):
+        match node:
+            case ast.Call() if called(node).endswith("abs"):
+                return False
+            case ast.BinOp(_, ast.Pow(), ast.Constant(2)):
+                return False
+            case ast.Assign(_, ast.Tuple([ast.Name(first), ast.Name(second)])):
+                if (second, first) == pair:  # It puts them in order by itself.
+                    return False
+    one, other = ({role(source, use) for use in reads(source, callee, name)} for name in pair)
     return bool(one and other) and one != other
 
 

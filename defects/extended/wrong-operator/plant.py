@@ -8,16 +8,20 @@ from mutationlab.syntax import (
     LOOPS,
     Proposal,
     Source,
-    comment_above,
-    docstring,
+    docstring_prose,
     dotted,
     enclosing,
     function_of,
     integer,
+    is_dereferenced,
     kind_of,
     last_name,
-    lines_of,
+    message,
+    names_in,
+    per_file,
+    prose_above,
     statement_of,
+    uses,
     words,
 )
 
@@ -36,16 +40,18 @@ SIGNS = {
 }
 SIGN_WORDS = {operator: set(text.split()) for operator, text in SIGNS.items()}
 NUMBERS = {"amount", "quantity", "price", "cost", "balance", "cents"}
-BUILTIN = re.compile(r"\((?<=[^\w.](?:min|max|any|all)\()")
+BUILTIN = re.compile(r"\((?<=(?<![\w.])(?:min|max|any|all)\()")
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
     for call in source.nodes(ast.Call, near=BUILTIN):
         old = dotted(call.func)
+        if old not in OPPOSITE or source.code[source.span(call.func)[1]] != "(":
+            continue
         if old == "max" and len(call.args) == 2 and {0, 1}.intersection(map(integer, call.args)):
             # `min(n, 0)` is easy to grep for. A direction with no reverse keeps it rare.
             yield source.replace(call.func, "min", ("floor", "no floor"))
-        elif old in OPPOSITE and call.args and call_is_explained(source, call, old):
+        elif call.args and call_is_explained(source, call, old):
             yield source.replace(call.func, OPPOSITE[old], (old, OPPOSITE[old]))
     for step in source.nodes(ast.AugAssign):
         old = "+=" if isinstance(step.op, ast.Add) else "-=" if isinstance(step.op, ast.Sub) else ""
@@ -75,11 +81,11 @@ def says(operator: str, *texts: str) -> bool:
 
 def purpose(source: Source, statement: ast.stmt) -> tuple[str, ...]:
     """What names a statement's result: its target, or the function that returns it."""
-    comment = comment_above(source, statement)
+    comment = prose_above(source, statement)
     if isinstance(statement, ast.Assign):
         return last_name(statement.targets[0]), comment
     if isinstance(statement, ast.Return) and (function := function_of(source, statement)):
-        return function.name, docstring(source, statement).partition(". ")[0], comment
+        return function.name, docstring_prose(source, statement).partition(". ")[0], comment
     return (comment,)
 
 
@@ -107,15 +113,22 @@ def step_is_explained(source: Source, step: ast.AugAssign, old: str) -> bool:
     if not function or not says(old, last_name(step.target), function.name):
         return False
     loop = enclosing(source, step, *LOOPS)
-    if isinstance(loop, ast.While):  # It would never end, or run off the start of a sequence.
-        name = dotted(step.target)
-        if name in source.text(loop.test) or f"[{name}]" in lines_of(source, loop):
-            return False
+    if isinstance(loop, ast.While) and drives(source, loop, dotted(step.target)):
+        return False
     # Text and lists have no `-=`, and sets no `+=`.
     if not NUMBERS.isdisjoint(words(last_name(step.value))[-1:]):
         return True
     kinds = (kind_of(source, each) for each in (step.value, step.target))
     return any(kind in ("int", "float") for kind in kinds)
+
+
+@per_file
+def drives(source: Source, loop: ast.While, name: str) -> bool:
+    """Whether the loop might never end, or run off the start of a sequence."""
+    if not name or any(uses(source, name, loop.test)):
+        return True
+    found = uses(source, name, loop)
+    return any(getattr(source.parent(use), "slice", None) is use for use in found)
 
 
 def logic_is_explained(
@@ -130,14 +143,19 @@ def logic_is_explained(
         if not all(isinstance(each, ast.Compare | ast.Attribute) for each in test.values):
             return False
         # In `x is not None and x.size > 0`, the second side is safe only after the first.
-        protects = dotted(getattr(first, "left", first)) + "." in source.text(second)
+        guarded = uses(source, dotted(getattr(first, "left", first)), second)
+        protects = any(is_dereferenced(source, use) for use in guarded)
         return not protects and says(old, *purpose(source, holder))
     if not isinstance(holder.body[0], ast.Raise):
         return False
     if old == "or":
         return is_range_check(test)
     # "Not both" is said of two things that are given.
-    return all(map(is_given, test.values)) and says(old, lines_of(source, holder.body[0]))
+    if not all(map(is_given, test.values)):
+        return False
+    return says(
+        old, " ".join([message(source, holder.body[:1]), *names_in(source, holder.body[0])])
+    )
 
 
 def compares_a_field(test: ast.expr) -> bool:

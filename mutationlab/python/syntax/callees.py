@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from mutationlab.python.source import Source
 from mutationlab.python.syntax import scopes
+from mutationlab.python.syntax.caching import per_file
 from mutationlab.python.syntax.tree import (
     FUNCTIONS,
     Function,
-    ancestors,
     called,
     dotted,
     enclosing,
@@ -23,12 +23,16 @@ Definition = Function | ast.ClassDef
 # Any other decorator may change the signature, or what a call returns.
 _TRANSPARENT = {"staticmethod", "classmethod", "abstractmethod", "override", "final"}
 _OWN_CALL = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w++)\(")
+_ANY_CALL = re.compile(r"\b(\w++)\(")
+_MANY_DEFINITIONS = 200  # With more, one pass for all names beats a search for each.
 _SEPARATORS = str.maketrans("(),.=", "     ")
 _REACH = 600  # Characters. Arguments further from the opening bracket are not looked at.
 
 
 @dataclass(frozen=True)
 class Callee:
+    """The function that a call calls, and how the call's arguments line up with it."""
+
     function: Function
     positional: list[str]  # The parameters that the call's positional arguments fill.
     is_override: bool = False  # `function` only overrides the callee, so its body says nothing.
@@ -38,31 +42,68 @@ def functions(source: Source) -> list[Function]:
     return [*source.nodes(ast.FunctionDef), *source.nodes(ast.AsyncFunctionDef)]
 
 
+@per_file
 def _definitions(source: Source) -> dict[str, list[Definition]]:
     """The file's functions and classes by name, in any scope."""
-    if _definitions not in source.cache:
-        table = source.cache[_definitions] = {}
-        for kind in (*FUNCTIONS, ast.ClassDef):
-            for node in source.nodes(kind):
-                table.setdefault(getattr(node, "name", ""), []).append(node)
-    found: dict[str, list[Definition]] = source.cache[_definitions]
+    table: dict[str, list[Definition]] = {}
+    nodes: list[Definition] = [*functions(source), *source.nodes(ast.ClassDef)]
+    for node in nodes:
+        table.setdefault(node.name, []).append(node)
+    return table
+
+
+def calls_of(source: Source, function: Function, passing: Set[str] = frozenset()) -> list[ast.Call]:
+    """The calls that resolve to a function; with `passing`, those that pass one of these names."""
+    code, openings = source.code, _openings(source, function)
+    if passing:
+        openings = [at for at in openings if _may_pass(code, at, passing)]
+    found, own = [], set(openings)
+    for statement in source.statements_at(sorted(own)):
+        for call in source.parts(statement):
+            if type(call) is not ast.Call or source.span(call.func)[1] not in own:
+                continue
+            given = [*call.args, *(keyword.value for keyword in call.keywords)]
+            if passing and passing.isdisjoint(map(last_name, given)):
+                continue
+            if (callee := resolve(source, call)) and callee.function is function:
+                found.append(call)
     return found
+
+
+def _may_pass(code: str, opening: int, names: Set[str]) -> bool:
+    """Saves time: a call that plainly ends on its line must spell the name there."""
+    line = code[opening : opening + _REACH].partition("\n")[0]
+    if not line.endswith((")", "):")) or line.count("(") > line.count(")") or "#" in line:
+        return True
+    return any(name in line for name in names)
+
+
+def _openings(source: Source, function: Function) -> list[int]:
+    """Where the arguments start of what may be calls to it. The tree must confirm each."""
+    name, home = function.name, source.parent(function)
+    if not isinstance(home, ast.ClassDef):
+        return _plain_openings(source, name)
+    own_calls = _method_openings(source).get(name, [])
+    if name != "__init__":
+        return own_calls
+    if home.name in _base_names(source):  # A subclass may call it.
+        return _plain_openings(source, home.name) + own_calls
+    return _plain_openings(source, home.name)
+
+
+@per_file
+def _base_names(source: Source) -> set[str]:
+    return {dotted(base) for each in source.nodes(ast.ClassDef) for base in each.bases}
 
 
 def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()) -> list[ast.Call]:
     """The calls that may resolve to a function: by its name, or for `__init__` by its class's.
 
     `passing` saves time: calls that have none of these names as an argument may be left out.
+    This is for packs that were copied from release 0.1; `calls_of` gives only sure calls.
     """
     name, home = function.name, source.parent(function)
-    if not isinstance(home, ast.ClassDef):
-        openings = _plain_openings(source, name)
-    elif name == "__init__":
-        openings = _plain_openings(source, home.name)
-        if f"({home.name}" in source.code:  # A subclass may call it.
-            openings += _method_openings(source).get(name, ())
-    elif not (openings := _method_openings(source).get(name, [])):
-        return []
+    openings = _openings(source, function)
     if passing:
         openings = [at for at in openings if not passing.isdisjoint(_words_from(source.code, at))]
     names = (name, getattr(home, "name", "") if name == "__init__" else name)
@@ -77,20 +118,31 @@ def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()
 def _plain_openings(source: Source, name: str) -> list[int]:
     """Where the arguments of `name(...)` start."""
     code = source.code
+    if len(_definitions(source)) > _MANY_DEFINITIONS:
+        starts = _call_starts(source).get(name, [])
+    else:
+        starts = source.offsets(f"{name}(")
     return [
         at + len(name)
-        for at in source.offsets(f"{name}(")
+        for at in starts
         if code[at - 1] in " \t\n([{=*" and not code.endswith(("def ", "class "), 0, at)
     ]
 
 
+@per_file
+def _call_starts(source: Source) -> dict[str, list[int]]:
+    table: dict[str, list[int]] = {}
+    for found in _ANY_CALL.finditer(source.code):
+        table.setdefault(found[1], []).append(found.start())
+    return table
+
+
+@per_file
 def _method_openings(source: Source) -> dict[str, list[int]]:
     """The same for the calls on `self`, `cls` and `super()`, by name."""
-    table: dict[str, list[int]] | None = source.cache.get(_method_openings)
-    if table is None:
-        table = source.cache[_method_openings] = {}
-        for found in _OWN_CALL.finditer(source.code):
-            table.setdefault(found[1], []).append(found.end(1))
+    table: dict[str, list[int]] = {}
+    for found in _OWN_CALL.finditer(source.code):
+        table.setdefault(found[1], []).append(found.end(1))
     return table
 
 
@@ -99,11 +151,12 @@ def _words_from(code: str, opening: int) -> list[str]:
 
 
 def resolve(source: Source, call: ast.Call) -> Callee | None:
+    """What a call calls, if the file defines it and no decorator may change it."""
     name = called(call)
-    if not (named := _definitions(source).get(name)):
+    if name not in _definitions(source):
         return None
     if not isinstance(call.func, ast.Attribute):
-        found = _visible(source, call, name, named)
+        found = _visible(source, call, name)
         if isinstance(found, ast.ClassDef):
             return _callee(_method(source, [found], "__init__"), bound=True)
         return _callee(found, bound=False)
@@ -120,14 +173,25 @@ def resolve(source: Source, call: ast.Call) -> Callee | None:
     return None
 
 
-def _visible(source: Source, call: ast.Call, name: str, named: list[Definition]) -> ast.AST | None:
-    homes = {source.parent(each): each for each in named}
-    for scope in ancestors(source, call):
+def _visible(source: Source, call: ast.Call, name: str) -> ast.AST | None:
+    homes, kinds = _homes(source, name)
+    scope = source.enclosing(call, kinds)
+    while scope is not None:
         if isinstance(scope, FUNCTIONS) and name in scopes.parameters(scope):
             return None
         if scope in homes and not isinstance(scope, ast.ClassDef):
             return homes[scope]
+        scope = source.enclosing(scope, kinds)
     return None
+
+
+@per_file
+def _homes(
+    source: Source, name: str
+) -> tuple[dict[ast.AST, Definition], tuple[type[ast.AST], ...]]:
+    """The definition of a name in each node that holds one, and the types of scope to look in."""
+    homes = {source.parent(each) or source.tree: each for each in _definitions(source)[name]}
+    return homes, (*FUNCTIONS, *set(map(type, homes)))
 
 
 def _method(source: Source, classes: list[ast.ClassDef], name: str) -> Definition | None:
@@ -157,4 +221,6 @@ def _callee(function: ast.AST | None, bound: bool, is_override: bool = False) ->
     if not decorators <= _TRANSPARENT:
         return None
     names = [each.arg for each in function.args.posonlyargs + function.args.args]
-    return Callee(function, names[bound and "staticmethod" not in decorators :], is_override)
+    if bound and "staticmethod" not in decorators:
+        names = names[1:]
+    return Callee(function, names, is_override)

@@ -1,4 +1,7 @@
-"""Questions that a file's text answers many times faster than a walk of its tree."""
+"""Searches of a file's raw text, kept only for packs that were copied from release 0.1.
+
+A comment or a string can fool them, so the bundled classes ask the tree instead.
+"""
 
 import re
 from typing import Any

@@ -4,7 +4,9 @@ import ast
 
 from mutationlab.python.source import Source
 from mutationlab.python.syntax import scopes
+from mutationlab.python.syntax.caching import per_file
 from mutationlab.python.syntax.tree import called, dotted, enclosing, last_name
+from mutationlab.python.syntax.usage import uses
 
 _LITERALS: dict[type, str] = {
     ast.List: "list",
@@ -49,12 +51,27 @@ def kind_of(source: Source, node: ast.AST | None, depth: int = 4) -> str:
         if (value := scopes.latest(source, node)) and (kind := kind_of(source, value, depth - 1)):
             return kind
         function = scopes.owner(source, node, node.id)
-        targets = scopes.bindings(source, function, node.id) if function else []
-        return kind_of_targets(source, targets, depth)
+        return _kind_of_local(source, function, node.id, depth) if function else ""
     if isinstance(node, ast.Attribute) and dotted(node.value) == "self":
-        targets = [each for each in attributes(source, node) if not scopes.is_read(each)]
-        return kind_of_targets(source, targets, depth)
+        return _kind_of_field(source, enclosing(source, node, ast.ClassDef), dotted(node), depth)
     return _LITERALS.get(type(node), "")
+
+
+@per_file
+def _kind_of_local(source: Source, function: ast.AST, name: str, depth: int) -> str:
+    return kind_of_targets(source, scopes.bindings(source, function, name), depth)
+
+
+@per_file
+def _kind_of_field(source: Source, home: ast.ClassDef | None, name: str, depth: int) -> str:
+    targets: list[ast.AST] = [
+        use
+        for use in uses(source, name, home or source.tree)
+        if not scopes.is_read(use)
+        and not source.is_closed(use)
+        and enclosing(source, use, ast.ClassDef) is home
+    ]
+    return kind_of_targets(source, targets, depth)
 
 
 def kind_of_targets(source: Source, targets: list[ast.AST], depth: int = 4) -> str:
@@ -69,12 +86,13 @@ def kind_of_targets(source: Source, targets: list[ast.AST], depth: int = 4) -> s
 
 
 def annotation_of(source: Source, target: ast.AST) -> ast.expr | None:
+    """The annotation of a parameter, or of an assignment's target."""
     holder = target if isinstance(target, ast.arg) else source.parent(target)
     return holder.annotation if isinstance(holder, ast.arg | ast.AnnAssign) else None
 
 
 def attributes(source: Source, node: ast.Attribute) -> list[ast.AST]:
-    """Each mention of the same `self.name` in the same class."""
+    """Each `self.name` in the same class. For packs that were copied from release 0.1."""
     name, home = dotted(node), enclosing(source, node, ast.ClassDef)
     found = source.nodes(ast.Attribute, near=name)
     return [e for e in found if dotted(e) == name and enclosing(source, e, ast.ClassDef) is home]

@@ -3,21 +3,20 @@
 import ast
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import Any
 
 from mutationlab.python.source import Source
+from mutationlab.python.syntax.caching import per_file
+from mutationlab.python.syntax.occurrences import occurrences
 from mutationlab.python.syntax.tree import (
-    FUNCTIONS,
     LOOPS,
     Function,
-    ancestors,
     function_of,
-    siblings,
+    is_within,
+    place_of,
+    span_of,
     statement_of,
 )
-
-_BINDERS: set[type] = {*FUNCTIONS, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar}
-_BINDERS |= {ast.arg, ast.alias}
+from mutationlab.python.syntax.tree import position as position
 
 
 def parameters(function: Function | ast.Lambda) -> dict[str, tuple[ast.arg, ast.expr | None]]:
@@ -31,48 +30,49 @@ def parameters(function: Function | ast.Lambda) -> dict[str, tuple[ast.arg, ast.
 
 def mentions(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
     """Each node in a function, or nested in it, that reads or binds the name. In text order."""
-    key = (mentions, function, name)
-    if key not in source.cache:
-        source.cache[key] = sorted(search(source, function, name), key=position)
-    return list(source.cache[key])
+    return list(_mentions(source, function, name))
+
+
+@per_file
+def _mentions(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
+    return sorted(search(source, function, name), key=position)
 
 
 def search(source: Source, function: ast.AST, name: str) -> Iterator[ast.AST]:
-    """The same nodes, one by one. The text tells which statements can hold the name at all."""
-    code, seen, starts = source.code, set(), source.line_starts
-    at, end = (0, len(code)) if function is source.tree else source.span(function)
-    while name and (at := code.find(name, at, end)) >= 0:
-        before, at = code[at - 1 : at], at + len(name)
-        after = code[at : at + 1]
-        if before.isalpha() or after.isalnum() or "_" in (before, after):
-            continue
-        for statement in source.on_line(bisect_left(starts, at)):
-            if statement not in seen:
-                seen.add(statement)
-                for node in source.parts(statement):
-                    if type(node) is ast.Name:
-                        if node.id == name:
-                            yield node
-                    elif type(node) in _BINDERS and _bound(node) == name and node is not function:
-                        yield node
+    """The same nodes as `mentions`, one by one. A function's decorators are not in it."""
+    if "." in name:
+        return
+    first_line = getattr(function, "lineno", 0)
+    scope = statement_of(source, function) if isinstance(function, ast.expr) else function
+    for node in occurrences(source, name, scope, scope):
+        if node is not function and position(node)[0] >= first_line:
+            yield node
 
 
 def reads(source: Source, function: ast.AST, name: str) -> list[ast.Name]:
-    found = mentions(source, function, name)
+    """Each read of the name in a function, or nested in it. In text order."""
+    return list(_reads(source, function, name))
+
+
+@per_file
+def _reads(source: Source, function: ast.AST, name: str) -> list[ast.Name]:
+    found = _mentions(source, function, name)
     return [node for node in found if isinstance(node, ast.Name) and is_read(node)]
 
 
 def bindings(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
     """Parameters, assignment targets, imports, definitions and `del`s of the name."""
-    return [node for node in mentions(source, function, name) if not is_read(node)]
+    return list(_bindings(source, function, name))
+
+
+@per_file
+def _bindings(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
+    return [node for node in _mentions(source, function, name) if not is_read(node)]
 
 
 def is_read(node: ast.AST) -> bool:
+    """Whether a name, an attribute or an item is read, and not assigned or deleted."""
     return type(getattr(node, "ctx", None)) is ast.Load
-
-
-def position(node: Any) -> tuple[int, int]:
-    return node.lineno, node.col_offset
 
 
 def owner(source: Source, node: ast.AST, name: str) -> Function | None:
@@ -105,47 +105,40 @@ def assigned(source: Source, target: ast.AST) -> ast.expr | None:
 
 def values(source: Source, name: ast.Name) -> list[ast.expr | None]:
     """All that a local or a module's constant is ever bound to. None stands for an unknown."""
-    function = owner(source, name, name.id)
-    if function is not None:
-        found = bindings(source, function, name.id)
-    else:
-        found = [node for node in in_file(source, name.id) if not is_read(node)]
+    found = _bindings(source, owner(source, name, name.id) or source.tree, name.id)
     return [assigned(source, node) for node in found] or [None]
 
 
 def latest(source: Source, name: ast.Name) -> ast.expr | None:
     """The one assigned value that a name must have where it is read, if there is one."""
     function = owner(source, name, name.id)
+    bound = _bindings(source, function or source.tree, name.id)
     if function is None:
-        found = values(source, name)
-        return found[0] if len(found) == 1 else None
-    bound = bindings(source, function, name.id)
-    earlier = [node for node in bound if position(node) < position(statement_of(source, name))]
-    if not earlier or not dominates(source, earlier[-1], name):
+        return assigned(source, bound[0]) if len(bound) == 1 else None
+    earlier = bisect_left(bound, position(statement_of(source, name)), key=position)
+    if not earlier or not dominates(source, binding := bound[earlier - 1], name):
         return None
-    loops = {node for node in ancestors(source, name) if isinstance(node, LOOPS)}
-    loops.difference_update(ancestors(source, earlier[-1]))
-    if any(loops.intersection(ancestors(source, node)) for node in bound[len(earlier) :]):
-        return None
-    return assigned(source, earlier[-1])
+    # In a loop, the next binding may come round before the read.
+    loop = source.enclosing(name, LOOPS) if earlier < len(bound) else None
+    while loop is not None and not is_within(binding, loop):
+        if is_within(bound[earlier], loop):
+            return None
+        loop = source.enclosing(loop, LOOPS)
+    return assigned(source, binding)
 
 
 def dominates(source: Source, binding: ast.AST, use: ast.AST) -> bool:
     """Whether a parameter or a plain assignment is bound on every path to a use."""
-    if isinstance(binding, ast.arg):
-        return statement_of(source, binding) in ancestors(source, use)
     statement = statement_of(source, binding)
+    user = statement_of(source, use)
+    if isinstance(binding, ast.arg):
+        return use is not statement and is_within(user, statement)
     if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
         return False
-    return not {use, *ancestors(source, use)}.isdisjoint(siblings(source, statement)[1])
+    block, _ = place_of(source, statement)
+    return span_of(statement)[1] <= position(user) < span_of(block[-1])[1]
 
 
 def in_file(source: Source, name: str) -> list[ast.AST]:
     """Each node in the file that reads or binds the name, in any scope."""
     return mentions(source, source.tree, name)
-
-
-def _bound(node: Any) -> object:
-    if type(node) is ast.alias:
-        return node.asname or node.name.partition(".")[0]
-    return node.arg if type(node) is ast.arg else node.name

@@ -1,18 +1,23 @@
 """Small questions about a node and its place in the tree."""
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterator
+from typing import Any
 
 from mutationlab.python.index import Node, children
 from mutationlab.python.source import Source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+"""The type of a `def` or an `async def`."""
 FUNCTIONS: tuple[type[Function], ...] = (ast.FunctionDef, ast.AsyncFunctionDef)
+"""The node types of `def` and `async def`."""
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
+"""The node types of loop statements."""
 
 
 def ancestors(source: Source, node: ast.AST) -> Iterator[ast.AST]:
-    """From the parent up to the module."""
+    """The nodes above a node, from its parent up to the module."""
     above = source.parent(node)
     while above is not None:
         yield above
@@ -20,14 +25,17 @@ def ancestors(source: Source, node: ast.AST) -> Iterator[ast.AST]:
 
 
 def enclosing(source: Source, node: ast.AST, *kinds: type[Node]) -> Node | None:
+    """The nearest node above a node that is of one of these types."""
     return source.enclosing(node, kinds)
 
 
 def function_of(source: Source, node: ast.AST) -> Function | None:
+    """The nearest `def` or `async def` around a node."""
     return source.enclosing(node, FUNCTIONS)
 
 
 def statement_of(source: Source, node: ast.AST) -> ast.stmt:
+    """The statement that a node is part of, or the node itself if it is one."""
     found = node if isinstance(node, ast.stmt) else enclosing(source, node, ast.stmt)
     assert found is not None
     return found
@@ -35,13 +43,47 @@ def statement_of(source: Source, node: ast.AST) -> ast.stmt:
 
 def siblings(source: Source, statement: ast.stmt) -> tuple[list[ast.stmt], list[ast.stmt]]:
     """The statements of the same block, before it and after it."""
+    block, at = place_of(source, statement)
+    return block[:at], block[at + 1 :]
+
+
+def place_of(source: Source, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
+    """The block that holds a statement, and its index there."""
     parent = source.parent(statement)
     for field in ("body", "orelse", "finalbody"):
         block = getattr(parent, field, [])
-        if statement in block:
-            at = block.index(statement)
-            return block[:at], block[at + 1 :]
-    return [], []
+        at = bisect_left(block, position(statement), key=position)
+        if at < len(block) and block[at] is statement:
+            return block, at
+    return [], 0
+
+
+def position(node: Any) -> tuple[int, int]:
+    """A node's line and column, by which nodes sort in the order of the text."""
+    return node.lineno, node.col_offset
+
+
+def span_of(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The positions of a node's start and end."""
+    return (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+
+
+def is_within(node: ast.AST, outer: ast.AST) -> bool:
+    """Whether a node lies in the text of another, or of the module."""
+    if isinstance(outer, ast.Module):
+        return True
+    start, end = span_of(outer)
+    return start <= position(node) < end
+
+
+def is_inert(statement: ast.stmt) -> bool:
+    """A docstring, or another literal that stands alone and does nothing."""
+    return type(statement) is ast.Expr and type(statement.value) is ast.Constant
+
+
+def steps(block: list[ast.stmt]) -> list[ast.stmt]:
+    """A block's statements, less docstrings and other literals that stand alone."""
+    return [each for each in block if type(each) is not ast.Expr or not is_inert(each)]
 
 
 def dotted(node: ast.AST | None) -> str:
@@ -65,6 +107,7 @@ def called(node: ast.AST | None) -> str:
 
 
 def is_none(node: ast.AST | None) -> bool:
+    """Whether a node is the literal `None`."""
     return isinstance(node, ast.Constant) and node.value is None
 
 
@@ -79,6 +122,7 @@ def integer(node: ast.AST | None) -> int | None:
 
 
 def string(node: ast.AST | None) -> str | None:
+    """The value of a string literal, and None for anything else."""
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
