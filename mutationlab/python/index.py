@@ -136,7 +136,7 @@ class Index:
         """The nearest node above it that is of one of these types."""
         parents, above = self._parents, self.parent(node)
         while above is not None and not isinstance(above, kinds):
-            if type(above) is ast.If:
+            if type(above) is ast.If and type(parents[above]) is ast.If:
                 above = self._outermost_if(above)
             above = parents.get(above) or self.parent(above)
         return above
@@ -219,9 +219,10 @@ class Index:
             found.append(node := stack.pop())
             if fields := _BLOCKS_BACKWARDS[type(node)]:
                 for field in fields:
-                    for child in reversed(getattr(node, field)):
-                        parents[child] = node
-                        stack.append(child)
+                    if block := getattr(node, field):
+                        stack += block[::-1]
+                        for child in block:
+                            parents[child] = node
         return found
 
     def _expand(self, root: ast.AST) -> list[ast.AST]:

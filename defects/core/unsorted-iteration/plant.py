@@ -121,7 +121,8 @@ def order_shows(source: Source, start: ast.Call) -> bool:
             if function is None or shows_to_callers(source, function):
                 return True
             found += results_of(source, function)[:MOST_FOLLOWED]
-        values += [each for each in found if each not in values]
+        if len(values) < MOST_FOLLOWED:
+            values += [each for each in found if each not in values]
     return False
 
 
@@ -171,6 +172,7 @@ def results_of(source: Source, function: Function) -> list[ast.expr]:
     return results
 
 
+@per_file
 def is_diagnostic(source: Source, value: ast.AST) -> bool:
     """In a log line or an error message, another order does no harm."""
     statement = statement_of(source, value)
@@ -190,6 +192,7 @@ def tests_verbosity(source: Source, branch: ast.If) -> bool:
     return any(VERBOSE.search(text) for text in (*keys, *names_in(source, branch.test)))
 
 
+@per_file
 def later_reads(source: Source, name: ast.Name) -> list[ast.Name]:
     """The next few. None at all if the list is sorted again, or indexed."""
     found = reads(source, function_of(source, name) or source.tree, name.id)

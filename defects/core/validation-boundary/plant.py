@@ -228,7 +228,7 @@ def tests_in(source: Source, scope: ast.AST) -> dict[object, list[ast.If]]:
     """A scope's `if` statements, by the shape of each value that they may test."""
     table: dict[object, list[ast.If]] = {}
     for branch in source.walk(scope, ast.If):
-        shapes = set()
+        shapes: set[object] = set()
         for test, _ in terms(branch.test):
             if isinstance(test, ast.Compare):
                 shapes.update(map(shape, [test.left, *test.comparators]))

@@ -80,9 +80,7 @@ def matters(source: Source, callee: Callee, value: ast.expr, name: str) -> bool:
         return False
     if isinstance(value, ast.Attribute) and callee.function.name != "__init__":
         return False
-    if not is_passed_on(source, value, name):
-        return False
-    return needs(source, callee.function, name)
+    return is_passed_on(source, value, name) and needs(source, callee.function, name)
 
 
 def is_passed_on(source: Source, value: ast.expr, name: str) -> bool:
@@ -98,6 +96,8 @@ def is_passed_on(source: Source, value: ast.expr, name: str) -> bool:
 @per_file
 def is_honoured(source: Source, caller: Function, name: str) -> bool:
     """A parameter that is read elsewhere too, and not stored where the callee may find it."""
+    if source.code.count(name, *source.span(caller)) < 3:  # This saves time.
+        return False
     if name not in parameters(caller) or len(found := reads(source, caller, name)) < 2:
         return False
     for use in found:

@@ -63,6 +63,8 @@ NUMERIC = {
 }
 NUMERIC |= {"rate", "weight", "scale", "factor", "elapsed", "seconds", "len", "float", "int"}
 PATHS = {"path", "dir", "directory", "folder", "root", "file", "name", "url", "home"}
+# Saves time: text without one of these holds no use that fails on an empty value.
+MAY_BREAK = re.compile(r"[01][\s)]*\]|/|m(?:ax|in)\b")
 SAYS_EMPTY = re.compile(r"\b(?:empty|blank|at least one)\b", re.IGNORECASE)
 KINDS = {"list", "dict", "set", "str", "bytes", "int", "float"}
 NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fetchall", "tuple"}
@@ -143,17 +145,18 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
             return not ZERO_IS_ABSURD.search(name)
         if "Any" not in spelled:
             return False
-    is_quantity = f"_{name}".endswith(QUANTITIES)
-    if not is_quantity and name not in documented_with_zero(source, function):
-        return False
+    if not f"_{name}".endswith(QUANTITIES):
+        # Most tests end here, before the docstring is read with care.
+        if "0" not in (string(getattr(function.body[0], "value", None)) or ""):
+            return False
+        if name not in documented_with_zero(source, function):
+            return False
     return not rules_out_zero(source, function, dotted(subject))
 
 
 @per_file
 def documented_with_zero(source: Source, function: Function) -> set[str]:
     """The words of the docstring's sentences that say what 0 means."""
-    if not ZERO_MEANS.search(string(getattr(function.body[0], "value", None)) or ""):
-        return set()
     sentences = docstring_prose(source, function.body[0]).split(". ")
     return set(re.findall(r"\w+", " ".join(filter(ZERO_MEANS.search, sentences))))
 
@@ -181,7 +184,7 @@ def as_none_test(
         if type(getattr(branch.test, "op", None)) is ast.Or:
             return None
         guarded = list(uses(source, name, branch.test)) if test is not branch.test else []
-        if not hasattr(first, "body"):
+        if not hasattr(first, "body") and MAY_BREAK.search(source.code, *source.span(first)):
             guarded += uses(source, name, first)
         if not any(breaks_on_empty(source, use) for use in guarded):
             return None

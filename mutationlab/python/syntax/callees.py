@@ -54,10 +54,22 @@ def _definitions(source: Source) -> dict[str, list[Definition]]:
 
 def calls_of(source: Source, function: Function, passing: Set[str] = frozenset()) -> list[ast.Call]:
     """The calls that resolve to a function; with `passing`, those that pass one of these names."""
-    code, openings = source.code, _openings(source, function)
-    if passing:
-        openings = [at for at in openings if _may_pass(code, at, passing)]
-    found, own = [], set(openings)
+    home = getattr(source.parent(function), "name", "")
+    is_base = function.name == "__init__" and home in _base_names(source)
+    if not (openings := _openings(source, function, is_base)):
+        return []
+    # Functions of one name have the same openings, so their calls are resolved once for them all.
+    key = (calls_of, function.name, openings[0], len(openings), frozenset(passing))
+    if key not in source.cache:
+        source.cache[key] = _calls_by_callee(source, openings, passing)
+    return list(source.cache[key].get(function, ()))
+
+
+def _calls_by_callee(
+    source: Source, openings: list[int], passing: Set[str]
+) -> dict[Function, list[ast.Call]]:
+    own = {at for at in openings if not passing or _may_pass(source.code, at, passing)}
+    found: dict[Function, list[ast.Call]] = {}
     for statement in source.statements_at(sorted(own)):
         for call in source.parts(statement):
             if type(call) is not ast.Call or source.span(call.func)[1] not in own:
@@ -65,20 +77,20 @@ def calls_of(source: Source, function: Function, passing: Set[str] = frozenset()
             given = [*call.args, *(keyword.value for keyword in call.keywords)]
             if passing and passing.isdisjoint(map(last_name, given)):
                 continue
-            if (callee := resolve(source, call)) and callee.function is function:
-                found.append(call)
+            if callee := resolve(source, call):
+                found.setdefault(callee.function, []).append(call)
     return found
 
 
 def _may_pass(code: str, opening: int, names: Set[str]) -> bool:
-    """Saves time: a call that plainly ends on its line must spell the name there."""
-    line = code[opening : opening + _REACH].partition("\n")[0]
-    if not line.endswith((")", "):")) or line.count("(") > line.count(")") or "#" in line:
+    """Saves time: a call must spell the name before the brackets have plainly closed."""
+    text, end, _ = code[opening : opening + _REACH].partition(")\n")
+    if not end or text.count("(") > text.count(")") + 1 or "#" in text:
         return True
-    return any(name in line for name in names)
+    return any(name in text for name in names)
 
 
-def _openings(source: Source, function: Function) -> list[int]:
+def _openings(source: Source, function: Function, has_subclass: bool) -> list[int]:
     """Where the arguments start of what may be calls to it. The tree must confirm each."""
     name, home = function.name, source.parent(function)
     if not isinstance(home, ast.ClassDef):
@@ -86,7 +98,7 @@ def _openings(source: Source, function: Function) -> list[int]:
     own_calls = _method_openings(source).get(name, [])
     if name != "__init__":
         return own_calls
-    if home.name in _base_names(source):  # A subclass may call it.
+    if has_subclass:  # Which may call it.
         return _plain_openings(source, home.name) + own_calls
     return _plain_openings(source, home.name)
 
@@ -103,7 +115,7 @@ def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()
     This is for packs that were copied from release 0.1; `calls_of` gives only sure calls.
     """
     name, home = function.name, source.parent(function)
-    openings = _openings(source, function)
+    openings = _openings(source, function, f"({getattr(home, 'name', '')}" in source.code)
     if passing:
         openings = [at for at in openings if not passing.isdisjoint(_words_from(source.code, at))]
     names = (name, getattr(home, "name", "") if name == "__init__" else name)
@@ -115,6 +127,7 @@ def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()
     ]
 
 
+@per_file
 def _plain_openings(source: Source, name: str) -> list[int]:
     """Where the arguments of `name(...)` start."""
     code = source.code

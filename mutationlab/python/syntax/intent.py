@@ -14,7 +14,8 @@ _STRING_OR_COMMENT = re.compile(
     r"""('{3}|"{3}) (?:\\.|[^\\])*? \1 | (['"]) (?:\\.|[^\\\n])*? \2 | \#([^\n]*)""",
     re.VERBOSE | re.DOTALL,
 )
-_TWO_WORDS = re.compile(r"([A-Za-z]+) ([A-Za-z]+)\b")
+_TWO_WORDS = re.compile(r"\b([A-Za-z]++) (?=([A-Za-z]++)(?!\w))")
+_QUOTE_OR_COMMENT = re.compile("[\"'#]")
 # These do not parse alone: the head of a block, an opened bracket, an argument, an example.
 _PART_OF_CODE = re.compile(
     r"(?:(?:async )?(?:def|for|with)|class|if|elif|else|while|try|except|finally|match|case)\b.*:$"
@@ -96,9 +97,9 @@ def _is_code(line: str) -> bool:
     """A copy of code states no intent, whatever words it holds."""
     if _PART_OF_CODE.match(line):
         return True
-    start = _TWO_WORDS.match(line)
-    if start and not keyword.iskeyword(start[1]) and not keyword.iskeyword(start[2]):
-        return False  # Most sentences end here, which saves parsing them.
+    for one, other in _TWO_WORDS.findall(_QUOTE_OR_COMMENT.split(line, maxsplit=1)[0]):
+        if not keyword.iskeyword(one) and not keyword.iskeyword(other):
+            return False  # Most sentences end here, which saves parsing them.
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = ast.parse(line).body

@@ -26,7 +26,7 @@ _SET_OPERATORS = (ast.BitOr, ast.BitAnd, ast.BitXor, ast.Sub)
 
 
 def kind_of(source: Source, node: ast.AST | None, depth: int = 4) -> str:
-    """Such as "list", "set" or "int", and "" when unknown. `depth` bounds the steps followed."""
+    """The type that the file proves, such as "list" or "int"; else "". `depth` bounds the steps."""
     if node is None or depth < 0:
         return ""
     if isinstance(node, ast.Constant):

@@ -15,7 +15,7 @@ _BINDERS |= {ast.arg, ast.alias}
 _STATEMENTS = (ast.stmt, ast.ExceptHandler, ast.match_case)
 # Searching the text is quick, but costs as much for each name. So once searches have covered a
 # file this many times, all its names are put in a table.
-_PASSES_BEFORE_TABLE = 16
+_PASSES_BEFORE_TABLE = 32
 _SHORT_LINES = 60  # A search of fewer lines is never worth a table.
 
 
@@ -42,26 +42,36 @@ def _from_text(
 ) -> Iterator[ast.AST]:
     """The text only tells which statements can hold the name at all."""
     code, starts, seen = source.code, source.line_starts, set()
-    word = name.rpartition(".")[2]
+    _, dot, word = name.rpartition(".")
+    joiners = ("_",) if dot else ("_", ".")
     at, stop = starts[start[0] - 1], starts[end[0]]
     while word and (at := code.find(word, at, stop)) >= 0:
         before, at = code[at - 1 : at], at + len(word)
         after = code[at : at + 1]
-        if before.isalpha() or after.isalnum() or "_" in (before, after):
+        if before in joiners or after == "_" or before.isalpha() or after.isalnum():
             continue
-        for statement in source.on_line(bisect_left(starts, at)):
-            if statement in seen or not start <= _start(statement) <= end:
+        line = bisect_left(starts, at)
+        at = starts[line]
+        for statement in source.on_line(line):
+            if statement in seen:
                 continue
             seen.add(statement)
+            if not start <= _start(statement) <= end:
+                continue
+            if dot:
+                yield from _attributes(source.parts(statement), name, word)
+                continue
             for node in source.parts(statement):
                 if type(node) is ast.Name:
                     if node.id == name:
                         yield node
-                elif type(node) is ast.Attribute:
-                    if node.attr == word and name in (f".{word}", dotted(node)):
-                        yield node
                 elif type(node) in _BINDERS and _bound(node) == name:
                     yield node
+
+
+def _attributes(nodes: list[ast.AST], name: str, last: str) -> list[ast.Attribute]:
+    found = [node for node in nodes if type(node) is ast.Attribute and node.attr == last]
+    return found if name == f".{last}" else [node for node in found if dotted(node) == name]
 
 
 def _from_table(

@@ -20,7 +20,7 @@ from mutationlab.python.syntax.tree import position as position
 
 
 def parameters(function: Function | ast.Lambda) -> dict[str, tuple[ast.arg, ast.expr | None]]:
-    """Each named parameter with its default. `*args` and `**kwargs` are left out."""
+    """Each named parameter with its default, by name. `*args` and `**kwargs` are left out."""
     args = function.args
     positional = args.posonlyargs + args.args
     defaults = [*[None] * (len(positional) - len(args.defaults)), *args.defaults, *args.kw_defaults]
@@ -39,14 +39,23 @@ def _mentions(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
 
 
 def search(source: Source, function: ast.AST, name: str) -> Iterator[ast.AST]:
-    """The same nodes as `mentions`, one by one. A function's decorators are not in it."""
+    """The same nodes as `mentions`, one by one."""
     if "." in name:
         return
     first_line = getattr(function, "lineno", 0)
     scope = statement_of(source, function) if isinstance(function, ast.expr) else function
     for node in occurrences(source, name, scope, scope):
-        if node is not function and position(node)[0] >= first_line:
+        is_decorator = getattr(node, "lineno", 0) < first_line
+        if node is not function and (not is_decorator or _is_in_signature(source, scope, name)):
             yield node
+
+
+def _is_in_signature(source: Source, function: ast.AST, name: str) -> bool:
+    """Decorators count as part of a function only for the names that its signature holds."""
+    return any(
+        position(node) >= position(function) and statement_of(source, node) is function
+        for node in occurrences(source, name, function, function)
+    )
 
 
 def reads(source: Source, function: ast.AST, name: str) -> list[ast.Name]:

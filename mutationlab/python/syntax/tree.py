@@ -36,7 +36,7 @@ def function_of(source: Source, node: ast.AST) -> Function | None:
 
 def statement_of(source: Source, node: ast.AST) -> ast.stmt:
     """The statement that a node is part of, or the node itself if it is one."""
-    found = node if isinstance(node, ast.stmt) else enclosing(source, node, ast.stmt)
+    found = node if isinstance(node, ast.stmt) else source.enclosing(node, (ast.stmt,))
     assert found is not None
     return found
 

@@ -59,6 +59,8 @@ def is_dereferenced(source: Source, value: ast.expr) -> bool:
 
 def is_under_test(source: Source, name: str, node: ast.AST) -> bool:
     """Whether an `if`, a `while` or a conditional expression around a node tests the name."""
+    if source.enclosing(node, (ast.If, ast.While, ast.IfExp)) is None:
+        return False
     starts, ends = _tested_spans(source, name, function_of(source, node) or source.tree)
     at = bisect_right(starts, position(node))
     return at > 0 and position(node) < ends[at - 1]
