@@ -9,7 +9,8 @@ import itertools
 import operator
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar, overload
 
@@ -47,7 +48,6 @@ def _fill_tables() -> None:
 
 
 _fill_tables()
-_BLOCKS_BACKWARDS = {kind: fields[::-1] for kind, fields in _BLOCKS.items()}
 
 
 def children(node: ast.AST) -> list[ast.AST]:
@@ -66,6 +66,14 @@ def _held(node: ast.AST, fields: Iterable[str]) -> list[ast.AST]:
     return found
 
 
+def _last_block(node: ast.AST) -> list[ast.AST]:
+    for field in reversed(_BLOCKS[type(node)]):
+        block: list[ast.AST] = getattr(node, field)
+        if block:
+            return block
+    return []
+
+
 def _first_line(node: Any) -> int:
     if type(node) is ast.match_case:
         return node.pattern.lineno
@@ -80,9 +88,9 @@ class Index:
         self._parents: dict[ast.AST, ast.AST] = {}
         self._parts: dict[ast.AST, list[ast.AST]] = {}
         self._closed: set[ast.AST] = set()
+        self._by_type: dict[type, list[ast.AST]] = defaultdict(list)
         self._chain_heads: dict[ast.AST, ast.AST] = {}
-        self._statements = self._nested(tree)[1:]
-        self._by_type = _group(self._statements)
+        self._statements = self._index_statements()
         if "TYPE_CHECKING" in code:
             for block in self.nodes(ast.If):
                 if "TYPE_CHECKING" in (getattr(block.test, f, "") for f in ("id", "attr")):
@@ -213,17 +221,41 @@ class Index:
     def _all_by_type(self) -> dict[type, list[ast.AST]]:
         return _group(itertools.chain.from_iterable(map(self.parts, self._statements)))
 
-    def _nested(self, root: ast.AST) -> list[ast.AST]:
-        found, stack, parents = [], [root], self._parents
+    def _index_statements(self) -> list[ast.AST]:
+        """All statements in the order of the text. It notes their parents and types on the way."""
+        found: list[ast.AST] = []
+        parents, by_type = self._parents, self._by_type
+        stack: list[tuple[ast.AST, Iterator[ast.AST]]] = [(self.tree, iter(self.tree.body))]
         while stack:
-            found.append(node := stack.pop())
-            if fields := _BLOCKS_BACKWARDS[type(node)]:
-                for field in fields:
-                    if block := getattr(node, field):
-                        stack += block[::-1]
-                        for child in block:
-                            parents[child] = node
+            holder, rest = stack[-1]
+            for node in rest:
+                found.append(node)
+                parents[node] = holder
+                by_type[kind := type(node)].append(node)
+                if blocks := _BLOCKS[kind]:
+                    inside = getattr(node, blocks[0])
+                    for field in blocks[1:]:
+                        inside = inside + getattr(node, field)
+                    stack.append((node, iter(inside)))
+                    break
+            else:
+                stack.pop()
         return found
+
+    def _nested(self, root: Any) -> list[ast.AST]:
+        """A statement and those inside it. In the order of the text, they follow it at once."""
+        if root is self.tree:
+            return [root, *self._statements]
+        last = root
+        while inside := _last_block(last):
+            last = inside[-1]
+        if last is root:
+            return [root]
+        return self._statements[self._number_of(root) : self._number_of(last) + 1]
+
+    def _number_of(self, statement: Any) -> int:
+        line = _first_line(statement) if type(statement) in _HEADED else statement.lineno
+        return self._statements.index(statement, bisect_left(self._first_lines, line))
 
     def _expand(self, root: ast.AST) -> list[ast.AST]:
         found, parents = [root], self._parents
@@ -248,10 +280,7 @@ class Index:
 
 
 def _group(nodes: Iterable[ast.AST]) -> dict[type, list[ast.AST]]:
-    groups: dict[type, list[ast.AST]] = {}
+    groups: dict[type, list[ast.AST]] = defaultdict(list)
     for node in nodes:
-        try:
-            groups[type(node)].append(node)
-        except KeyError:
-            groups[type(node)] = [node]
+        groups[type(node)].append(node)
     return groups

@@ -75,9 +75,9 @@ def sites(source: Source) -> Iterator[Proposal | None]:
             continue
         if any(not_widened(source, name) for name in names(caught)):
             continue
-        if not stands_alone(source, caught) or is_best_effort(source, block):
+        if is_best_effort(source, block) or not hides_what_matters(source, block):
             continue
-        if hides_what_matters(source, block) and not is_expendable(source, block):
+        if stands_alone(source, caught) and not is_expendable(source, block):
             yield source.replace(caught, "Exception")
 
 
@@ -148,11 +148,14 @@ def hides_what_matters(source: Source, block: ast.Try) -> bool:
 
 def is_callback(source: Source, call: ast.Call, caught: list[str]) -> bool:
     """A callable that was passed in may do anything, unless it looks like a converter."""
-    if not isinstance(call.func, ast.Name) or not (function := function_of(source, call)):
+    if not isinstance(call.func, ast.Name) or call.func.id in vars(builtins):
         return False
-    if call.func.id not in parameters(function) or CONVERTERS.intersection(words(call.func.id)):
+    if any(map(BAD_INPUT.fullmatch, caught)) and not is_write(call):
         return False
-    return is_write(call) or not any(map(BAD_INPUT.fullmatch, caught))
+    function = function_of(source, call)
+    if function is None or call.func.id not in parameters(function):
+        return False
+    return CONVERTERS.isdisjoint(words(call.func.id))
 
 
 def verb(call: ast.Call) -> str:

@@ -22,6 +22,7 @@ from mutationlab.syntax import (
 )
 
 EMPTY = {"[]": "[]", "list()": "[]", "{}": "{}", "dict()": "{}", "set()": "set()"}
+GUARDS = {ast.If, ast.Assign, ast.AnnAssign}
 GROWS = {"append", "extend", "insert"}
 MERGES = {"add", "update", "setdefault"}  # Repeating these with constants changes nothing.
 SHRINKS = {"clear", "pop", "remove", "discard"}
@@ -29,18 +30,16 @@ SHRINKS = {"clear", "pop", "remove", "discard"}
 
 def sites(source: Source) -> Iterator[Proposal | None]:
     for function in source.nodes(*FUNCTIONS):
-        if not any(map(is_none, function.args.defaults + function.args.kw_defaults)):
+        if not function.args.defaults and not function.args.kw_defaults:
             continue
-        given = parameters(function)
         for guard in function.body:
-            if not (found := fallback(guard)):
+            if type(guard) not in GUARDS or not (found := fallback(guard)):
                 continue
             name, target, fresh = found
-            default = given[name][1] if name in given else None
-            if default is None or not is_none(default):
+            if not (empty := EMPTY.get(source.text(fresh))):
                 continue
-            empty = EMPTY.get(source.text(fresh))
-            if empty and is_shared(source, function, name, guard, target):
+            _, default = parameters(function).get(name, (None, None))
+            if default and is_none(default) and is_shared(source, function, name, guard, target):
                 yield source.replace(default, empty)
 
 

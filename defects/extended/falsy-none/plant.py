@@ -65,6 +65,7 @@ NUMERIC |= {"rate", "weight", "scale", "factor", "elapsed", "seconds", "len", "f
 PATHS = {"path", "dir", "directory", "folder", "root", "file", "name", "url", "home"}
 # Saves time: text without one of these holds no use that fails on an empty value.
 MAY_BREAK = re.compile(r"[01][\s)]*\]|/|m(?:ax|in)\b")
+LONG_STATEMENT = 30  # Lines.
 SAYS_EMPTY = re.compile(r"\b(?:empty|blank|at least one)\b", re.IGNORECASE)
 KINDS = {"list", "dict", "set", "str", "bytes", "int", "float"}
 NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fetchall", "tuple"}
@@ -122,16 +123,18 @@ def may_ignore_zero(branch: ast.If, name: str) -> bool:
 
 
 def has_falsy_value(source: Source, function: Function, statement: ast.stmt) -> bool:
-    lines = falsy_lines(source, function)
-    at = bisect_left(lines, statement.lineno)
-    return at < len(lines) and lines[at] <= (statement.end_lineno or 0)
+    first, last = statement.lineno, statement.end_lineno or 0
+    # Each `elif` holds the rest of its chain, so long statements share one look at the function.
+    lines = falsy_lines(source, function if last - first > LONG_STATEMENT else statement)
+    at = bisect_left(lines, first)
+    return at < len(lines) and lines[at] <= last
 
 
 @per_file
-def falsy_lines(source: Source, function: Function) -> list[int]:
+def falsy_lines(source: Source, scope: ast.stmt) -> list[int]:
     """Where 0, False or "" is assigned, returned, chosen or compared with."""
     holders = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Return, ast.IfExp, ast.Compare)
-    literals = (each for each in source.walk(function, ast.Constant) if each.value in (0, ""))
+    literals = (each for each in source.walk(scope, ast.Constant) if each.value in (0, ""))
     return sorted(each.lineno for each in literals if isinstance(source.parent(each), holders))
 
 
@@ -140,7 +143,7 @@ def may_be_zero(source: Source, function: Function, subject: ast.expr) -> bool:
     name = last_name(subject)
     args = function.args.args + function.args.kwonlyargs if type(subject) is ast.Name else []
     if declared := next((each.annotation for each in args if each.arg == name), None):
-        spelled = string(declared) or ast.unparse(declared)
+        spelled = string(declared) or dotted(declared) or ast.unparse(declared)
         if SCALAR.match(spelled):
             return not ZERO_IS_ABSURD.search(name)
         if "Any" not in spelled:
@@ -183,7 +186,9 @@ def as_none_test(
     if test is subject:
         if type(getattr(branch.test, "op", None)) is ast.Or:
             return None
-        guarded = list(uses(source, name, branch.test)) if test is not branch.test else []
+        guarded: list[ast.expr] = []
+        if test is not branch.test and MAY_BREAK.search(source.text(branch.test)):
+            guarded += uses(source, name, branch.test)
         if not hasattr(first, "body") and MAY_BREAK.search(source.code, *source.span(first)):
             guarded += uses(source, name, first)
         if not any(breaks_on_empty(source, use) for use in guarded):

@@ -124,6 +124,8 @@ def branches_contradict(source: Source, guard: ast.If, test: ast.Compare) -> boo
     is_member = op is ast.In or op is ast.NotIn
     if not is_member and (type(left) is not ast.Name or not is_absence(op, right)):
         return False
+    if is_member and not dotted(right):
+        return False
     body, other = steps(guard.body), steps(guard.orelse)
     if not guard.orelse and body and type(body[-1]) in EXITS:
         following = next_step(source, guard)
@@ -148,8 +150,6 @@ def key_contradicts(
     source: Source, key: ast.expr, holder: str, there: list[ast.stmt], missing: list[ast.stmt]
 ) -> bool:
     """Whether the key is added where it is missing, or read only where it is there."""
-    if not holder:
-        return False
     if missing and is_added(missing[0], holder, key):
         return True
     opening = opening_uses(source, there[0], holder) if there else []

@@ -30,14 +30,16 @@ def sites(source: Source) -> Iterator[Proposal | None]:
         start = source.span(wait)[0]
         if source.span(call)[0] != start + len("await ") or not waits_twice(source, function):
             continue
-        if fails_quietly(source, wait) and not has_aligned_lines(source.text(wait)):
+        if fails_quietly(source, wait) and not has_aligned_lines(source, wait):
             yield source.splice(wait, start, start + len("await "), "")
 
 
-def has_aligned_lines(text: str) -> bool:
+def has_aligned_lines(source: Source, node: ast.stmt | ast.expr) -> bool:
     """Whether later lines may line up with the first, so that shifting that one would show."""
-    first, _, rest = text.partition("\n")
-    return bool(rest) and ("#" in first or not first.endswith("("))
+    if node.lineno == node.end_lineno:
+        return False
+    first = source.text(node).partition("\n")[0]
+    return "#" in first or not first.endswith("(")
 
 
 def is_coroutine(source: Source, call: ast.Call) -> bool:

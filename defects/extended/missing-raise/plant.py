@@ -36,7 +36,7 @@ def sites(source: Source) -> Iterator[Proposal | None]:
         # Only a capital shows that the call builds an exception and does nothing else.
         if not isinstance(error, ast.Call) or not called(error)[:1].isupper():
             continue
-        if not function_of(source, guard) or has_aligned_lines(source.text(statement)):
+        if not function_of(source, guard) or has_aligned_lines(source, statement):
             continue
         if isinstance(guard, ast.If) and not guard.orelse:
             is_lost = guard.body[-1] is statement and goes_on(source, guard, called(error))
@@ -48,10 +48,12 @@ def sites(source: Source) -> Iterator[Proposal | None]:
                 yield source.splice(statement, start, start + len("raise "), "")
 
 
-def has_aligned_lines(text: str) -> bool:
+def has_aligned_lines(source: Source, node: ast.stmt | ast.expr) -> bool:
     """Whether later lines may line up with the first, so that shifting that one would show."""
-    first, _, rest = text.partition("\n")
-    return bool(rest) and ("#" in first or not first.endswith("("))
+    if node.lineno == node.end_lineno:
+        return False
+    first = source.text(node).partition("\n")[0]
+    return "#" in first or not first.endswith("(")
 
 
 def is_unreachable(source: Source, guard: ast.AST, statement: ast.Raise) -> bool:

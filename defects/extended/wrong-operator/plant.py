@@ -40,7 +40,7 @@ SIGNS = {
 }
 SIGN_WORDS = {operator: set(text.split()) for operator, text in SIGNS.items()}
 NUMBERS = {"amount", "quantity", "price", "cost", "balance", "cents"}
-BUILTIN = re.compile(r"\((?<=(?<![\w.])(?:min|max|any|all)\()")
+BUILTIN = re.compile(r"\((?<=[nxyl]\()(?<=(?<![\w.])(?:min|max|any|all)\()")
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:

@@ -22,7 +22,8 @@ Definition = Function | ast.ClassDef
 
 # Any other decorator may change the signature, or what a call returns.
 _TRANSPARENT = {"staticmethod", "classmethod", "abstractmethod", "override", "final"}
-_OWN_CALL = re.compile(r"\.(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w++)\(")
+_OWN_CALL = re.compile(r"\.(?<=[fs)]\.)(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.))(\w++)\(")
+_WORD = re.compile(r"\w+")
 _ANY_CALL = re.compile(r"\b(\w++)\(")
 _MANY_DEFINITIONS = 200  # With more, one pass for all names beats a search for each.
 _SEPARATORS = str.maketrans("(),.=", "     ")
@@ -70,9 +71,12 @@ def _calls_by_callee(
 ) -> dict[Function, list[ast.Call]]:
     own = {at for at in openings if not passing or _may_pass(source.code, at, passing)}
     found: dict[Function, list[ast.Call]] = {}
+    names = _definitions(source)
     for statement in source.statements_at(sorted(own)):
         for call in source.parts(statement):
-            if type(call) is not ast.Call or source.span(call.func)[1] not in own:
+            if type(call) is not ast.Call or last_name(call.func) not in names:
+                continue
+            if source.span(call.func)[1] not in own:
                 continue
             given = [*call.args, *(keyword.value for keyword in call.keywords)]
             if passing and passing.isdisjoint(map(last_name, given)):
@@ -87,7 +91,7 @@ def _may_pass(code: str, opening: int, names: Set[str]) -> bool:
     text, end, _ = code[opening : opening + _REACH].partition(")\n")
     if not end or text.count("(") > text.count(")") + 1 or "#" in text:
         return True
-    return any(name in text for name in names)
+    return not names.isdisjoint(_WORD.findall(text))
 
 
 def _openings(source: Source, function: Function, has_subclass: bool) -> list[int]:

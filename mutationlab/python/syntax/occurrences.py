@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
@@ -24,12 +25,18 @@ def occurrences(source: Source, name: str, first: Any, last: Any) -> Iterator[as
 
     The name is `x`, `self.x`, or `.x` for that attribute of any object.
     """
-    if not name:
-        return iter(())
     if first is source.tree:
-        start, end = (1, 0), (len(source.lines), len(source.code) * 4)
-    else:
-        start, end = (first.lineno, first.col_offset), (last.end_lineno, last.end_col_offset)
+        return between(source, name, (1, 0), (len(source.lines), sys.maxsize))
+    start, end = (first.lineno, first.col_offset), (last.end_lineno, last.end_col_offset)
+    return between(source, name, start, end)
+
+
+def between(
+    source: Source, name: str, start: tuple[int, int], end: tuple[int, int]
+) -> Iterator[ast.AST]:
+    """The same, in the statements that start between two positions."""
+    if not name or start > end:
+        return iter(())
     if end[0] - start[0] > _SHORT_LINES:
         searched = source.cache[occurrences] = source.cache.get(occurrences, 0) + end[0] - start[0]
         if searched > _PASSES_BEFORE_TABLE * len(source.lines):

@@ -14,6 +14,7 @@ FUNCTIONS: tuple[type[Function], ...] = (ast.FunctionDef, ast.AsyncFunctionDef)
 """The node types of `def` and `async def`."""
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 """The node types of loop statements."""
+_LONG_BLOCK = 50  # In a shorter one, looking at each statement is quicker than bisecting.
 
 
 def ancestors(source: Source, node: ast.AST) -> Iterator[ast.AST]:
@@ -52,9 +53,12 @@ def place_of(source: Source, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
     parent = source.parent(statement)
     for field in ("body", "orelse", "finalbody"):
         block = getattr(parent, field, [])
-        at = bisect_left(block, position(statement), key=position)
-        if at < len(block) and block[at] is statement:
-            return block, at
+        if len(block) > _LONG_BLOCK:
+            at = bisect_left(block, position(statement), key=position)
+            if at < len(block) and block[at] is statement:
+                return block, at
+        elif statement in block:
+            return block, block.index(statement)
     return [], 0
 
 
@@ -88,6 +92,8 @@ def steps(block: list[ast.stmt]) -> list[ast.stmt]:
 
 def dotted(node: ast.AST | None) -> str:
     """`a.b.c` for a chain of plain names, and "" for anything else."""
+    if type(node) is ast.Name:
+        return node.id
     tail = ""
     while isinstance(node, ast.Attribute):
         tail, node = f".{node.attr}{tail}", node.value

@@ -7,12 +7,12 @@ from typing import Any
 
 from mutationlab.python.source import Source
 from mutationlab.python.syntax.caching import per_file
-from mutationlab.python.syntax.occurrences import occurrences
-from mutationlab.python.syntax.tree import dotted, function_of, position, span_of
+from mutationlab.python.syntax.occurrences import between, occurrences
+from mutationlab.python.syntax.tree import dotted, function_of, position, span_of, statement_of
 
 UseTest = Callable[[Source, ast.expr], bool]
 
-_SHORT_LINES = 40
+_SHORT_LINES = 60  # So many lines are read again for each question, and more only once.
 
 
 def uses(source: Source, name: str, first: ast.AST, last: Any = None) -> Iterator[ast.expr]:
@@ -37,16 +37,17 @@ def is_used_after(source: Source, name: str, node: Any, how: UseTest) -> bool:
     """Whether `how(source, use)` holds for a use of the name below a node, in its function."""
     scope = function_of(source, node)
     if scope and (scope.end_lineno or 0) - node.end_lineno < _SHORT_LINES:
-        return any(
-            isinstance(use, ast.expr) and use.lineno > node.end_lineno and how(source, use)
-            for use in occurrences(source, name, node, scope)
-        )
+        for use in between(source, name, (node.end_lineno + 1, 0), span_of(scope)[1]):
+            if isinstance(use, ast.expr) and how(source, use):
+                return True
+        return False
     return bool(_last_line(source, name, scope or source.tree, how) > node.end_lineno)
 
 
 @per_file
 def _last_line(source: Source, name: str, scope: ast.AST, how: UseTest) -> int:
-    return max((use.lineno for use in uses(source, name, scope) if how(source, use)), default=0)
+    found = (use for use in uses(source, name, scope) if how(source, use))
+    return max((statement_of(source, use).lineno for use in found), default=0)
 
 
 def is_dereferenced(source: Source, value: ast.expr) -> bool:
