@@ -11,6 +11,7 @@ from mutationlab.syntax import (
     called,
     docstring_prose,
     dotted,
+    enclosing,
     function_of,
     holds,
     integer,
@@ -152,12 +153,16 @@ def is_fixed_field(source: Source, name: str) -> bool:
 def sizes_something(source: Source, name: str) -> bool:
     """Whether the limit has a use outside tests and messages, which one more would not fit."""
     for use in uses(source, name, source.tree):
-        if is_read(use) and not isinstance(source.parent(use), ast.Compare):
-            statement = statement_of(source, use)
-            if isinstance(statement, ast.If | ast.Raise) or function_of(source, use) is None:
-                continue
-            if hasattr(statement, "body") or " " not in message(source, [statement]):
-                return True
+        if not is_read(use) or not function_of(source, use):
+            continue
+        statement = statement_of(source, use)
+        if enclosing(source, use, ast.Compare, ast.JoinedStr) or isinstance(statement, ast.If):
+            continue
+        guard = source.parent(statement)
+        if isinstance(guard, ast.If) and any(isinstance(each, ast.Raise) for each in guard.body):
+            continue
+        if hasattr(statement, "body") or not message(source, [statement]):
+            return True
     return False
 
 

@@ -19,10 +19,13 @@ from mutationlab.syntax import (
     is_dereferenced,
     is_none,
     is_read,
+    is_under_test,
     is_used_after,
+    is_within,
     kind_of,
     last_name,
     latest,
+    mentions,
     message,
     names_in,
     negated,
@@ -66,6 +69,7 @@ PATHS = {"path", "dir", "directory", "folder", "root", "file", "name", "url", "h
 # Saves time: text without one of these holds no use that fails on an empty value.
 MAY_BREAK = re.compile(r"[01][\s)]*\]|/|m(?:ax|in)\b")
 LONG_STATEMENT = 30  # Lines.
+RECENT_USES = 10
 SAYS_EMPTY = re.compile(r"\b(?:empty|blank|at least one)\b", re.IGNORECASE)
 KINDS = {"list", "dict", "set", "str", "bytes", "int", "float"}
 NEVER_NONE = {"split", "splitlines", "strip", "rstrip", "lstrip", "findall", "fetchall", "tuple"}
@@ -202,7 +206,7 @@ def as_none_test(
         if not leaves or not function_of(source, branch):
             return None
         named = isinstance(last, ast.Raise) and SAYS_EMPTY.search(message(source, [last]))
-        if not named and not is_used_after(source, name, branch, breaks_on_empty):
+        if not named and not is_used_after(source, name, branch, breaks_unguarded):
             return None
         edit = source.replace(test, f"{name} is None", (f"not{kind}", "is None"))
     is_one_line = test.lineno == test.end_lineno
@@ -212,6 +216,8 @@ def as_none_test(
 def may_be_empty(source: Source, subject: ast.Name) -> bool:
     """A match or a database row is either None or true, so both tests would be the same."""
     function = function_of(source, subject)
+    if function and is_known_to_be_filled(source, function, subject):
+        return False
     bound = bindings(source, function, subject.id) if function else []
     earlier = bisect_left(bound, position(subject), key=position)
     if earlier and is_never_empty(source, assigned(source, bound[earlier - 1])):
@@ -223,6 +229,27 @@ def may_be_empty(source: Source, subject: ast.Name) -> bool:
     if earlier == 1 and isinstance(bound[0], ast.arg):
         return not subject.id.endswith(("match", "row"))
     return kind_of(source, subject) in KINDS
+
+
+def is_known_to_be_filled(source: Source, function: Function, subject: ast.Name) -> bool:
+    """Whether a line above has just added an item, or has turned an empty value away."""
+    found = mentions(source, function, subject.id)
+    at = bisect_left(found, position(subject), key=position)
+    for use in reversed(found[max(at - RECENT_USES, 0) : at]):
+        statement, method = statement_of(source, use), getattr(source.parent(use), "attr", "")
+        if not is_read(use) or method in ("pop", "remove", "clear"):
+            return False
+        if not is_within(subject, source.parent(statement) or function):
+            continue
+        match statement:
+            case ast.Expr() if method in ("append", "add", "insert"):
+                return True
+            case ast.Assert(test) if test is use:
+                return True
+            case ast.If(test, body) if negated(test) is use:
+                if any(isinstance(each, ast.Raise | ast.Return | ast.Continue) for each in body):
+                    return True
+    return False
 
 
 def is_never_empty(source: Source, value: ast.expr | None, depth: int = 4) -> bool:
@@ -279,6 +306,10 @@ def breaks_on_empty(source: Source, use: ast.expr) -> bool:
         return dotted(user.func) in ("max", "min")
     above = dividend(source, use)
     return above is not None and is_division(source, above, use)
+
+
+def breaks_unguarded(source: Source, use: ast.expr) -> bool:
+    return breaks_on_empty(source, use) and not is_under_test(source, dotted(use), use)
 
 
 def dividend(source: Source, divisor: ast.expr) -> ast.expr | None:
