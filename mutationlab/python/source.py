@@ -12,7 +12,7 @@ from mutationlab.python.index import Index
 
 _COMMENT = re.compile(r"#.*")
 MEMBERS = (
-    *("path", "tree", "code", "lines", "nodes", "walk", "parent", "text", "span"),
+    *("path", "tree", "code", "nodes", "walk", "parent", "text", "span"),
     *("replace", "replace_between", "splice", "delete"),
 )
 

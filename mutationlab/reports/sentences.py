@@ -179,7 +179,7 @@ def _limits(result: ScoredRun) -> Iterator[str]:
     unread = [name for name in run.key.languages if name != PYTHON.name]
     for card in result.cards if unread else ():
         if card.metrics.kind == "rules":
-            yield f"{card.name} reads only Python, so it misses every bug in {' and '.join(unread)}."
+            yield f"{card.name} reads only Python, and misses every bug in {', '.join(unread)}."
     if metrics.struck or metrics.ruled_right:
         yield (
             f"Rulings: {count(metrics.struck, 'plant')} struck, and "
