@@ -107,14 +107,28 @@ def hunks_between(twin: Sequence[str], planted: Sequence[str], first_line: int =
     """The two may be excerpts, which both begin at `first_line`."""
     head = shared_start(twin, planted)
     tail = shared_start(twin[head:][::-1], planted[head:][::-1])
-    old, new = twin[head : len(twin) - tail], planted[head : len(planted) - tail]
-    first = first_line + head
-    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    whole = Hunk(range(head, len(twin) - tail), range(head, len(planted) - tail))
+    # The first pass does not match on common lines, such as blank ones, which takes long.
+    rough = _split(twin, planted, whole, quickly=True)
     return [
-        Hunk(range(first + old_start, first + old_end), range(first + new_start, first + new_end))
-        for step, old_start, old_end, new_start, new_end in steps
-        if step != "equal"
+        Hunk(_moved(hunk.twin, first_line), _moved(hunk.planted, first_line))
+        for part in rough
+        for hunk in _split(twin, planted, part, quickly=False)
     ]
+
+
+def _split(twin: Sequence[str], planted: Sequence[str], part: Hunk, quickly: bool) -> list[Hunk]:
+    """The places within a part that really differ. Here lines count from 0."""
+    old, new = part.twin, part.planted
+    matcher = SequenceMatcher(
+        None, twin[old.start : old.stop], planted[new.start : new.stop], quickly
+    )
+    steps = matcher.get_opcodes()
+    return [Hunk(old[a:b], new[c:d]) for step, a, b, c, d in steps if step != "equal"]
+
+
+def _moved(lines: range, by: int) -> range:
+    return range(lines.start + by, lines.stop + by)
 
 
 def edit_of(

@@ -30,13 +30,14 @@ def mine(job: Job, ids: Sequence[str]) -> list[Fix]:
     finder, fixes = RepairFinder(job.selection, job.options.max_file_lines), list[Fix]()
     for first in range(0, len(ids), _COMMITS_AT_ONCE):
         commits, _ = history.read_commits(job.root, ids[first : first + _COMMITS_AT_ONCE])
-        fixes += filter(None, map(_one_line_fix, finder.repairs(commits)))
+        repairs = (each for each in finder.repairs(commits) if isinstance(each, Repair))
+        fixes += filter(None, map(_one_line_fix, repairs))
         job.progress.step("mining fixes", min(first + _COMMITS_AT_ONCE, len(ids)), len(ids))
     return fixes
 
 
 def _one_line_fix(repair: Repair) -> Fix | None:
-    if not PYTHON.has(repair.path) or len(repair.hunks) != 1:
+    if not PYTHON.has(repair.path) or len(repair.hunks) != 1 or repair.mended_by:
         return None
     try:
         site = site_between(REAL_BUG, repair.path, repair.fixed, repair.buggy)

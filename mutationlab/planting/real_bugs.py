@@ -10,7 +10,8 @@ from mutationlab.languages import PYTHON, is_copied
 from mutationlab.origins import fixes
 from mutationlab.origins.fixes import Fix
 from mutationlab.origins.job import Job
-from mutationlab.origins.replay.mine import Case, Mined
+from mutationlab.origins.replay.cases import Case
+from mutationlab.origins.replay.mine import Mined
 from mutationlab.planting import pairs
 from mutationlab.planting.assemble import commit_labels, with_controls
 from mutationlab.planting.controls import Controls

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mutationlab.project.wording import SAYING, is_wording
-from mutationlab.python.syntax.tree import last_name
+from mutationlab.python.source import Source
+from mutationlab.python.syntax.tree import FUNCTIONS, last_name
 
 _NOT_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
 _TYPING = frozenset({"TypeVar", "NewType", "ParamSpec", "cast"})
@@ -31,7 +32,21 @@ class _TreeDifference:
         return [last_name(node.func) for node in self.above if isinstance(node, ast.Call)]
 
 
-def changes_behaviour(old: ast.AST, new: ast.AST) -> bool:
+def changes_behaviour(old: Source, new: Source) -> bool:
+    """It spoils both trees."""
+    _empty_equal_functions(old, new)
+    return _differ(old.tree, new.tree)
+
+
+def _empty_equal_functions(old: Source, new: Source) -> None:
+    """Most functions have the same text in both, and walking those would take most of the time."""
+    functions = (side.walk(side.tree, *FUNCTIONS) for side in (old, new))
+    for left, right in zip(*functions, strict=False):
+        if old.text(left) == new.text(right):
+            left.body, right.body = [], []
+
+
+def _differ(old: ast.AST, new: ast.AST) -> bool:
     checks = (_is_never_run, _is_typing, _is_about_the_project, _is_wording)
     return any(not any(check(each) for check in checks) for each in _differences(old, new))
 
@@ -72,10 +87,10 @@ def _is_typing(difference: _TreeDifference) -> bool:
             ast.Assign(value=old) | ast.AnnAssign(value=ast.expr() as old),
             ast.Assign(value=new) | ast.AnnAssign(value=ast.expr() as new),
         ):
-            return not changes_behaviour(old, new)  # It gained or lost an annotation.
+            return not _differ(old, new)  # It gained or lost an annotation.
         case (ast.Call(function, [_, kept]), other) | (other, ast.Call(function, [_, kept])):
             if last_name(function) == "cast" and isinstance(other, ast.AST):
-                return not changes_behaviour(kept, other)
+                return not _differ(kept, other)
     return not _TYPING.isdisjoint(difference.called)
 
 

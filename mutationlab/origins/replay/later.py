@@ -8,7 +8,6 @@ from mutationlab.languages import Language, is_copied, is_test, language_of
 from mutationlab.origins.replay.trace import Trail
 from mutationlab.project import tokens
 from mutationlab.project.history import Commit
-from mutationlab.project.tokens import BareCode
 from mutationlab.system import sourcetext
 from mutationlab.system.git import git
 
@@ -24,8 +23,8 @@ _KEYWORDS = "def|func|fn|fun|function|class|type|const|let|var|val|static|define
 _SAME_CONTEXT = 12  # Characters on each side of the fix that must not have changed since.
 
 
-def broke_later(root: Path, trail: Trail, commit: Commit, code: BareCode, then: bytes) -> bool:
-    """`commit` wrote the code, and `code` and `then` are its version of the file."""
+def broke_later(root: Path, trail: Trail, commit: Commit, then: bytes) -> bool:
+    """`commit` wrote the code, and `then` is its version of the file."""
     fix = trail.repair.commit
     if _WORLD_MOVED.search(fix.subject):
         return True

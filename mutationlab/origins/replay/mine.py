@@ -1,35 +1,19 @@
 """Mine a range for fixes, and make a case of each in the commit that brought its bug in."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from mutationlab.edit import Site
-from mutationlab.languages import PYTHON, is_copied
-from mutationlab.origins import fix_filter
-from mutationlab.origins.between import site_between
-from mutationlab.origins.repairs import Drop, RepairFinder
-from mutationlab.origins.replay import later, patch
+from mutationlab.origins.repairs import Drop, Repair, RepairFinder, repair_between
+from mutationlab.origins.replay import patch
+from mutationlab.origins.replay.cases import Case, Versions, case_of
 from mutationlab.origins.replay.trace import Tracer, Trail
-from mutationlab.project import diffs, history
-from mutationlab.project.changes import is_shown
+from mutationlab.project import history
 from mutationlab.project.discover import Selection
 from mutationlab.project.history import Commit, Touched
-from mutationlab.project.limits import Unusable
-from mutationlab.python.parsing import compiles
-from mutationlab.store.key import REAL_BUG
 from mutationlab.system.progress import Progress
 
-MOST_FILES, MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
-_COMMITS_AT_ONCE = 400
-
-
-@dataclass(frozen=True)
-class Case:
-    site: Site  # Planting it in the twin gives the file as it was committed.
-    twin: bytes
-    fix: Commit
-    introduced: Commit
+_COMMITS_AT_ONCE = 250
 
 
 @dataclass(frozen=True)
@@ -37,102 +21,101 @@ class Mined:
     commits: int
     cases: list[Case] = field(default_factory=list)  # The newest fix first.
     dropped: Counter[Drop] = field(default_factory=Counter)
-    # Bugs that are known to lie in some commit, but make no case.
-    overlapping: list[Case] = field(default_factory=list)
+    overlapping: list[Case] = field(default_factory=list)  # Known bugs that make no case.
 
 
 def mine(
     selection: Selection, revisions: str, longest_file: int | None, progress: Progress
 ) -> Mined:
-    root = selection.root
-    in_range = {name: at for at, name in enumerate(history.commit_ids(root, revisions))}
-    history.refuse_partial_clone(root, revisions)
-    parents = history.lineage(root, revisions)
-    finder = RepairFinder(selection, longest_file)
-    tracer = Tracer(root, history.reformatting_commits(root, next(iter(parents))))
-    cases, unread = list[Case](), set(in_range)
-    for done, names in _in_parts(list(parents)):
-        for result in _sweep(
-            selection, {name: parents[name] for name in names}, unread, finder, tracer
-        ):
-            if isinstance(result, Drop):
-                finder.dropped[result] += 1
-            else:
-                cases.append(result)
-        unread.difference_update(names)
-        is_over = not unread and tracer.is_done
-        progress.step("mining the history", len(parents) if is_over else done, len(parents))
-        if is_over:
+    in_range = {name: at for at, name in enumerate(history.commit_ids(selection.root, revisions))}
+    history.refuse_partial_clone(selection.root, revisions)
+    parents = history.lineage(selection.root, revisions)
+    names = list(parents)
+    sweep = _Sweep(selection, longest_file, set(in_range), newest=names[0])
+    for first in range(0, len(names), _COMMITS_AT_ONCE):
+        if sweep.is_done:
             break
-    mined = Mined(len(in_range), dropped=finder.dropped)
-    _sort_out_overlaps(sorted(cases, key=lambda case: in_range[case.fix.id]), mined)
+        progress.step("mining the history", first, len(names))
+        sweep.advance({name: parents[name] for name in names[first : first + _COMMITS_AT_ONCE]})
+    progress.step("mining the history", len(names), len(names))
+    mined = Mined(len(in_range), dropped=sweep.dropped)
+    _sort_out_overlaps(sorted(sweep.cases, key=lambda case: in_range[case.fix.id]), mined)
     return mined
 
 
-def _in_parts(names: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
-    for first in range(0, len(names), _COMMITS_AT_ONCE):
-        yield min(first + _COMMITS_AT_ONCE, len(names)), names[first : first + _COMMITS_AT_ONCE]
+class _Sweep:
+    """It goes through the history once, from the newest commit on, a part at a time."""
 
+    def __init__(
+        self, selection: Selection, longest_file: int | None, in_range: set[str], newest: str
+    ) -> None:
+        self._root, self._unread = selection.root, in_range
+        self._finder = RepairFinder(selection, longest_file)
+        self._tracer = Tracer(self._root, history.reformatting_commits(self._root, newest))
+        self.cases: list[Case] = []
+        self.dropped: Counter[Drop] = Counter()
 
-def _sweep(
-    selection: Selection,
-    parents: dict[str, list[str]],
-    in_range: set[str],
-    finder: RepairFinder,
-    tracer: Tracer,
-) -> Iterator[Case | Drop]:
-    """One part of the history."""
-    root = selection.root
-    commits = {commit.id: commit for commit in history.read_commits(root, list(parents))[0]}
-    merges = history.read_merges(root, {n: above for n, above in parents.items() if above[1:]})
-    found = finder.repairs([commit for name, commit in commits.items() if name in in_range])
-    repairs = {repair.commit.id: repair for repair in found}
-    touched = [file for commit in commits.values() for file in commit.files]
-    touched += [file for sides in merges.values() for file in sides[0]]
-    tracer.read_ahead(touched, {repair.path for repair in repairs.values()})
-    for name in parents:
-        if name in merges:
-            yield from tracer.pass_merge(name, parents[name], merges[name])
-        elif name not in commits:
-            yield from tracer.pass_shallow_end(name)
-        else:
-            for trail, file in tracer.pass_commit(commits[name]):
-                yield _case(selection, trail, commits[name], file, tracer)
-        if repair := repairs.get(name):
-            if isinstance(parts := patch.parts_of(repair), Drop):
-                yield parts
+    @property
+    def is_done(self) -> bool:
+        return not self._unread and self._tracer.is_done
+
+    def advance(self, parents: Mapping[str, list[str]]) -> None:
+        commits = {each.id: each for each in history.read_commits(self._root, list(parents))[0]}
+        merges = history.read_merges(self._root, {n: ids for n, ids in parents.items() if ids[1:]})
+        repairs = self._repairs([each for each in commits.values() if each.id in self._unread])
+        self._unread.difference_update(parents)
+        touched = [file for commit in commits.values() for file in commit.files]
+        touched += [file for differences in merges.values() for file in differences[0]]
+        self._tracer.read_ahead(touched, {repair.path for repair in repairs.values()})
+        for name in parents:
+            if name in merges:
+                self.dropped.update(self._tracer.pass_merge(name, parents[name], merges[name]))
+            elif name in commits:
+                self._pass(commits[name], repairs.get(name))
             else:
-                tracer.start(repair, parts)
+                self.dropped.update(self._tracer.pass_shallow_end(name))
+
+    def _repairs(self, commits: Sequence[Commit]) -> dict[str, Repair]:
+        found = list(self._finder.repairs(commits))
+        self.dropped.update(each for each in found if isinstance(each, Drop))
+        return {each.commit.id: each for each in found if isinstance(each, Repair)}
+
+    def _pass(self, commit: Commit, repair: Repair | None) -> None:
+        """Make a case of each later fix whose code the commit wrote, and follow its own fix."""
+        joined = frozenset([commit.id])
+        for trail, file in self._tracer.pass_commit(commit):
+            versions = self._versions(trail, file)
+            if versions is None:
+                self.dropped[Drop.DOES_NOT_APPLY] += 1
+                continue
+            if repair and _is_mended_only_by(repair, trail):
+                # This fix was only half a cure. Its twin gets the later fixes too.
+                repair = repair_between(commit, repair.path, repair.buggy, versions.twin)
+                joined |= trail.joined
+            self._record(case_of(self._root, trail, commit, file, versions))
+        if repair:
+            parts = Drop.MENDED_AGAIN if repair.mended_by else patch.parts_of(repair)
+            if isinstance(parts, Drop):
+                self._record(parts)
+            else:
+                self._tracer.start(repair, parts, joined)
+
+    def _versions(self, trail: Trail, file: Touched) -> Versions | None:
+        buggy = self._tracer.content(file.new_blob)
+        code = self._tracer.code(trail.path, file.new_blob)
+        twin = patch.applied(trail.parts, trail.stretches, code, buggy)
+        base = self._tracer.content(file.old_blob) if file.old_path else b""
+        return None if twin is None else Versions(base, buggy, twin)
+
+    def _record(self, result: Case | Drop) -> None:
+        if isinstance(result, Drop):
+            self.dropped[result] += 1
+        else:
+            self.cases.append(result)
 
 
-def _case(
-    selection: Selection, trail: Trail, commit: Commit, file: Touched, tracer: Tracer
-) -> Case | Drop:
-    """`commit` is the last that changed the trail's code."""
-    path, fix = trail.path, trail.repair.commit
-    shown = [each for each in commit.files if is_shown(each) and not is_copied(each.path)]
-    added_lines = sum(each.counts[0] for each in shown if each.counts)
-    if file not in shown or len(shown) > MOST_FILES or added_lines > MOST_ADDED_LINES:
-        return Drop.LARGE_CHANGE
-    buggy, code = tracer.content(file.new_blob), tracer.code(path, file.new_blob)
-    twin = patch.applied(trail.parts, trail.stretches, code, buggy)
-    if twin is None or not fix_filter.changes_behaviour(fix, path, buggy, twin):
-        return Drop.DOES_NOT_APPLY
-    if PYTHON.has(path) and compiles(buggy) and not compiles(twin):
-        return Drop.DOES_NOT_APPLY
-    try:
-        site = site_between(REAL_BUG, path, twin, buggy)
-    except Unusable:
-        return Drop.LARGE_FIX
-    base = tracer.content(file.old_blob) if file.old_path else b""
-    added = diffs.as_git_sees(base, buggy)[1]
-    if added.isdisjoint(site.edit.lines) or twin == base:
-        return Drop.NOT_ADDED
-    if not added.issuperset(site.edit.lines):
-        return Drop.SEVERAL_COMMITS
-    if later.broke_later(selection.root, trail, commit, code, buggy):
-        return Drop.BROKE_LATER
-    return Case(site, twin, fix, commit)
+def _is_mended_only_by(repair: Repair, trail: Trail) -> bool:
+    return repair.path == trail.path and bool(repair.mended_by) and repair.mended_by <= trail.joined
 
 
 def _sort_out_overlaps(cases: Sequence[Case], into: Mined) -> None:

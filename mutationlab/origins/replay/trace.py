@@ -29,6 +29,7 @@ class Trail:
     parts: Sequence[Part]
     path: str
     stretches: Sequence[Stretch]  # One for each part.
+    joined: frozenset[str]  # The commits of all the fixes in it.
 
 
 Trails = dict[str, list[Trail]]  # By path.
@@ -41,14 +42,14 @@ class Tracer:
         self._root, self._reformattings = root, reformattings
         self._waiting: dict[str, Trails] = {}  # By the commit that they have reached.
         self._contents: dict[str, bytes] = {}  # By blob.
-        self.code = lru_cache(maxsize=256)(self._code)
+        self.code = lru_cache(maxsize=64)(self._code)
 
     @property
     def is_done(self) -> bool:
         return not self._waiting
 
-    def start(self, repair: Repair, parts: Sequence[Part]) -> None:
-        trail = Trail(repair, parts, repair.path, [part.stretch for part in parts])
+    def start(self, repair: Repair, parts: Sequence[Part], joined: frozenset[str]) -> None:
+        trail = Trail(repair, parts, repair.path, [part.stretch for part in parts], joined)
         self._hand_on(repair.commit.parents[0], trail)
 
     def read_ahead(self, files: Iterable[Touched], more_paths: Collection[str]) -> None:
