@@ -13,22 +13,28 @@ def _words(*patterns: str) -> re.Pattern[str]:
 
 _FIX = _words(
     r"(bug|hot)?fix(e[sd]|ing)?(?!-)|correct\w*|prevent\w*|repair\w*|properly|bugs?|regression",
-    r"crash\w*|panic\w*|broken?|incorrect\w*|wrong\w*|off[- ]by[- ]one|fail\w*|\w+Error",
+    r"crash\w*|panic\w*|broken?|incorrect\w*|wrong\w*|off[- ]by[- ]one|fail\w*",
     r"leak\w*|race|deadlock|overflow|infinite|hangs?|out of (range|bounds)|nil pointer|segfault",
 )
 # A subject with one of these may be a fix, if something else says so too.
 _CARE = _words(
-    r"handl(e[sd]?|ing)|avoid\w*|guard\w*|check\w*|ensure\w*|don'?t|not|never|skip\w*|ignor\w+",
-    r"keep|preserv\w+|respect\w*|honou?r\w*|resolv\w+|escap\w+|reject\w*|stop\w*|should|only",
-    r"when|if|missing|instead|empty|security|vulnerab\w+|commit from fork",  # GitHub's advisories.
+    r"handl(e[sd]?|ing)|avoid\w*|guard\w*|ensure\w*|don'?t|do not|never|skip\w*|ignor\w+",
+    r"preserv\w+|respect\w*|honou?r\w*|resolv\w+|escap\w+|reject\w*|missing|empty",
+    r"(?-i:[A-Z]\w+Error)",
+    r"security|vulnerab\w+|commit from fork",  # The last is how GitHub merges an advisory's fix.
 )
+_TYPO = _words(r"typos?")
+# An issue may as well have asked for a feature: `Fixed #100`.
+_ONLY_AN_ISSUE = re.compile(r"(?i)(\W|\d|fix(e[sd])?|for|issues?|and|https?://\S+)*")
+_SMALLEST_FEATURE = 5  # Lines added and removed.
 _OTHER_PURPOSE = _words(
     r"spelling|grammar|wording|(go|js)?docs?|docstrings?|documentation|readme|comments?",
     r"(es|go|py)?lint\w*|flake8?|pep ?8|pyflakes|ruff|vet|staticcheck|golangci\S*|(go)?fmt",
     r"style|clean ?up|refactor\w*|simplif\w+|renam\w+|revert\w*|formatting|prettier|indent\w*",
     r"typings?|typed|types|mypy|pyright|generics?|infer\w*",
     r"type[- ](hint|annotation|check|definition|error|safe|mismatch|regression|incompat)\w*",
-    r"deprecat\w+|bump|upgrad\w+|min(imum)? version|unused|not used|unnecessary|redundant|warnings",
+    r"deprecat\w+|bump|upgrad\w+|min(imum)? version|unused|not used|warnings",
+    r"unnecessary|redundant|repeated",
     r"perf|performance|optimi[sz]\w+|faster|speed\w*|improv\w+|reduc\w+|feat|features?|coverage",
     r"ci|build|compil(e|ation|er) (error|issue)s?|benchmarks?|(error|log|warning) messages?",
     r"(unit|more|broken|failing|flaky|fix(e[sd])?( the)?) tests?",
@@ -58,8 +64,14 @@ def reads_as_fix(commit: Commit) -> bool:
     ):
         return False
     if _FIX.search(subject):
-        return True
+        return has_a_test(commit) or not _needs_a_test(commit)
     return bool(_CARE.search(subject) and (has_a_test(commit) or _FIX.search(commit.message)))
+
+
+def _needs_a_test(commit: Commit) -> bool:
+    size = sum(sum(file.counts) for file in commit.files if file.counts and is_code(file.path))
+    may_be_a_feature = _ONLY_AN_ISSUE.fullmatch(commit.subject) and size >= _SMALLEST_FEATURE
+    return bool(may_be_a_feature or _TYPO.search(commit.subject))
 
 
 def has_a_test(commit: Commit) -> bool:

@@ -20,7 +20,6 @@ _BLAMED = re.compile(
     r"(?i)\b(?:introduced|broken?|regress\w+|caused|since|fixes:)\D{0,20}\b([0-9a-f]{7,40})\b"
 )
 _KEYWORDS = "def|func|fn|fun|function|class|type|const|let|var|val|static|define"
-_SAME_CONTEXT = 12  # Characters on each side of the fix that must not have changed since.
 
 
 def broke_later(root: Path, trail: Trail, commit: Commit, then: bytes) -> bool:

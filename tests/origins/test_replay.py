@@ -1,0 +1,342 @@
+"""Replay, on small histories whose right cases are known in advance."""
+
+import json
+
+import pytest
+from support.cli import cli, load, write
+from support.projects import commit, figures, git, grep, plants, scored, script, tree
+
+import mutationlab
+
+FIRST = """\
+export function first(items) {
+  return items[0]
+}
+"""
+PAGES = """
+export function page(items, size) {
+  const count = Math.floor(items.length / size)
+  const last = items.slice(count * size)
+  return { count, last }
+}
+
+export function title(user) {
+  const name = user.name.trim()
+  return name.toUpperCase()
+}
+"""
+BUGGY = FIRST + PAGES
+FLOOR_LINE, TRIM_LINE = 6, 12
+ROUND_UP = ("Math.floor", "Math.ceil")
+GUARD = ("  const name =", "  if (!user) return ''\n  const name =")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """Its last commit brings two bugs in."""
+    root = tmp_path / "repo"
+    commit(root, {"src/list.js": FIRST}, "Start")
+    commit(root, {"src/list.js": BUGGY, "src/other.js": "export const one = 1\n"}, "Add pages")
+    return root
+
+
+def change(repo, old, new, message, path="src/list.js", beside=None):
+    text = (repo / path).read_text("utf-8")
+    assert old in text
+    return commit(repo, {path: text.replace(old, new), **(beside or {})}, message)
+
+
+def listed(repo, revisions="HEAD"):
+    return json.loads(cli("sites", ".", "--replay", revisions, "--json", cwd=repo).stdout)
+
+
+def cases(repo):
+    """Each as the subject of the commit that brought it in, its path and its line."""
+    return [
+        (git(repo, "log", "-1", "--format=%s", site["introduced"]), site["path"], site["line"])
+        for site in listed(repo)["sites"]
+    ]
+
+
+def only_reason(repo):
+    found = listed(repo)
+    assert found["sites"] == []
+    return " / ".join(each["reason"] for each in found["dropped"])
+
+
+def replayed(repo, **settings):
+    return mutationlab.plant(repo, repo.parent / "run", root=repo, replay="HEAD", **settings)
+
+
+def shown(run, batch):
+    return {path: data.decode() for path, data in tree(run / "batches" / batch).items()}
+
+
+def test_the_commit_that_brought_a_bug_in_is_the_pull_request(repo):
+    introduced = git(repo, "rev-parse", "HEAD")
+    change(repo, "items[0]", "items.at(0)", "Modernise")
+    fix = change(repo, *ROUND_UP, "Fix the <b>count</b> of pages")
+    before = tree(repo)
+    run = replayed(repo)
+    assert tree(repo) == before
+    (plant,) = plants(run)
+    assert (plant["commit"], plant["introduced"], plant["line"]) == (fix, introduced, FLOOR_LINE)
+    planted, twin = shown(run, plant["batch"]), shown(run, plant["twin"])
+    assert planted == {"src/list.js": BUGGY, "src/other.js": "export const one = 1\n"}
+    assert twin == planted | {"src/list.js": BUGGY.replace(*ROUND_UP)}
+    assert scored(run, grep("Math.floor")).real_bugs.net_catch_rate == 1
+    assert scored(run, grep("Math."), name="both").real_bugs.net_catch_rate == 0
+    assert list(figures(run, "it")["by_language"]) == ["JavaScript"]
+    for name in ("verdicts.md", "report.html"):
+        report = (run / name).read_text("utf-8")
+        assert all(text in report for text in (fix[:10], introduced[:10], "of pages", "Math.ceil"))
+        assert "<b>count" not in report
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("a.py", "last = size - 1"),
+        ("a.ts", "const last: number = size - 1"),
+        ("a.go", "var last = size - 1"),
+        ("A.java", "int last = size - 1;"),
+        ("A.kt", "val last = size - 1"),
+        ("A.cs", "var last = size - 1;"),
+        ("a.rs", "let last = size - 1;"),
+        ("a.rb", "last = size - 1"),
+        ("a.php", "$last = $size - 1;"),
+        ("a.c", "int last = size - 1;"),
+        ("a.cpp", "auto last = size - 1;"),
+    ],
+)
+def test_every_language(repo, path, line):
+    commit(repo, {path: line + "\n"}, "Add it")
+    change(repo, "- 1", "- 2", "Fix the last index", path)
+    assert cases(repo) == [("Add it", path, 1)]
+
+
+def test_a_missing_guard_is_accepted_on_both_sides_of_the_gap(repo):
+    change(repo, *GUARD, "Fix a crash with no user")
+    run = replayed(repo)
+    assert plants(run)[0]["lines"] == [TRIM_LINE - 1, TRIM_LINE]
+
+    def knows(batch):
+        return [] if "!user" in batch.files["src/list.js"] else grep("user.name")(batch)
+
+    assert scored(run, knows).real_bugs.net_catch_rate == 1
+    assert scored(run, grep("user.name"), name="always").real_bugs.net_catch_rate == 0
+
+
+def test_two_bugs_of_one_commit_are_two_cases_and_no_false_alarm(repo):
+    change(repo, *ROUND_UP, "Fix the count of pages")
+    change(repo, "name.trim()", "name?.trim()", "Fix a crash with no name")
+    run = replayed(repo)
+    assert sorted(plant["line"] for plant in plants(run)) == [FLOOR_LINE, TRIM_LINE]
+    result = scored(run, grep("Math.floor", "name.trim()"))
+    assert (result.real_bugs.net_catch_rate, result.false_alarms, result.spurious) == (1, 0, 0)
+
+
+def test_nothing_later_reaches_a_reviewer(repo, tmp_path):
+    commit(repo, {"src/later.js": "export const hindsight = 1\n"}, "Add more")
+    evidence = {"src/list.test.js": "// hindsight\n", "CHANGELOG.md": "hindsight\n"}
+    change(repo, *ROUND_UP, "Fix it, in hindsight", beside=evidence)
+    spy = """\
+import pathlib, subprocess, sys
+objects = ["git", "cat-file", "--batch", "--batch-all-objects"]
+seen = subprocess.run(objects, capture_output=True, check=True).stdout + sys.stdin.buffer.read()
+seen += b"".join(p.read_bytes() for p in pathlib.Path().rglob("*") if p.is_file())
+assert b"export function page" in seen and b"hindsight" not in seen
+assert (b"Math.floor" in seen) != (b"Math.ceil" in seen)
+print('{"findings": []}')
+"""
+    run = replayed(repo, context=True)
+    cli("review", run, "--reviewer", "spy=" + script(tmp_path, spy))
+
+
+def test_a_renamed_file_is_followed(repo):
+    git(repo, "mv", "src/list.js", "src/paging.js")
+    commit(repo, {}, "Rename")
+    change(repo, *ROUND_UP, "Fix the count", "src/paging.js")
+    assert cases(repo) == [("Add pages", "src/list.js", FLOOR_LINE)]
+
+
+def test_code_that_moved_to_another_file_is_followed(repo):
+    commit(repo, {"src/list.js": FIRST, "src/other.js": "export const one = 1\n" + PAGES}, "Move")
+    change(repo, *ROUND_UP, "Fix the count", "src/other.js")
+    assert cases(repo) == [("Add pages", "src/list.js", FLOOR_LINE)]
+
+
+def test_a_reformatting_is_seen_through(repo):
+    change(repo, "(items.length / size)", "(\n\t\titems.length/size,\n\t);", "Run the formatter")
+    change(repo, *ROUND_UP, "Fix the count")
+    assert cases(repo) == [("Add pages", "src/list.js", FLOOR_LINE)]
+
+
+def test_a_commit_that_blame_ignores_is_seen_through(repo):
+    sweep = change(repo, "const count", "let count", "Sweep")
+    change(repo, *ROUND_UP, "Fix the count")
+    assert cases(repo) == [("Sweep", "src/list.js", FLOOR_LINE)]
+    commit(repo, {".git-blame-ignore-revs": f"# A sweep\n{sweep}\n"}, "List it")
+    assert cases(repo) == [("Add pages", "src/list.js", FLOOR_LINE)]
+
+
+def test_a_bug_is_traced_into_the_branch_that_wrote_it(repo):
+    git(repo, "switch", "-qc", "topic")
+    change(repo, "items[0]", "items[1]", "On a branch")
+    git(repo, "switch", "-q", "main")
+    change(repo, "toUpperCase", "toLowerCase", "On main")
+    git(repo, "merge", "-q", "--no-edit", "topic")
+    change(repo, "items[1]", "items.at(0)", "Fix the first item")
+    assert cases(repo) == [("On a branch", "src/list.js", 2)]
+
+
+def test_a_second_fix_of_the_same_line_joins_the_case(repo):
+    change(repo, "Math.floor", "Math.round", "Fix the count")
+    change(repo, "Math.round", "Math.ceil", "Fix the count again")
+    run = replayed(repo)
+    twins = {shown(run, plant["twin"])["src/list.js"] for plant in plants(run)}
+    assert twins == {BUGGY.replace(*ROUND_UP)}
+    assert any(shown(run, plant["batch"])["src/list.js"] == BUGGY for plant in plants(run))
+
+
+def test_a_fix_that_was_taken_back_makes_no_case(repo):
+    change(repo, *ROUND_UP, "Fix the count")
+    git(repo, "revert", "--no-edit", "HEAD")
+    assert cases(repo) == []
+
+
+def test_lines_of_several_commits_are_dropped(repo):
+    change(repo, "count * size", "count * size + 1", "Skip one")
+    text = BUGGY.replace(*ROUND_UP).replace("count * size", "(count - 1) * size")
+    commit(repo, {"src/list.js": text}, "Fix the last page")
+    assert "several commits" in only_reason(repo)
+
+
+def test_a_commit_too_large_to_review_is_dropped(repo):
+    commit(repo, {f"src/part{n}.js": f"export const part = {n} - 1\n" for n in range(50)}, "Import")
+    change(repo, "- 1", "- 2", "Fix a part", "src/part7.js")
+    assert "too large to review" in only_reason(repo)
+
+
+def test_code_that_a_later_change_broke_is_dropped(repo):
+    commit(repo, {"src/use.js": "export const top = first(rows)\n"}, "Use it")
+    change(repo, "first(items)", "first(items, fallback)", "Take a fallback")
+    change(repo, "first(rows)", "first(rows, null)", "Fix the call", "src/use.js")
+    assert "right when written" in only_reason(repo)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("a.js", "const a = 1 // one", "const a = 1 // uno"),
+        ("a.js", "const a = f(1,2)", "const a = f( 1, 2 );"),
+        ("a.js", "throw new Error('no such user')", "throw new Error('unknown user name')"),
+        ("a.js", "let n = 1; f(n)", "let count = 1; f(count)"),
+        ("a.ts", "let a: string = f()", "let a: string | undefined = f()"),
+        ("a.ts", "type A = { b: 1 }", "type A = { b: 2 }"),
+        ("a.go", 'import "os"', 'import "io"'),
+        ("a.js", "// Code generated by x. DO NOT EDIT.\nf(1)", "// DO NOT EDIT.\nf(2)"),
+        ("vendor/a.js", "f(1)", "f(2)"),
+        ("a.test.js", "f(1)", "f(2)"),
+        ("webpack.config.js", "f(1)", "f(2)"),
+    ],
+)
+def test_a_change_that_is_no_bug_fix_makes_no_case(repo, path, old, new):
+    commit(repo, {path: old + "\n"}, "Add it")
+    commit(repo, {path: new + "\n"}, "Fix it")
+    assert cases(repo) == []
+
+
+@pytest.mark.parametrize("origin", ["--replay", "--fixes"])
+@pytest.mark.parametrize(
+    ("subject", "is_fix"),
+    [
+        ("Resolve off-by-one in the pager", True),
+        ("fix(pager): count the last page", True),
+        ("Add fixed-width output", False),
+        ("Add fixtures", False),
+        ("feat: fix the width", False),
+        ("Fix flake8 warnings", False),
+    ],
+)
+def test_both_origins_read_a_subject_alike(tmp_path, origin, subject, is_fix):
+    repo = tmp_path / "repo"
+    commit(repo, {"a.py": "def last(size):\n    return size - 2\n", "b.py": "x = 1\n"})
+    change(repo, "- 2", "- 1", subject, "a.py")
+    words = ("plant", ".", origin, "HEAD", "--classes", "real-bug", "--out", tmp_path / "run")
+    cli(*words, cwd=repo, status=0 if is_fix else 2)
+
+
+def test_a_regression_test_is_evidence(repo):
+    change(repo, *ROUND_UP, "Handle a last page that is not full")
+    assert cases(repo) == []
+    change(repo, *GUARD, "Handle a missing user", beside={"src/list.test.js": "title(null)\n"})
+    assert cases(repo) == [("Add pages", "src/list.js", TRIM_LINE - 1)]
+
+
+def test_a_range_limits_the_fixes_and_not_the_commits_that_they_repair(repo):
+    change(repo, *ROUND_UP, "Fix the count")
+    fix = change(repo, *GUARD, "Fix a crash")
+    assert [site["commit"] for site in listed(repo, "HEAD~1..HEAD")["sites"]] == [fix]
+
+
+def test_a_case_is_struck_by_its_fix(repo):
+    fix = change(repo, *ROUND_UP, "Fix the count")
+    change(repo, *GUARD, "Fix a crash")
+    assert fix[:10] in cli("sites", ".", "--replay", "HEAD", cwd=repo).stdout
+    run = replayed(repo)
+    write(run, {"rulings.toml": f'[[strike]]\ncommit = "{fix[:10]}"\nreason = "no bug"\n'})
+    assert scored(run, grep("Math.floor")).real_bugs.net_catch_rate == 0
+    assert mutationlab.score(run).real_bugs == 1
+
+
+def test_a_run_says_what_it_did_not_cover(repo, tmp_path):
+    commit(repo, {"tool.py": "def top(rows, n):\n    return rows[:n]\n", "b.py": "x = 1\n"})
+    said = cli("run", ".", "--reviewer", "rules", "--out", tmp_path / "run", cwd=repo).stdout
+    assert "15 lines of JavaScript" in said
+    assert load(tmp_path / "run" / "metrics.json")["not_covered"] == {"JavaScript": 15}
+
+
+def test_reports_say_that_rules_reads_only_python(repo, tmp_path):
+    change(repo, *ROUND_UP, "Fix the count")
+    cli("run", ".", "--replay", "HEAD", "--reviewer", "rules", "--out", tmp_path / "run", cwd=repo)
+    assert "only Python" in (tmp_path / "run" / "verdicts.md").read_text("utf-8")
+
+
+def refusal(folder):
+    words = ("plant", ".", "--replay", "HEAD", "--out", folder.parent / "run")
+    said = cli(*words, cwd=folder, status=2).stderr.splitlines()[-1]
+    assert not (folder.parent / "run").exists()
+    return said
+
+
+def test_a_folder_that_is_no_repository(tmp_path):
+    assert "repository" in refusal(write(tmp_path / "plain", {"a.js": FIRST}))
+
+
+def test_a_history_with_no_fix(repo):
+    assert "no bug" in refusal(repo)
+
+
+def test_a_shallow_clone_counts_what_it_cannot_trace(repo, tmp_path):
+    change(repo, *ROUND_UP, "Fix the count")
+    git(tmp_path, "clone", "-q", "--depth", "2", repo.as_uri(), "shallow")
+    assert "shallow" in only_reason(tmp_path / "shallow")
+
+
+def test_a_partial_clone_is_refused_and_fetches_nothing(repo, tmp_path):
+    change(repo, *ROUND_UP, "Fix the count")
+    git(repo, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", repo.as_uri(), "partial")
+    before = tree(tmp_path / "partial")
+    assert "partial clone" in refusal(tmp_path / "partial")
+    assert tree(tmp_path / "partial") == before
+
+
+def test_a_missing_object(repo):
+    blob = git(repo, "rev-parse", "HEAD:src/list.js")
+    change(repo, *ROUND_UP, "Fix the count")
+    lost = repo / ".git" / "objects" / blob[:2] / blob[2:]
+    lost.chmod(0o600)
+    lost.unlink()
+    assert blob[:10] in refusal(repo)
