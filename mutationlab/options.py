@@ -149,7 +149,7 @@ class ReviewerOptions(SpeedOptions):
         on_resume=FIXED,
         reviewers=("model", "command"),
     )
-    base_url: str | None = option(None, "URL", "the model server's address")
+    base_url: str | None = option(None, "URL", "the address of a model server or a forge")
     max_tokens: int | None = option(
         None,
         "N",
@@ -179,6 +179,19 @@ class ReviewerOptions(SpeedOptions):
     )
     clean_pattern: str | None = option(
         None, "REGEX", "a reply that matches, and has no finding, is clean", on_resume=REMEMBERED
+    )
+    bot: str | None = option(
+        None, "LOGIN", "the review bot's login on a forge", on_resume=FIXED, reviewers=("forge",)
+    )
+    trigger: str | None = option(
+        None,
+        "TEXT",
+        "a comment that asks the bot to review",
+        on_resume=FIXED,
+        reviewers=("forge",),
+    )
+    quiet_for: float = option(
+        60.0, "SECONDS", "how long a bot must be quiet to be done (default 60)", values.seconds
     )
     uncommitted: bool = switch(
         "in PR mode, leave the change in the working tree", on_resume=FIXED, reviewers=("command",)

@@ -15,6 +15,7 @@ COMMANDS = {
     "score": "score the saved reviews, write the reports, and apply gates",
     "check": "verify the seal, and that the saved reports still follow from the reviews",
     "compare": "say whether one reviewer beats another",
+    "export": "deal a run's batches out to people, or to a tool that has only a web page",
     "sites": "list what could be planted",
     "defects": "show the defect classes, or check a pack",
     "audit": "break a good submission on purpose, and see whether a grader notices",
