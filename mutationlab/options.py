@@ -181,7 +181,7 @@ class ReviewerOptions(SpeedOptions):
         None, "REGEX", "a reply that matches, and has no finding, is clean", on_resume=REMEMBERED
     )
     bot: str | None = option(
-        None, "LOGIN", "the review bot's login on a forge", on_resume=FIXED, reviewers=("forge",)
+        None, "LOGIN", "the review bot's login on a forge", on_resume=REMEMBERED
     )
     trigger: str | None = option(
         None,

@@ -46,6 +46,7 @@ class Record:
     exit: int | None = None
     stderr: str = ""
     workspace: str = ""
+    answer_file: str = ""  # Where in an export a person typed `raw`.
     seconds: float | None = None
     usage: Usage = field(default_factory=Usage)
     hopeless: str | None = None  # Why no other call can work. Such a record is never stored.
@@ -68,6 +69,7 @@ class JournalSettings:
     repeats: int = 1
     reply_format: str = "auto"
     clean_pattern: str | None = None
+    bot: str | None = None  # Whose comments count, where a reply is a forge's JSON.
     price_in: float | None = None
     price_out: float | None = None
     code: str | None = None  # A hash of the reviewer's script.

@@ -35,11 +35,17 @@ def isolated(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def git(
-    folder: Path, *words: str, stdin: bytes = b"", own: bool = False, ok: Sequence[int] = (0,)
+    folder: Path,
+    *words: str,
+    stdin: bytes = b"",
+    own: bool = False,
+    ok: Sequence[int] = (0,),
+    extra_env: Mapping[str, str] | None = None,
 ) -> bytes:
     """git's output. `own` is for a repository that we made."""
     env = process.environment(folder)
     env = (isolated(env) if own else env) | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    env.update(extra_env or {})
     argv = [process.find_program("git", "this feature"), *words]
     done = process.run(argv, cwd=folder, env=env, stdin=stdin, limit=_MAX_OUTPUT)
     if done.overflowed:
