@@ -11,7 +11,13 @@ from mutationlab.options import ErrorOptions, KeyOptions, ReviewerOptions, Revie
 from mutationlab.reports.tables import money
 from mutationlab.reports.text import plain
 from mutationlab.reviewers.bundled import BUNDLED
-from mutationlab.reviewers.spec import NamedReviewer, check_names_differ, open_reviewer, split_name
+from mutationlab.reviewers.spec import (
+    NamedReviewer,
+    check_forge_addresses,
+    check_names_differ,
+    open_reviewer,
+    split_name,
+)
 from mutationlab.runner.feed import Tally
 from mutationlab.runner.preview import Preview, preview
 from mutationlab.runner.review import Sitting, review
@@ -29,10 +35,13 @@ def add_reviewers(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="[NAME=]SPEC",
         help="rules, silent, flag-all, py:MODULE:ATTR, cmd:COMMAND, openai:MODEL, anthropic:MODEL, "
-        "ollama:MODEL, or a name from the configuration (default: all of those names); repeats",
+        "ollama:MODEL, github:OWNER/REPO, gitlab:GROUP/PROJECT, gitea:OWNER/REPO, answers:DIR, "
+        "or a name from the configuration (default: all of those names); repeats",
     )
     parser.add_argument(
-        "--dry-run", action="store_true", help="show the calls, tokens and a prompt; call nothing"
+        "--dry-run",
+        action="store_true",
+        help="show the calls, tokens, a prompt and what would be pushed; call nothing",
     )
 
 
@@ -44,8 +53,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    chosen = reviewers(args, config.load(args.config), read_manifest(args.run).mode)
-    tallies = carry_out(args, args.run, chosen)
+    settings = config.load(args.config)
+    chosen = reviewers(args, settings, read_manifest(args.run).mode)
+    tallies = carry_out(args, args.run, chosen, sources=settings.settings.get("sources", ()))
     for tally in tallies:
         _print_tally(tally)
     sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
@@ -70,6 +80,7 @@ def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> l
         options = settings.options(args, ReviewerOptions, entry)
         found.append(open_reviewer(target, name, options, mode))
     check_names_differ(found)
+    check_forge_addresses(found, None if args.base_url else settings.settings.get("base_url"))
     if not args.dry_run:
         for reviewer in found:
             reviewer.caller.check_credentials()
@@ -81,11 +92,14 @@ def carry_out(
     run: Path,
     chosen: Sequence[NamedReviewer],
     secrets: Sequence[Path] = (),
+    sources: Sequence[Path] = (),
 ) -> list[Tally]:
     options, manifest = flags.read(args, ReviewOptions), read_manifest(run)
     check_before_paying(run, manifest, args.key)
     schedule = in_id_order(manifest, options.shard)
-    sitting = Sitting(run, manifest, schedule, options, secrets=secrets, progress=Console())
+    sitting = Sitting(
+        run, manifest, schedule, options, secrets=secrets, progress=Console(), sources=sources
+    )
     if not args.dry_run:
         return review(sitting, chosen)
     _print_previews([preview(sitting, reviewer) for reviewer in chosen])
@@ -120,4 +134,8 @@ def _print_previews(previews: Sequence[Preview]) -> None:
         if each.most_cost:
             facts.append(f"{money(each.most_cost)} if every answer runs to the cap")
         print(", ".join(facts))
+        if each.destination and each.pushed:
+            print(f"Each call pushes two branches to {each.destination}, and opens a request.")
+            print(f"Between them they upload {count(len(each.pushed), 'file')}:")
+            print(*(f"  {plain(path)}" for path in each.pushed), sep="\n")
     print("Dry run: nothing was called.")

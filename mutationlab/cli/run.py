@@ -20,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
     reviewers = review.reviewers(args, settings, request.options.mode)
     planted = plant.carry_out(request)
     secrets = [planted.root, *([args.key, beside_key(request, "plan.json")] if args.key else [])]
-    review.carry_out(args, args.out, reviewers, secrets)
+    review.carry_out(args, args.out, reviewers, secrets, [planted.root])
     if args.dry_run:
         return 0
     print()

@@ -1,4 +1,4 @@
-"""The one HTTP client: one POST, under one deadline, with urllib's traps closed."""
+"""The one HTTP client: one request, under one deadline, with urllib's traps closed."""
 
 import http.client
 import ipaddress
@@ -53,12 +53,18 @@ def _opener(secure: bool, direct: bool) -> urllib.request.OpenerDirector:
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, deadline: float) -> Response:
+    return send("POST", url, headers, body, deadline)
+
+
+def send(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: float
+) -> Response:
     """`deadline` is on `time.monotonic`. urllib's own timeout is per read, so a thread reads."""
     result: Future[Response] = Future()
 
     def exchange() -> None:
         try:
-            result.set_result(_exchange(url, headers, body, deadline))
+            result.set_result(_exchange(method, url, headers, body, deadline))
         except Exception as error:
             result.set_exception(error)
 
@@ -70,9 +76,11 @@ def post(url: str, headers: Mapping[str, str], body: bytes, deadline: float) -> 
     return result.result()
 
 
-def _exchange(url: str, headers: Mapping[str, str], body: bytes, deadline: float) -> Response:
+def _exchange(
+    method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: float
+) -> Response:
     ours = {"Content-Type": "application/json", "User-Agent": f"mutationlab/{__version__}"}
-    request = urllib.request.Request(url, body, {**ours, **headers})
+    request = urllib.request.Request(url, body, {**ours, **headers}, method=method)
     opener = _opener(url.startswith("https:"), is_loopback(url))
     received = bytearray()
     try:

@@ -1,6 +1,6 @@
 """The one protocol that every kind of reviewer follows, so that the runner knows no kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
@@ -8,6 +8,7 @@ from typing import Protocol, Self
 from mutationlab.batch import Batch
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, Record
+from mutationlab.system.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Surroundings:
     run: Path
     batches: Sequence[str]
     secrets: Sequence[Path]  # What a sandbox must hide besides the run.
+    sources: Sequence[Path]  # Places in the user's project, as far as the command knows them.
+    journal: str  # The name of the journal's file, which only one process can write.
+    progress: Progress
 
 
 class Caller(Protocol):
@@ -27,6 +31,8 @@ class Caller(Protocol):
     is_billed: bool = False  # Every answer costs money, whether it says how much or not.
     is_quick: bool = False  # A lost review is made again faster than the disk could sync it.
     reads_project_settings: bool = False  # As a linter does, which then needs `--context`.
+    takes_turns: bool = False  # Its calls must not overlap, whatever `--jobs` says.
+    can_revise: bool = False  # Its finished reviews may change, as `is_outdated` tells.
 
     def identity(self) -> Mapping[str, object]:
         """What it is, apart from its options. One name always stands for the same."""
@@ -50,12 +56,28 @@ class Caller(Protocol):
         """Set up what depends on the run, before the first call."""
         return self
 
+    def for_turn(self, batch: str, repeat: int) -> Self | None:
+        """The caller of this one review. None if it is not to be had yet, which is no error."""
+        return self
+
+    def is_outdated(self, record: Record) -> bool:
+        """Whether the reviewer has changed or withdrawn this saved review."""
+        return False
+
     def with_instructions(self, instructions: str) -> Self:
         return self
 
     def prompt_for(self, batch: Batch) -> str | None:
         """The text that a call would send."""
         return None
+
+    def destination(self) -> str | None:
+        """The repository that a call pushes to."""
+        return None
+
+    def pushed_paths(self, shown: BatchBytes) -> Collection[str]:
+        """The files that a call would push there."""
+        return ()
 
     def longest_answer(self) -> int | None:
         """In tokens, where there is a cap."""

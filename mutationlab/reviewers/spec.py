@@ -10,15 +10,17 @@ from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
 from mutationlab.options import ReviewerOptions
 from mutationlab.reviewers import identity, prompt, replies
+from mutationlab.reviewers.answers import open_answers
 from mutationlab.reviewers.bundled import BUNDLED, BundledCaller
 from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.command import open_command
+from mutationlab.reviewers.forges.caller import FORGES, ForgeCaller, open_forge
 from mutationlab.reviewers.model import ModelCaller
 from mutationlab.reviewers.python import PythonCaller
 from mutationlab.store.journal import NAME
 from mutationlab.system.files import read_typed
 
-_PREFIXES = ("py", "cmd", *client.PROVIDERS)
+_PREFIXES = ("py", "cmd", "answers", *client.PROVIDERS, *FORGES)
 _WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 
 
@@ -65,6 +67,25 @@ def check_names_differ(reviewers: Sequence[NamedReviewer]) -> None:
         seen.add(reviewer.name.lower())
 
 
+def check_forge_addresses(reviewers: Sequence[NamedReviewer], shared: str | None) -> None:
+    """A `base_url` that is meant for another reviewer would carry a forge's token to its host.
+
+    `shared` is the one that the configuration sets for every reviewer.
+    """
+    for reviewer in reviewers:
+        forge, address = reviewer.caller, reviewer.options.base_url
+        if not isinstance(forge, ForgeCaller) or address is None:
+            continue
+        beside = [each.caller for each in reviewers if each.options.base_url == address]
+        other_forges = {each.site.kind for each in beside if isinstance(each, ForgeCaller)}
+        has_a_model = any(isinstance(each, ModelCaller) for each in beside)
+        if address == shared or has_a_model or other_forges != {forge.site.kind}:
+            raise MutationLabError(
+                f"{reviewer.name}: its base-url is also that of other reviewers, and "
+                f"{forge.site.token_variable} would go there; give each reviewer its own"
+            )
+
+
 def _caller(
     target: object, instructions: str, options: ReviewerOptions, mode: str
 ) -> tuple[Caller, str]:
@@ -79,6 +100,12 @@ def _caller(
     if colon and prefix == "cmd":
         command = open_command(rest, instructions, options, mode)
         return command, re.sub(r"\.(exe|py)$", "", Path(command.words[0]).name)
+    if colon and prefix == "answers":
+        answers = open_answers(rest, options)
+        return answers, answers.folder_name
+    if colon and prefix in FORGES:
+        forge = open_forge(prefix, rest, options, mode)
+        return forge, forge.bot.removesuffix("[bot]")
     if colon and prefix in client.PROVIDERS:
         model = client.open_model(
             target,

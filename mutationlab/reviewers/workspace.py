@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,11 @@ from mutationlab.system.git import git, quoted
 from mutationlab.system.words import shared_start
 
 BASE_BRANCH = "main"
-_BRANCH = "change"
-_AUTHOR = b"Developer <developer@example.com> 1700000000 +0000"
+CHANGE_BRANCH = "change"
+CHANGE_TITLE = "Update code"
+_AUTHOR = b"Developer <developer@example.com>"
+_DATE = 1700000000
+_FROM_BASE = f"from refs/heads/{BASE_BRANCH}\n".encode()
 _CONFIG = f"""\
 [core]
 \tlogAllRefUpdates = false
@@ -57,28 +60,48 @@ def edits_in(workspace: Workspace, shown: BatchBytes) -> dict[str, range]:
     return edited
 
 
+def base_commit(
+    shown: BatchBytes, around: Files, date: int = _DATE, parent: str | None = None
+) -> bytes:
+    """For `git fast-import`: the project before the change, laid over `parent` if there is one."""
+    files = _files({**around, **shown.base})
+    if parent is None:
+        return _commit(BASE_BRANCH, "Initial commit", date) + files
+    # The parent may have a file that the change adds, such as a README.
+    start = f"from {parent}\n".encode() + _deletions(shown.files.keys() - shown.base.keys())
+    return _commit(BASE_BRANCH, "Add code", date) + start + files
+
+
+def change_commit(shown: BatchBytes, date: int = _DATE) -> bytes:
+    """For `git fast-import`, after `base_commit`."""
+    gone = _deletions(shown.base.keys() - shown.files.keys())
+    return _commit(CHANGE_BRANCH, CHANGE_TITLE, date) + _FROM_BASE + gone + _files(shown.files)
+
+
 def _make_repository(folder: Path, shown: BatchBytes, around: Files, uncommitted: bool) -> None:
     """Built from the shown alone, so it can hold no object that the reviewer should not see."""
     git(folder, "init", "-q", "--template=", own=True)
     with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
         config.write(_CONFIG)
-    (folder / ".git" / "HEAD").write_bytes(f"ref: refs/heads/{_BRANCH}\n".encode())
-    stream = _commit(BASE_BRANCH, b"Initial commit") + _files({**around, **shown.base})
-    start = f"from refs/heads/{BASE_BRANCH}\n".encode()
+    (folder / ".git" / "HEAD").write_bytes(f"ref: refs/heads/{CHANGE_BRANCH}\n".encode())
+    stream = base_commit(shown, around)
     if uncommitted:
-        stream += f"reset refs/heads/{_BRANCH}\n".encode() + start
+        stream += f"reset refs/heads/{CHANGE_BRANCH}\n".encode() + _FROM_BASE
     else:
-        gone = (b"D %s\n" % quoted(path) for path in shown.base if path not in shown.files)
-        stream += _commit(_BRANCH, b"Update code") + start + b"".join(gone) + _files(shown.files)
+        stream += change_commit(shown)
     git(folder, "fast-import", "--quiet", stdin=stream, own=True)
     git(folder, "reset", "-q", own=True)
     if uncommitted and (new := [path for path in shown.files if path not in shown.base]):
         git(folder, "--literal-pathspecs", "add", "-N", "--", *new, own=True)  # So a diff has them.
 
 
-def _commit(branch: str, message: bytes) -> bytes:
-    head = b"commit refs/heads/%s\ncommitter %s\n" % (branch.encode(), _AUTHOR)
-    return head + _data(message + b"\n")
+def _commit(branch: str, message: str, date: int) -> bytes:
+    head = b"commit refs/heads/%s\ncommitter %s %d +0000\n" % (branch.encode(), _AUTHOR, date)
+    return head + _data(f"{message}\n".encode())
+
+
+def _deletions(paths: Iterable[str]) -> bytes:
+    return b"".join(b"D %s\n" % quoted(path) for path in sorted(paths))
 
 
 def _files(files: Files) -> bytes:

@@ -59,6 +59,8 @@ class Feeder:
         self._record_settings(seal)
         self._show_progress()
         jobs = jobs_for(self._point.reviewer.options.jobs, executor)
+        if self._caller.takes_turns:
+            jobs = 1
         try:
             # Under a cap on cost, the calls pause whenever those in flight might reach it.
             while self._waiting and not self._must_stop():
@@ -88,6 +90,9 @@ class Feeder:
             if not self._budget.has_room_beside(self._in_flight, self._dearest):
                 return
             turn = self._waiting.popleft()
+            caller = self._caller.for_turn(turn.batch, turn.repeat)
+            if caller is None:
+                continue
             try:
                 shown = self._reader.read(turn.batch)
             except MutationLabError as error:
@@ -95,7 +100,7 @@ class Feeder:
                 return
             self._budget.calls += 1
             self._in_flight += 1
-            yield calls.Call(self._caller, self._settings, turn, shown)
+            yield calls.Call(caller, self._settings, turn, shown)
 
     def _take(self, result: Record | MutationLabError) -> None:
         self._in_flight -= 1

@@ -1,5 +1,6 @@
 """What a review would cost, worked out with no call and no write."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mutationlab.llm.calls import Usage, estimate_tokens
@@ -17,13 +18,21 @@ class Preview:
     least_cost: float | None = None  # For the input alone.
     most_cost: float | None = None  # If every answer ran to the cap.
     prompt: str | None = None  # The shortest real one.
+    destination: str | None = None  # The repository that the calls push to.
+    pushed: Sequence[str] = ()  # Every file that any of them pushes.
 
 
 def preview(sitting: Sitting, reviewer: NamedReviewer) -> Preview:
     point = sitting.resume_point(reviewer)
-    caller, calls = point.reviewer.caller, len(point.waiting)
+    caller = point.reviewer.caller
+    turns = [turn for turn in point.waiting if caller.for_turn(turn.batch, turn.repeat)]
+    calls = len(turns)
+    if destination := caller.destination():
+        batches = (sitting.reader.read(turn.batch) for turn in turns)
+        pushed = sorted({path for shown in batches for path in caller.pushed_paths(shown)})
+        return Preview(reviewer.name, calls, point.kept, destination=destination, pushed=pushed)
     tokens, shortest = 0, ""
-    for turn in point.waiting:
+    for turn in turns:
         text = caller.prompt_for(sitting.reader.read(turn.batch).batch())
         if text is None:
             break

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from mutationlab.errors import MutationLabError
 from mutationlab.reviewers import identity, saved
+from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.runner.journals import revised_batches
 from mutationlab.runner.schedule import Schedule, Turn
 from mutationlab.store.batches import BatchReader
 from mutationlab.store.journal import Journal, JournalSettings
@@ -43,7 +45,7 @@ def resume_point(
     if earlier:
         reviewer = _same_reviewer(reviewer, earlier)
     settings = _settings(reviewer, earlier)
-    finished, failed = _made(journals, settings, reader)
+    finished, failed = _made(reviewer.caller, journals, settings, reader)
     turns = list(schedule.turns(settings.repeats))
     waiting = sorted((turn for turn in turns if turn not in finished), key=failed.__contains__)
     if earlier and finished and settings.has_code_of(earlier.settings):
@@ -95,18 +97,19 @@ def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettin
 
 
 def _made(
-    journals: Sequence[Journal], settings: JournalSettings, reader: BatchReader
+    caller: Caller, journals: Sequence[Journal], settings: JournalSettings, reader: BatchReader
 ) -> tuple[frozenset[Turn], frozenset[Turn]]:
     """The reviews that are finished, and those that have only ever failed.
 
-    A review of a batch that has changed since is neither.
+    A review is neither if its batch has changed since, or if the reviewer has revised it.
     """
 
     read = lru_cache(maxsize=1)(reader.read)
     finished, failed = set[Turn](), set[Turn]()
     for journal in journals:
+        revised = revised_batches(caller, journal)
         for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
-            if record.input == read(record.batch).hashes().digest:
+            if record.batch not in revised and record.input == read(record.batch).hashes().digest:
                 turns = finished if record.error is None else failed
                 turns.add(Turn(record.batch, record.repeat))
     return frozenset(finished), frozenset(failed - finished)

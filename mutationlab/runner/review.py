@@ -19,7 +19,7 @@ from mutationlab.runner.resume import ResumePoint
 from mutationlab.runner.schedule import Schedule
 from mutationlab.store.batches import BatchReader, read_index
 from mutationlab.store.folder import Manifest
-from mutationlab.store.journal import journal_paths, open_journal
+from mutationlab.store.journal import journal_path, journal_paths, open_journal
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.words import goes_on
@@ -36,6 +36,7 @@ class Sitting:
     executor: Executor | None = None
     secrets: Sequence[Path] = ()  # What a sandbox must hide besides the run.
     progress: Progress = QUIET
+    sources: Sequence[Path] = ()  # Places in the user's project, where the command knows any.
 
     @cached_property
     def reader(self) -> BatchReader:
@@ -71,7 +72,14 @@ def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
 def _prepared(sitting: Sitting, reviewer: NamedReviewer) -> NamedReviewer:
     if sitting.executor is None:
         reviewer.caller.check_credentials()
-    surroundings = Surroundings(sitting.run, sitting.manifest.batches, sitting.secrets)
+    surroundings = Surroundings(
+        sitting.run,
+        sitting.manifest.batches,
+        sitting.secrets,
+        sitting.sources,
+        journal_path(sitting.run, reviewer.name, sitting.schedule.shard).name,
+        sitting.progress,
+    )
     return replace(reviewer, caller=reviewer.caller.prepared(surroundings))
 
 
@@ -86,11 +94,20 @@ def _claimed(sitting: Sitting, reviewer: NamedReviewer) -> Iterator[tuple[Resume
         found = [each for path in paths if (each := open_journal(path, sitting.manifest.seal))]
         outdated = [each.path for each in found if saved.is_replaced(each, found)]
     digests = tuple(journals.set_aside(path, name, sitting.progress) for path in outdated)
+    if reviewer.caller.can_revise:
+        _drop_revised(sitting, reviewer)
     with journals.locked(run, name, shard) as out:
         point = sitting.resume_point(reviewer)
         if shard and digests:  # Its journal may be gathered into a copy that still has those.
             point = replace(point, settings=replace(point.settings, replaces=digests))
         yield point, out
+
+
+def _drop_revised(sitting: Sitting, reviewer: NamedReviewer) -> None:
+    sitting.resume_point(reviewer)  # It refuses another reviewer, whose reviews must stay whole.
+    paths = journals.outdated_by_a_fresh_start(sitting.run, reviewer.name, sitting.schedule.shard)
+    for journal in saved.open_all(paths, sitting.manifest.seal):
+        journals.drop_revised(reviewer.caller, journal, sitting.progress)
 
 
 def _note_missing_context(sitting: Sitting, points: Sequence[ResumePoint]) -> None:

@@ -13,10 +13,12 @@ from mutationlab.reviewers.replies import (
     embedded,
     envelopes,
     failures,
+    forge_review,
     lines,
     review,
     shapes,
     stderr,
+    typed,
 )
 from mutationlab.reviewers.replies.base import MAX_FINDINGS, Unreadable, sample, too_many
 from mutationlab.reviewers.replies.context import ReplyContext
@@ -26,7 +28,7 @@ from mutationlab.reviewers.replies.reasoning import without_reasoning
 from mutationlab.store.journal import JournalSettings, Mark, Record
 from mutationlab.system.words import tail
 
-FORMATS = ("auto", "json", "text", *shapes.FORMATS, *envelopes.FORMATS)
+FORMATS = ("auto", "json", "text", *shapes.FORMATS, *envelopes.FORMATS, "forge")
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 
 
@@ -47,6 +49,8 @@ def reread(record: Record, settings: JournalSettings, paths: Collection[str]) ->
         if agent:
             record = replace(record, usage=agent.usage)
             marks = _from_agent(agent, context, settings)
+        elif record.answer_file:
+            marks = _from_person(out, record.answer_file, context, settings)
         else:
             marks = _from_output(out, err, context, settings)
             if not marks and not out.strip() and not _matches_clean_pattern(out, settings):
@@ -92,6 +96,15 @@ def _from_agent(agent: AgentAnswer, context: ReplyContext, settings: JournalSett
     return marks
 
 
+def _from_person(
+    answer: str, file: str, context: ReplyContext, settings: JournalSettings
+) -> list[Mark]:
+    if typed.says_none(answer):
+        return []
+    marks = _from_reply(typed.in_our_notation(answer, file, context), context, settings)
+    return [typed.in_its_file(found, context.sources) for found in marks]
+
+
 def _from_output(
     out: str, err: str, context: ReplyContext, settings: JournalSettings
 ) -> list[Mark]:
@@ -103,6 +116,10 @@ def _from_output(
 
 def _from_reply(reply: str, context: ReplyContext, settings: JournalSettings) -> list[Mark]:
     """Findings, or an empty list if the reviewer said that it found nothing."""
+    if (thread := forge_review.thread_in(reply, context.wanted, settings.bot)) is not None:
+        if context.exit:  # Such as `gh`, when a later page could not be had.
+            raise Unreadable("the command failed, so it may have printed only some comments")
+        return forge_review.findings(thread, context.names, settings.clean_pattern)
     text = without_reasoning(reply)
     if reply.strip() and not text.strip():
         raise Unreadable("the answer is empty after the reasoning")
@@ -140,6 +157,8 @@ def _reason_to_stop(exit: int | None, out: str, err: str, agent: AgentAnswer | N
 
 def _explained(record: Record, error: Unreadable) -> str:
     said = f"exit {record.exit}: {error}" if record.exit else str(error)
+    if record.answer_file:
+        said = f"{record.answer_file}: {said}; {typed.ADVICE}"
     if record.truncated:
         said = f"the answer was cut at the token cap; raise --max-tokens ({said})"
     ending = tail(_cleaned(record.stderr))

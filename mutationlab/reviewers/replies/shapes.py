@@ -69,10 +69,11 @@ _OURS = FindingKeys(
     path="path|file|filename|file_path|location.path|location.file",
     line="line|line_number|start_line|location.line|location.start_line",
     end_line="end_line|endLine|location.end_line",
-    message="message|description|title",
+    message="message|description|title|body",
     rule="class|rule|rule_id|code",
 )
 _RDJSON_KEYS = {"message", "location", "severity", "source", "code", "original_output"}
+_FORGE_KEYS = {"diff_hunk", "in_reply_to_id", "original_line", "pull_request_review_id"}
 _LISTS = ("findings", "diagnostics", "generalDiagnostics", "messages", "results")
 # An empty list under such a common name is clean only beside the rest of a linter's report.
 _COMPANIONS = {"results": "errors", "messages": "statistics"}
@@ -192,6 +193,8 @@ def _each(items: list[Any], wanted: str) -> list[Mark]:
 
 
 def _finding(item: Any, wanted: str) -> Mark:
+    if isinstance(item, dict) and "body" in item and item.keys() & _FORGE_KEYS:
+        raise Unreadable("a forge's comments can be read only when nothing else is printed")
     kind = _kind(item)
     _insist(wanted, kind, item)
     keys = _LINTERS.get(kind, _OURS)
