@@ -130,7 +130,10 @@ def _named(path: Path) -> tuple[str, Shard | None]:
 
 
 def header(seal: str, reviewer: Mapping[str, Any], settings: JournalSettings) -> dict[str, Any]:
-    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": vars(settings)}
+    stored = dict(vars(settings))
+    if settings.bot is None:  # So that other reviewers' journals keep the bytes that they had.
+        del stored["bot"]
+    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": stored}
 
 
 def open_journal(path: Path, seal: str) -> Journal | None:
