@@ -168,6 +168,10 @@ def test_typed_answers(text, expected):
     ]
 
 
+def test_an_accent_matches_however_it_is_encoded():
+    assert read("cafe\u0301.py line 3: off", ["caf\xe9.py"]).findings[0].path == "caf\xe9.py"
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -21,6 +21,11 @@ GITEA = os.environ.get("MUTATIONLAB_GITEA")
 pytestmark = [posix_only, pytest.mark.skipif(not GITEA, reason="set MUTATIONLAB_GITEA to run it")]
 NOBODY = 65534
 REPOSITORY = "/repos/owner/scratch"
+TOKENS = {
+    "owner": ("owner", "all"),
+    "helper": ("helper", "all"),
+    "mutationlab": ("owner", "write:repository,write:issue"),  # As the manual says.
+}
 SETTINGS = """\
 RUN_USER = {user}
 WORK_PATH = {home}
@@ -82,10 +87,10 @@ def gitea():
             create = ["admin", "user", "create", "--username", login, "--random-password"]
             create += ["--email", f"{login}@example.com", "--must-change-password=false"]
             subprocess.run([*program, *create], **how, check=True, capture_output=True)
-            # The scopes that the manual names.
+        for name, (login, scopes) in TOKENS.items():
             token = ["admin", "user", "generate-access-token", "--username", login, "--raw"]
-            token += ["--scopes", "write:repository,write:issue,write:user"]
-            tokens[login] = subprocess.check_output([*program, *token], **how).decode().split()[-1]
+            token += ["--token-name", name, "--scopes", scopes]
+            tokens[name] = subprocess.check_output([*program, *token], **how).decode().split()[-1]
         with subprocess.Popen([*program, "web"], **how, stdout=subprocess.DEVNULL) as server:
             try:
                 while server.poll() is None and not is_listening(port):
@@ -100,11 +105,13 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def review_as_the_bot(gitea, pull, may_go_on):
+def review_as_the_bot(gitea, pull, midway):
     """It finds each broad-except and no slice. That review comes last, on the list's next page."""
     number, commit = pull["number"], pull["head"]["sha"]
     note = gitea.api("helper", f"{REPOSITORY}/issues/{number}/comments", {"body": "Reviewing..."})
-    may_go_on(number)
+    statuses = f"{REPOSITORY}/statuses/{commit}"
+    gitea.api("helper", statuses, {"context": "review", "state": "pending"})
+    midway(number)
     comments = []
     for file in gitea.api("helper", f"{REPOSITORY}/pulls/{number}/files"):
         text = gitea.api("helper", f"{REPOSITORY}/raw/{file['filename']}?ref={commit}")
@@ -121,10 +128,11 @@ def review_as_the_bot(gitea, pull, may_go_on):
         gitea.api("helper", reviews, {"event": "COMMENT", "comments": comments})
     summary = {"body": f"Found {len(comments)} problems."}
     gitea.api("helper", f"{REPOSITORY}/issues/comments/{note['id']}", summary, "PATCH")
+    gitea.api("helper", statuses, {"context": "review", "state": "success"})
 
 
 @contextlib.contextmanager
-def bot_at_work(gitea, may_go_on):
+def bot_at_work(gitea, midway):
     """It gives the numbers of the requests that it has reviewed."""
     done, stop = [], threading.Event()
 
@@ -133,7 +141,7 @@ def bot_at_work(gitea, may_go_on):
             for pull in gitea.api("helper", f"{REPOSITORY}/pulls?state=open"):
                 notes = gitea.api("helper", f"{REPOSITORY}/issues/{pull['number']}/comments")
                 if [note["body"] for note in notes] == ["@helper review"]:
-                    review_as_the_bot(gitea, pull, may_go_on)
+                    review_as_the_bot(gitea, pull, midway)
                     done.append(pull["number"])
 
     thread = threading.Thread(target=work, daemon=True)
@@ -153,7 +161,7 @@ def test_twelve_plants_score_as_the_bot_deserves_after_a_kill(gitea, tmp_path):
     words = ["review", run, "--reviewer", "gitea:owner/scratch", "--base-url", gitea.url]
     words += ["--bot", "helper", "--trigger", "@helper review", "--quiet-for", "0.5"]
     words += ["--timeout", "60"]
-    env = {"GITEA_TOKEN": gitea.tokens["owner"]}
+    env = {"GITEA_TOKEN": gitea.tokens["mutationlab"]}
 
     def kill_at_the_fifth(number):
         if number == 5:

@@ -53,8 +53,6 @@ class RemoteRepository:
             "http.lowSpeedTime": "120",
             "gc.auto": "0",
         }
-        if is_loopback(url):
-            settings["http.proxy"] = ""
         env = {
             "GIT_CONFIG_COUNT": str(len(settings)),
             "GIT_TERMINAL_PROMPT": "0",
@@ -62,6 +60,8 @@ class RemoteRepository:
         }
         for number, (key, value) in enumerate(settings.items()):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        if is_loopback(url):
+            env["no_proxy"] = "*"
         if authorities := os.environ.get("GIT_SSL_CAINFO") or os.environ.get("SSL_CERT_FILE"):
             env["GIT_SSL_CAINFO"] = authorities
         return env

@@ -7,14 +7,11 @@ wording that we do not know ends in an error, and never in a clean review.
 import re
 from enum import Enum, auto
 
+from mutationlab.reviewers.replies.wording import any_of
+
 _OPENING = 400  # Characters. Further on, a summary describes the code, in any words.
 _MARKUP = re.compile(r"<!--.{0,2000}?-->|<[^<>]{0,1000}+>|\[![A-Z]++\]|[*_`#>]", re.DOTALL)
 _LINE_START = r"^[^\w\n]*+"
-
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns).replace("'", "['\u2019]"), re.IGNORECASE | re.MULTILINE)
-
 
 # CodeRabbit keeps one comment, and takes these out of it when they no longer hold.
 _MARKED_AS_WORKING = re.compile(r"review in progress by coderabbit\.ai")
@@ -22,7 +19,7 @@ _MARKED_AS_REFUSED = re.compile(
     r"(?:rate limited|skip review|review paused|failure) by coderabbit\.ai"
     r"|Summarized by CodeRabbit Free"
 )
-_WORKING = _any_of(
+_WORKING = any_of(
     r"\b(?:review|analysis|summary)(?: is)?(?: still| now)?:? "
     r"(?:in.progress|under ?way|started|queued|pending|running|triggered|requested|will follow)",
     r"\b(?:i'm|i am|is|currently|now|still|started|starting) (?:currently |now |still |my |the )?"
@@ -31,7 +28,7 @@ _WORKING = _any_of(
     rf"{_LINE_START}reviewing\b(?! files that changed)",
     r"\b(?:please wait|hang tight|will (?:post|review)\b)",
 )
-_REFUSED = _any_of(
+_REFUSED = any_of(
     r"\breviews? (?:was |is |are |has been )?"
     r"(?:skipped|paused|failed|cancell?ed|disabled|rate.limited|limit|not (?:completed|performed))",
     # A review may list single files that it left out.
@@ -44,7 +41,7 @@ _REFUSED = _any_of(
     r"\btoo (?:many files|large) (?:changed |to |for )(?:for )?review|\btry again (?:later|in \d)",
 )
 _BUGS = r"(?:\w++ ){0,2}(?:bug|comment|concern|finding|issue|problem|suggestion)s?\b"
-_FINISHED = _any_of(
+_FINISHED = any_of(
     rf"\b(?:no|\d++) {_BUGS}",
     r"\b(?:walkthrough|summary|overview|lgtm|looks (?:good|fine)|all (?:good|clear)|reviewed)\b",
     r"\breview (?:is )?(?:completed?|finished|done)\b|\bfinished (?:\w++ )?review",
@@ -52,8 +49,8 @@ _FINISHED = _any_of(
     r"n't find any\b",
 )
 # What a bot answers to a command, also when it then reviews nothing.
-_RECEIPT = _any_of(r"auto-generated reply by coderabbit", r"\bactions? performed\b")
-_CLAIMS_FINDINGS = _any_of(
+_RECEIPT = any_of(r"auto-generated reply by coderabbit", r"\bactions? performed\b")
+_CLAIMS_FINDINGS = any_of(
     r"\bactionable comments posted: [1-9]", rf"\b(?:generated|found|posted|left) [1-9]\d*+ {_BUGS}"
 )
 

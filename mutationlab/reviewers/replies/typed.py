@@ -1,6 +1,7 @@
 """An answer as a person types it: `cart.py line 12: ...`, `Line 12: ...` or `None`."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
@@ -44,21 +45,31 @@ def in_our_notation(answer: str, answer_file: str, context: ReplyContext) -> str
     batch = re.escape(PurePosixPath(answer_file).name.partition(".")[0])
     # The reader sees the files in a folder that is named after the batch.
     answer = re.sub(rf"(?:(?:\./|reader-\d++[/\\]++))?\b{batch}[/\\]++", "", answer)
-    lines = answer.replace("\xa0", " ").split("\n")
+    lines = _composed(answer).replace("\xa0", " ").split("\n")
     return "\n".join(_rewritten(line, context) for line in lines)
 
 
 def in_its_file(found: Mark, paths: Collection[str]) -> Mark:
     """A slip in a file's name must not pass for a miss, since the reader can still mend it."""
     written = found.path.replace("\\", "/").removeprefix("./")
-    if written in paths:
-        return found._replace(path=written)
-    meant = [path for path in paths if path.endswith(f"/{written}") or written.endswith(f"/{path}")]
+    known = {_composed(path): path for path in paths}
+    if written in known:
+        return found._replace(path=known[written])
+    meant = [
+        path
+        for name, path in known.items()
+        if name.endswith(f"/{written}") or written.endswith(f"/{name}")
+    ]
     if not meant:
         raise Unreadable(f"{found.path} is not a file of this batch")
     if len(meant) > 1:
         raise Unreadable(f"{found.path} may be {' or '.join(sorted(meant))}")
     return found._replace(path=meant[0])
+
+
+def _composed(text: str) -> str:
+    """A name that is copied on macOS may have its accents as characters of their own."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _rewritten(line: str, context: ReplyContext) -> str:

@@ -3,7 +3,7 @@
 import re
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
+def any_of(*patterns: str) -> re.Pattern[str]:
     either = "|".join(patterns).replace("'", "['\u2019]")
     return re.compile(either, re.IGNORECASE | re.MULTILINE)
 
@@ -22,11 +22,11 @@ _UNABLE = rf"(?:{_COULD_NOT}|(?:not|n't) (?:been )?able to)"
 _SEE = r"(?:access|analy[sz]|examin|inspect|load|open|read|retriev|review|see|view)\w*+"
 _THE_CODE = r"(?:of )?(?:the |these )?(?:file|code|change|diff|repo|source)"
 
-FINAL_ANSWER = _any_of(
+FINAL_ANSWER = any_of(
     r"\b(?:final|revised|corrected|updated) (?:answer|review|findings|list|json|score)\b",
     r"^[ #*]{0,9}+final\**+:",
 )
-CHANGE_OF_MIND = _any_of(
+CHANGE_OF_MIND = any_of(
     rf"{_CLAUSE_START}(?:(?:wait|actually|no|sorry|correction|edit)\**+(?:[,:!.\u2014]| -)"
     r"|hmm|oops|hold on|wait\b(?! for| until|\())",
     r"\b(?:on|upon|after) (?:a )?(?:second (?:thought|look|read)|reflection|closer|re-?read)",
@@ -38,19 +38,19 @@ CHANGE_OF_MIND = _any_of(
     FINAL_ANSWER.pattern,
 )
 # Reasoning with no sure bounds, so that it could not be taken away.
-STRAY_REASONING = _any_of(
+STRAY_REASONING = any_of(
     r"(?:^[ #*`]{0,9}+|<summary>)(?:thinking|thoughts?|scratchpad)\**+(?:[:<]|$)",
     r"</(?:\w++:)?(?:think|thinking|thought|reasoning|analysis|reflection)>$",
 )
 # What brings in a further part of an answer or a sample of one, as opposed to a new answer.
-ADDITION = _any_of(
+ADDITION = any_of(
     r"\b(?:also|another|additional(?:ly)?|in addition|as well|(?:one|two|some) more|continued)\b",
     r"\b(?:other|next|second|third|remaining) (?:file|module|part|finding|one)s?\b",
     r"\b(?:the rest|part \d|everything else|otherwise|elsewhere)\b",
     r"\b(?:example|would (?:be|have|look|reply|return|say))\b",
 )
 # Beside a place, this says that the place is no finding.
-DISMISSAL = _any_of(
+DISMISSAL = any_of(
     _IS_FINE,
     _IS_NO_BUG,
     r"\b(?:i (?:\w++ )?(?:suspected|thought)|ruled (?:it )?out|false alarm|not a bug)\b",
@@ -59,12 +59,12 @@ DISMISSAL = _any_of(
     r"[-:|\u2013\u2014] (?:correct|fine|ok|okay)[ .|]{0,9}+$",
 )
 # The same, of a place that was named before.
-DISMISSAL_OF_IT = _any_of(
+DISMISSAL_OF_IT = any_of(
     r"\b(?:it|that|this|these|those|they|both)(?: line| one| code| finding)? ?"
     rf"(?:{_IS_FINE}|{_IS_NO_BUG})",
     r"\bfalse (?:alarm|positive)",
 )
-NOTHING_FOUND = _any_of(
+NOTHING_FOUND = any_of(
     rf"{_CLAUSE_START}(?:(?:so|overall|i found|i see|i have|there are|\w{{1,12}}:\**),? ){{0,3}}"
     rf"(?:no {_BUG}(?: (?:were |was )?(?:found|detected|identified|to report)|{_CLAUSE_END})"
     r"|nothing (?:to report|found|is wrong)|lgtm(?!\W{1,3}(?:but|except|with)\b)"
@@ -72,8 +72,8 @@ NOTHING_FOUND = _any_of(
     rf"{_COULD_NOT} find any {_BUG}",
 )
 # It limits such words to the code that has no finding.
-THE_REST = _any_of(r"\b(?:apart|aside|besides|else|elsewhere|other|otherwise|remaining|rest)\b")
-NOT_REVIEWED = _any_of(
+THE_REST = any_of(r"\b(?:apart|aside|besides|else|elsewhere|other|otherwise|remaining|rest)\b")
+NOT_REVIEWED = any_of(
     # "I could not see any bug" is a verdict, and "I could not see any of the files" is none.
     rf"(?:\b(?:i|we|so)|{_CLAUSE_START}|\x22)(?:'m|'ve| am| was| were| have| \w{{1,20}}ly)? ?"
     rf"{_UNABLE} (?:\w{{1,20}}ly )?"
