@@ -1,102 +1,86 @@
-"""Heuristics for whether a one-line commit repaired a bug. In doubt they say no."""
+"""Whether a commit reads as a bug fix. `--fixes` and `--replay` share this. In doubt it says no."""
 
-import ast
 import re
-from collections.abc import Iterator
-from typing import Any
 
-from mutationlab.project.history import Commit
-from mutationlab.project.languages import is_test
-from mutationlab.python.syntax.tree import last_name
+from mutationlab.languages import is_aside, is_code, is_copied, is_test
+from mutationlab.project.discover import Selection
+from mutationlab.project.history import Commit, Touched
 
-_FIX = re.compile(
-    r"\b(fix\w*|bugs?|bugfix|hotfix|regression|crash\w*|broken?|incorrect\w*|wrong\w*|correct\w*"
-    r"|prevent\w*|repair\w*|fail\w*|\w+Error)\b",
-    re.IGNORECASE,
+
+def _words(*patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![\w-])({'|'.join(patterns)})(?!\w)")
+
+
+_FIX = _words(
+    r"(bug|hot)?fix(e[sd]|ing)?(?!-)|correct\w*|prevent\w*|repair\w*|properly|bugs?|regression",
+    r"crash\w*|panic\w*|broken?|incorrect\w*|wrong\w*|off[- ]by[- ]one|fail\w*|\w+Error",
+    r"leak\w*|race|deadlock|overflow|infinite|hangs?|out of (range|bounds)|nil pointer|segfault",
 )
-_NO_FIX = re.compile(
-    r"\b(spelling|grammar|wording|docs?|docstrings?|documentation|comments?|lint\w*|flake8?|pep ?8"
-    r"|pyflakes|pylint|ruff|style|cleanup|clean up|refactor\w*|simplif\w+|renam\w+|revert\w*"
-    r"|typing|type (hints?|annotations?|check\w*)|mypy|pyright|deprecat\w+|release|bump|unused"
-    r"|unnecessary|redundant|perf|performance|optimi[sz]\w+|faster|speed\w*|feat|feature|coverage)\b",
-    re.IGNORECASE,
+# A subject with one of these may be a fix, if something else says so too.
+_CARE = _words(
+    r"handl(e[sd]?|ing)|avoid\w*|guard\w*|check\w*|ensure\w*|don'?t|not|never|skip\w*|ignor\w+",
+    r"keep|preserv\w+|respect\w*|honou?r\w*|resolv\w+|escap\w+|reject\w*|stop\w*|should|only",
+    r"when|if|missing|instead|empty|security|vulnerab\w+|commit from fork",  # GitHub's advisories.
 )
-_NOT_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
-_TYPING = frozenset({"TypeVar", "NewType", "ParamSpec", "cast"})
-_VERSION = re.compile(r"(?i)version|copyright|author")
-_SAYING = re.compile(
-    r"(?i)^(_|n?gettext\w*|print|echo|secho|fail|warn\w*|debug|info|error|exception|critical)$"
+_OTHER_PURPOSE = _words(
+    r"spelling|grammar|wording|(go|js)?docs?|docstrings?|documentation|readme|comments?",
+    r"(es|go|py)?lint\w*|flake8?|pep ?8|pyflakes|ruff|vet|staticcheck|golangci\S*|(go)?fmt",
+    r"style|clean ?up|refactor\w*|simplif\w+|renam\w+|revert\w*|formatting|prettier|indent\w*",
+    r"typings?|typed|types|mypy|pyright|generics?|infer\w*",
+    r"type[- ](hint|annotation|check|definition|error|safe|mismatch|regression|incompat)\w*",
+    r"deprecat\w+|bump|upgrad\w+|min(imum)? version|unused|not used|unnecessary|redundant|warnings",
+    r"perf|performance|optimi[sz]\w+|faster|speed\w*|improv\w+|reduc\w+|feat|features?|coverage",
+    r"ci|build|compil(e|ation|er) (error|issue)s?|benchmarks?|(error|log|warning) messages?",
+    r"(unit|more|broken|failing|flaky|fix(e[sd])?( the)?) tests?",
 )
+# As in `fix(parser): ...`, where the project follows Conventional Commits.
+_LABEL = re.compile(r"\s*(?P<kind>[A-Za-z]+)\s*(\((?P<scope>[^)]*)\))?!?:\s*")
+_OTHER_KIND = re.compile(r"(?i)feat|chore|docs?|refactor|perf|tests?|ci|build|style|types?|release")
+_OTHER_SCOPE = _words(r"types?|deps|build|tests?|bench\w*")
+_FEATURE = re.compile(
+    r"(?i)(add|allow|support|implement|expose|export|enable|introduce|provide|accept|new"
+    r"|(panic|throw|raise)(?=( \w+)? (if|when|on|an?)\b))(s|e?d)?\b"
+)
+_ADDS_A_CURE = _words(r"fix(e[sd])?(?!-)|missing|prevent|avoid|guard")
+_REVERT = re.compile(r"(?i)\W*revert")
 
 
 def reads_as_fix(commit: Commit) -> bool:
-    """It says that it fixes something, or comes with a test, and names no other purpose."""
-    tested = any(is_test(file.new_path or "") for file in commit.files)
-    feature = re.match(r"(?i)(add|allow|support|implement|expose|enable)", commit.subject)
-    said = _FIX.search(commit.subject if feature else commit.message)
-    return bool(said or (tested and not feature)) and not _NO_FIX.search(commit.subject)
-
-
-def changes_behaviour(old: ast.AST, new: ast.AST) -> bool:
-    return any(not _is_cosmetic(*difference) for difference in _differences(old, new))
-
-
-def _differences(old: ast.AST, new: ast.AST) -> Iterator[tuple[Any, Any, tuple[ast.AST, ...]]]:
-    """The smallest parts that differ, each with the old nodes above it."""
-    stack: list[tuple[Any, Any, tuple[ast.AST, ...]]] = [(old, new, ())]
-    while stack:
-        left, right, above = stack.pop()
-        if isinstance(left, ast.AST) and type(left) is type(right):
-            for name in left._fields:
-                if name not in _NOT_RUN:
-                    stack.append((getattr(left, name), getattr(right, name), (*above, left)))
-        elif isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
-            stack += [(a, b, above) for a, b in zip(left, right, strict=True)]
-        elif type(left) is not type(right) or left != right:
-            yield left, right, above
-
-
-def _is_cosmetic(left: Any, right: Any, above: tuple[ast.AST, ...]) -> bool:
-    statement = next((node for node in reversed(above) if isinstance(node, ast.stmt)), None)
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return True  # The faulty line, if there is one, is the use and not the import.
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+    """Its subject says so, or hints at it with other evidence, and names no other purpose."""
+    subject, label = commit.subject, _LABEL.match(commit.subject)
+    if label and (
+        _OTHER_KIND.fullmatch(label["kind"]) or _OTHER_SCOPE.search(label["scope"] or "")
+    ):
+        return False
+    summary = subject[label.end() :] if label else subject
+    if _OTHER_PURPOSE.search(subject) or (
+        _FEATURE.match(summary) and not _ADDS_A_CURE.search(summary)
+    ):
+        return False
+    if _FIX.search(subject):
         return True
-    if isinstance(statement, ast.Assign | ast.AnnAssign):
-        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-        name = getattr(target, "id", "")
-        if name == "__all__" or _VERSION.search(name):
-            return True
-    if any(isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test) for node in above):
-        return True
-    called = [last_name(node.func) for node in above if isinstance(node, ast.Call)]
-    if not _TYPING.isdisjoint(called):
-        return True
-    if any(isinstance(node, ast.keyword) and _VERSION.search(node.arg or "") for node in above):
-        return True
-    is_message = isinstance(statement, ast.Raise | ast.Assert) or any(map(_SAYING.match, called))
-    match left, right, above[-1]:
-        case str(), str(), ast.Constant():
-            return _is_wording(left, right, is_message)
-        case _, _, ast.JoinedStr() | ast.FormattedValue() if not isinstance(
-            left, ast.Name | ast.Attribute
-        ):
-            return is_message
-        case ast.Constant(str(text)), ast.JoinedStr(), _:
-            return is_message and "{" not in text  # With braces, it lacked its `f`.
-        case ast.JoinedStr(parts), ast.Constant(str()), _:
-            return is_message or all(isinstance(part, ast.Constant) for part in parts)
-        case ast.Assign() | ast.AnnAssign(), ast.Assign() | ast.AnnAssign(), _:
-            return bool(
-                left.value and right.value and not changes_behaviour(left.value, right.value)
-            )
-    return False
+    return bool(_CARE.search(subject) and (has_a_test(commit) or _FIX.search(commit.message)))
 
 
-def _is_wording(left: str, right: str, is_message: bool) -> bool:
-    if re.findall(r"%\S|\{\w*", left) != re.findall(r"%\S|\{\w*", right):
-        return False  # A wrong placeholder crashes.
-    if all(re.fullmatch(r"v?\d+(\.\w+)+", text) for text in (left, right)):
-        return True
-    prose = re.search(r"[A-Za-z]{2,},? [A-Za-z]{2,}", f"{left}\n{right}")
-    return is_message or bool(prose) or "".join(left.split()) == "".join(right.split())
+def has_a_test(commit: Commit) -> bool:
+    return any(is_test(file.new_path or "") for file in commit.files)
+
+
+def may_mend_a_fix(commit: Commit) -> bool:
+    """Whether lines that it changes may have been wrong. In doubt this one says yes."""
+    return bool(_FIX.search(commit.subject) or _REVERT.match(commit.subject)) or reads_as_fix(
+        commit
+    )
+
+
+def product_files(selection: Selection, commit: Commit) -> list[Touched]:
+    """The code that a commit changes, less tests, examples, build scripts and copies."""
+    # What the user named as a source is never left out by a default.
+    named = tuple(f"{source}/" for source in selection.sources if is_aside(f"{source}/"))
+    return [
+        file
+        for file in commit.files
+        if is_code(file.path) and not is_copied(file.path) and "/." not in f"/{file.path}"
+        if selection.wants(file.path) or not is_test(file.path)
+        if file.path.startswith(named) or not is_aside(file.path)
+    ]

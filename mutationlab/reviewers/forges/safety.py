@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.project.languages import is_code
+from mutationlab.languages import is_code
 from mutationlab.reviewers.caller import Surroundings
 from mutationlab.reviewers.forges.branches import pair_of
 from mutationlab.reviewers.forges.client import ForgeRefusal
