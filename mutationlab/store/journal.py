@@ -46,6 +46,7 @@ class Record:
     exit: int | None = None
     stderr: str = ""
     workspace: str = ""
+    answer_file: str = ""  # Where in an export a person typed `raw`.
     seconds: float | None = None
     usage: Usage = field(default_factory=Usage)
     hopeless: str | None = None  # Why no other call can work. Such a record is never stored.
@@ -68,6 +69,7 @@ class JournalSettings:
     repeats: int = 1
     reply_format: str = "auto"
     clean_pattern: str | None = None
+    bot: str | None = None  # Whose comments count, where a reply is a forge's JSON.
     price_in: float | None = None
     price_out: float | None = None
     code: str | None = None  # A hash of the reviewer's script.
@@ -128,7 +130,10 @@ def _named(path: Path) -> tuple[str, Shard | None]:
 
 
 def header(seal: str, reviewer: Mapping[str, Any], settings: JournalSettings) -> dict[str, Any]:
-    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": vars(settings)}
+    stored = dict(vars(settings))
+    if settings.bot is None:  # So that other reviewers' journals keep the bytes that they had.
+        del stored["bot"]
+    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": stored}
 
 
 def open_journal(path: Path, seal: str) -> Journal | None:
