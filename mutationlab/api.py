@@ -26,7 +26,7 @@ from mutationlab.runner import review as runner
 from mutationlab.runner.schedule import in_id_order
 from mutationlab.scoring import evidence
 from mutationlab.store.folder import read_manifest
-from mutationlab.store.seal import check_before_paying
+from mutationlab.store.wanted import wanted_batches
 from mutationlab.system.progress import Progress
 
 Place = str | os.PathLike[str]
@@ -117,8 +117,8 @@ def review(
         ReviewerOptions.from_keywords(keywords),
         manifest.mode,
     )
-    check_before_paying(Path(run), manifest, KeyOptions.from_keywords(keywords).key)
-    schedule = in_id_order(manifest, options.shard)
+    wanted = wanted_batches(Path(run), manifest, KeyOptions.from_keywords(keywords).key)
+    schedule = in_id_order(manifest, options.shard, wanted)
     sitting = runner.Sitting(Path(run), manifest, schedule, options, executor, progress=_Logged())
     runner.review(sitting, [named])
 

@@ -16,7 +16,7 @@ from mutationlab.scoring.noise import Noise, noise_of
 from mutationlab.scoring.outcomes import Outcome, outcomes
 from mutationlab.scoring.rule import Rule, Verdict
 from mutationlab.scoring.sealed import SealedRun
-from mutationlab.store.key import Plant, SuiteLabel
+from mutationlab.store.key import Plant, SuiteLabel, batches_of
 
 Label = TypeVar("Label")
 
@@ -136,10 +136,9 @@ def _by_plant(rows: Iterable[Outcome]) -> dict[int, list[Outcome]]:
 
 
 def _failures(run: SealedRun, reviews: Reviews) -> list[Failure]:
-    needed = sorted({batch for plant in run.plants for batch in (plant.batch, plant.twin)})
     return [
         Failure(batch, repeat, error)
-        for batch in needed
+        for batch in sorted(batches_of(run.plants))
         for repeat in range(reviews.repeats)
         if (error := reviews.of(batch, repeat).error) is not None
     ]

@@ -23,7 +23,7 @@ from mutationlab.runner.preview import Preview, preview
 from mutationlab.runner.review import Sitting, review
 from mutationlab.runner.schedule import in_id_order
 from mutationlab.store.folder import read_manifest
-from mutationlab.store.seal import check_before_paying
+from mutationlab.store.wanted import wanted_batches
 from mutationlab.system.words import count
 
 GROUPS = (ReviewOptions, ReviewerOptions)
@@ -95,8 +95,7 @@ def carry_out(
     sources: Sequence[Path] = (),
 ) -> list[Tally]:
     options, manifest = flags.read(args, ReviewOptions), read_manifest(run)
-    check_before_paying(run, manifest, args.key)
-    schedule = in_id_order(manifest, options.shard)
+    schedule = in_id_order(manifest, options.shard, wanted_batches(run, manifest, args.key))
     sitting = Sitting(
         run, manifest, schedule, options, secrets=secrets, progress=Console(), sources=sources
     )

@@ -1,6 +1,6 @@
 """Which batches a command reviews, and in what order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,7 +25,9 @@ class Schedule:
         return (Turn(batch, repeat) for repeat in range(repeats) for batch in self.batches)
 
 
-def in_id_order(manifest: Manifest, shard: Shard | None) -> Schedule:
+def in_id_order(manifest: Manifest, shard: Shard | None, wanted: Container[str]) -> Schedule:
     """Ids derive from the run's secret, so their order tells a reviewer nothing."""
     index, total = shard or (1, 1)
-    return Schedule(manifest.batches[index - 1 :: total], shard)
+    return Schedule(
+        [each for each in manifest.batches[index - 1 :: total] if each in wanted], shard
+    )

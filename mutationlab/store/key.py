@@ -1,6 +1,6 @@
 """The key, which says where the plants are, and the seal that makes any change to it show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -147,6 +147,10 @@ def write_key(path: Path, key: Key) -> str:
         stored["not_covered"] = key.not_covered
     write_atomic(path, pretty(stored), private=True)
     return _seal(stored)
+
+
+def batches_of(plants: Iterable[Plant]) -> set[str]:
+    return {batch for plant in plants for batch in (plant.batch, plant.twin)}
 
 
 def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:

@@ -5,20 +5,8 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.store import batches
-from mutationlab.store.folder import Manifest
-from mutationlab.store.key import Key, read_key
+from mutationlab.store.key import Key
 from mutationlab.system.files import read_tree, sha256
-
-
-def check_before_paying(run: Path, manifest: Manifest, key_file: Path | None) -> None:
-    """Refuse a changed batch now, if the key is at hand. Reviewing itself needs no key."""
-    try:
-        key = read_key(run, manifest, key_file)
-    except MutationLabError:
-        if key_file is None:
-            return
-        raise
-    verified_files(run, key, keep=False)
 
 
 def verified_files(run: Path, key: Key, keep: bool = True) -> dict[str, bytes]:

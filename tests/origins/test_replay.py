@@ -288,6 +288,7 @@ def test_a_case_is_struck_by_its_fix(repo):
     write(run, {"rulings.toml": f'[[strike]]\ncommit = "{fix[:10]}"\nreason = "no bug"\n'})
     assert scored(run, grep("Math.floor")).real_bugs.net_catch_rate == 0
     assert mutationlab.score(run).real_bugs == 1
+    assert "2 calls to make" in cli("review", run, "--reviewer", "silent", "--dry-run").stdout
 
 
 def test_a_run_says_what_it_did_not_cover(repo, tmp_path):
