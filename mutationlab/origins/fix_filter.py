@@ -28,13 +28,13 @@ _TYPO = _words(r"typos?")
 _ONLY_AN_ISSUE = re.compile(r"(?i)(\W|\d|fix(e[sd])?|for|issues?|and|https?://\S+)*")
 _SMALLEST_FEATURE = 5  # Lines added and removed.
 _OTHER_PURPOSE = _words(
-    r"spelling|grammar|wording|(go|js)?docs?|docstrings?|documentation|readme|comments?",
+    r"(mis)?spell\w+|grammar|wording|(go|js)?docs?|docstrings?|documentation|readme|comments?",
     r"(es|go|py)?lint\w*|flake8?|pep ?8|pyflakes|ruff|vet|staticcheck|golangci\S*|(go)?fmt",
     r"style|clean ?up|refactor\w*|simplif\w+|renam\w+|revert\w*|formatting|prettier|indent\w*",
     r"typings?|typed|types|mypy|pyright|generics?|infer\w*",
     r"type[- ](hint|annotation|check|definition|error|safe|mismatch|regression|incompat)\w*",
     r"deprecat\w+|bump|upgrad\w+|min(imum)? version|unused|not used|warnings",
-    r"unnecessary|redundant|repeated",
+    r"unnecessary|redundant|repeated|(unhandled|unchecked) errors|reproducib\w+",
     r"perf|performance|optimi[sz]\w+|faster|speed\w*|improv\w+|reduc\w+|feat|features?|coverage",
     r"ci|build|compil(e|ation|er) (error|issue)s?|benchmarks?|(error|log|warning) messages?",
     r"(unit|more|broken|failing|flaky|fix(e[sd])?( the)?) tests?",
@@ -44,7 +44,7 @@ _LABEL = re.compile(r"\s*(?P<kind>[A-Za-z]+)\s*(\((?P<scope>[^)]*)\))?!?:\s*")
 _OTHER_KIND = re.compile(r"(?i)feat|chore|docs?|refactor|perf|tests?|ci|build|style|types?|release")
 _OTHER_SCOPE = _words(r"types?|deps|build|tests?|bench\w*")
 _FEATURE = re.compile(
-    r"(?i)(add|allow|support|implement|expose|export|enable|introduce|provide|accept|new"
+    r"(?i)(add|allow|support|implement|expose|export|enable|introduce|provide|accept|new|detect"
     r"|(panic|throw|raise)(?=( \w+)? (if|when|on|an?)\b))(s|e?d)?\b"
 )
 _ADDS_A_CURE = _words(r"fix(e[sd])?(?!-)|missing|prevent|avoid|guard")

@@ -341,3 +341,11 @@ def test_a_missing_object(repo):
     lost.chmod(0o600)
     lost.unlink()
     assert blob[:10] in refusal(repo)
+
+
+def test_a_line_whose_neighbours_were_rewritten_is_dropped(repo):
+    kept = "  const count = Math.floor(items.length / size)\n"
+    text = f"export function* pages(items, size) {{\n{kept}  yield* cut(items, count)\n}}\n"
+    commit(repo, {"src/list.js": text}, "Yield the pages")
+    change(repo, *ROUND_UP, "Fix the count")
+    assert "right when written" in only_reason(repo)

@@ -58,6 +58,6 @@ def case_of(
     is_broken = PYTHON.has(path) and not compiles(twin) and compiles(buggy)
     if is_broken or not changes_behaviour(path, buggy, twin, fix.subject):
         return Drop.DOES_NOT_APPLY
-    if later.broke_later(root, trail, commit, buggy):
+    if later.broke_later(root, trail, commit, buggy, site.edit.lines):
         return Drop.BROKE_LATER
     return Case(site, twin, fix, commit)

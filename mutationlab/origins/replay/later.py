@@ -1,7 +1,7 @@
 """Signs that code was right when it was written, and that a later change elsewhere broke it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from mutationlab.languages import Language, is_copied, is_test, language_of
@@ -14,27 +14,28 @@ from mutationlab.system.git import git
 _WORLD_MOVED = re.compile(
     r"(?i)\b(compatib\w+|newer|latest|no longer|anymore|upstream|breaking change"
     r"|(python|go|node|deno|bun|java|ruby|php|typescript|rust)(\.js|lang)? ?v?\d+(\.\d+)*"
-    r"|(after|since|following) (the )?(\w+ ){0,2}(update|upgrade|change|rename|refactor|move)\w*)"
+    r"|(after|since|following) (the )?(\w+ ){0,2}"
+    r"(update|upgrade|change|rename|refactor|move|commit|merge)\w*)"
 )
 _BLAMED = re.compile(
     r"(?i)\b(?:introduced|broken?|regress\w+|caused|since|fixes:)\D{0,20}\b([0-9a-f]{7,40})\b"
 )
 _KEYWORDS = "def|func|fn|fun|function|class|type|const|let|var|val|static|define"
+_NEIGHBOURS = 10  # Lines on each side of the bug.
+_LEAST_KEPT = 2 / 3  # The share of them that must last until the fix.
 
 
-def broke_later(root: Path, trail: Trail, commit: Commit, then: bytes) -> bool:
-    """`commit` wrote the code, and `then` is its version of the file."""
-    fix = trail.repair.commit
-    if _WORLD_MOVED.search(fix.subject):
-        return True
-    if any(
-        not commit.id.startswith(name)
-        for name in _BLAMED.findall(fix.message)
-        if not name.isdigit()
-    ):
-        return True
-    language = language_of(trail.path)
+def broke_later(
+    root: Path, trail: Trail, commit: Commit, then: bytes, lines: Sequence[int]
+) -> bool:
+    """`commit` wrote the code. `then` is its version of the file, with the bug on `lines`."""
+    fix, language = trail.repair.commit, language_of(trail.path)
     assert language is not None
+    blamed = (name for name in _BLAMED.findall(fix.message) if not name.isdigit())
+    if _WORLD_MOVED.search(fix.subject) or not all(map(commit.id.startswith, blamed)):
+        return True
+    if _neighbours_were_rewritten(language, then, lines, trail.repair.buggy):
+        return True
     old_names, new_names = (
         tokens.names_in([*tokens.code_of(language, _decoded(side)).values()])
         for side in zip(*((part.old, part.new) for part in trail.parts), strict=True)
@@ -43,6 +44,21 @@ def broke_later(root: Path, trail: Trail, commit: Commit, then: bytes) -> bool:
     if (new_names - old_names) & (at_last - at_first) & _defined_names(trail.repair.buggy):
         return True  # The fix needs something that the file got later.
     return _definitions_changed(root, language, old_names | new_names, commit.id, fix.parents[0])
+
+
+def _neighbours_were_rewritten(
+    language: Language, then: bytes, lines: Sequence[int], at_last: bytes
+) -> bool:
+    old, new = (_words_by_line(language, data) for data in (then, at_last))
+    near = range(min(lines) - _NEIGHBOURS, max(lines) + _NEIGHBOURS + 1)
+    neighbours = [old[number] for number in near if old.get(number)]
+    text = "".join(new.values())  # A formatter may have broken the lines elsewhere.
+    return len([each for each in neighbours if each in text]) < _LEAST_KEPT * len(neighbours)
+
+
+def _words_by_line(language: Language, data: bytes) -> dict[int, str]:
+    code = tokens.code_of(language, sourcetext.lines(sourcetext.decode(data)))
+    return {number: re.sub(r"\W+", "", line) for number, line in code.items()}
 
 
 def _decoded(parts: tuple[Collection[bytes], ...]) -> list[str]:
@@ -72,23 +88,8 @@ def _definitions_changed(
         rf"|^(export |pub |#)?(({_KEYWORDS}) )?({either})( *[:=][^:=]| [0-9])"
     )
     files = [f"*{suffix}" for suffix in language.suffixes]
-    found = git(
-        root,
-        "grep",
-        "-I",
-        "-z",
-        "--no-color",
-        "--no-line-number",
-        "--no-column",
-        "-E",
-        "-e",
-        pattern,
-        first,
-        last,
-        "--",
-        *files,
-        ok=(0, 1),
-    )
+    grep = ("grep", "-I", "-z", "--no-color", "--no-line-number", "--no-column", "-E", "-e")
+    found = git(root, *grep, pattern, first, last, "--", *files, ok=(0, 1))
     heads: dict[str, dict[str, set[str]]] = {first: {}, last: {}}
     for row in found.decode(errors="replace").splitlines():
         place, _, line = row.partition("\0")

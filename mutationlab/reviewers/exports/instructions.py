@@ -20,7 +20,8 @@ The folder context holds other files of the project, for reference. Report nothi
 A file that is missing there may be in one of the other folders.
 """
 _ANSWER = """\
-Write your answer in the file ID.answer, as plain text, with one line for each problem:
+Write your answer in the empty file ID.answer beside the folder, as plain text, with one line for
+each problem. A path starts inside the folder ID:
 
     path/to/file.py:12: what goes wrong, in a sentence or two
 
