@@ -5,21 +5,21 @@ from fractions import Fraction
 from pathlib import Path
 
 from mutationlab.graders import junit
-from mutationlab.graders.jail import Jail
 from mutationlab.graders.rubric import Check
 from mutationlab.graders.scorecard import Checked, all_or_nothing
+from mutationlab.system.jail import Jail
 from mutationlab.system.process import MAX_OUTPUT, Done
 from mutationlab.system.words import count
 
 
 def run(jail: Jail, check: Check, copy: Path, budget: float) -> Checked:
     if not check.junit:
-        return _by_exit_status(jail.run(check.cmd, copy.parent, budget), budget)
+        return _by_exit_status(jail.run(check.cmd, copy, budget), budget)
     try:
         junit.clear(copy, check.junit)
     except junit.BadJunit as problem:
         return Checked(Fraction(0), False, f"not run, since {check.junit} {problem}")
-    ended = _by_exit_status(jail.run(check.cmd, copy.parent, budget), budget)
+    ended = _by_exit_status(jail.run(check.cmd, copy, budget), budget)
     if ended.code is None:  # It was stopped, so its report may be half done.
         return ended
     try:

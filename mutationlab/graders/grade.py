@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.graders import command_check, forbid
-from mutationlab.graders.jail import Jail
 from mutationlab.graders.judge import judge
 from mutationlab.graders.rubric import Rubric
 from mutationlab.graders.scorecard import GradeSheet, scorecard
 from mutationlab.graders.submissions import fresh_copy, require_folder, scan
 from mutationlab.llm.client import Model
+from mutationlab.system.jail import Jail
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mutationlab.graders.rubric import Check
 from mutationlab.graders.scorecard import TAIL, Checked
-from mutationlab.graders.submissions import SubmissionFiles, native
+from mutationlab.graders.submissions import SubmissionFiles
 from mutationlab.llm.calls import CallFailed, Fatal, closed_object
 from mutationlab.llm.client import Model, ask
 from mutationlab.reviewers.replies import embedded
@@ -16,7 +16,7 @@ from mutationlab.reviewers.replies.answers import last_answer
 from mutationlab.reviewers.replies.base import Unreadable
 from mutationlab.reviewers.replies.reasoning import without_reasoning
 from mutationlab.reviewers.replies.wording import CHANGE_OF_MIND
-from mutationlab.system.files import decode_marked, real
+from mutationlab.system.files import decode_marked, native, real
 
 MAX_CHARACTERS = 20_000
 

@@ -8,8 +8,7 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from mutationlab.graders.submissions import native
-from mutationlab.system.files import cause, real
+from mutationlab.system.files import cause, native, real
 
 MAX_BYTES = 10_000_000
 

@@ -20,9 +20,8 @@ from mutationlab.errors import MutationLabError
 from mutationlab.graders.grade import Marker
 from mutationlab.graders.rubric import is_inside
 from mutationlab.graders.scorecard import GradeSheet
-from mutationlab.graders.submissions import native
 from mutationlab.system import strictjson
-from mutationlab.system.files import cause, decode_marked, pretty, real
+from mutationlab.system.files import cause, decode_marked, native, pretty, real
 from mutationlab.system.modules import describe
 from mutationlab.system.pool import check_stop, run_all
 from mutationlab.system.progress import Progress

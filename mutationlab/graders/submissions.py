@@ -30,11 +30,6 @@ class SubmissionFiles:
     left_out: list[str] = field(default_factory=list)  # Links that leave, pipes and devices.
 
 
-def native(text: str) -> str:
-    """Text from JSON as the system takes it, also under a locale that knows only ASCII."""
-    return os.fsdecode(text.encode())
-
-
 def require_folder(path: Path) -> Path:
     """A folder of the user's, which our scratch copies must not land in."""
     if not os.path.isdir(path):

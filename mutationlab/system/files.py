@@ -43,6 +43,11 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
+def native(text: str) -> str:
+    """Text from JSON as the system takes it, also under a locale that knows only ASCII."""
+    return os.fsdecode(text.encode())
+
+
 def has(folder: str | Path, name: str) -> bool:
     return os.path.exists(os.path.join(folder, name))
 
