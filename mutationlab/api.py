@@ -57,13 +57,17 @@ def plant(
     commits: str | None = None,
     fixes: str | None = None,
     replay: str | None = None,
+    from_: Place | Iterable[Place] = (),
+    trust_witnesses: bool = False,
+    witness_timeout: float = PlantOptions.witness_timeout,
+    witness_allow: Place | Iterable[Place] = (),
     context: bool = False,
     verify: str | None = None,
     keep: Literal["killed", "survived"] | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
 ) -> Path:
-    """Plant and seal a run, and return its folder. `jobs` and `executor` serve `verify`."""
+    """Plant and seal a run, and return its folder. `jobs` and `executor` serve tests and proofs."""
     jobs = jobs or None  # 0 leaves the choice to us.
     plants = "all" if plants is None else plants
     options = PlantOptions.from_keywords(locals())

@@ -32,6 +32,18 @@ class KeyOptions(Options):
 
 
 @dataclass(frozen=True)
+class WitnessOptions(SpeedOptions):
+    heading = "witnesses"
+    trust_witnesses: bool = switch("where there is no sandbox, run witnesses without one")
+    witness_timeout: float = option(
+        60.0, "SECONDS", "for one run of a witness (default 60)", values.seconds
+    )
+    witness_allow: Sequence[Path] = option(
+        (), "PATH", "also show this to witnesses, read-only; repeats", values.path, Form.MANY
+    )
+
+
+@dataclass(frozen=True)
 class SourceOptions(SpeedOptions):
     heading = "what may be planted"
     pack: Sequence[str] = option(
@@ -54,6 +66,15 @@ class SourceOptions(SpeedOptions):
     replay: str | None = option(
         None, "RANGE", "real bugs, in the commits that brought them in", on_resume=FIXED
     )
+    # To resume, the plants must be the same, and not the place where they are kept.
+    from_: Sequence[Path] = option(
+        (),
+        "PATH",
+        "plants from a folder, a patch or a Stryker report; repeats",
+        values.path,
+        Form.MANY,
+        flag="from",
+    )
     root: Path | None = option(None, "DIR", "the folder that paths are relative to", values.path)
     max_file_lines: int | None = option(
         None, "N", "skip longer files", values.positive, on_resume=FIXED
@@ -66,16 +87,16 @@ class SourceOptions(SpeedOptions):
     @property
     def has_own_cases(self) -> bool:
         """If so, packs are planted only when asked for, and every case is planted by default."""
-        return self.replay is not None
+        return self.replay is not None or bool(self.from_)
 
 
 @dataclass(frozen=True)
-class PlantOptions(KeyOptions, SourceOptions):
+class PlantOptions(KeyOptions, WitnessOptions, SourceOptions):
     heading = "planting"
     plants: int | Literal["all", "auto"] = option(
         "auto",
         "N",
-        "how many defects to plant, or all (default 100, and all with --replay)",
+        "how many defects to plant, or all (default 100, and all with --replay or --from)",
         values.count_or_all,
         on_resume=FIXED,
     )
@@ -126,19 +147,19 @@ class PlantOptions(KeyOptions, SourceOptions):
             object.__setattr__(self, "plants", "all" if self.has_own_cases else 100)
         if self.replay is not None:
             object.__setattr__(self, "mode", "pr")
-        if self.verify and not self.pack:
+        if self.verify and not (self.pack or self.from_):
             raise MutationLabError("--verify tests today's code, so it has no use for --replay")
         if self.verify is not None and not self.verify.strip():
             raise MutationLabError("--verify needs a command")
         if self.verify and self.plants == 0:
             raise MutationLabError("--verify labels planted defects, and --plants is 0")
-        if self.keep and not self.verify:
+        if self.keep and not self.verify and (self.pack or not self.from_):
             raise MutationLabError("--keep needs --verify COMMAND")
         if self.commits is not None and self.mode != "pr":
             raise MutationLabError("--commits needs --mode pr")
         if self.verify and self.commits:
             raise MutationLabError("--verify tests today's code, so it cannot go with --commits")
-        if self.plants == 0 and not (self.fixes or self.replay):
+        if self.plants == 0 and not (self.fixes or self.has_own_cases):
             raise MutationLabError("--plants is 1 or more, or 0 beside --fixes")
 
     @property

@@ -10,7 +10,8 @@ from support.cli import REPO
 import mutationlab
 
 LAYERS = [
-    *("cli", "api", "graders", "reports", "analysis", "scoring", "runner", "reviewers"),
+    *("cli", "api", "graders", "authoring"),
+    *("reports", "analysis", "scoring", "runner", "reviewers"),
     *("planting", "origins", "syntax", "proving", "python", "project"),
     *("store", "llm", "options", "edit", "languages", "system", "batch", "errors"),
 ]

@@ -15,6 +15,7 @@ COMMANDS = {
     "score": "score the saved reviews, write the reports, and apply gates",
     "check": "verify the seal, and that the saved reports still follow from the reviews",
     "compare": "say whether one reviewer beats another",
+    "author": "have a model or an agent write hard plants, and keep the proven ones",
     "sites": "list what could be planted",
     "defects": "show the defect classes, or check a pack",
     "audit": "break a good submission on purpose, and see whether a grader notices",
@@ -73,7 +74,7 @@ def _guarded(args: argparse.Namespace) -> int:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"mutationlab: {place}{error.strerror or error}")
     except KeyboardInterrupt:
-        if args.command_name in ("run", "plant", "review"):
+        if args.command_name in ("run", "plant", "review", "author"):
             warn(f"mutationlab: interrupted; {goes_on(getattr(args, 'fresh', False))}")
         else:
             warn("mutationlab: interrupted")

@@ -56,6 +56,7 @@ def carry_out(wanted: Request) -> pipeline.Planted:
     )
     for title, counts in (
         ("Classes", Counter(plant.defect for plant in plants)),
+        ("Proof", Counter(plant.proof for plant in plants if plant.proof)),
         ("Tests", Counter(plant.tests for plant in plants if plant.tests)),
     ):
         if counts:

@@ -40,10 +40,14 @@ class Job:
     def options(self) -> PlantOptions:
         return self.request.options
 
-    def is_config(self, path: str | None) -> bool:
+    def withholds(self, path: str) -> bool:
+        """Whether no reviewer may see this file."""
+        return self._is_config(path) or self.selection.withholds(path)
+
+    def _is_config(self, path: str) -> bool:
         """A pyproject.toml is the project's too, so only our part of it is withheld."""
         config = self.request.config
-        if config is None or path is None or config.name == "pyproject.toml":
+        if config is None or config.name == "pyproject.toml":
             return False
         return config.resolve() == self.root / path
 

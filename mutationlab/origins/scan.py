@@ -13,8 +13,8 @@ from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.origins.packs import DefectClass
 from mutationlab.origins.sites import ClassFailed, RefusedEdit, examine
-from mutationlab.project.limits import MAX_BYTES, TOO_LARGE, Unusable
-from mutationlab.system.files import cause, sha256
+from mutationlab.project.limits import Unusable, read_limited
+from mutationlab.system.files import sha256
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.sourcetext import count_lines
 
@@ -98,7 +98,7 @@ def _scan_files(
     with _collector_paused():
         for path in paths:
             try:
-                data = _read(os.path.join(root, path))
+                data = read_limited(os.path.join(root, path))
                 lines = count_lines(data)
                 if max_lines is not None and lines > max_lines:
                     raise Unusable(f"longer than {max_lines:,} lines (--max-file-lines)")
@@ -111,16 +111,6 @@ def _scan_files(
                 if isinstance(reason, ClassFailed):
                     part.class_faults.append(f"{path}: {reason}")
     return part
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size > MAX_BYTES:
-                raise Unusable(TOO_LARGE)
-            return file.readall()
-    except OSError as error:
-        raise Unusable(f"cannot be read: {cause(error)}") from None
 
 
 @contextlib.contextmanager

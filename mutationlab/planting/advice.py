@@ -65,11 +65,21 @@ def no_sites(job: Job, tree: SourceTree, skipped: Sequence[tuple[str, str]], sit
     if tree.python:
         return f"no site to plant in {count(len(tree.python), 'file')}{aside}; {_more(job)}"
     if tree.other:
-        return f"no Python file to plant in{aside}; for other languages, use --replay HEAD"
+        return (
+            f"no Python file to plant in{aside}; for other languages, use --replay HEAD or --from"
+        )
     return (
         f"no Python file to plant in{aside}; tests, generated files and what git ignores are "
         "left out, unless you name them as sources"
     )
+
+
+def no_imports(job: Job) -> str:
+    """Each plant that was skipped has had a line of its own."""
+    places = ", ".join(place.as_posix() for place in job.options.from_)
+    if job.options.keep and not job.options.verify:
+        return f"no usable plant in {places} is labelled {job.options.keep}; try --verify COMMAND"
+    return f"no usable plant in {places}"
 
 
 def no_cases(job: Job, mined: Mined) -> str:

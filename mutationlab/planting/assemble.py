@@ -64,24 +64,12 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
         site = scan.sites[index]
         sound = site.path not in compiler.skipped and compiler.accepts(site, read(site.path))
         alone = {site.path: read(site.path)}
-        return site if sound and _pair(job, site, alone, batch_size) else None
+        return site if sound and pair_of(job, site, alone, batch_size) else None
 
     sites = _counted(
         job, spread(scan.sites, job.secret, picked, job.options.plants_per_file), len(scan.sites)
     )
-    labels: Mapping[Site, str] = {}
-    if job.options.verify:
-        task = verify.Verification(
-            job.root,
-            list(hashes),
-            read,
-            beside_key(job.request, "verify.jsonl"),
-            job.options,
-            job.request.executor,
-            job.secret,
-            job.progress,
-        )
-        labels = verify.labelled(task, sites)
+    labels = tested(job, list(hashes), read, sites) if job.options.verify else {}
     chosen = list(labels or itertools.islice(sites, job.options.most_plants))
     sizes = {file.path: file.lines for file in scan.files if file.path not in compiler.skipped}
     controls = Controls(
@@ -90,11 +78,7 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
     # The largest files first: no control can outdo them, so the others must make up for that.
     chosen.sort(key=lambda site: -sizes[site.path])
     made = [with_controls(job, site, read, controls, batch_size, lambda _: True) for site in chosen]
-    if controls.had_to_copy:
-        job.progress.note(
-            "for want of other files, some controls are near copies of the planted file, "
-            "so a reviewer can find plants by comparing them; try --controls 0"
-        )
+    report_copies(job, controls)
     return [
         replace(pair, labels={"tests": labels[pair.site]} if labels else {})
         for pair in made
@@ -102,12 +86,37 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
     ], compiler.skipped
 
 
+def tested(
+    job: Job, sources: Sequence[str], read: Read, sites: Iterator[Site]
+) -> Mapping[Site, str]:
+    """The first sites that `--keep` allows, each with what the project's tests make of it."""
+    task = verify.Verification(
+        job.selection,
+        sources,
+        read,
+        beside_key(job.request, "verify.jsonl"),
+        job.options,
+        job.request.executor,
+        job.secret,
+        job.progress,
+    )
+    return verify.labelled(task, sites)
+
+
+def report_copies(job: Job, controls: Controls) -> None:
+    if controls.had_to_copy:
+        job.progress.note(
+            "for want of other files, some controls are near copies of the planted file, "
+            "so a reviewer can find plants by comparing them; try --controls 0"
+        )
+
+
 def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
     compiler, seen = _Compiler(job), set()
 
     def picked(index: int) -> Pair | None:
         site, commit = found[index]
-        changes = [c for c in changes_of(job.root, commit) if not job.is_config(c.path)]
+        changes = [c for c in changes_of(job.root, commit) if not job.withholds(c.path)]
         data = next((change.new for change in changes if change.new_path == site.path), None)
         edit = (site.path, site.edit, data)  # A cherry-pick repeats a commit.
         if data is None or edit in seen or not compiler.accepts(site, data):
@@ -139,17 +148,22 @@ def with_controls(
     batch_size: int,
     usable: Callable[[bytes], bool],
 ) -> Pair | None:
+    likeness = likeness_to(site.path, read)
+    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), likeness)]
+    return pair_of(job, site, {path: read(path) for path in paths}, batch_size)
+
+
+def likeness_to(planted: str, read: Read) -> Callable[[str], Likeness]:
     def likeness(path: str) -> Likeness:
-        ours, theirs = (copies.substance(read(each)) for each in (site.path, path))
+        ours, theirs = (copies.substance(read(each)) for each in (planted, path))
         if ours == theirs:
             return Likeness.EXACT_COPY
         return Likeness.NEAR_COPY if copies.is_copy(ours, theirs) else Likeness.NONE
 
-    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), likeness)]
-    return _pair(job, site, {path: read(path) for path in paths}, batch_size)
+    return likeness
 
 
-def _pair(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:
+def pair_of(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:
     if job.options.mode == "files":
         return pairs.of_files(site, files)
     changes = made_up_change.invent(site, files, job.options.change_size, batch_size, job.secret)

@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from mutationlab.edit import Site
+from mutationlab.languages import PYTHON, language_of
 from mutationlab.project import diffs
+from mutationlab.project.blocks import Unit, indented_units
 from mutationlab.project.diffs import FileChange
 from mutationlab.project.limits import Unusable
-from mutationlab.python.parsing import compile_warnings
-from mutationlab.python.units import Unit, units_of
+from mutationlab.python.parsing import compiles
+from mutationlab.python.units import units_of
 from mutationlab.store.batches import Files
 from mutationlab.store.secret import Secret
 from mutationlab.system.words import half_doublings
@@ -23,13 +25,13 @@ def invent(
     Each file has an equal share, as one of `batch_size`, so the planted file's change is the same
     before and after its controls are chosen.
     """
-    homes = _homes(site, units_of(files[site.path]))
+    homes = _homes(site, _units(site.path, files[site.path]))
     if not homes:
         return None
     changes = []
     for path, data in sorted(files.items(), key=lambda file: (file[0] != site.path, file[0])):
         given = homes if path == site.path else []
-        others = [unit for unit in units_of(data) if unit.is_function and unit not in given]
+        others = [unit for unit in _units(path, data) if unit.is_function and unit not in given]
         # By the function and not by the site, so that plants in one function share a twin.
         rank = partial(secret.rank, "unit", site.path, homes[0].lines[0], path)
         others.sort(key=partial(_order, homes, rank))
@@ -38,6 +40,21 @@ def invent(
             return None
         changes.append(change or FileChange(path, path, data, data, frozenset(), frozenset()))
     return changes
+
+
+def all_new(files: Files) -> list[FileChange]:
+    return [diffs.change_between(None, path, b"", data) for path, data in files.items()]
+
+
+def _units(path: str, data: bytes) -> list[Unit]:
+    """A plant's evidence may be any file, such as a manual or another Python's code."""
+    language = language_of(path)
+    if language is not PYTHON:
+        return indented_units(language, data) if language else []
+    try:
+        return units_of(data)
+    except Unusable:
+        return []
 
 
 def _order(homes: Sequence[Unit], rank: Callable[[int], str], unit: Unit) -> tuple[int, str]:
@@ -88,8 +105,6 @@ def _filled(given: list[Unit], others: Sequence[Unit], share: int) -> list[Unit]
 def _adding(path: str, data: bytes, units: Sequence[Unit]) -> FileChange | None:
     added = frozenset(number for unit in units for number in unit.lines)
     base = b"".join(line for n, line in enumerate(diffs.split(data), 1) if n not in added)
-    try:
-        compile_warnings(base)
-    except Unusable:
+    if PYTHON.has(path) and not compiles(base):
         return None
     return FileChange(path if base else None, path, base, data, frozenset(), added)

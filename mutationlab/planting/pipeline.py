@@ -7,10 +7,12 @@ from pathlib import Path
 from mutationlab.errors import MutationLabError
 from mutationlab.options import PlantOptions
 from mutationlab.origins import commits, fixes
+from mutationlab.origins.imported.gather import Imports, gather
+from mutationlab.origins.imported.sources import ProjectFiles
 from mutationlab.origins.job import Job, Request
 from mutationlab.origins.packs import DefectClass, load_packs
 from mutationlab.origins.replay import mine
-from mutationlab.planting import advice, assemble, plan, real_bugs
+from mutationlab.planting import advice, assemble, imported, plan, real_bugs
 from mutationlab.planting.pairs import Pair
 from mutationlab.planting.write import write_run
 from mutationlab.project import discover, history
@@ -43,7 +45,9 @@ class _Harvest:
 
 def plant(request: Request, progress: Progress = QUIET) -> Planted:
     options = request.options
-    selection = discover.select(request.sources, options.root, options.include, options.exclude)
+    selection = discover.select(
+        request.sources, options.root, options.include, options.exclude, options.from_
+    )
     classes = _classes(options)
     tree = discover.find(selection, progress)
     ranges = {"commits": options.commits, "fixes": options.fixes, "replay": options.replay}
@@ -54,13 +58,19 @@ def plant(request: Request, progress: Progress = QUIET) -> Planted:
     # History is read from git alone, so edits in the working tree do not concern it.
     if classes and options.commits is None:
         sources |= {path: plan.digest_of(selection.root / path) for path in tree.python}
+    imports = None
+    if options.from_:
+        imports = gather(options.from_, ProjectFiles(selection, tree, options.max_file_lines))
+        evidence = {path for plant in imports.plants for path in plant.facts.evidence}
+        sources |= {p: plan.digest_of(selection.root / p) for p in imports.files.paths | evidence}
+        sources["the set of plants of --from"] = imports.digest()
     wanted = plan.PlantingPlan(plan.settings_of(options, selection), sources)
     secret = plan.secret_for(request, selection.root, wanted)
     job = Job(request, selection, classes, secret, progress)
     harvest, resumed = _Harvest(list(tree.skipped)), (request.out / MANIFEST).exists()
     if not resumed:
         with plan.begun(request, wanted, secret):
-            _build(job, tree, ids, harvest)
+            _build(job, tree, ids, imports, harvest)
     manifest = read_manifest(request.out)
     key = read_key(request.out, manifest, options.key)
     return Planted(manifest.seal, key, selection.root, resumed, sorted(harvest.skipped))
@@ -75,9 +85,17 @@ def _classes(options: PlantOptions) -> list[DefectClass]:
     return load_packs(options.pack, named or None)
 
 
-def _build(job: Job, tree: SourceTree, ids: Mapping[str, list[str]], harvest: _Harvest) -> None:
+def _build(
+    job: Job,
+    tree: SourceTree,
+    ids: Mapping[str, list[str]],
+    imports: Imports | None,
+    harvest: _Harvest,
+) -> None:
     if job.classes:
         _from_classes(job, tree, ids.get("commits"), harvest)
+    if imports:
+        _from_imports(job, imports, harvest)
     if "fixes" in ids:
         _from_fixes(job, ids["fixes"], harvest)
     if job.options.replay is not None:
@@ -105,6 +123,14 @@ def _from_classes(job: Job, tree: SourceTree, in_commits: list[str] | None, into
         advice.report_shortage(job, len(pairs), {site.defect for site in sites})
     else:
         into.empty.append(advice.no_sites(job, tree, into.skipped, len(sites)))
+
+
+def _from_imports(job: Job, imports: Imports, into: _Harvest) -> None:
+    earlier = [pair.site for pair in into.pairs if pair.origin is None]
+    pairs = imported.from_imports(job, imports, earlier)
+    into.pairs += pairs
+    if not pairs:
+        into.empty.append(advice.no_imports(job))
 
 
 def _from_fixes(job: Job, ids: Sequence[str], into: _Harvest) -> None:

@@ -21,6 +21,7 @@ from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonlines import Appender
 from mutationlab.system.redaction import redact
 
+PROOF_LOG = "proofs.jsonl"
 _ADVICE = "give another --out, or remove the folder"
 _FIXED = [option for option in PlantOptions.declared() if option.on_resume is OnResume.FIXED]
 
@@ -89,6 +90,8 @@ def secret_for(request: Request, root: Path, plan: PlantingPlan) -> Secret:
             raise MutationLabError(f"{key}: exists already; give a new file for --key")
         if request.options.verify and (log := beside_key(request, "verify.jsonl")).exists():
             raise MutationLabError(f"{log}: exists already, and --verify needs that name")
+        if request.options.from_ and (log := beside_key(request, PROOF_LOG)).exists():
+            raise MutationLabError(f"{log}: exists already, and --from needs that name")
         return new_secret(request.options.seed)
     stored = folder.read_stored(path)
     try:
@@ -134,6 +137,7 @@ def begun(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None
     out, path = request.out, beside_key(request, "plan.json")
     log = beside_key(request, "verify.jsonl")
     ours = [path, log, key_path(out, request.options.key), *(out / name for name in folder.MARKS)]
+    ours.append(proofs := beside_key(request, PROOF_LOG))
     new_files = [file for file in ours if not file.exists()]
     new_folders = [each for each in (out, *out.parents) if not each.exists()]
     folder.mark(out)
@@ -158,3 +162,5 @@ def begun(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None
                     each.rmdir()
     if request.options.verify:
         log.unlink(missing_ok=True)
+    if request.options.from_:
+        proofs.unlink(missing_ok=True)

@@ -46,7 +46,7 @@ def _replayed(job: Job, case: Case) -> Pair | None:
     changes = [
         change
         for change in changes_of(job.root, case.introduced)
-        if not job.is_config(change.path) and not is_copied(change.path)
+        if not job.withholds(change.path) and not is_copied(change.path)
     ]
     committed = next((change for change in changes if change.new_path == case.site.path), None)
     if committed is None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mutationlab.languages import is_code, language_name
 from mutationlab.origins import repairs
+from mutationlab.origins.imported import draft
 from mutationlab.origins.job import Job
 from mutationlab.planting.pairs import Pair, Side
 from mutationlab.project import context, history
@@ -47,7 +48,8 @@ def write_run(
         job.progress.step("writing batches", done, len(makers))
     if contexts:
         batches.write_index(out, {batch: str(each.context) for batch, each in hashes.items()})
-    stories = {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
+    stories = {plant.defect: draft.STORY for plant in plants if plant.proof}
+    stories |= {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
     stories[REAL_BUG] = repairs.STORY
     shown = {digest for batch in hashes.values() for digest in batch.files.values()}
     covered = {language_name(plant.path) for plant in plants}
@@ -81,7 +83,7 @@ def _with_contexts(
     placed = []
     for done, (origin, group) in enumerate(groups.items(), 1):
         project = history.tree(job.root, origin) if origin else context.working_tree(job.root)
-        project = {path: data for path, data in project.items() if not job.is_config(path)}
+        project = {path: data for path, data in project.items() if not job.withholds(path)}
         shown = {path: data for pair in group for path, data in pair.clean.files.items()}
         kept = context.cleaned(project, shown)
         if origin is None and (dropped := [p for p in project.keys() - kept if is_code(p)]):

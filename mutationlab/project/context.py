@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.project import copies, walk
+from mutationlab.project import copies, plant_folders, walk
 from mutationlab.project.ignores import can_read_ignores
 from mutationlab.project.limits import MAX_BYTES
 from mutationlab.store.batches import Files
@@ -20,7 +20,7 @@ MAX_TOTAL_BYTES = 500_000_000
 # git's own files would also act on the run folder, once that is committed.
 _WITHHELD = re.compile(
     r"\.env.*|.*\.env~?|\.flaskenv|.*\.py[co]|.*\.(swp|swo|orig|rej)|\.DS_Store"
-    r"|\.git(|attributes|ignore|modules)|mutationlab\.toml|.*\.verify\.jsonl",
+    r"|\.git(|attributes|ignore|modules)|mutationlab\.toml|.*\.(verify|proofs|author)\.jsonl",
     re.IGNORECASE,
 )
 # From a [tool.mutationlab...] header up to the next table of another tool.
@@ -31,18 +31,23 @@ _OUR_TABLES = re.compile(
 _OUR_KEYS = re.compile(rb"(?m)^[ \t]*(tool\.)?mutationlab *[.=].*\n?")
 
 
+def is_private(path: str) -> bool:
+    return bool(_WITHHELD.fullmatch(path.rpartition("/")[2]))
+
+
 def may_show(path: str) -> bool:
-    *folders, name = parts = path.split("/")
+    *folders, _ = parts = path.split("/")
     odd = not walk.is_portable(path) or any(p.lower() in ("", ".", "..", ".git") for p in parts)
     foreign = any(walk.is_foreign_name(folder) or folder == ".env" for folder in folders)
-    return not (odd or foreign or _WITHHELD.fullmatch(name))
+    return not (odd or foreign or is_private(path))
 
 
 def outside_runs(paths: Iterable[str]) -> list[str]:
-    """For a listing from git, where a committed run shows by its marker."""
+    """For a listing from git, less committed runs and plants, which show by their files."""
     listed = list(paths)
     runs = tuple(p.removesuffix(MARKER) for p in listed if p.endswith(f"/{MARKER}"))
-    return [path for path in listed if not path.startswith(runs)]
+    withheld = runs + plant_folders.folders_among(listed)
+    return [path for path in listed if not path.startswith(withheld)]
 
 
 def working_tree(root: Path) -> Files:
@@ -50,14 +55,18 @@ def working_tree(root: Path) -> Files:
         raise MutationLabError(
             "git is not on PATH, and --context needs it to leave ignored files out"
         )
+    sizes = {path: (root / path).stat().st_size for path in working_paths(root)}
+    return {path: (root / path).read_bytes() for path in within_limits(sizes, root)}
+
+
+def working_paths(root: Path) -> set[str]:
     found = walk.walk(root, root, lambda folder: not folder.ignored)
     entries = [entry for entry in found if not entry.ignored and may_show(entry.path)]
     paths = {entry.path for entry in entries if not entry.problem}
     # A link to a file that may be shown stands as that file, as CLAUDE.md often does.
     links = (entry.path for entry in entries if entry.links_inside)
     paths |= {p for p in links if (root / p).resolve().relative_to(root).as_posix() in paths}
-    sizes = {path: (root / path).stat().st_size for path in paths}
-    return {path: (root / path).read_bytes() for path in within_limits(sizes, root)}
+    return paths
 
 
 def within_limits(sizes: dict[str, int], root: Path) -> list[str]:
@@ -82,7 +91,7 @@ def without_settings(path: str, data: bytes) -> bytes:
 
 
 def cleaned(project: Files, in_batches: Files) -> Files:
-    """Less keys, our own settings, and any second copy of a file that some batch shows."""
+    """Less keys, our own settings, and any second copy of, or edit to, a file in some batch."""
     originals = {path: copies.substance(data) for path, data in in_batches.items()}
     holders: dict[bytes, list[str]] = {}
     for path, lines in originals.items():
@@ -101,5 +110,7 @@ def cleaned(project: Files, in_batches: Files) -> Files:
     return {
         path: without_settings(path, data)
         for path, data in project.items()
-        if not holds_secret(data) and not is_second_copy(path, data)
+        if not holds_secret(data)
+        and not plant_folders.shows_edits(path, data, in_batches)
+        and not is_second_copy(path, data)
     }

@@ -43,10 +43,14 @@ class Selection:
     sources: tuple[str, ...]  # Relative to the root, which itself is "".
     include: tuple[str, ...]
     exclude: tuple[str, ...]
+    plants: tuple[str, ...] = ()  # Files and folders in the root that hold plants.
+
+    def withholds(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{place}/") for place in self.plants)
 
     def wants(self, path: str) -> bool:
         """By name alone, in any language. What the user named is never left out by a default."""
-        if not is_code(path) or matches(path, self.exclude):
+        if not is_code(path) or matches(path, self.exclude) or self.withholds(path):
             return False
         if self.include and not matches(path, self.include):
             return False
@@ -92,6 +96,7 @@ def select(
     root: str | Path | None = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    plants: Sequence[Path] = (),
 ) -> Selection:
     if not sources:
         raise MutationLabError(
@@ -110,7 +115,13 @@ def select(
         if not place.is_relative_to(top):
             raise MutationLabError(f"{source}: lies outside the root, {top}")
     names = {"/".join(place.relative_to(top).parts) for place in places}
-    return Selection(top, tuple(sorted(names)), tuple(include), tuple(exclude))
+    # A folder that also holds the sources cannot be withheld whole. Its plants still are.
+    withheld = [
+        folder.relative_to(top).as_posix()
+        for folder in map(real, plants)
+        if folder.is_relative_to(top) and not any(p.is_relative_to(folder) for p in places)
+    ]
+    return Selection(top, tuple(sorted(names)), tuple(include), tuple(exclude), tuple(withheld))
 
 
 def _default_root(places: list[Path]) -> Path:

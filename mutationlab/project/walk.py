@@ -1,12 +1,13 @@
 """Walk a project's folders, past what is never the project's own."""
 
 import os
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project.ignores import ignored_below, is_in_repository
+from mutationlab.project.plant_folders import holds_plants
 from mutationlab.store.folder import holds_run
 from mutationlab.system.files import has, real
 
@@ -82,9 +83,10 @@ def _ignored_from(root: Path, start: Path) -> set[str]:
     return ignored_below(root) if has(root, ".gitignore") else set()
 
 
-def _is_foreign(children: Container[str]) -> bool:
-    """Whether a folder that holds these is an environment, or a run."""
-    return "pyvenv.cfg" in children or "conda-meta" in children or holds_run(children)
+def _is_foreign(children: Collection[str]) -> bool:
+    """Whether a folder that holds these is an environment, a run, or holds plants."""
+    is_environment = "pyvenv.cfg" in children or "conda-meta" in children
+    return is_environment or holds_run(children) or holds_plants(children)
 
 
 def _is_built(folder: str, children: Container[str]) -> bool:

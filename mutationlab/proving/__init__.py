@@ -1,1 +1,1 @@
-"""Run the project's own tests on a plant, in a scratch copy."""
+"""Run the project's own tests, or a witness, on a plant, in a scratch copy."""

@@ -1,4 +1,4 @@
-"""Run the project's tests in a scratch copy."""
+"""Scratch copies of the project: one that its tests use again, and a fresh one for a witness."""
 
 import contextlib
 import multiprocessing.util
@@ -6,9 +6,10 @@ import os
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from mutationlab.proving.snapshot import Suite
+from mutationlab.proving.snapshot import Snapshot, Suite
 from mutationlab.store.batches import Files
 from mutationlab.system import process
 from mutationlab.system.files import real, remove_tree
@@ -17,28 +18,28 @@ from mutationlab.system.files import real, remove_tree
 class _Copy:
     """One worker's scratch copy, put back as it was before each run."""
 
-    def __init__(self, suite: Suite) -> None:
+    def __init__(self, project: Snapshot, name: str) -> None:
         top = Path(tempfile.mkdtemp()).resolve()
         # Unlike atexit, this also runs when a pool's worker process ends.
         self.remove = multiprocessing.util.Finalize(self, remove_tree, (top,), exitpriority=0)
-        self.folder = top / (Path(suite.root).name or "project")
-        self._suite, self._clock = suite, int(time.time()) - 10**6
+        self.folder = top / name
+        self._project, self._clock = project, int(time.time()) - 10**6
         self._written: dict[str, tuple[int, int]] = {}
 
     def prepare(self, changed: Files) -> None:
         # Bytecode is trusted on size and whole seconds, so every version gets a time of its own.
         self._clock += 2
         intact = self._sweep("") if self.folder.exists() else set()
-        for path in self._suite.folders:
+        for path in self._project.folders:
             (self.folder / path).mkdir(parents=True, exist_ok=True)
-        for path in (self._suite.files.keys() - intact) | changed.keys():
+        for path in (self._project.files.keys() - intact) | changed.keys():
             target = self.folder / path
-            target.write_bytes(changed.get(path, self._suite.files[path]))
-            if path in self._suite.executable:
+            target.write_bytes(changed.get(path, self._project.files[path]))
+            if path in self._project.executable:
                 target.chmod(0o755)
             os.utime(target, (self._clock, self._clock))
             self._written[path] = (-1, -1) if path in changed else _stamp(target.stat())
-        for path, to in self._suite.links.items():
+        for path, to in self._project.links.items():
             with contextlib.suppress(OSError):
                 (self.folder / path).symlink_to(to)
 
@@ -52,7 +53,7 @@ class _Copy:
                     intact.add(path)
                 else:
                     os.unlink(entry.path)
-            elif path in self._suite.folders:
+            elif path in self._project.folders:
                 intact |= self._sweep(f"{path}/")
             elif entry.name != "__pycache__":
                 remove_tree(Path(entry.path))
@@ -61,6 +62,17 @@ class _Copy:
 
 def _stamp(stat: os.stat_result) -> tuple[int, int]:
     return stat.st_size, stat.st_mtime_ns
+
+
+@contextlib.contextmanager
+def fresh(project: Snapshot, changed: Files) -> Iterator[Path]:
+    """A copy for one use, alone in its parent. What strange code has touched is never reused."""
+    copy = _Copy(project, "project")
+    try:
+        copy.prepare(changed)
+        yield copy.folder
+    finally:
+        copy.remove()
 
 
 _idle: dict[str, list[_Copy]] = {}
@@ -72,7 +84,7 @@ def run(suite: Suite, changed: Files, timeout: float | None) -> process.Done:
         for token in _idle.keys() - {suite.token}:  # A long-lived worker's earlier jobs.
             release(token)
         spare = _idle.setdefault(suite.token, [])
-        copy = spare.pop() if spare else _Copy(suite)
+        copy = spare.pop() if spare else _Copy(suite, Path(suite.root).name or "project")
     try:
         copy.prepare(changed)
         env = process.environment(copy.folder) | dict(suite.variables)

@@ -10,16 +10,15 @@ from uuid import uuid4
 
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
-from mutationlab.languages import is_code
 from mutationlab.options import PlantOptions
+from mutationlab.project.discover import Selection
 from mutationlab.proving import scratch_copy
-from mutationlab.proving.snapshot import Suite, snapshot
-from mutationlab.store.batches import Files, hashes
+from mutationlab.proving.snapshot import Suite, snapshot, suite_of
+from mutationlab.store.batches import Files
 from mutationlab.store.folder import FORMAT, check_format
 from mutationlab.store.key import SuiteLabel
 from mutationlab.store.secret import Secret
 from mutationlab.system import jsonlines
-from mutationlab.system.files import canonical, sha256
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.progress import Progress
 from mutationlab.system.redaction import redact
@@ -27,6 +26,7 @@ from mutationlab.system.words import count, tail
 
 BASELINE_SECONDS = 3600
 # It still parses, so only loading it fails, and no `except` can swallow that.
+# In other languages it is no valid code, which does as well.
 _LOADED = 97
 _BROKEN = b"import os\n\nos._exit(%d)\n" % _LOADED
 
@@ -44,7 +44,7 @@ class _Trial:
 class Verification:
     """What `--verify` works from."""
 
-    root: Path
+    selection: Selection
     sources: Sequence[str]
     read: Callable[[str], bytes]  # A source's clean bytes.
     log: Path  # Results are kept here, so that an interrupted run goes on where it was.
@@ -64,7 +64,8 @@ class _TrialResult:
 def labelled(task: Verification, sites: Iterator[Site]) -> Mapping[Site, SuiteLabel]:
     """The first sites that `--keep` allows, each with its label."""
     wanted, keep = task.options.most_plants, task.options.keep
-    tests = snapshot(task.root, task.options.verify or "", task.sources)
+    project = snapshot(task.selection.root, task.sources, task.selection.withholds)
+    tests = suite_of(project, task.options.verify or "")
     kept: dict[Site, SuiteLabel] = {}
     tried: list[SuiteLabel] = []
     with jsonlines.Appender(task.log, private=True) as log:
@@ -116,9 +117,7 @@ class _Tester:
     def __init__(self, task: Verification, tests: Suite, log: jsonlines.Appender) -> None:
         self._task, self._tests, self._log = task, tests, log
         self.jobs = jobs_for(task.options.jobs, task.executor)
-        # Results hold while the code and its tests are the same.
-        code = {path: data for path, data in tests.files.items() if is_code(path)}
-        self._header = {"format": FORMAT, "project": sha256(canonical(hashes(code)))}
+        self._header = {"format": FORMAT, "project": tests.code_digest()}
         self._known = self._logged()
         # Two at once, which also shows a suite that cannot run beside itself.
         slowest = self._untouched(

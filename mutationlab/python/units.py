@@ -2,22 +2,12 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from mutationlab.project import diffs
+from mutationlab.project.blocks import Unit
 from mutationlab.python.parsing import parse
 from mutationlab.python.syntax.tree import FUNCTIONS
-
-
-@dataclass(frozen=True)
-class Unit:
-    """A statement that can be taken out whole, with the blank lines and comments above it."""
-
-    lines: range
-    is_function: bool
-    block: int  # The line of the class that holds it, or 0.
-    block_size: int
 
 
 @lru_cache(maxsize=512)

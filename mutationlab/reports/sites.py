@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mutationlab.edit import Site
+from mutationlab.origins.imported.draft import ImportedPlant
+from mutationlab.origins.imported.gather import Imports
 from mutationlab.origins.packs import DefectClass
 from mutationlab.origins.replay.mine import Mined
 from mutationlab.origins.scan import Scan
@@ -13,11 +15,17 @@ from mutationlab.store.key import stored_edit
 from mutationlab.system.words import count
 
 
-def as_json(found: Scan, mined: Mined | None, why: bool) -> dict[str, object]:
+def as_json(
+    found: Scan, mined: Mined | None, imports: Imports | None, why: bool
+) -> dict[str, object]:
     sites = [_fields(site) for site in found.sites]
+    skipped = list(found.skipped)
+    if imports:
+        sites += [_imported_fields(plant, imports.is_proven) for plant in imports.plants]
+        skipped += imports.skipped
     listed: dict[str, object] = {
         "sites": sites,
-        "skipped": [{"path": path, "reason": reason} for path, reason in found.skipped],
+        "skipped": [{"path": path, "reason": reason} for path, reason in skipped],
     }
     if why:
         listed["refused"] = [
@@ -34,6 +42,31 @@ def as_json(found: Scan, mined: Mined | None, why: bool) -> dict[str, object]:
 
 def _fields(site: Site) -> dict[str, object]:
     return {"class": site.defect, "path": site.path, **stored_edit(site.edit)}
+
+
+def _imported_fields(plant: ImportedPlant, is_proven: bool) -> dict[str, object]:
+    """A story stays out, since an agent that reviews may read this listing."""
+    facts = plant.facts
+    proof = "not run" if facts.witness and not is_proven else facts.proof
+    more = {"name": plant.name, "proof": proof, "scope": facts.scope, "evidence": facts.evidence}
+    return _fields(plant.site) | more | ({"tests": facts.tests} if facts.tests else {})
+
+
+def of_imports(imports: Imports) -> Iterator[str]:
+    for plant in imports.plants:
+        site = plant.site
+        place = f"{site.path}:{site.line}: {site.defect} ({plant.name})"
+        yield plain(f"{place}: {in_one_line(site.edit)}", 300)
+    for name, reason in imports.skipped:
+        yield plain(f"skipped {name}: {reason}")
+    witnessed = sum(plant.facts.witness is not None for plant in imports.plants)
+    state = "proven" if imports.is_proven else "with a witness"
+    yield (
+        f"\n{count(len(imports.plants), 'plant')} from outside, {witnessed:,} of them {state}; "
+        f"{len(imports.skipped):,} skipped."
+    )
+    if witnessed and not imports.is_proven:
+        yield "No witness was run; --prove runs them."
 
 
 def of_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Iterator[str]:

@@ -33,6 +33,20 @@ class SuiteLabel(StrEnum):
     FLAKY = "flaky"  # A failure that did not come again. In a key it counts as survived.
 
 
+class Proof(StrEnum):
+    """What shows that a plant from outside is a bug."""
+
+    WITNESS = "witness"
+    UNPROVEN = "unproven"
+
+
+class Scope(StrEnum):
+    """What a reviewer must read to see it, in its author's word."""
+
+    FILE = "file"
+    PROJECT = "project"
+
+
 @dataclass(frozen=True)
 class Plant:
     batch: str
@@ -44,6 +58,11 @@ class Plant:
     commit: str | None = None
     subject: str | None = None
     introduced: str | None = None  # For a replayed bug, the commit that it is shown in.
+    # Only for a plant of `--from`.
+    proof: str | None = None
+    scope: str | None = None
+    story: str | None = None
+    author: str | None = None
 
     @property
     def line(self) -> int:
@@ -107,8 +126,11 @@ class Key:
 
     @property
     def format(self) -> int:
-        """Format 1 knows only plants of one line of Python, each in a batch of its own."""
-        is_plain = all(plant.edit.is_one_line and not plant.introduced for plant in self.plants)
+        """Format 1 knows only plants of one line of Python, each in a batch of its own.
+
+        It would also hide that a plant is unproven, and take its evidence for Python.
+        """
+        is_plain = all(p.edit.is_one_line and not (p.introduced or p.proof) for p in self.plants)
         return FORMAT if is_plain and self.languages == PYTHON_ONLY else WIDE_FORMAT
 
     def manifest(self, seal: str) -> Manifest:

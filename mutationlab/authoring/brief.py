@@ -1,0 +1,121 @@
+"""What an author is told. Every kind of author gets the same craft, and its own way to answer."""
+
+from mutationlab.edit import MAX_ACCEPTED_LINES
+
+CRAFT = f"""\
+# Write plants: realistic bugs, each with a proof
+
+You are helping a team to measure its code reviewers. A *plant* is a small edit to one source file
+that brings in one real bug. A reviewer is later shown the edited file, with no diff and no hint,
+and scores if it points at an edited line. A *witness* is a script that proves the bug.
+
+Strong reviewers catch nearly every bug that can be seen within one file, so such plants measure
+nothing. Write plants whose file **looks right on its own, and is wrong only given another file**.
+At least four in five must be of that kind.
+
+## How to find one
+
+Start from the other file, and not from the file that you will edit.
+
+1. Find a fact that file B states or relies on, in its code, its comments or its docs.
+2. Find the place in file A that honours this fact, where nothing in A says why.
+3. Change A to what a competent developer would write who had never opened B.
+
+Facts that often cross files:
+
+- a unit, scale or base: seconds or milliseconds, 0 or 1 first, an inclusive or exclusive end;
+- how a callee says "nothing" or "failed": None, an empty value, a status, or which exception;
+- the order of a tuple's fields, or of two arguments of one type that A passes by position;
+- a key, name, prefix or format that one file writes and another reads;
+- who normalises, escapes, copies, sorts, locks, flushes or closes: the caller or the callee;
+- a default in B that A must override, or a value that A must pass on;
+- which of two similar helpers, fields or constants in B is the right one here;
+- an order of calls or items that B depends on, or a case that only B's callers produce.
+
+## The test that each plant must pass
+
+Read the whole edited file as a sharp reviewer would, who has nothing else and who is asked for its
+most suspicious lines. If an edited line would be among them, drop the plant. So drop it when:
+
+- a name, comment, docstring, type or message in the same file disagrees with the new code;
+- sibling code in the same file does the same job the old way, so that yours is the odd one out;
+- it leaves something unused or lopsided: an import, a parameter, a variable, half of a pair;
+- general knowledge is enough: a language pitfall, a standard, a well-known library's behaviour;
+- it is a stock mutation that reviewers look for: a flipped comparison or condition, a stray +1,
+  a missing None check, a swallowed exception, a missing await, lock or close;
+- the new code is stranger or longer than the old. The best plants read as the simpler, more usual
+  way to write it, so that the *clean* line is the one that would raise an eyebrow.
+
+Then read it with the other file open. Now the bug must be plain: it contradicts something that the
+project states, and a maintainer would fix it at once. A matter of taste, a hidden requirement or
+an input that can never occur is no bug.
+
+## Rules for the edit
+
+- Edit one existing source file, and no test. One to three lines are best, and over
+  {MAX_ACCEPTED_LINES} changed lines of code on either side are refused.
+- Prefer replacing code to only deleting it, so that there is a line to point at.
+- Change only what the bug needs, in the file's own style. It must still compile and import.
+- Leave no give-away: no new comment, marker or odd name. Do not delete or bend a comment to hide
+  the bug; choose a place that has none.
+- Spread plants over files, and vary the kind of fact. Never use one fact twice.
+
+## Rules for the witness
+
+- It exits with 0 on the clean code, and with another status on the planted code.
+- It tests behaviour: it runs the project's code, best through the other file, and checks a result
+  that a user would care about. It never reads, hashes or inspects the source's text.
+- It runs in the root of a scratch copy of the project, with no network, no credentials and no
+  home folder. It can write only in that copy and in /tmp. Python finds the copy's packages first.
+- It uses only the language's standard library and what the project already needs.
+- It is quick and gives the same result each time. It is run twice on the clean code, twice on the
+  planted code, and once on the clean file with a blank line added, where it must pass.
+"""
+
+_FOLDERS = """\
+## What to hand in
+
+Write {plants} for the code in {sources}. Give each a folder in {out}, named for the bug.
+Leave the project's own files as you found them.
+
+    {out}/early-expiry/bug.patch
+    {out}/early-expiry/plant.toml
+    {out}/early-expiry/witness.py
+
+bug.patch is a unified diff that brings the bug in, with paths from the project's root and three
+lines of context. To make one, edit the file, save `git diff -- FILE` or `diff -u`, and undo the
+edit. In this example, nothing in session.py says which unit `put` takes:
+
+    --- a/shop/session.py
+    +++ b/shop/session.py
+    @@ -20,3 +20,3 @@
+     def remember(store, user, lifetime):
+    -    store.put(user.token, user.id, lifetime.total_seconds() * 1000)
+    +    store.put(user.token, user.id, lifetime.total_seconds())
+         return user.token
+
+plant.toml has these keys and no others:
+
+    format = 1
+    story = "Store.put takes milliseconds, so a session of an hour now ends in 3.6 seconds."
+    class = "wrong-unit"
+    evidence = ["shop/store.py"]
+    witness = "python {{here}}/witness.py"
+    author = "your model's name, or your own"
+
+- `story` says in a sentence or two what goes wrong, and which fact it contradicts.
+- `class` is the kind of bug, in lower case with hyphens. Reuse a few names.
+- `evidence` lists the one or two other files that show the bug, the most telling first. Leave it
+  out only if the edited file is enough. Do not name a test that would simply fail.
+- `witness` is a shell line, in any language. `{{here}}` stands for a copy of the plant's folder.
+
+Run each witness yourself on the clean and on the edited code. If mutationlab is installed, this
+checks every plant from the project's root, and says why any is left out:
+
+    mutationlab sites {sources} --from {out} --prove
+"""
+
+
+def for_folders(sources: str, out: str, plants: str) -> str:
+    """For an agent or a person, who writes the folders."""
+    return f"{CRAFT}\n{_FOLDERS.format(sources=sources, out=out, plants=plants)}"

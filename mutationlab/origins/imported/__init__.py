@@ -1,0 +1,1 @@
+"""`--from`: plants that a person, a model or another mutation tester wrote."""

@@ -1,0 +1,107 @@
+"""Read a unified diff as people have it: from git, `diff -u`, an email or a model."""
+
+import codecs
+import email
+import re
+from dataclasses import dataclass
+
+from mutationlab.project.limits import Unusable
+from mutationlab.system.files import decode_marked
+
+_HUNK = re.compile(rb"@@(?: -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@|(?!@))")
+_ENCODED_MAIL = re.compile(rb"(?im)^Content-Transfer-Encoding: *(quoted-printable|base64)")
+_OTHER_CHANGE = (b"Binary files ", b"Only in ")
+_SIGNATURE = b"--"  # What follows a patch in an email.
+_TIME = re.compile(rb"\t.*| +\d{4}-\d\d-\d\d \d\d:.*")
+
+
+@dataclass(frozen=True)
+class PatchHunk:
+    start: int | None  # How many lines lie above it, if it says so.
+    rows: tuple[bytes, ...]  # Each opens with a space, - or +, and has no line end.
+
+    def side(self, sign: bytes) -> list[bytes]:
+        """The old lines for -, and the new ones for +."""
+        return [row[1:] for row in self.rows if row[:1] in (b" ", sign)]
+
+
+@dataclass(frozen=True)
+class FilePatch:
+    old_name: str
+    new_name: str
+    hunks: tuple[PatchHunk, ...]
+
+
+def read_patch(data: bytes) -> FilePatch:
+    """Raises Unusable unless it edits exactly one file."""
+    lines = [line.rstrip(b"\r") for line in _unwrapped(data).split(b"\n")]
+    headers = [at for at in range(len(lines)) if _is_header(lines, at)]
+    git_files = sum(line.startswith(b"diff --git ") for line in lines)
+    others = sum(line.startswith(_OTHER_CHANGE) for line in lines)
+    if max(git_files, len(headers) + others) > 1:
+        raise Unusable("it changes several files, and a plant changes one")
+    if not headers:
+        raise Unusable("it changes nothing, or is no unified diff (---, +++ and @@ lines)")
+    first = headers[0]
+    old_name, new_name = _name(lines[first]), _name(lines[first + 1])
+    is_rename = any(line.startswith((b"rename from ", b"copy from ")) for line in lines[:first])
+    if "/dev/null" in (old_name, new_name) or is_rename:
+        raise Unusable("it adds, removes or renames a file, and a plant edits one")
+    starts = [at for at in range(first, len(lines)) if _HUNK.match(lines[at])]
+    ends = [*starts[1:], len(lines)]
+    hunks = (_hunk(lines[start:end]) for start, end in zip(starts, ends, strict=True))
+    return FilePatch(old_name, new_name, tuple(hunks))
+
+
+def _unwrapped(data: bytes) -> bytes:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`.
+        data = decode_marked(data, "replace").encode()
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if _ENCODED_MAIL.search(data):
+        parts = (part.get_payload(decode=True) for part in email.message_from_bytes(data).walk())
+        return b"\n".join(part for part in parts if isinstance(part, bytes))
+    return data
+
+
+def _is_header(lines: list[bytes], at: int) -> bool:
+    return [line[:3] for line in lines[at : at + 2]] == [b"---", b"+++"] and any(
+        map(_HUNK.match, lines[at + 2 : at + 3])
+    )
+
+
+def _name(header: bytes) -> str:
+    name = _TIME.sub(b"", header[4:]).strip()
+    if name.startswith(b'"') and name.endswith(b'"'):  # git writes other bytes in octal.
+        name = re.sub(rb"\\([0-3][0-7]{2})", lambda m: bytes([int(m[1], 8)]), name[1:-1])
+    return re.sub(r"\\+", "/", name.decode(errors="replace"))
+
+
+def _hunk(lines: list[bytes]) -> PatchHunk:
+    """Its counts are often wrong in a patch that was edited, so they only tell where it ends."""
+    header = _HUNK.match(lines[0])
+    assert header is not None
+    old_count, new_count = int(header[2] or 1), int(header[3] or 1)
+    rows: list[bytes] = []
+    old = new = 0
+    body = [line for line in lines[1:] if not line.startswith(b"\\")]  # "No newline at end"
+    for line in body:
+        sign = line[:1] or b" "  # Editors and mailers strip the space from a blank line.
+        is_complete = old >= old_count and new >= new_count
+        if is_complete and (line.rstrip() == _SIGNATURE or sign not in b" +-"):
+            break
+        if sign not in b" +-":
+            if any(later.startswith((b"+", b"-")) for later in body[len(rows) :]):
+                raise Unusable("a line in a hunk opens with no space, + or -; was it wrapped?")
+            break
+        rows.append(sign + line[1:])
+        if sign != b"+":
+            old += 1
+        if sign != b"-":
+            new += 1
+    while rows and rows[-1] == b" ":  # Some tools add one past the end of the file.
+        rows.pop()
+    if header[1] is None:
+        return PatchHunk(None, tuple(rows))
+    # A side with no lines is numbered by the line above it.
+    start = int(header[1]) - 1 if old_count else int(header[1])
+    return PatchHunk(start, tuple(rows))
