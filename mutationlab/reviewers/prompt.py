@@ -45,7 +45,8 @@ def user(batch: Batch) -> str:
             "\n".join(_numbered_diff(batch.diff)),
             "The files after the change:",
         ]
-    for path in batch.sources:  # For a commit's changelog or lock file, the diff is enough.
+    # For a commit's changelog or lock file, the diff is enough. A plant's evidence may be any file.
+    for path in batch.files if batch.diff is None else batch.sources:
         lines = enumerate(sourcetext.lines(batch.files[path]), 1)
         parts.append("\n".join([f"File: {path}", *(_margin(n, line) for n, line in lines)]))
     return "\n\n".join(parts) + "\n"
