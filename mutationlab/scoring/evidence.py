@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mutationlab.errors import MutationLabError
 from mutationlab.reviewers import saved
@@ -41,6 +42,7 @@ class Reviews:
     missing_shards: Sequence[str] = ()
     mixes_versions: bool = False  # Its code changed between its reviews.
     rewrote_files: bool = False
+    identity: Mapping[str, Any] = field(default_factory=dict)  # As its journal describes it.
 
     def of(self, batch: str, repeat: int) -> Review:
         return self.made.get((batch, repeat), _NOT_MADE)
@@ -92,6 +94,7 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
             for each in journals
         ),
         rewrote_files=any(record.edited for record in counted),
+        identity=first.reviewer,
     )
 
 
