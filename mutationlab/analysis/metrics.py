@@ -39,6 +39,8 @@ class ReviewerMetrics(Score):
     by_language: Mapping[str, Slice]
     by_size: Mapping[str, Slice]
     by_tests: Mapping[str, Slice]
+    by_proof: Mapping[str, Slice]
+    by_scope: Mapping[str, Slice]
     real_bugs: Score | None
     verdicts: Sequence[str]
     clean_files: int

@@ -16,7 +16,7 @@ from mutationlab.scoring.noise import Noise, noise_of
 from mutationlab.scoring.outcomes import Outcome, outcomes
 from mutationlab.scoring.rule import Rule, Verdict
 from mutationlab.scoring.sealed import SealedRun
-from mutationlab.store.key import Plant, SuiteLabel
+from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel
 
 Label = TypeVar("Label")
 
@@ -104,6 +104,8 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         by_language=split(lambda p: language_name(p.path), run.key.languages, planted or real),
         by_size=split(lambda p: SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], SIZES),
         by_tests=split(lambda plant: plant.tests, SuiteLabel),
+        by_proof=split(lambda plant: plant.proof, Proof),
+        by_scope=split(lambda plant: plant.scope, PlantScope),
         real_bugs=_score(run, real) if real else None,
         verdicts=[" ".join(row.verdict for row in each) for each in _by_plant(rows).values()],
         clean_files=len(noise.clean_files),

@@ -30,6 +30,10 @@ def invent(
         return None
     changes = []
     for path, data in sorted(files.items(), key=lambda file: (file[0] != site.path, file[0])):
+        if language_of(path) is not language_of(site.path):
+            # It is a plant's evidence, and a model sees no more of such a file than the diff.
+            changes += all_new({path: data})
+            continue
         given = homes if path == site.path else []
         others = [unit for unit in _units(path, data) if unit.is_function and unit not in given]
         # By the function and not by the site, so that plants in one function share a twin.
@@ -47,7 +51,7 @@ def all_new(files: Files) -> list[FileChange]:
 
 
 def _units(path: str, data: bytes) -> list[Unit]:
-    """A plant's evidence may be any file, such as a manual or another Python's code."""
+    """A plant's evidence may be Python that does not parse."""
     language = language_of(path)
     if language is not PYTHON:
         return indented_units(language, data) if language else []

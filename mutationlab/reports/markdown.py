@@ -52,6 +52,8 @@ def _described(plant: Plant) -> list[str]:
         edit += f". {sentences.accepted_lines(plant.edit)}"
     origin = tables.origin(plant)
     defect = markdown(f"{plant.defect} ({origin})" if origin else plant.defect)
+    if plant.story:
+        defect += f": {markdown(plant.story)}"
     return [markdown_code(tables.place(plant)), defect, edit]
 
 

@@ -8,6 +8,7 @@ from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.edit import Edit
 from mutationlab.languages import PYTHON
+from mutationlab.reports import imported
 from mutationlab.scoring.outcomes import Outcome, Shortfall
 from mutationlab.scoring.rule import Reason, Spray, Verdict
 from mutationlab.system.words import count
@@ -118,7 +119,8 @@ def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
 
 def notes(result: ScoredRun) -> list[str]:
     """What a reader must know before trusting the ranking."""
-    return [*(note for card in result.cards for note in _cautions(card)), *_limits(result)]
+    cautions = (note for card in result.cards for note in _cautions(card))
+    return [*cautions, *imported.cautions(result), *_limits(result)]
 
 
 def _cautions(card: Scorecard) -> Iterator[str]:

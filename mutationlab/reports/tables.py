@@ -7,7 +7,7 @@ from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.languages import PYTHON
-from mutationlab.reports import sentences
+from mutationlab.reports import imported, sentences
 from mutationlab.scoring.noise import FlaggedLines
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
@@ -95,7 +95,7 @@ def ranking(result: ScoredRun) -> Table:
 
 
 def splits(result: ScoredRun) -> list[Table]:
-    """The net catch rate by class, language and batch size, and by what the project's tests say."""
+    """The net catch rate by class, language, batch size, the project's tests, proof and scope."""
     cards = result.cards
 
     def split(
@@ -127,6 +127,8 @@ def splits(result: ScoredRun) -> list[Table]:
         split("By class", "class", lambda metrics: metrics.by_class),
         split("By batch size", lines, lambda metrics: metrics.by_size),
         split("By the project's tests", "tests", lambda metrics: metrics.by_tests, tests),
+        split("By proof", "proof", lambda metrics: metrics.by_proof, imported.BY_PROOF),
+        split("By scope", "scope", lambda metrics: metrics.by_scope, imported.BY_SCOPE),
     ]
     if result.run.key.languages != (PYTHON.name,):
         found.insert(1, split("By language", "language", lambda metrics: metrics.by_language))
@@ -200,7 +202,10 @@ def origin(plant: Plant) -> str:
         return f"{brought_in}, and fixed in {plant.commit[:10]}: {plant.subject}"
     if plant.commit:
         return f"{'fixed' if plant.real else 'added'} in {plant.commit[:10]}: {plant.subject}"
-    return f"tests: {plant.tests}" if plant.tests else ""
+    facts = imported.facts(plant) if plant.proof else []
+    if plant.tests:
+        facts.append(f"tests: {plant.tests}")
+    return "; ".join(facts)
 
 
 def finding(mark: Mark, result: ScoredRun) -> str:

@@ -40,7 +40,7 @@ class Proof(StrEnum):
     UNPROVEN = "unproven"
 
 
-class Scope(StrEnum):
+class PlantScope(StrEnum):
     """What a reviewer must read to see it, in its author's word."""
 
     FILE = "file"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mutationlab.edit import Site
 from mutationlab.proving.witness import Witness
-from mutationlab.store.key import Proof, Scope, Story, SuiteLabel
+from mutationlab.store.key import PlantScope, Proof, Story, SuiteLabel
 
 DEFAULT_CLASS = "imported"
 STORY = Story(
@@ -33,8 +33,8 @@ class PlantFacts:
         return Proof.WITNESS if self.witness else Proof.UNPROVEN
 
     @property
-    def scope(self) -> Scope:
-        return Scope.PROJECT if self.evidence else Scope.FILE
+    def scope(self) -> PlantScope:
+        return PlantScope.PROJECT if self.evidence else PlantScope.FILE
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,13 @@ from mutationlab.project import walk
 from mutationlab.project.limits import Unusable, read_limited
 from mutationlab.project.plant_folders import FACTS_FILE, PATCH_FILE, is_patch
 from mutationlab.proving.witness import Witness
+from mutationlab.store.batches import Files
 from mutationlab.store.folder import FORMAT, check_format, is_run
 from mutationlab.store.key import REAL_BUG
 from mutationlab.system.files import check_kinds, list_tree, read_toml, read_tree, real
 
 MAX_FOLDER_BYTES = 20_000_000
+STRYKER_REPORT = "mutation.json"  # Its usual name.
 MAX_STORY = 2000
 _CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _KINDS = {
@@ -32,7 +34,7 @@ _KINDS = {
 
 
 def plants_below(folder: Path) -> Iterator[Path]:
-    """Each plant's folder and each bare patch, at any depth, in name order."""
+    """Each plant's folder, bare patch and Stryker report, at any depth, in name order."""
     names = sorted(os.listdir(folder))
     if FACTS_FILE in names or PATCH_FILE in names:
         yield folder
@@ -45,7 +47,7 @@ def plants_below(folder: Path) -> Iterator[Path]:
             continue
         if child.is_dir() and not child.is_symlink() and not is_run(child):
             yield from plants_below(child)
-        elif is_patch(name):
+        elif is_patch(name) or name == STRYKER_REPORT:
             yield child
 
 
@@ -96,11 +98,16 @@ def _facts(folder: Path) -> PlantFacts:
     )
 
 
-def _witness(command: str, folder: Path) -> Witness:
+def files_of(folder: Path) -> Files:
     names = list_tree(folder)
     if any(not real(folder / name).is_relative_to(real(folder)) for name in names):
         raise Unusable("a link in it leaves its folder")
     if sum((folder / name).stat().st_size for name in names) > MAX_FOLDER_BYTES:
         raise Unusable("its files are over the limit of 20 MB")
-    executable = frozenset(name for name in names if os.access(folder / name, os.X_OK))
-    return Witness(command, read_tree(folder), executable)
+    return read_tree(folder)
+
+
+def _witness(command: str, folder: Path) -> Witness:
+    files = files_of(folder)
+    executable = frozenset(name for name in files if os.access(folder / name, os.X_OK))
+    return Witness(command, files, executable)

@@ -111,10 +111,12 @@ def _plant(result: ScoredRun, index: int, room: int) -> Markup:
         for card in cards
         for outcome in card.by_plant[index]
     )
-    origin = tag("p", tables.origin(plant), class_="dim") if tables.origin(plant) else ""
+    origin = tag("p", plain(tables.origin(plant)), class_="dim") if tables.origin(plant) else ""
     real = "" if plant.real and result.metrics.planted else None
     data = {"data_class": plant.defect, "data_file": plant.path, "data_aside": real}
-    return tag("details", summary, origin, diff(result, plant), *answers, class_="plant", **data)
+    story = tag("p", plain(plant.story)) if plant.story else ""
+    shown = (summary, story, origin, diff(result, plant), *answers)
+    return tag("details", *shown, class_="plant", **data)
 
 
 def _fitted(text: str, room: int) -> Markup:
