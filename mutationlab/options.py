@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import values
-from mutationlab.system.declare import Form, OnResume, Options, option, switch
+from mutationlab.system.declare import Form, OnResume, Options, option, same_as, switch
 
 FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 
@@ -21,7 +21,7 @@ FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 class SpeedOptions(Options):
     heading = "speed"
     jobs: int | None = option(
-        None, "N", "how many reviews, test runs or scans at once", values.positive
+        None, "N", "how many calls, test runs, proofs or scans at once", values.positive
     )
 
 
@@ -249,6 +249,35 @@ class ReviewOptions(Options):
     shard: tuple[int, int] | None = option(
         None, "I/N", "review only this part of the run", values.shard
     )
+
+
+@dataclass(frozen=True)
+class AuthorOptions(WitnessOptions):
+    heading = "writing plants"
+    # Under another name, since `plants` in the configuration file is the size of a run.
+    wanted: int = option(
+        20,
+        "N",
+        "how many plants the folder is to hold (default 20)",
+        values.positive,
+        flag="plants",
+    )
+    code_tokens: int = option(
+        16_000, "N", "tokens of code that a model is shown at once (default 16000)", values.positive
+    )
+    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", values.seconds)
+    include: Sequence[str] = same_as(SourceOptions, "include")
+    exclude: Sequence[str] = same_as(SourceOptions, "exclude")
+    root: Path | None = same_as(SourceOptions, "root")
+    max_file_lines: int | None = same_as(SourceOptions, "max_file_lines")
+    base_url: str | None = same_as(ReviewerOptions, "base_url")
+    max_tokens: int | None = same_as(ReviewerOptions, "max_tokens")
+    temperature: float | None = same_as(ReviewerOptions, "temperature")
+    body: Sequence[Mapping[str, Any]] = same_as(ReviewerOptions, "body")
+    price_in: float | None = same_as(ReviewerOptions, "price_in")
+    price_out: float | None = same_as(ReviewerOptions, "price_out")
+    max_calls: int | None = same_as(ReviewOptions, "max_calls")
+    max_cost: float | None = same_as(ReviewOptions, "max_cost")
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,10 @@ class Snapshot:
     executable: frozenset[str]
     links: Mapping[str, str]
 
+    def python_path(self, copy: Path) -> str:
+        """So that a copy's packages win over installed ones."""
+        return os.pathsep.join(str(copy / name) for name in self.import_roots)
+
     def code_digest(self) -> str:
         """Results hold while the code and its tests are the same."""
         code = {path: data for path, data in self.files.items() if is_code(path)}

@@ -137,8 +137,7 @@ def _run(claim: Claim, witness: Witness, jail: Jail, changed: Files) -> process.
         write_tree(here, witness.files)
         for name in witness.executable:
             (here / name).chmod(0o755)
-        roots = os.pathsep.join(str(copy / name) for name in project.import_roots)
-        jail = replace(jail, variables={"PYTHONPATH": roots, "PYTHONUTF8": "1"})
+        jail = replace(jail, variables={"PYTHONPATH": project.python_path(copy), "PYTHONUTF8": "1"})
         line = witness.command.replace("{here}", _quoted(str(here)))
         if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=jail.path):
             line = f"{_quoted(sys.executable)} {line.split(maxsplit=1)[1]}"

@@ -55,6 +55,12 @@ def option(default: Any, *more: Any, **named: Any) -> Any:
     return field(default=default, metadata={Option: Option(default, *more, **named)})
 
 
+def same_as(group: "type[Options]", name: str) -> Any:
+    """A field for an option that another group declares."""
+    declared = next(each for each in fields(group) if each.name == name)
+    return field(default=declared.default, metadata=declared.metadata)
+
+
 def switch(help: str, **named: Any) -> Any:
     return option(False, "", help, form=Form.SWITCH, **named)
 
