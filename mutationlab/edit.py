@@ -97,7 +97,9 @@ class Site:
     def signature(self) -> tuple[object, ...]:
         """What tells it from every other site of the same version of its file."""
         place = (self.path, self.line, self.edit.after)
-        return place if self.edit.is_one_line else (*place, self.edit.removed, self.edit.added)
+        if self.edit.is_one_line:
+            return place
+        return (*place, tuple(self.edit.removed), tuple(self.edit.added))
 
     def plant(self, clean: bytes) -> bytes:
         return clean[: self.splice.start] + self.splice.data + clean[self.splice.end :]

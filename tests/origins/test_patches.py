@@ -32,6 +32,7 @@ FORMS = {
     "drifted": patch(*LOWER, text="\n" * 40 + ORDERS),
     "stripped": GOOD.replace("\n \n", "\n\n").rstrip("\n"),
     "miscounted": GOOD.replace("-7,7 +7,7", "-7,2 +7,3"),
+    "padded": GOOD.replace("\n", " \n"),
     "no context": patch(*LOWER, context=0),
     "cargo-mutants": patch(
         "upper())", "lower()) /* ~ changed by cargo-mutants ~ */", names=(PATH, "replace upper")
@@ -46,6 +47,17 @@ def test_every_form_gives_the_same_plant(tmp_path):
     assert skipped == {f"{form}.patch": "it makes the same edit as plants/plain" for form in FORMS}
     assert found["plain"]["line"] == 10
     assert found["plain"]["after"] == "    discount = percent_off(coupon.strip().lower())"
+
+
+def test_a_patch_may_delete_lines_and_have_several_hunks(tmp_path):
+    edited = ORDERS.replace("    ledger.transfer(customer, SHOP, due)\n", "")
+    edited = edited.replace('"shop"\n', '"shop"\nTAX = 1\n')
+    drifted = patch("\n" * 9 + ORDERS, "\n" * 9 + edited, "\n" * 9 + ORDERS, context=1)
+    plant_folder(checkout(tmp_path), "wide", drifted)
+    plant(tmp_path, "--mode", "pr")
+    [entry] = key_of(tmp_path)["plants"]
+    assert planted_file(tmp_path, entry) == edited.encode()
+    assert entry["lines"] == [7, 16, 17]
 
 
 def test_a_file_keeps_its_own_line_ends_and_mark(tmp_path):

@@ -61,7 +61,8 @@ def applied(patch: FilePatch, clean: bytes) -> bytes:
         for row in hunk.rows:
             if row.startswith(b"+"):
                 text = row[1:].removeprefix(codecs.BOM_UTF8).replace(_CARGO_MARK, b"")
-                result.append(text + ending)
+                # A linter that flags a stray space would be credited with the bug.
+                result.append(text.rstrip() + ending)
             else:
                 if row.startswith(b" "):
                     result.append(lines[at])

@@ -34,7 +34,7 @@ class FilePatch:
 
 def read_patch(data: bytes) -> FilePatch:
     """Raises Unusable unless it edits exactly one file."""
-    lines = [line.rstrip(b"\r") for line in _unwrapped(data).split(b"\n")]
+    lines = re.split(rb"\r*\n|\r", _unwrapped(data))
     headers = [at for at in range(len(lines)) if _is_header(lines, at)]
     git_files = sum(line.startswith(b"diff --git ") for line in lines)
     others = sum(line.startswith(_OTHER_CHANGE) for line in lines)
