@@ -1,6 +1,7 @@
 """All that `author` works from, checked before anything is called or written."""
 
 import itertools
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from mutationlab.origins.imported.sources import ProjectFiles
 from mutationlab.project import discover
 from mutationlab.project.limits import Unusable
 from mutationlab.project.neighbours import Neighbours
+from mutationlab.project.plant_folders import AUTHOR_JOURNAL
 from mutationlab.proving.proofs import project_for_witnesses
 from mutationlab.proving.snapshot import Snapshot
 from mutationlab.reviewers.identity import body_of
@@ -68,7 +70,8 @@ def commission(
         raise MutationLabError("give both --price-in and --price-out, or neither")
     selection = discover.select(sources, options.root, options.include, options.exclude)
     files = ProjectFiles(selection, discover.find(selection, progress), options.max_file_lines)
-    _check_out(out, files)
+    has_plants = out.is_dir() and any(folders.plants_below(out))
+    _check_out(out, files, has_plants)
     project = project_for_witnesses(selection, files.paths)
     author, texts = _author(spec, options, files, project), _texts(files)
     targets = [path for path, text in texts.items() if _has_code(path, text)]
@@ -79,7 +82,6 @@ def commission(
         targets = fitting
     if not targets:
         raise MutationLabError(f"no file to plant in, among {count(len(files.paths), 'source')}")
-    has_plants = out.is_dir() and any(folders.plants_below(out))
     imports = gather([out] if has_plants else [], files)
     for name, reason in imports.skipped:
         progress.note(f"{name} does not count: {reason}")
@@ -87,13 +89,16 @@ def commission(
     return Commission(author, out, options, files, project, targets, Neighbours(texts), held)
 
 
-def _check_out(out: Path, files: ProjectFiles) -> None:
+def _check_out(out: Path, files: ProjectFiles, has_plants: bool) -> None:
     """A folder of plants is hidden from reviewers, so it must hold nothing else."""
     if out.exists() and not out.is_dir():
         raise MutationLabError(f"{out}: is a file; --out must be a folder")
     place = real(out)
     if is_run(out) or any((files.root / path).is_relative_to(place) for path in files.paths):
         raise MutationLabError(f"{out}: holds sources or a run; give plants a folder of their own")
+    is_in_use = out.exists() and any(not name.startswith(".") for name in os.listdir(out))
+    if is_in_use and not has_plants and not (out / AUTHOR_JOURNAL).exists():
+        raise MutationLabError(f"{out}: holds other files; give plants a folder of their own")
 
 
 def _author(spec: str, options: AuthorOptions, files: ProjectFiles, project: Snapshot) -> Author:

@@ -1,7 +1,7 @@
 """What `author` has paid for and decided, kept beside the plants so that it can resume."""
 
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mutationlab.authoring.attempts import Attempt, Handover, Rejection
@@ -36,6 +36,9 @@ class AuthorJournal:
             name: {path: text.encode(errors="surrogateescape") for path, text in files.items()}
             for name, files in line["folders"].items()
         }
+        for path in (PureWindowsPath(path) for files in folders.values() for path in files):
+            if path.anchor or ".." in path.parts:  # The journal may come from another's commit.
+                raise ValueError(path)
         usage = Usage(**line["usage"])
         self.handovers[line["attempt"]] = Handover(folders, line["text"], line["problem"], usage)
 

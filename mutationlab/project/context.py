@@ -20,7 +20,8 @@ MAX_TOTAL_BYTES = 500_000_000
 # git's own files would also act on the run folder, once that is committed.
 _WITHHELD = re.compile(
     r"\.env.*|.*\.env~?|\.flaskenv|.*\.py[co]|.*\.(swp|swo|orig|rej)|\.DS_Store"
-    r"|\.git(|attributes|ignore|modules)|mutationlab\.toml|.*\.(verify|proofs|author)\.jsonl",
+    r"|\.git(|attributes|ignore|modules)|mutationlab\.toml|plant\.toml|bug\.patch"
+    r"|.*\.(verify|proofs|author)\.jsonl",
     re.IGNORECASE,
 )
 # From a [tool.mutationlab...] header up to the next table of another tool.

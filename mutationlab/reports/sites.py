@@ -61,10 +61,7 @@ def of_imports(imports: Imports) -> Iterator[str]:
         yield plain(f"skipped {name}: {reason}")
     witnessed = sum(plant.facts.witness is not None for plant in imports.plants)
     state = "proven" if imports.is_proven else "with a witness"
-    yield (
-        f"\n{count(len(imports.plants), 'plant')} from outside, {witnessed:,} of them {state}; "
-        f"{len(imports.skipped):,} skipped."
-    )
+    yield f"\n{count(len(imports.plants), 'plant')} from outside, {witnessed:,} of them {state}."
     if witnessed and not imports.is_proven:
         yield "No witness was run; --prove runs them."
 

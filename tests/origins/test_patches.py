@@ -89,6 +89,7 @@ def test_what_is_no_plant_is_skipped_by_name(tmp_path):
         "accepted lines": patch("    return due\n", wide + "    return due\n"),
         "marker": patch('"shop"', '"XXshopXX"'),
         "same edit as": GOOD,
+        "cut short": GOOD[: GOOD.index("+    discount")],
         "wrapped": GOOD.replace("-    discount = ", "-    discount =\n"),
     }
     files = {f"plants/{reason}.patch": text for reason, text in bad.items()}

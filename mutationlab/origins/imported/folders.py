@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -77,6 +78,8 @@ def _facts(folder: Path) -> PlantFacts:
         check_kinds(path, table, _KINDS)
     except MutationLabError as error:
         raise Unusable(str(error)) from None
+    if not table:
+        raise Unusable(f"{path}: is empty")
     defect = table.get("class", DEFAULT_CLASS).strip().lower()
     if not _CLASS_NAME.fullmatch(defect) or len(defect) > 60 or defect == REAL_BUG:
         raise Unusable(f"{path}: class must be a short name such as lost-lock, and not {REAL_BUG}")
@@ -91,7 +94,7 @@ def _facts(folder: Path) -> PlantFacts:
     paths = (posixpath.normpath(name.strip().replace("\\", "/")) for name in evidence)
     return PlantFacts(
         defect,
-        story or None,
+        unicodedata.normalize("NFC", story) or None,
         tuple(dict.fromkeys(paths)),
         _witness(command, folder) if command else None,
         table.get("author", "").strip()[:200] or None,
