@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import values
-from mutationlab.system.declare import Form, OnResume, Options, option, switch
+from mutationlab.system.declare import Form, OnResume, Options, option, same_as, switch
 
 FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 
@@ -21,7 +21,7 @@ FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 class SpeedOptions(Options):
     heading = "speed"
     jobs: int | None = option(
-        None, "N", "how many reviews, test runs or scans at once", values.positive
+        None, "N", "how many calls, test runs, proofs or scans at once", values.positive
     )
 
 
@@ -29,6 +29,18 @@ class SpeedOptions(Options):
 class KeyOptions(Options):
     heading = "the key"
     key: Path | None = option(None, "PATH", "the key, when it is kept outside the run", values.path)
+
+
+@dataclass(frozen=True)
+class WitnessOptions(SpeedOptions):
+    heading = "witnesses"
+    trust_witnesses: bool = switch("where there is no sandbox, run witnesses without one")
+    witness_timeout: float = option(
+        60.0, "SECONDS", "for one run of a witness (default 60)", values.seconds
+    )
+    witness_allow: Sequence[Path] = option(
+        (), "PATH", "also show this to witnesses, read-only; repeats", values.path, Form.MANY
+    )
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,15 @@ class SourceOptions(SpeedOptions):
     replay: str | None = option(
         None, "RANGE", "real bugs, in the commits that brought them in", on_resume=FIXED
     )
+    # To resume, the plants must be the same, and not the place where they are kept.
+    from_: Sequence[Path] = option(
+        (),
+        "PATH",
+        "plants from a folder, a patch or a Stryker report; repeats",
+        values.path,
+        Form.MANY,
+        flag="from",
+    )
     root: Path | None = option(None, "DIR", "the folder that paths are relative to", values.path)
     max_file_lines: int | None = option(
         None, "N", "skip longer files", values.positive, on_resume=FIXED
@@ -66,16 +87,16 @@ class SourceOptions(SpeedOptions):
     @property
     def has_own_cases(self) -> bool:
         """If so, packs are planted only when asked for, and every case is planted by default."""
-        return self.replay is not None
+        return self.replay is not None or bool(self.from_)
 
 
 @dataclass(frozen=True)
-class PlantOptions(KeyOptions, SourceOptions):
+class PlantOptions(KeyOptions, WitnessOptions, SourceOptions):
     heading = "planting"
     plants: int | Literal["all", "auto"] = option(
         "auto",
         "N",
-        "how many defects to plant, or all (default 100, and all with --replay)",
+        "how many defects to plant, or all (default 100, and all with --replay or --from)",
         values.count_or_all,
         on_resume=FIXED,
     )
@@ -126,19 +147,19 @@ class PlantOptions(KeyOptions, SourceOptions):
             object.__setattr__(self, "plants", "all" if self.has_own_cases else 100)
         if self.replay is not None:
             object.__setattr__(self, "mode", "pr")
-        if self.verify and not self.pack:
+        if self.verify and not (self.pack or self.from_):
             raise MutationLabError("--verify tests today's code, so it has no use for --replay")
         if self.verify is not None and not self.verify.strip():
             raise MutationLabError("--verify needs a command")
         if self.verify and self.plants == 0:
             raise MutationLabError("--verify labels planted defects, and --plants is 0")
-        if self.keep and not self.verify:
+        if self.keep and not self.verify and (self.pack or not self.from_):
             raise MutationLabError("--keep needs --verify COMMAND")
         if self.commits is not None and self.mode != "pr":
             raise MutationLabError("--commits needs --mode pr")
         if self.verify and self.commits:
             raise MutationLabError("--verify tests today's code, so it cannot go with --commits")
-        if self.plants == 0 and not (self.fixes or self.replay):
+        if self.plants == 0 and not (self.fixes or self.has_own_cases):
             raise MutationLabError("--plants is 1 or more, or 0 beside --fixes")
 
     @property
@@ -241,6 +262,35 @@ class ReviewOptions(Options):
     shard: tuple[int, int] | None = option(
         None, "I/N", "review only this part of the run", values.shard
     )
+
+
+@dataclass(frozen=True)
+class AuthorOptions(WitnessOptions):
+    heading = "writing plants"
+    # Under another name, since `plants` in the configuration file is the size of a run.
+    wanted: int = option(
+        20,
+        "N",
+        "how many plants the folder is to hold (default 20)",
+        values.positive,
+        flag="plants",
+    )
+    code_tokens: int = option(
+        16_000, "N", "tokens of code that a model is shown at once (default 16000)", values.positive
+    )
+    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", values.seconds)
+    include: Sequence[str] = same_as(SourceOptions, "include")
+    exclude: Sequence[str] = same_as(SourceOptions, "exclude")
+    root: Path | None = same_as(SourceOptions, "root")
+    max_file_lines: int | None = same_as(SourceOptions, "max_file_lines")
+    base_url: str | None = same_as(ReviewerOptions, "base_url")
+    max_tokens: int | None = same_as(ReviewerOptions, "max_tokens")
+    temperature: float | None = same_as(ReviewerOptions, "temperature")
+    body: Sequence[Mapping[str, Any]] = same_as(ReviewerOptions, "body")
+    price_in: float | None = same_as(ReviewerOptions, "price_in")
+    price_out: float | None = same_as(ReviewerOptions, "price_out")
+    max_calls: int | None = same_as(ReviewOptions, "max_calls")
+    max_cost: float | None = same_as(ReviewOptions, "max_cost")
 
 
 @dataclass(frozen=True)
