@@ -2,7 +2,8 @@
 
     python tests/benchmarks/bench.py DJANGO/django CLICK/src/click [--peers PYTHON] [--only a,b]
 
-PYTHON is an interpreter that has mutmut and cosmic-ray. It needs Linux or macOS.
+PYTHON is an interpreter that has mutmut and cosmic-ray. `--history REPO` adds the mining of a
+repository. It needs Linux or macOS.
 """
 
 import argparse
@@ -22,7 +23,7 @@ sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 
 from support.browser import browser
 from support.cli import argv, environment, load
-from support.projects import batch_count, planted
+from support.projects import batch_count, git, planted
 from support.server import serving
 
 PARSE = """\
@@ -160,12 +161,31 @@ def reports(args, scratch):
             yield f"the page opens in {opened - started:.2f} s, and filters in {filtered:.2f} s"
 
 
+def replay(args, scratch):
+    if not args.history:
+        return
+    commits = git(args.history, "rev-list", "--first-parent", "HEAD").split()
+    for share in (4, 2, 1):  # The oldest quarter, the oldest half, and all.
+        newest = commits[-(len(commits) // share)]
+        floor, ours = measure(
+            ["git", "log", "-p", newest],
+            argv("sites", ".", "--replay", newest),
+            times=3,
+            cwd=args.history,
+        )
+        yield (
+            f"{git(args.history, 'rev-list', '--count', newest)} commits: {ours.wall:.1f} s, "
+            f"{ours.wall / floor.wall:.1f} times git log -p, {ours.mb:.0f} MB"
+        )
+
+
 def main():
-    parts = {part.__name__: part for part in (startup, sites, peers, harness, reports)}
+    parts = {part.__name__: part for part in (startup, sites, peers, harness, reports, replay)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("large", type=lambda text: Path(text).absolute())
     parser.add_argument("small", type=lambda text: Path(text).absolute())
     parser.add_argument("--peers", type=lambda text: Path(text).absolute())
+    parser.add_argument("--history", type=lambda text: Path(text).absolute())
     parser.add_argument("--only", default=",".join(parts))
     args = parser.parse_args()
     print(f"Python {sys.version.split()[0]}, {sys.platform}, {os.cpu_count()} cores")
