@@ -92,3 +92,11 @@ def test_the_public_names_all_load():
     }
     assert set(mutationlab.__all__) == promised
     assert all(callable(getattr(mutationlab, name)) for name in promised)
+
+
+def test_the_architecture_page_names_every_file():
+    page = (REPO / "docs" / "architecture.md").read_text("utf-8").splitlines()
+    for path in (path for path in FILES if not path.name.startswith("__")):
+        folder = path.parent.relative_to(REPO / "mutationlab").as_posix()
+        rows = [row for row in page if folder == "." or row.startswith(f"| `{folder}/`")]
+        assert any(f"`{path.stem}`" in row for row in rows), path
