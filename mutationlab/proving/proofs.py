@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.edit import Site
@@ -20,17 +20,12 @@ from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.progress import Progress
 from mutationlab.system.words import count, tail
 
-_PACKAGES = "node_modules"
-
 
 def project_for_witnesses(selection: Selection, sources: Collection[str]) -> Snapshot:
-    """Less the files that may hold credentials. Node's packages are linked, and not copied."""
-    project = snapshot(
+    """Less the files that may hold credentials."""
+    return snapshot(
         selection.root, sources, lambda path: selection.withholds(path) or context.is_private(path)
     )
-    if (packages := selection.root / _PACKAGES).is_dir():
-        return replace(project, links={**project.links, _PACKAGES: str(packages)})
-    return project
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
-from mutationlab.languages import PACKAGE_FILE, is_code
+from mutationlab.languages import PACKAGE_FILE, PYTHON, is_code
 from mutationlab.project import walk
 from mutationlab.python.import_roots import editable_roots, likely_roots
 from mutationlab.store.batches import Files, hashes
@@ -18,6 +18,7 @@ from mutationlab.system import process
 from mutationlab.system.files import canonical, has, real, sha256
 
 MAX_TOTAL_BYTES = 1_000_000_000
+NODE_PACKAGES = "node_modules"
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
         )
     files = {p: data for p in sorted(paths) if not holds_secret(data := (root / p).read_bytes())}
     links = {e.path: _target(root, root / e.path) for e in entries if (root / e.path).is_symlink()}
+    if (root / NODE_PACKAGES).is_dir() and not all(map(PYTHON.has, sources)):
+        links[NODE_PACKAGES] = str(root / NODE_PACKAGES)  # They are too many to copy.
     folders = {str(above) for path in (*files, *links) for above in PurePosixPath(path).parents}
     folders |= {
         path for path in entered if os.access(root / path, os.R_OK) and not os.listdir(root / path)

@@ -14,7 +14,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
 from mutationlab.options import WitnessOptions
 from mutationlab.proving import scratch_copy
-from mutationlab.proving.snapshot import Snapshot
+from mutationlab.proving.snapshot import NODE_PACKAGES, Snapshot
 from mutationlab.store.batches import Files
 from mutationlab.system import process
 from mutationlab.system.files import real, write_tree
@@ -63,7 +63,7 @@ def open_witness_jail(options: WitnessOptions, root: Path) -> Jail:
     for path in options.witness_allow:
         if not path.exists():
             raise MutationLabError(f"--witness-allow {path}: no such file or folder")
-    shown = (*map(real, options.witness_allow), *filter(Path.is_dir, [root / "node_modules"]))
+    shown = (*map(real, options.witness_allow), *filter(Path.is_dir, [root / NODE_PACKAGES]))
     bare = Jail("none", MEMORY_MB, view=Sandbox(shown), limits_reserved_memory=False)
     try:
         process.find_program("bwrap", "the sandbox")

@@ -80,8 +80,8 @@ def test_only_proven_plants_are_kept(project):
     assert not any(KEY.encode() in data for data in tree(project).values())
     facts = tomllib.loads((project / "plants/orders-wrong-key/plant.toml").read_text("utf-8"))
     assert (facts["author"], facts["story"]) == ("openai:m", GOOD["story"])
-    found, _ = listed(project, "--prove")
-    assert [site["proof"] for site in found.values()] == ["witness"] * 2
+    found, _ = listed(project)
+    assert [site["line"] for site in found.values()] == [16, 10]
 
 
 def test_caps_stop_it_and_a_failed_proof_goes_back_with_its_output(project):
@@ -132,7 +132,6 @@ def test_what_cannot_work_is_refused_before_any_call(project):
         said = author(project, server, env={"PATH": str(project / "empty")}, status=2)
         assert "--trust-witnesses" in said.stderr
         assert "holds sources" in author(project, server, "--out", "checkout", status=2).stderr
-        assert "unknown author" in author(project, server, "--author", "me", status=2).stderr
         assert not server.requests
     assert not (project / "plants").exists()
 

@@ -2,7 +2,8 @@
 
 import quopri
 
-from support.cli import cli, write
+import pytest
+from support.cli import write
 from support.outside import (
     LOWER,
     ORDERS,
@@ -15,6 +16,8 @@ from support.outside import (
     plant_folder,
     planted_file,
 )
+
+import mutationlab
 
 GOOD = patch(*LOWER)
 MAIL = "From: A <a@example.com>\nSubject: [PATCH] Tidy\n{}\n- one\n---\n x | 2 +-\n\n{}-- \n2.43\n"
@@ -127,6 +130,7 @@ def test_a_wrong_plant_toml_is_named(tmp_path):
 
 
 def test_a_place_with_no_plants_is_an_error(tmp_path):
-    checkout(tmp_path)
+    source = checkout(tmp_path) / "checkout"
     for place, reason in (("gone", "no such file"), ("checkout", "holds no plant.toml")):
-        assert reason in cli("sites", ".", "--from", place, cwd=tmp_path, status=2).stderr
+        with pytest.raises(mutationlab.MutationLabError, match=reason):
+            mutationlab.plant(source, tmp_path / "run", from_=tmp_path / place)

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
 from support.cli import cli, write
 from support.outside import key_of, listed, planted_file
+
+import mutationlab
 
 # A line of code, the node that is mutated, its mutator, Stryker's text, and the planted line.
 TAKEN = [
@@ -85,4 +88,5 @@ def test_a_stale_or_damaged_report(tmp_path):
         ({"framework": {"name": "Stryker.NET"}}, "only StrykerJS"),
     ):
         project(tmp_path, [], **change)
-        assert reason in cli(*words, cwd=tmp_path, status=2).stderr
+        with pytest.raises(mutationlab.MutationLabError, match=reason):
+            mutationlab.plant(tmp_path / "web", tmp_path / "run", from_=tmp_path / words[-1])

@@ -4,6 +4,7 @@ import json
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import pytest
 from support.cli import write
@@ -80,6 +81,19 @@ def test_a_bare_patch_needs_no_sandbox(tmp_path):
     said = plant(tmp_path, env={"PATH": str(tmp_path / "empty")})
     assert "Proof: unproven 1" in said.stdout
     assert "did not get imported" in said.stderr
+
+
+def test_a_witness_and_the_tests_find_node_packages(tmp_path):
+    tool("bwrap")
+    node, code = tool("node"), 'exports.twice = (a) => a * require("two");\n'
+    check = 'process.exit(require(process.cwd() + "/src/a.js").twice(3) === 6 ? 0 : 1);\n'
+    edit = patch("*", "+", code, ("src/a.js",) * 2)
+    plant_folder(tmp_path, "a", edit, witness=f"{node} check.js")
+    packages = {"node_modules/two/index.js": "module.exports = 2;\n"}
+    write(tmp_path, {"src/a.js": code, "check.js": check, **packages})
+    more = ("--verify", f"{node} check.js", "--witness-allow", Path(node).resolve().parents[1])
+    assert "Proof: witness 1\nTests: killed 1" in plant(tmp_path, *more, source="src").stdout
+    assert packages.keys() <= tree(tmp_path).keys()
 
 
 class Counting(ThreadPoolExecutor):

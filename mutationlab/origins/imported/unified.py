@@ -98,11 +98,11 @@ def _hunk(lines: list[bytes]) -> PatchHunk:
             old += 1
         if sign != b"-":
             new += 1
+    while rows and not rows[-1].strip():  # Some tools add a blank line past the end of the file.
+        rows.pop()
     lacks_lines = new < new_count and new_count - new != old_count - old
     if header[1] and lacks_lines and rows and not rows[-1].startswith(b" "):
         raise Unusable("it is cut short: a hunk ends before the lines that it announces")
-    while rows and not rows[-1].strip():  # Some tools add a blank line past the end of the file.
-        rows.pop()
     if header[1] is None:
         return PatchHunk(None, tuple(rows))
     # A side with no lines is numbered by the line above it.
