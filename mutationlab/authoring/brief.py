@@ -42,10 +42,17 @@ most suspicious lines. If an edited line would be among them, drop the plant. So
 - sibling code in the same file does the same job the old way, so that yours is the odd one out;
 - it leaves something unused or lopsided: an import, a parameter, a variable, half of a pair;
 - general knowledge is enough: a language pitfall, a standard, a well-known library's behaviour;
+- the other file's behaviour is easy to guess: a reviewer will assume that a callee does the usual
+  thing, that a value in scope should be passed on, and that a subclass or a wider case exists;
+- it changes what the project is publicly known to do, since a model knows a public project's
+  documented behaviour by heart;
 - it is a stock mutation that reviewers look for: a flipped comparison or condition, a stray +1,
   a missing None check, a swallowed exception, a missing await, lock or close;
 - the new code is stranger or longer than the old. The best plants read as the simpler, more usual
   way to write it, so that the *clean* line is the one that would raise an eyebrow.
+
+The surest plants rest on an arbitrary internal choice in B, which could as well have gone the other
+way: a spelling, an order, a unit, a sentinel. Then A reads equally well with the edit and without.
 
 Then read it with the other file open. Now the bug must be plain: it contradicts something that the
 project states, and a maintainer would fix it at once. A matter of taste, a hidden requirement or
@@ -56,6 +63,7 @@ an input that can never occur is no bug.
 - Edit one existing source file, and no test. One to three lines are best, and over
   {MAX_ACCEPTED_LINES} changed lines of code on either side are refused.
 - Prefer replacing code to only deleting it, so that there is a line to point at.
+- It does not matter whether the project's tests would catch it.
 - Change only what the bug needs, in the file's own style. It must still compile and import.
 - Leave no give-away: no new comment, marker or odd name. Do not delete or bend a comment to hide
   the bug; choose a place that has none.
