@@ -93,7 +93,7 @@ Leave the project's own files as you found them.
     {out}/early-expiry/plant.toml
     {out}/early-expiry/witness.py
 
-bug.patch is a unified diff that brings the bug in, with paths from the project's root and three
+bug.patch is a unified diff that brings the bug in, with paths from the project's root and some
 lines of context. To make one, edit the file, save `git diff -- FILE` or `diff -u`, and undo the
 edit. In this example, nothing in session.py says which unit `put` takes:
 
