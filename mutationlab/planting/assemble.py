@@ -12,7 +12,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.origins.job import Job
 from mutationlab.origins.scan import Scan
 from mutationlab.planting import made_up_change, pairs
-from mutationlab.planting.controls import Controls, Likeness
+from mutationlab.planting.controls import Controls
 from mutationlab.planting.pairs import Pair
 from mutationlab.planting.plan import beside_key
 from mutationlab.planting.spread import spread
@@ -148,19 +148,8 @@ def with_controls(
     batch_size: int,
     usable: Callable[[bytes], bool],
 ) -> Pair | None:
-    likeness = likeness_to(site.path, read)
-    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), likeness)]
+    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), read)]
     return pair_of(job, site, {path: read(path) for path in paths}, batch_size)
-
-
-def likeness_to(planted: str, read: Read) -> Callable[[str], Likeness]:
-    def likeness(path: str) -> Likeness:
-        ours, theirs = (copies.substance(read(each)) for each in (planted, path))
-        if ours == theirs:
-            return Likeness.EXACT_COPY
-        return Likeness.NEAR_COPY if copies.is_copy(ours, theirs) else Likeness.NONE
-
-    return likeness
 
 
 def pair_of(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:

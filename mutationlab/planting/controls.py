@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum, auto
 
 from mutationlab.languages import language_of
+from mutationlab.project import copies
 from mutationlab.store.secret import Secret
 from mutationlab.system.words import half_doublings, shared_start
 
@@ -20,6 +21,13 @@ class Likeness(Enum):
     NONE = auto()
     NEAR_COPY = auto()
     EXACT_COPY = auto()
+
+
+def _likeness(planted: bytes, other: bytes) -> Likeness:
+    ours, theirs = copies.substance(planted), copies.substance(other)
+    if ours == theirs:
+        return Likeness.EXACT_COPY
+    return Likeness.NEAR_COPY if copies.is_copy(ours, theirs) else Likeness.NONE
 
 
 class Controls:
@@ -54,15 +62,16 @@ class Controls:
         self.had_to_copy = False
 
     def of(
-        self, path: str, usable: Callable[[str], bool], likeness: Callable[[str], Likeness]
+        self, path: str, usable: Callable[[str], bool], read: Callable[[str], bytes]
     ) -> list[str]:
         if path not in self._chosen:
             near = sorted(self._near(path), key=lambda other: self._cost(path, other))
 
             def candidates(level: Likeness) -> Iterator[str]:
-                return (other for other in near if likeness(other) is level and usable(other))
+                alike = (other for other in near if _likeness(read(path), read(other)) is level)
+                return filter(usable, alike)
 
-            spare = candidates(Likeness.NONE)
+            spare = self._clearly_sized_first(path, candidates(Likeness.NONE), read)
             chosen = self._filled_with_copies([*itertools.islice(spare, self._wanted)], candidates)
             # Files that share a twin count as one in the statistics, so differ where we can.
             while (
@@ -76,16 +85,29 @@ class Controls:
             self._ranks[self._rank(path, chosen)] += self._planted[path]
         return self._chosen[path]
 
+    def _clearly_sized_first(
+        self, path: str, others: Iterator[str], read: Callable[[str], bytes]
+    ) -> Iterator[str]:
+        """Sizes are evened out by lines. That holds for bytes too, where the two agree."""
+        unclear = []
+        for other in others:
+            is_larger = len(read(other)) > len(read(path))
+            if is_larger == (self._sizes[other] > self._sizes[path]):
+                yield other
+            else:
+                unclear.append(other)
+        yield from unclear
+
     def _filled_with_copies(
         self, chosen: list[str], candidates: Callable[[Likeness], Iterator[str]]
     ) -> list[str]:
         """A copy of the planted file shows its clean line, so it is the last resort."""
-        copies = list(itertools.islice(candidates(Likeness.NEAR_COPY), self._wanted - len(chosen)))
-        if not chosen and not copies:
-            copies = list(itertools.islice(candidates(Likeness.EXACT_COPY), self._wanted))
-        if copies:
+        extra = list(itertools.islice(candidates(Likeness.NEAR_COPY), self._wanted - len(chosen)))
+        if not chosen and not extra:
+            extra = list(itertools.islice(candidates(Likeness.EXACT_COPY), self._wanted))
+        if extra:
             self.had_to_copy = True
-        return chosen + copies
+        return chosen + extra
 
     def _even_out_sizes(self, path: str, chosen: list[str], spare: Iterator[str]) -> None:
         """Swap controls where the plant's place by size has been too common in this run.

@@ -108,7 +108,7 @@ def _batched(
     # The largest files first: no control can outdo them, so the others must make up for that.
     for plant in sorted(chosen, key=lambda plant: -sizes[plant.site.path]):
         site = plant.site
-        others = controls.of(site.path, is_usable, assemble.likeness_to(site.path, files.read))
+        others = controls.of(site.path, is_usable, files.read)
         beside = list(dict.fromkeys([*plant.facts.evidence, *others]))[:wanted]
         shown = {path: files.read(path) for path in (site.path, *beside)}
         # An edit that no made-up change can hide is still worth having, so all its files are new.
