@@ -42,7 +42,7 @@ _CLASS_TESTS = r"(^|/)Test[A-Z]\w*\.\w+$|[a-z0-9](Tests?|IT|Spec)\.\w+$"
 PYTHON = Language(
     "Python",
     (".py",),
-    tests=r"(^|/)(conftest|test[A-Z]\w*)\.py$",
+    tests=r"(^|/)(conftest|[tT]est[A-Z]\w*)\.py$",
     line_comments=("#",),
     block_comment=None,
     generated=("_pb2.py", "_pb2_grpc.py"),

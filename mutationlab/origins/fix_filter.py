@@ -23,6 +23,7 @@ _CARE = _words(
     r"(?-i:[A-Z]\w+Error)",
     r"security|vulnerab\w+|commit from fork",  # The last is how GitHub merges an advisory's fix.
 )
+_FIXED_AS_ADJECTIVE = _words(r"(an?|the|to|of|for|with|us(e[sd]?|ing)) fixed")
 _TYPO = _words(r"typos?")
 # An issue may as well have asked for a feature: `Fixed #100`.
 _ONLY_AN_ISSUE = re.compile(r"(?i)(\W|\d|fix(e[sd])?|for|issues?|and|https?://\S+)*")
@@ -63,7 +64,7 @@ def reads_as_fix(commit: Commit) -> bool:
         _FEATURE.match(summary) and not _ADDS_A_CURE.search(summary)
     ):
         return False
-    if _FIX.search(subject):
+    if _FIX.search(_FIXED_AS_ADJECTIVE.sub("", subject)):
         return has_a_test(commit) or not _needs_a_test(commit)
     return bool(_CARE.search(subject) and (has_a_test(commit) or _FIX.search(commit.message)))
 

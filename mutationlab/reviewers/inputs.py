@@ -5,6 +5,8 @@ stops watching one that changes while the reviewer works.
 """
 
 import contextlib
+import dis
+import importlib.util
 import os
 import re
 import sys
@@ -82,10 +84,22 @@ def _named_by_function(function: FunctionType) -> Iterator[tuple[str, Any]]:
         yield name, value
         if isinstance(value, ModuleType) and _is_the_users(value):  # As in `helpers.PATTERNS`.
             yield from ((f"{name}.{key}", vars(value)[key]) for key in names if key in vars(value))
+    yield from _imported_inside(function)
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # The cell is empty.
             yield name, cell.cell_contents
     yield f"the defaults of {function.__name__}", (function.__defaults__, function.__kwdefaults__)
+
+
+def _imported_inside(function: FunctionType) -> Iterator[tuple[str, bytes]]:
+    """The text of the user's modules that it imports only when it is called."""
+    steps = (step for body in bodies_in(function.__code__) for step in dis.get_instructions(body))
+    names = {step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"}
+    for name in sorted(names - sys.stdlib_module_names):
+        with contextlib.suppress(ImportError, OSError, ValueError):
+            spec = importlib.util.find_spec(name)
+            if spec and spec.origin and _is_the_users_file(spec.origin):
+                yield name, Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")
 
 
 def _is_the_users(code: FunctionType | type | ModuleType) -> bool:
@@ -93,7 +107,10 @@ def _is_the_users(code: FunctionType | type | ModuleType) -> bool:
     name = code.__name__ if isinstance(code, ModuleType) else str(code.__module__)
     if name.partition(".")[0] in sys.stdlib_module_names:
         return False
-    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    return _is_the_users_file(getattr(sys.modules.get(name), "__file__", None) or "")
+
+
+def _is_the_users_file(file: str) -> bool:
     return not any(file.startswith(folder + os.sep) for folder in _NOT_THE_USERS)
 
 

@@ -76,8 +76,8 @@ class Feeder:
             self._give_up(self._fault)
         if self._waiting and self._watch.is_futile:
             self._progress.note(
-                f"{self._tally.name}: stopped, since its first {self._watch.failures} calls all "
-                f"failed alike: {(self._tally.first_error or '')[:600]}"
+                f"{self._tally.name}: stopped, since {self._watch.failures} calls in a row all "
+                f"failed alike: {self._watch.error[:600]}"
             )
         return self._tally
 

@@ -82,6 +82,7 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
             elif turn not in made or made[turn].error is not None:  # The first good one counts.
                 made[turn] = _placed(run, record)
                 counted.append(record)
+    _refuse_two_versions(journals, calls)
     return Reviews(
         first.name,
         _kind(first),
@@ -96,6 +97,18 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
         rewrote_files=any(record.edited for record in counted),
         identity=first.reviewer,
     )
+
+
+def _refuse_two_versions(journals: Sequence[Journal], calls: Sequence[Record]) -> None:
+    """As in resuming, only the repair of failed reviews excuses a change of code."""
+    if any(each.settings.mixed for each in journals) or any(call.error for call in calls):
+        return
+    for journal in journals:
+        if journal.settings.code != journals[0].settings.code:
+            raise MutationLabError(
+                f"{journal.path}: its reviewer's code differs from that of "
+                f"{journals[0].path.name}, so the two cannot be scored as one; move one away"
+            )
 
 
 def _files(run: SealedRun, batch: str) -> dict[str, bytes]:

@@ -255,6 +255,7 @@ def test_a_change_that_is_no_bug_fix_makes_no_case(repo, path, old, new):
         ("fix(pager): count the last page", True),
         ("Add fixed-width output", False),
         ("Add fixtures", False),
+        ("Switch to fixed precision", False),
         ("feat: fix the width", False),
         ("Fix flake8 warnings", False),
     ],

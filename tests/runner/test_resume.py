@@ -217,3 +217,21 @@ def test_a_script_with_no_suffix_is_watched_too(run, tmp_path):
     for more, status in (("", 0), ("echo '[]'", 2)):
         (write(tmp_path, {"check": f"#!/bin/sh\n{more}"}) / "check").chmod(0o755)
         cli("review", run, "--reviewer", "cmd:./check", cwd=tmp_path, status=status)
+
+
+def test_shards_of_two_scripts_are_not_scored_as_one(run, tmp_path):
+    elsewhere = shutil.copytree(run, tmp_path / "elsewhere")
+    for folder, text, shard in ((run, FINDER, "1/2"), (elsewhere, "print('[]')", "2/2")):
+        cli("review", folder, "--reviewer", f"m={script(tmp_path, text)}", "--shard", shard)
+    shutil.copytree(elsewhere / "reviews", run / "reviews", dirs_exist_ok=True)
+    assert "cannot be scored as one" in cli("score", run, status=2).stderr
+
+
+def test_a_module_that_a_reviewer_imports_late_is_watched(run, tmp_path):
+    late = "def review(batch):\n    import patterns\n    return patterns.FOUND\n"
+    write(tmp_path, {"late.py": late, "patterns.py": "FOUND = []\n"})
+    words = ("review", run, "--reviewer", "py:late:review")
+    cli(*words, cwd=tmp_path)
+    cli(*words, cwd=tmp_path)
+    write(tmp_path, {"patterns.py": "FOUND = [{'path': 'pkg/mod0.py', 'line': 7}]\n"})
+    assert "changed (patterns)" in cli(*words, cwd=tmp_path, status=2).stderr

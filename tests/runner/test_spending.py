@@ -72,3 +72,12 @@ def test_reasoning_is_kept_and_never_scored(run):
         review(run, server, status=0)
     record = json.loads((run / "reviews/m.jsonl").read_text().splitlines()[-1])
     assert (record["reasoning"], record["findings"]) == (message["reasoning_content"], [])
+
+
+def test_one_good_call_does_not_excuse_all_later_failures(tmp_path):
+    def tiring(call):
+        call.say("[]") if len(server.requests) == 1 else call.say('{"findings": [', "length")
+
+    with serving(tiring) as server:
+        assert "20 calls in a row" in review(planted(tmp_path, 10), server)
+    assert len(server.requests) == 21
