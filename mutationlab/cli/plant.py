@@ -10,8 +10,8 @@ from mutationlab.languages import PYTHON
 from mutationlab.options import PlantOptions
 from mutationlab.origins.job import Request
 from mutationlab.planting import pipeline
-from mutationlab.reports import sentences
 from mutationlab.reports.text import plain
+from mutationlab.reports.uncovered import not_covered
 from mutationlab.system.words import count
 
 _SKIPPED_SHOWN = 10
@@ -62,6 +62,6 @@ def carry_out(wanted: Request) -> pipeline.Planted:
         if counts:
             print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
     if planted.key.not_covered:
-        print(sentences.not_covered(planted.key.not_covered, wanted.options.replay is not None))
+        print(not_covered(planted.key.not_covered, wanted.options.replay is not None))
     print(f"Seal: {planted.seal}", flush=True)
     return planted

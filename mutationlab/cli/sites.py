@@ -7,14 +7,11 @@ from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console
 from mutationlab.errors import MutationLabError
 from mutationlab.options import SourceOptions, WitnessOptions
-from mutationlab.origins.imported.gather import Imports, gather
-from mutationlab.origins.imported.sources import ProjectFiles
 from mutationlab.origins.packs import load_packs
-from mutationlab.origins.replay.mine import mine
 from mutationlab.origins.scan import Scan, scan
-from mutationlab.planting.imported import proven
 from mutationlab.project import discover
-from mutationlab.reports import sentences, sites
+from mutationlab.reports import sites
+from mutationlab.reports.uncovered import not_covered
 from mutationlab.system.files import pretty
 
 
@@ -46,10 +43,17 @@ def main(args: argparse.Namespace) -> int:
             progress=console,
         )
         found = replace(found, skipped=sorted(tree.skipped + found.skipped))
+    # These two origins are loaded only on demand, which saves a plain scan a tenth of a second.
     if options.replay is not None:
+        from mutationlab.origins.replay.mine import mine
+
         mined = mine(selection, options.replay, options.max_file_lines, console)
-    imports: Imports | None = None
+    imports = None
     if options.from_:
+        from mutationlab.origins.imported.gather import gather
+        from mutationlab.origins.imported.sources import ProjectFiles
+        from mutationlab.planting.imported import proven
+
         imports = gather(options.from_, ProjectFiles(selection, tree, options.max_file_lines))
         if args.prove:
             imports = proven(imports, settings.options(args, WitnessOptions), console)
@@ -66,6 +70,6 @@ def main(args: argparse.Namespace) -> int:
     if not options.has_own_cases and (
         other := discover.lines_by_language(selection.root, tree.other)
     ):
-        lines.append(sentences.not_covered(other, replayed=False))
+        lines.append(not_covered(other, replayed=False))
     print(*lines, sep="\n")
     return 0

@@ -1,6 +1,6 @@
 """What the reports say in words: of a verdict, of a comparison, and of a whole run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.compare import Comparison
@@ -9,6 +9,7 @@ from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.edit import Edit
 from mutationlab.languages import PYTHON
 from mutationlab.reports import imported
+from mutationlab.reports.uncovered import not_covered
 from mutationlab.scoring.outcomes import Outcome, Shortfall
 from mutationlab.scoring.rule import Reason, Spray, Verdict
 from mutationlab.system.words import count
@@ -106,15 +107,6 @@ def _tie(found: Comparison) -> str:
 
 def _p(found: Comparison) -> str:
     return "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
-
-
-def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
-    """`lines` are those of each language in which nothing is planted."""
-    largest_first = sorted(lines, key=lambda name: (-lines[name], name))
-    sizes = ", ".join(f"{count(lines[name], 'line')} of {name}" for name in largest_first)
-    if replayed:
-        return f"Not covered: {sizes}. No bug was mined there."
-    return f"Not covered: {sizes}. Packs plant only in Python; --replay works in any language."
 
 
 def notes(result: ScoredRun) -> list[str]:

@@ -1,18 +1,23 @@
 """What `mutationlab sites` prints."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from mutationlab.edit import Site
-from mutationlab.origins.imported.draft import ImportedPlant
-from mutationlab.origins.imported.gather import Imports
 from mutationlab.origins.packs import DefectClass
-from mutationlab.origins.replay.mine import Mined
 from mutationlab.origins.scan import Scan
 from mutationlab.reports.edits import in_one_line
 from mutationlab.reports.text import plain, table
 from mutationlab.store.key import stored_edit
 from mutationlab.system.words import count
+
+if TYPE_CHECKING:
+    from mutationlab.origins.imported.draft import ImportedPlant
+    from mutationlab.origins.imported.gather import Imports
+    from mutationlab.origins.replay.mine import Mined
 
 
 def as_json(

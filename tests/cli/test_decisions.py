@@ -239,3 +239,8 @@ def test_a_strike_chooses_among_the_plants_of_one_line(tmp_path):
         for field in ("class", "batch"):
             write(run, {"rulings.toml": f"{strike}{field} = '{plant[field]}'"})
             assert list(mutationlab.score(run).reviewers["silent"].by_class) == [other["class"]]
+
+
+def test_a_gate_at_zero_still_fails_a_reviewer_below_it(run):
+    mutationlab.review(run, grep("except KeyError"), name="backwards")
+    cli("score", run, "--gate", "backwards", "--min-score", "0", status=1)

@@ -350,3 +350,14 @@ def test_a_line_whose_neighbours_were_rewritten_is_dropped(repo):
     commit(repo, {"src/list.js": text}, "Yield the pages")
     change(repo, *ROUND_UP, "Fix the count")
     assert "right when written" in only_reason(repo)
+
+
+def test_a_run_in_several_languages_is_scored_by_each(repo):
+    for path in ("a.go", "a.py", "a.rb", "a.rs"):
+        commit(repo, {path: f"last = {path} - 1\n"}, "Add it")
+        change(repo, "- 1", "- 2", "Fix the last index", path)
+    run = replayed(repo)
+    assert load(run / "manifest.json")["languages"] == ["Go", "Python", "Ruby", "Rust"]
+    scored(run, grep("a.go - 1"))
+    rates = {name: each["hits"] for name, each in figures(run, "it")["by_language"].items()}
+    assert rates == {"Go": 1, "Python": 0, "Ruby": 0, "Rust": 0}

@@ -153,3 +153,20 @@ def test_a_committed_run_survives_line_ending_conversion(tmp_path):
     git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", "repo", "clone")
     assert b"\r\n" in (tmp_path / "clone/pkg/mod1.py").read_bytes()
     cli("check", "bench", cwd=tmp_path / "clone")
+
+
+def test_a_key_that_is_kept_in_the_project_never_becomes_context(tmp_path):
+    planted(tmp_path, key=tmp_path / "answers.json")
+    root = tmp_path / "project"
+    for name in ("answers.json", "answers.json.plan.json"):
+        shutil.copy(tmp_path / name, root / name)
+    write(root, {"settings.json": '{\n  "format": 1\n}\n'})
+    run = mutationlab.plant(root, tmp_path / "second", root=root, context=True)
+    shown = {path.name for path in (run / "context").glob("*/*.json")}
+    assert shown == {"settings.json"}
+
+
+def test_a_batch_that_is_gone_is_never_reviewed_as_empty(tmp_path):
+    run = planted(tmp_path, key=tmp_path / "answers.json")
+    shutil.rmtree(min((run / "batches").iterdir()))
+    assert "files are gone" in cli("review", run, "--reviewer", "silent", status=2).stderr
