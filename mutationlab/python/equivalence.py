@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import takewhile
 
 from mutationlab.edit import Edit
 from mutationlab.project.limits import Unusable
@@ -18,7 +19,9 @@ def keeps_the_tree(source: Source, proposal: Proposal, edit: Edit) -> bool:
     if _skeleton(edit.before) != _skeleton(edit.after):  # Most edits, with no parsing.
         return False
     # Parsing the whole file again would take far longer than finding its sites.
-    around = [node for node in ancestors(source, proposal.node) if isinstance(node, ast.expr)]
+    above = ancestors(source, proposal.node)
+    in_statement = takewhile(lambda node: not isinstance(node, ast.stmt), above)
+    around = [node for node in in_statement if isinstance(node, ast.expr)]
     outermost = around[-1] if around else proposal.node
     is_expression = isinstance(outermost, ast.expr) and not proposal.deletes_node
     start, end = source.span(outermost) if is_expression else (0, len(source.code))

@@ -191,7 +191,8 @@ def test_plants_spread_over_classes_then_files(tmp_path):
 
 def test_controls_are_near_alike_in_size_and_planted_nowhere(tmp_path):
     sizes = {"pkg/like1.py": 20, "pkg/like2.py": 24, "pkg/huge.py": 900, "far/off/away/like.py": 21}
-    root = write(project(tmp_path / "p", 2), {name: f"X{n} = 1\n" * n for name, n in sizes.items()})
+    others = {name: f"X{n} = 1234567\n" * n for name, n in sizes.items()}
+    root = write(project(tmp_path / "p", 2), others)
     run = mutationlab.plant(root, tmp_path / "run", root=root, classes="broad-except")
     for plant in plants(run):
         assert set(tree(run / "batches" / plant["twin"])) == {

@@ -46,7 +46,7 @@ def test_a_released_run_resumes_with_no_call_and_scores_the_same(name, root, tmp
     run = copy_of(name, tmp_path)
     assert "Already planted" in cli(*released.PLANTS[name], "--out", run, cwd=root).stdout
     said = cli("review", run, *released.LOCAL, cwd=root, env={"PATH": released.PATH}).stdout
-    assert said.count(f"{batch_count(run)} kept from before") == 3
+    assert len(re.findall(r"(\d+) of \1 reviews done, \1 kept from before", said)) == 3
     for journal, saved in tree(STORED / name / "reviews").items():
         assert (run / "reviews" / journal).read_bytes().count(b'"batch"') == saved.count(b'"batch"')
     cli("score", run, *SCORED[name])
