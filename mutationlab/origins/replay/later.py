@@ -21,6 +21,8 @@ _BLAMED = re.compile(
     r"(?i)\b(?:introduced|broken?|regress\w+|caused|since|fixes:)\D{0,20}\b([0-9a-f]{7,40})\b"
 )
 _KEYWORDS = "def|func|fn|fun|function|class|type|const|let|var|val|static|define"
+# Tests and copies do not count. The commonest are not even read, as they are often most of a tree.
+_NOT_SEARCHED = (":!*[._]test.*", ":!tests/*", ":!dist/*", ":!*_dist/*", ":!vendor/*")
 _NEIGHBOURS = 10  # Lines on each side of the bug.
 _LEAST_KEPT = 2 / 3  # The share of them that must last until the fix.
 
@@ -89,7 +91,7 @@ def _definitions_changed(
     )
     files = [f"*{suffix}" for suffix in language.suffixes]
     grep = ("grep", "-I", "-z", "--no-color", "--no-line-number", "--no-column", "-E", "-e")
-    found = git(root, *grep, pattern, first, last, "--", *files, ok=(0, 1))
+    found = git(root, *grep, pattern, first, last, "--", *files, *_NOT_SEARCHED, ok=(0, 1))
     heads: dict[str, dict[str, set[str]]] = {first: {}, last: {}}
     for row in found.decode(errors="replace").splitlines():
         place, _, line = row.partition("\0")
