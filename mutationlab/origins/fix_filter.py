@@ -81,9 +81,8 @@ def has_a_test(commit: Commit) -> bool:
 
 def may_mend_a_fix(commit: Commit) -> bool:
     """Whether lines that it changes may have been wrong. In doubt this one says yes."""
-    return bool(_FIX.search(commit.subject) or _REVERT.match(commit.subject)) or reads_as_fix(
-        commit
-    )
+    says_so = _FIX.search(commit.subject) or _REVERT.match(commit.subject)
+    return bool(says_so) or reads_as_fix(commit)
 
 
 def product_files(selection: Selection, commit: Commit) -> list[Touched]:
