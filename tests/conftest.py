@@ -1,5 +1,7 @@
 import os
+import random
 import signal
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -17,3 +19,10 @@ def no_provider_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_")) or name in FORGE_TOKENS:
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def repeatable_secrets(monkeypatch, request):
+    """Runs with no seed still differ from each other, but a test gets the same ones every time."""
+    drawn = random.Random(request.node.name)
+    monkeypatch.setattr("mutationlab.store.secret.os", SimpleNamespace(urandom=drawn.randbytes))

@@ -388,5 +388,5 @@ def test_the_planted_function_is_not_the_longest_of_its_change(tmp_path):
     assert len(plants(run)) == 8
     for plant in plants(run):
         added = load(run / "key.json")["changes"][plant["batch"]]["added"]
-        hunks = ((last - first, path) for path, runs in added.items() for first, last in runs)
-        assert max(hunks)[1] != plant["path"]
+        longest = {path: max(last - first for first, last in runs) for path, runs in added.items()}
+        assert longest.pop(plant["path"]) <= min(longest.values())
