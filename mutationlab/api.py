@@ -2,14 +2,16 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Literal
 
+from mutationlab import reviewing
 from mutationlab.analysis.metrics import Metrics
 from mutationlab.analysis.ranking import result_of
 from mutationlab.batch import Batch, Finding, Reviewer
+from mutationlab.errors import MutationLabError
 from mutationlab.options import (
     KeyOptions,
     PlantOptions,
@@ -19,17 +21,15 @@ from mutationlab.options import (
 )
 from mutationlab.origins.job import Request
 from mutationlab.planting import pipeline
-from mutationlab.reports.files import write_reports
+from mutationlab.reports.files import recorded_settings, write_reports
 from mutationlab.reports.text import plain
 from mutationlab.reviewers.spec import open_reviewer, split_name
-from mutationlab.runner import review as runner
-from mutationlab.runner.schedule import in_id_order
 from mutationlab.scoring import evidence
 from mutationlab.store.folder import read_manifest
-from mutationlab.store.wanted import wanted_batches
 from mutationlab.system.progress import Progress
 
 Place = str | os.PathLike[str]
+AnyReviewer = str | Reviewer | Callable[[Batch], Iterable[Finding]]
 
 
 class _Logged(Progress):
@@ -50,6 +50,8 @@ def plant(
     key: Place | None = None,
     include: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
+    split: Literal["tune", "test"] | None = None,
+    reuse: Place | None = None,
     root: Place | None = None,
     max_file_lines: int | None = None,
     mode: Literal["files", "pr"] = PlantOptions.mode,
@@ -80,7 +82,7 @@ def plant(
 
 def review(
     run: Place,
-    reviewer: str | Reviewer | Callable[[Batch], Iterable[Finding]],
+    reviewer: AnyReviewer | Sequence[AnyReviewer] | Mapping[str, AnyReviewer],
     *,
     name: str | None = None,
     jobs: int | None = None,
@@ -89,6 +91,9 @@ def review(
     timeout: float | None = None,
     shard: tuple[int, int] | None = None,
     fresh: bool = False,
+    until_settled: bool = False,
+    against: str | None = None,
+    reuse: Place | None = None,
     max_calls: int | None = None,
     max_cost: float | None = None,
     prompt: Place | None = None,
@@ -111,20 +116,28 @@ def review(
     """Make the reviews that the journal lacks. A failed one is recorded there, and not raised.
 
     `reviewer` is a function, an object with `review(batch)`, or a spec such as "cmd:ruff ...".
+    Several, in a list or by name in a dictionary, advance together.
     """
     keywords = locals()
-    options, manifest = ReviewOptions.from_keywords(keywords), read_manifest(Path(run))
-    typed_name, target = split_name(reviewer) if isinstance(reviewer, str) else (None, reviewer)
-    named = open_reviewer(
-        target,
-        typed_name if name is None else name,
-        ReviewerOptions.from_keywords(keywords),
-        manifest.mode,
-    )
-    wanted = wanted_batches(Path(run), manifest, KeyOptions.from_keywords(keywords).key)
-    schedule = in_id_order(manifest, options.shard, wanted)
-    sitting = runner.Sitting(Path(run), manifest, schedule, options, executor, progress=_Logged())
-    runner.review(sitting, [named])
+    options, mode = ReviewOptions.from_keywords(keywords), read_manifest(Path(run)).mode
+    shared = ReviewerOptions.from_keywords(keywords)
+    named = [open_reviewer(each, called, shared, mode) for called, each in _named(reviewer, name)]
+    key_file = KeyOptions.from_keywords(keywords).key
+    request = reviewing.ReviewRequest(Path(run), named, options, key_file, _Logged(), executor)
+    reviewing.review(request, recorded_settings(Path(run)) if until_settled else ScoreOptions())
+
+
+def _named(reviewer: object, name: str | None) -> list[tuple[str | None, object]]:
+    if callable(reviewer) or hasattr(reviewer, "review"):
+        return [(name, reviewer)]
+    if not isinstance(reviewer, Mapping | list | tuple):
+        typed, target = split_name(reviewer) if isinstance(reviewer, str) else (None, reviewer)
+        return [(typed if name is None else name, target)]
+    if name is not None or not reviewer:
+        raise MutationLabError("give one reviewer or more, and name several by a dictionary's keys")
+    if isinstance(reviewer, Mapping):
+        return [pair for called, each in reviewer.items() for pair in _named(each, called)]
+    return [pair for each in reviewer for pair in _named(each, None)]
 
 
 def score(

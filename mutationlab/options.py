@@ -32,6 +32,14 @@ class KeyOptions(Options):
 
 
 @dataclass(frozen=True)
+class ReuseOptions(Options):
+    heading = "an earlier run"
+    reuse: Path | None = option(
+        None, "RUN", "keep that run's plants, and take its reviews of equal batches", values.path
+    )
+
+
+@dataclass(frozen=True)
 class WitnessOptions(SpeedOptions):
     heading = "witnesses"
     trust_witnesses: bool = switch("where there is no sandbox, run witnesses without one")
@@ -63,6 +71,13 @@ class SourceOptions(SpeedOptions):
     exclude: Sequence[str] = option(
         (), "GLOB", "leave out the paths that match; repeats", form=Form.MANY, on_resume=FIXED
     )
+    split: Literal["tune", "test"] | None = option(
+        None,
+        "tune|test",
+        "only one of two fixed halves of the files",
+        values.one_of("tune", "test"),
+        on_resume=FIXED,
+    )
     replay: str | None = option(
         None, "RANGE", "real bugs, in the commits that brought them in", on_resume=FIXED
     )
@@ -91,7 +106,7 @@ class SourceOptions(SpeedOptions):
 
 
 @dataclass(frozen=True)
-class PlantOptions(KeyOptions, WitnessOptions, SourceOptions):
+class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     heading = "planting"
     plants: int | Literal["all", "auto"] = option(
         "auto",
@@ -250,7 +265,7 @@ class ReviewerOptions(SpeedOptions):
 
 
 @dataclass(frozen=True)
-class ReviewOptions(Options):
+class ReviewOptions(ReuseOptions):
     """These hold for one command, over all its reviewers."""
 
     heading = "reviewing"
@@ -262,6 +277,18 @@ class ReviewOptions(Options):
     shard: tuple[int, int] | None = option(
         None, "I/N", "review only this part of the run", values.shard
     )
+    until_settled: bool = switch("stop as soon as two reviewers differ clearly")
+    against: str | None = option(
+        None, "NAME", "with --until-settled, the saved reviewer to set one reviewer against"
+    )
+
+    def __post_init__(self) -> None:
+        if self.against is not None and not self.until_settled:
+            raise MutationLabError("--against needs --until-settled")
+        if self.until_settled and self.shard:
+            raise MutationLabError(
+                "--until-settled needs whole pairs, so it cannot go with --shard"
+            )
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,14 @@ from support.cli import REPO
 import mutationlab
 
 LAYERS = [
-    *("cli", "api", "graders", "authoring"),
+    *("cli", "api", "reviewing", "graders", "authoring"),
     *("reports", "analysis", "scoring", "runner", "reviewers"),
     *("planting", "origins", "syntax", "proving", "python", "project"),
     *("store", "llm", "options", "edit", "languages", "system", "batch", "errors"),
 ]
 KNOW_THE_ANSWERS = (
     *("mutationlab.store.key", "mutationlab.store.secret", "mutationlab.planting"),
-    *("mutationlab.scoring", "mutationlab.api"),
+    *("mutationlab.scoring", "mutationlab.api", "mutationlab.reviewing"),
 )
 FILES = sorted((REPO / "mutationlab").rglob("*.py"))
 

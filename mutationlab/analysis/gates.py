@@ -34,7 +34,7 @@ def failures(cards: Sequence[Scorecard], limits: GateOptions, max_errors: int) -
 
 def doubts(card: Scorecard, limits: GateOptions) -> Iterator[str]:
     """Where a reviewer passes a gate on too little to show that it would pass again."""
-    interval, lines = card.headline.interval, card.metrics.lines_reviewed
+    interval, lines = card.gated_score.interval, card.metrics.lines_reviewed
     if limits.min_score and interval is None:
         yield (
             f"{card.name} passes --min-score {limits.min_score:g}, but too few files are planted "
@@ -54,13 +54,13 @@ def doubts(card: Scorecard, limits: GateOptions) -> Iterator[str]:
 
 def _failures_of(card: Scorecard, limits: GateOptions, max_errors: int) -> Iterator[str]:
     name, metrics = card.name, card.metrics
+    rate = card.gated_score.net_catch_rate or 0.0
     if metrics.failed_reviews > max_errors:
-        failed = count(metrics.failed_reviews, "failed review")
-        yield f"{name} has {failed}, more than --max-errors {max_errors}"
+        yield f"{name} has {card.shortage}, more than --max-errors {max_errors}"
     elif not metrics.lines_reviewed:
         yield f"{name} has no finished review, so it has shown nothing"
-    if limits.min_score is not None and card.rate < limits.min_score:
-        yield f"{name} scores {card.rate:g}, below --min-score {limits.min_score:g}"
+    if limits.min_score is not None and rate < limits.min_score:
+        yield f"{name} scores {rate:g}, below --min-score {limits.min_score:g}"
     if limits.max_noise is not None and metrics.noise_per_kloc > limits.max_noise:
         noise = f"{metrics.noise_per_kloc:g} stray findings per 1,000 lines"
         yield f"{name} has {noise}, above --max-noise {limits.max_noise:g}"

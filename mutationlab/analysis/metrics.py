@@ -27,6 +27,13 @@ class Score:
 
 
 @dataclass(frozen=True)
+class FinishedScore(Score):
+    """On the plants that a reviewer was asked about, in a run that was cut short."""
+
+    planted: int
+
+
+@dataclass(frozen=True)
 class ReviewerMetrics(Score):
     kind: str
     complete: bool
@@ -55,6 +62,13 @@ class ReviewerMetrics(Score):
     output_tokens: int | None
     cost: float | None
     median_seconds: float | None
+    unasked_reviews: int  # Those of `failed_reviews` that were never asked for.
+    finished: FinishedScore | None
+    settled_on: int | None  # The plants that it took, where `--until-settled` stopped it early.
+    reused_reviews: int
+    reused_tokens: int | None
+    reused_cost: float | None
+    model_versions: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def result_of(
     unclear = frozenset(
         upper.name
         for upper, lower in itertools.pairwise(cards)
-        if not compare(run, upper, lower, run.headline, settings.max_errors).winner
+        if not compare(run, upper, lower, run.headline, settings.max_errors).leader
     )
     real = sum(plant.real for plant in run.plants)
     metrics = Metrics(

@@ -4,19 +4,20 @@ import bisect
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TypeVar
 
 from mutationlab.analysis import stats
-from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice, rounded
+from mutationlab.analysis.metrics import FinishedScore, ReviewerMetrics, Score, Slice, rounded
 from mutationlab.languages import language_name
-from mutationlab.scoring.evidence import Reviews
+from mutationlab.scoring.evidence import NOT_ASKED, Reviews
 from mutationlab.scoring.noise import Noise, noise_of
-from mutationlab.scoring.outcomes import Outcome, outcomes
+from mutationlab.scoring.outcomes import NOT_ASKED_WORD, Outcome, outcomes
 from mutationlab.scoring.rule import Rule, Verdict
 from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel, batches_of
+from mutationlab.system.words import count
 
 Label = TypeVar("Label")
 
@@ -34,11 +35,12 @@ class Failure:
 @dataclass(frozen=True)
 class Scorecard:
     reviews: Reviews
-    metrics: ReviewerMetrics
+    metrics: ReviewerMetrics  # Here a review that is due and missing counts as failed.
+    finished: ReviewerMetrics  # On the plants that it was asked about. Reports show these.
     outcomes: Sequence[Outcome]
-    class_verdicts: Mapping[str, Counter[Verdict]]
+    class_verdicts: Mapping[str, Counter[Verdict]]  # Of the plants that it was asked about.
     noise: Noise
-    failures: Sequence[Failure]
+    failures: Sequence[Failure]  # Not the reviews that were never asked for.
 
     @property
     def name(self) -> str:
@@ -50,14 +52,20 @@ class Scorecard:
 
     @property
     def headline(self) -> Score:
-        """The planted score, or that on real bugs in a run that has nothing else."""
-        if self.metrics.net_catch_rate is None and self.metrics.real_bugs:
-            return self.metrics.real_bugs
-        return self.metrics
+        return _headline(self.finished, self.metrics)
 
     @property
     def rate(self) -> float:
         return self.headline.net_catch_rate or 0.0
+
+    @property
+    def gated_score(self) -> Score:
+        """A gate gives no credit for reviews that are missing."""
+        return _headline(self.metrics, self.metrics)
+
+    @property
+    def plants_asked(self) -> int:
+        return len({row.plant for row in self.outcomes if row.asked})
 
     @property
     def is_bundled(self) -> bool:
@@ -74,10 +82,60 @@ class Scorecard:
             if not counts[Verdict.HIT] and counts[Verdict.ERROR] < counts.total()
         ]
 
+    @property
+    def shortage(self) -> str:
+        """What keeps it from being complete, in words."""
+        unasked = self.metrics.unasked_reviews
+        parts = [count(len(self.failures), "failed review")] if self.failures else []
+        if unasked:
+            parts.append(f"{count(unasked, 'review')} not yet asked for")
+        return " and ".join(parts)
+
+    def per_catch(self, spent: float | None) -> float | None:
+        hits = sum(row.verdict is Verdict.HIT for row in self.outcomes)
+        return round(spent / hits, 6) if spent is not None and hits else None
+
+
+def _headline(metrics: ReviewerMetrics, whole: ReviewerMetrics) -> Score:
+    """The planted score, or that on real bugs where the whole run has nothing else."""
+    if whole.net_catch_rate is None and metrics.real_bugs:
+        return metrics.real_bugs
+    return metrics
+
 
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     rows, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
-    failures = _failures(run, reviews)
+    due = [row for row in rows if all(map(reviews.takes, batches_of([run.plants[row.plant]])))]
+    asked = [row for row in due if row.asked]
+    lacking = _lacking(run, reviews)
+    failures = [each for each in lacking if reviews.of(each.batch, each.repeat) is not NOT_ASKED]
+    is_due = {row.plant for row in due}
+    metrics = finished = replace(
+        _metrics(run, reviews, due, noise),
+        complete=not lacking,
+        failed_reviews=len(lacking),
+        unasked_reviews=len(lacking) - len(failures),
+        settled_on=None if reviews.taken is None else len(is_due),
+        verdicts=[
+            " ".join(row.verdict if index in is_due else NOT_ASKED_WORD for row in repeats)
+            for index, repeats in _by_plant(rows).items()
+        ],
+    )
+    if len(asked) < len(due):
+        finished = _metrics(run, reviews, asked, noise)
+        plants = len({row.plant for row in asked}.intersection(run.headline))
+        score = _headline(finished, metrics)
+        figures = {each.name: getattr(score, each.name) for each in fields(Score)}
+        metrics = replace(metrics, finished=FinishedScore(**figures, planted=plants))
+    classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
+    verdicts = {name: Counter(row.verdict for row in classes[name]) for name in sorted(classes)}
+    return Scorecard(reviews, metrics, finished, rows, verdicts, noise, failures)
+
+
+def _metrics(
+    run: SealedRun, reviews: Reviews, rows: Sequence[Outcome], noise: Noise
+) -> ReviewerMetrics:
+    """As if these rows were the whole run, and no review had failed."""
     planted = [row for row in rows if not run.plants[row.plant].real]
     real = [row for row in rows if run.plants[row.plant].real]
 
@@ -90,13 +148,13 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
     rates = [each.net_catch_rate for each in by_class.values()]
     stray = noise.false_alarms.occurrences + noise.spurious.occurrences
-    metrics = ReviewerMetrics(
-        **vars(_score(run, planted)),
+    return ReviewerMetrics(
+        **vars(score_of(run, planted)),
         **vars(reviews.spend),
         kind=reviews.kind,
-        complete=not failures,
+        complete=True,
         repeats=reviews.repeats,
-        failed_reviews=len(failures),
+        failed_reviews=0,
         missing_shards=reviews.missing_shards,
         stability=_stability(planted or real),
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
@@ -106,8 +164,8 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         by_tests=split(lambda plant: plant.tests, SuiteLabel),
         by_proof=split(lambda plant: plant.proof, Proof),
         by_scope=split(lambda plant: plant.scope, PlantScope),
-        real_bugs=_score(run, real) if real else None,
-        verdicts=[" ".join(row.verdict for row in each) for each in _by_plant(rows).values()],
+        real_bugs=score_of(run, real) if real else None,
+        verdicts=[],
         clean_files=len(noise.clean_files),
         false_alarms=noise.false_alarms.places,
         spurious=noise.spurious.occurrences,
@@ -116,10 +174,11 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         right_findings=noise.right.places,
         outside_change=noise.outside_change.places,
         on_context=noise.on_context.places,
+        unasked_reviews=0,
+        finished=None,
+        settled_on=None,
+        model_versions=reviews.model_versions,
     )
-    classes = _grouped(rows, lambda row: run.plants[row.plant].defect)
-    verdicts = {name: Counter(row.verdict for row in classes[name]) for name in sorted(classes)}
-    return Scorecard(reviews, metrics, rows, verdicts, noise, failures)
 
 
 def points_of(rows: Iterable[Outcome]) -> int:
@@ -137,10 +196,10 @@ def _by_plant(rows: Iterable[Outcome]) -> dict[int, list[Outcome]]:
     return _grouped(rows, lambda row: row.plant)
 
 
-def _failures(run: SealedRun, reviews: Reviews) -> list[Failure]:
+def _lacking(run: SealedRun, reviews: Reviews) -> list[Failure]:
     return [
         Failure(batch, repeat, error)
-        for batch in sorted(batches_of(run.plants))
+        for batch in filter(reviews.takes, sorted(batches_of(run.plants)))
         for repeat in range(reviews.repeats)
         if (error := reviews.of(batch, repeat).error) is not None
     ]
@@ -151,7 +210,7 @@ def _slice(rows: Sequence[Outcome]) -> Slice:
     return Slice(len(_by_plant(rows)), hits, rounded(points_of(rows) / len(rows)))
 
 
-def _score(run: SealedRun, rows: Sequence[Outcome]) -> Score:
+def score_of(run: SealedRun, rows: Sequence[Outcome]) -> Score:
     counts, by_plant = Counter(row.verdict for row in rows), _by_plant(rows)
     files = [[row for i in cluster for row in by_plant[i]] for cluster in run.clusters([*by_plant])]
     bounds = stats.interval([(points_of(file), len(file)) for file in files])

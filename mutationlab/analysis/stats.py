@@ -1,8 +1,8 @@
-"""The interval and the test. Plants in one file are not independent, so both count files."""
+"""The interval and the tests. Plants in one file are not independent, so all count files."""
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 FEWEST_FILES = 10
@@ -12,6 +12,8 @@ _POWER = (1.96 + 0.8416) ** 2  # 95% confidence and 80% power.
 # Of the difference per plant, when two reviewers disagree on one plant in five.
 TYPICAL_VARIANCE = 0.2
 ENOUGH_PLANTS = 155  # For a gap of 0.10, at about that variance.
+_BETS = (0.1, 0.25, 0.45, 0.65, 0.85)
+_RICH = 1e300  # Keeps a wealth from overflowing.
 Cluster = tuple[float, int]  # Points and plants.
 
 
@@ -62,6 +64,21 @@ def sign_flip(differences: Sequence[int]) -> float:
     for size in sizes:
         ways[size:] = map(operator.add, ways[size:], ways[:])
     return 2 * sum(ways) / (1 << len(sizes))
+
+
+def sequential(gaps: Iterable[float]) -> tuple[float, int]:
+    """A p-value that holds however often it is looked at, and the sign of the gap at its best.
+
+    Each of ten gamblers bets a fixed share of a wealth on every gap, which lies in [-1, 1]. If the
+    true gap is 0, their mean wealth has a chance of at most 1 in n ever to reach n.
+    """
+    wealths = dict.fromkeys((sign * bet for bet in _BETS for sign in (1, -1)), 1.0)
+    highest, lean = 1.0, 0
+    for gap in gaps:
+        wealths = {bet: min(_RICH, wealth * (1 + bet * gap)) for bet, wealth in wealths.items()}
+        if (mean := sum(wealths.values()) / len(wealths)) > highest:
+            highest, lean = mean, 1 if max(wealths, key=wealths.__getitem__) > 0 else -1
+    return 1 / highest, lean
 
 
 def plants_to_tell(gap: float, variance: float) -> int:

@@ -17,7 +17,7 @@ from mutationlab.llm.calls import CallFailed
 from mutationlab.origins.imported.draft import ImportedPlant
 from mutationlab.project.plant_folders import AUTHOR_JOURNAL
 from mutationlab.proving.witness import open_witness_jail
-from mutationlab.runner.budget import Budget
+from mutationlab.runner.budget import Budget, at_stake
 from mutationlab.store.journal import JournalSettings, Record
 from mutationlab.system import jsonlines
 from mutationlab.system.pool import jobs_for, run_all
@@ -100,7 +100,7 @@ class _Workshop:
         for attempt in attempts:
             if attempt.name in self._journal.handovers:
                 wave.append(attempt)
-            elif not budget.spent and budget.has_room_beside(in_flight, self._dearest):
+            elif not budget.spent and budget.has_room_beside(at_stake(in_flight, self._dearest)):
                 wave.append(attempt)
                 budget.calls += 1
                 in_flight += 1

@@ -15,6 +15,7 @@ COMMANDS = {
     "score": "score the saved reviews, write the reports, and apply gates",
     "check": "verify the seal, and that the saved reports still follow from the reviews",
     "compare": "say whether one reviewer beats another",
+    "summary": "put several runs side by side, and pool them by reviewer",
     "export": "deal a run's batches out to people, or to a tool that has only a web page",
     "author": "have a model or an agent write hard plants, and keep the proven ones",
     "sites": "list what could be planted",

@@ -49,9 +49,10 @@ def main(args: argparse.Namespace) -> int:
     else:
         print(terminal.comparison(found, real), flush=True)
     if args.fail_if_worse and (found.incomplete or found.winner is a):
-        reason = (
-            "too many reviews failed" if found.incomplete else f"{b.name} is worse than {a.name}"
-        )
+        reason = f"{b.name} is worse than {a.name}"
+        if found.incomplete:
+            has_failures = any(card.failures for card in found.incomplete)
+            reason = "too many reviews failed" if has_failures else "the run was cut short"
         warn(f"gate failed: {reason}")
         return 1
     return 3 if found.incomplete else 0
@@ -61,6 +62,7 @@ def _as_json(found: Comparison) -> dict[str, object]:
     def listed(plants: Sequence[Plant]) -> list[dict[str, object]]:
         return [{"class": p.defect, "path": p.path, "line": p.line} for p in plants]
 
+    sides = (found.a, found.b)
     same = (
         "difference",
         "interval",
@@ -75,6 +77,11 @@ def _as_json(found: Comparison) -> dict[str, object]:
         "a": found.a.name,
         "b": found.b.name,
         "winner": found.winner and found.winner.name,
+        "leader": found.leader and found.leader.name,
+        "test": "sequential" if found.is_sequential else "sign-flip",
+        "stopped_early": found.stopped_early,
+        "cost_per_catch": {c.name: c.per_catch(c.reviews.spend.whole_cost) for c in sides},
+        "tokens_per_catch": {c.name: c.per_catch(c.reviews.spend.whole_tokens) for c in sides},
         "noisier_winner": found.noisier_winner,
         "incomplete": [card.name for card in found.incomplete],
         "only_a": listed(found.only_a),

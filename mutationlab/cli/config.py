@@ -11,7 +11,7 @@ from typing import Any
 from mutationlab.cli import flags
 from mutationlab.cli.flags import Group
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.options import KeyOptions, PlantOptions, ReviewerOptions
+from mutationlab.options import KeyOptions, PlantOptions, ReuseOptions, ReviewerOptions
 from mutationlab.origins.packs import BUNDLED_PACKS
 from mutationlab.system import values
 from mutationlab.system.declare import Form, Option
@@ -19,9 +19,10 @@ from mutationlab.system.files import read_toml
 
 _SOURCES = Option((), "", "", values.path, Form.MANY, flag="sources", name="sources")
 _SPEC = Option("", "", "", flag="spec", name="spec")
+_FLAGS_ONLY = (*KeyOptions.declared(), *ReuseOptions.declared())
 _PROJECT = (
     _SOURCES,
-    *(option for option in PlantOptions.declared() if option not in KeyOptions.declared()),
+    *(option for option in PlantOptions.declared() if option not in _FLAGS_ONLY),
     *ReviewerOptions.declared(),
 )
 _REVIEWER = (_SPEC, *ReviewerOptions.declared())

@@ -17,7 +17,7 @@ from mutationlab.reports.text import plain, table
 from mutationlab.reviewers.bundled import BUNDLED
 from mutationlab.scoring import evidence
 from mutationlab.store.folder import read_stored
-from mutationlab.system.files import read_tree, read_typed, scratch_folder
+from mutationlab.system.files import read_tree, read_typed, scratch_folder, write_tree
 from mutationlab.system.words import count
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
@@ -59,9 +59,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _generate(folder: Path) -> list[str]:
-    sample = bundled("sample")
-    sources = sorted((sample / "app").glob("*.py"))
-    api.plant(sources, folder, root=sample, plants="all", seed="demo")
+    files = {f"app/{file.name}": file.read_bytes() for file in bundled("sample").glob("app/*.py")}
+    with scratch_folder() as sample:  # A copy, or the run would record the checkout's commit.
+        write_tree(sample, files)
+        sources = [sample / path for path in sorted(files)]
+        api.plant(sources, folder, root=sample, plants="all", seed="demo")
     for name in BUNDLED:
         api.review(folder, name)
     result = result_of(*evidence.load(folder, None), ScoreOptions())

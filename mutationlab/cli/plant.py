@@ -30,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     planted = carry_out(request(args, config.load(args.config)))
     python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
-    print(plain(f"Next: mutationlab review {args.out} --reviewer {'rules' if python else 'SPEC'}"))
+    reviewer = "rules" if python and not args.reuse else "SPEC"
+    reuse = f" --reuse {args.reuse}" if args.reuse else ""
+    print(plain(f"Next: mutationlab review {args.out} --reviewer {reviewer}{reuse}"))
     return 0
 
 

@@ -4,12 +4,19 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from mutationlab import reviewing
 from mutationlab.cli import config, flags
 from mutationlab.cli.console import Console, warn
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.options import ErrorOptions, KeyOptions, ReviewerOptions, ReviewOptions
-from mutationlab.reports.tables import money
-from mutationlab.reports.text import plain
+from mutationlab.options import (
+    ErrorOptions,
+    KeyOptions,
+    ReviewerOptions,
+    ReviewOptions,
+    RuleOptions,
+)
+from mutationlab.reports import dry_run
+from mutationlab.reports.files import recorded_settings
 from mutationlab.reviewers.bundled import BUNDLED
 from mutationlab.reviewers.spec import (
     NamedReviewer,
@@ -18,12 +25,9 @@ from mutationlab.reviewers.spec import (
     open_reviewer,
     split_name,
 )
+from mutationlab.reviewing import ReviewRequest
 from mutationlab.runner.feed import Tally
-from mutationlab.runner.preview import Preview, preview
-from mutationlab.runner.review import Sitting, review
-from mutationlab.runner.schedule import in_id_order
 from mutationlab.store.folder import read_manifest
-from mutationlab.store.wanted import wanted_batches
 from mutationlab.system.words import count
 
 GROUPS = (ReviewOptions, ReviewerOptions)
@@ -55,9 +59,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     settings = config.load(args.config)
     chosen = reviewers(args, settings, read_manifest(args.run).mode)
-    tallies = carry_out(args, args.run, chosen, sources=settings.settings.get("sources", ()))
+    rule = recorded_settings(args.run) if args.until_settled else RuleOptions()
+    tallies = carry_out(args, args.run, chosen, rule, sources=settings.settings.get("sources", ()))
     for tally in tallies:
         _print_tally(tally)
+    if any(tally.spared for tally in tallies):
+        print("Settled: the two differ clearly. `mutationlab compare` says by how much.")
     sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
     if any(tally.errors and tally.name in sandboxed for tally in tallies):
         warn("if a command missed a file in the sandbox, --sandbox-allow PATH shows it")
@@ -80,6 +87,7 @@ def reviewers(args: argparse.Namespace, settings: config.Config, mode: str) -> l
         options = settings.options(args, ReviewerOptions, entry)
         found.append(open_reviewer(target, name, options, mode))
     check_names_differ(found)
+    reviewing.check_sides(found, flags.read(args, ReviewOptions))
     check_forge_addresses(found, None if args.base_url else settings.settings.get("base_url"))
     if not args.dry_run:
         for reviewer in found:
@@ -91,50 +99,27 @@ def carry_out(
     args: argparse.Namespace,
     run: Path,
     chosen: Sequence[NamedReviewer],
+    rule: RuleOptions,
     secrets: Sequence[Path] = (),
     sources: Sequence[Path] = (),
 ) -> list[Tally]:
-    options, manifest = flags.read(args, ReviewOptions), read_manifest(run)
-    schedule = in_id_order(manifest, options.shard, wanted_batches(run, manifest, args.key))
-    sitting = Sitting(
-        run, manifest, schedule, options, secrets=secrets, progress=Console(), sources=sources
-    )
-    if not args.dry_run:
-        return review(sitting, chosen)
-    _print_previews([preview(sitting, reviewer) for reviewer in chosen])
-    return []
+    options = flags.read(args, ReviewOptions)
+    request = ReviewRequest(run, chosen, options, args.key, Console(), None, secrets, sources)
+    if args.dry_run:
+        print(*dry_run.lines(reviewing.preview(request), options), sep="\n")
+        return []
+    return reviewing.review(request, rule)
 
 
 def _print_tally(tally: Tally) -> None:
     counts = {
         "kept from before": tally.kept,
+        "reused": tally.reused,
         "failed": tally.errors,
         "not made": tally.unfinished - tally.errors,
+        "not needed": tally.spared,
     }
-    rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
-    done = tally.kept + tally.made
-    print(f"{tally.name}: {done:,} of {count(tally.total, 'review')} done{rest}")
-    if tally.first_error:
+    rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number > 0)
+    print(f"{tally.name}: {tally.done:,} of {count(tally.total, 'review')} done{rest}")
+    if tally.first_error and tally.unfinished:
         warn(f"{tally.name}: incomplete; the first error was: {tally.first_error[:600]}")
-
-
-def _print_previews(previews: Sequence[Preview]) -> None:
-    if sample := next((each for each in previews if each.prompt), None):
-        print(f"The shortest prompt for {sample.name}:\n")
-        print(*map(plain, (sample.prompt or "").split("\n")), sep="\n")
-    for each in previews:
-        facts = [f"{each.name}: {count(each.calls, 'call')} to make"]
-        if each.kept:
-            facts.append(f"{each.kept:,} done before")
-        if each.input_tokens:
-            facts.append(f"about {each.input_tokens:,} input tokens")
-        if each.least_cost is not None:
-            facts.append(f"{money(each.least_cost)} for the input")
-        if each.most_cost:
-            facts.append(f"{money(each.most_cost)} if every answer runs to the cap")
-        print(", ".join(facts))
-        if each.destination and each.pushed:
-            print(f"Each call pushes two branches to {each.destination}, and opens a request.")
-            print(f"Between them they upload {count(len(each.pushed), 'file')}:")
-            print(*(f"  {plain(path)}" for path in each.pushed), sep="\n")
-    print("Dry run: nothing was called.")

@@ -3,7 +3,7 @@
 import argparse
 
 from mutationlab.cli import config, flags, plant, review, score
-from mutationlab.options import PlantOptions
+from mutationlab.options import PlantOptions, RuleOptions
 from mutationlab.planting.plan import beside_key
 
 
@@ -20,7 +20,8 @@ def main(args: argparse.Namespace) -> int:
     reviewers = review.reviewers(args, settings, request.options.mode)
     planted = plant.carry_out(request)
     secrets = [planted.root, *([args.key, beside_key(request, "plan.json")] if args.key else [])]
-    review.carry_out(args, args.out, reviewers, secrets, [planted.root])
+    rule = flags.read(args, RuleOptions)
+    review.carry_out(args, args.out, reviewers, rule, secrets, [planted.root])
     if args.dry_run:
         return 0
     print()

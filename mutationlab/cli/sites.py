@@ -29,7 +29,12 @@ def main(args: argparse.Namespace) -> int:
     settings, console = config.load(args.config), Console()
     options = settings.options(args, SourceOptions)
     selection = discover.select(
-        settings.sources(args), options.root, options.include, options.exclude, options.from_
+        settings.sources(args),
+        options.root,
+        options.include,
+        options.exclude,
+        options.from_,
+        options.split,
     )
     classes = load_packs(options.pack, options.classes)
     tree, found, mined = discover.find(selection, console), Scan(), None

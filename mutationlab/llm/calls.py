@@ -48,6 +48,7 @@ class Answer:
     truncated: bool = False
     error: str | None = None  # A refusal, say. It is paid for, so it keeps its usage.
     reasoning: str = ""  # What the server sent apart from the answer. It is never scored.
+    model: str = ""  # The version that the server named.
 
 
 def closed_object(properties: Mapping[str, object]) -> dict[str, object]:

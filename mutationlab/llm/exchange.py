@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 
 from mutationlab.llm import cures, faults, http
 from mutationlab.llm.calls import Answer, CallFailed, Fatal, Question
@@ -97,7 +98,9 @@ def _send(model: Model, request: ModelRequest, deadline: float) -> Answer | faul
         reply = None
     if fault := faults.fault_in(response.status, response.headers, reply, text):
         return fault
-    return request.wire_format.answer(reply)
+    version = strictjson.dig(reply, "model")  # All the protocols name it so.
+    answer = request.wire_format.answer(reply)
+    return replace(answer, model=version[:200]) if isinstance(version, str) else answer
 
 
 def _sleep(seconds: float, deadline: float, problem: str) -> None:

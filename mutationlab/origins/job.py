@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.options import PlantOptions
+from mutationlab.origins.earlier import EarlierRun
 from mutationlab.origins.packs import DefectClass
 from mutationlab.origins.scan import Scan, scan
 from mutationlab.project.discover import Selection
@@ -31,6 +32,7 @@ class Job:
     classes: Sequence[DefectClass]
     secret: Secret
     progress: Progress
+    earlier: EarlierRun
 
     @property
     def root(self) -> Path:

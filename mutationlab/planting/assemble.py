@@ -66,9 +66,7 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
         alone = {site.path: read(site.path)}
         return site if sound and pair_of(job, site, alone, batch_size) else None
 
-    sites = _counted(
-        job, spread(scan.sites, job.secret, picked, job.options.plants_per_file), len(scan.sites)
-    )
+    sites = _counted(job, in_order(job, scan.sites, picked), len(scan.sites))
     labels = tested(job, list(hashes), read, sites) if job.options.verify else {}
     chosen = list(labels or itertools.islice(sites, job.options.most_plants))
     sizes = {file.path: file.lines for file in scan.files if file.path not in compiler.skipped}
@@ -84,6 +82,10 @@ def from_files(job: Job, scan: Scan) -> tuple[list[Pair], dict[str, str]]:
         for pair in made
         if pair
     ], compiler.skipped
+
+
+def in_order(job: Job, sites: Sequence[Site], make: Callable[[int], Item | None]) -> Iterator[Item]:
+    return spread(sites, job.secret, make, job.options.plants_per_file, job.earlier.kept(sites))
 
 
 def tested(
@@ -132,7 +134,7 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
             pairs.of_change(site, changes), origin=commit.id, labels=commit_labels(commit)
         )
 
-    made = spread([site for site, _ in found], job.secret, picked, job.options.plants_per_file)
+    made = in_order(job, [site for site, _ in found], picked)
     return list(itertools.islice(_counted(job, made, len(found)), job.options.most_plants))
 
 
@@ -148,14 +150,17 @@ def with_controls(
     batch_size: int,
     usable: Callable[[bytes], bool],
 ) -> Pair | None:
-    paths = [site.path, *controls.of(site.path, lambda path: usable(read(path)), read)]
-    return pair_of(job, site, {path: read(path) for path in paths}, batch_size)
+    others = controls.of(
+        site.path, lambda path: usable(read(path)), read, job.earlier.controls(site)
+    )
+    return pair_of(job, site, {path: read(path) for path in (site.path, *others)}, batch_size)
 
 
 def pair_of(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -> Pair | None:
     if job.options.mode == "files":
         return pairs.of_files(site, files)
-    changes = made_up_change.invent(site, files, job.options.change_size, batch_size, job.secret)
+    share = job.options.change_size // batch_size
+    changes = made_up_change.invent(site, files, share, job.secret, job.earlier)
     return pairs.of_change(site, changes) if changes and pairs.hides(site, changes) else None
 
 

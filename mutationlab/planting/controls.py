@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
 
 from mutationlab.languages import language_of
@@ -62,8 +62,22 @@ class Controls:
         self.had_to_copy = False
 
     def of(
-        self, path: str, usable: Callable[[str], bool], read: Callable[[str], bytes]
+        self,
+        path: str,
+        usable: Callable[[str], bool],
+        read: Callable[[str], bytes],
+        earlier: Sequence[str],
     ) -> list[str]:
+        """`earlier` are an earlier run's choice, which stands if each of them is still fit."""
+
+        def is_fit(other: str) -> bool:
+            is_source = bool(self._sizes.get(other)) and usable(other)
+            return is_source and _likeness(read(path), read(other)) is Likeness.NONE
+
+        if earlier and len(earlier) == self._wanted and all(map(is_fit, earlier)):
+            if path not in self._chosen:
+                self._choose(path, list(earlier))
+            return list(earlier)
         if path not in self._chosen:
             near = sorted(self._near(path), key=lambda other: self._cost(path, other))
 
@@ -79,11 +93,14 @@ class Controls:
             ):
                 chosen[-1] = other
             self._even_out_sizes(path, chosen, spare)
-            self._chosen[path] = chosen
-            self._sets.add(frozenset([path, *chosen]))
-            self._uses.update(chosen)
-            self._ranks[self._rank(path, chosen)] += self._planted[path]
+            self._choose(path, chosen)
         return self._chosen[path]
+
+    def _choose(self, path: str, chosen: list[str]) -> None:
+        self._chosen[path] = chosen
+        self._sets.add(frozenset([path, *chosen]))
+        self._uses.update(chosen)
+        self._ranks[self._rank(path, chosen)] += self._planted[path]
 
     def _clearly_sized_first(
         self, path: str, others: Iterator[str], read: Callable[[str], bytes]

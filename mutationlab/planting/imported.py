@@ -61,7 +61,7 @@ def proven(imports: Imports, options: WitnessOptions, progress: Progress) -> Imp
 def _sound(job: Job, files: ProjectFiles, plants: Mapping[Site, ImportedPlant]) -> Iterator[Site]:
     """Proves in waves, so that `--plants 5` does not run five hundred witnesses."""
     sites = list(plants)
-    ordered = spread(sites, job.secret, sites.__getitem__)
+    ordered = spread(sites, job.secret, sites.__getitem__, first=job.earlier.kept(sites))
     if not any(plant.facts.witness or PYTHON.has(site.path) for site, plant in plants.items()):
         yield from ordered
         return
@@ -108,7 +108,7 @@ def _batched(
     # The largest files first: no control can outdo them, so the others must make up for that.
     for plant in sorted(chosen, key=lambda plant: -sizes[plant.site.path]):
         site = plant.site
-        others = controls.of(site.path, is_usable, files.read)
+        others = controls.of(site.path, is_usable, files.read, job.earlier.controls(site))
         beside = list(dict.fromkeys([*plant.facts.evidence, *others]))[:wanted]
         shown = {path: files.read(path) for path in (site.path, *beside)}
         # An edit that no made-up change can hide is still worth having, so all its files are new.

@@ -6,6 +6,7 @@ from functools import partial
 
 from mutationlab.edit import Site
 from mutationlab.languages import PYTHON, language_of
+from mutationlab.origins.earlier import EarlierRun
 from mutationlab.project import diffs
 from mutationlab.project.blocks import Unit, indented_units
 from mutationlab.project.diffs import FileChange
@@ -18,16 +19,14 @@ from mutationlab.system.words import half_doublings
 
 
 def invent(
-    site: Site, files: Files, size: int, batch_size: int, secret: Secret
+    site: Site, files: Files, share: int, secret: Secret, earlier: EarlierRun
 ) -> list[FileChange] | None:
-    """About `size` added lines. None when no base without the site compiles.
-
-    Each file has an equal share, as one of `batch_size`, so the planted file's change is the same
-    before and after its controls are chosen.
-    """
+    """About `share` added lines in each file. None when no base without the site compiles."""
     homes = _homes(site, _units(site.path, files[site.path]))
     if not homes:
         return None
+    was_added = earlier.added(site, site.path, files[site.path])
+    has_its_change = all(was_added.issuperset(home.lines) for home in homes)
     changes = []
     for path, data in sorted(files.items(), key=lambda file: (file[0] != site.path, file[0])):
         if language_of(path) is not language_of(site.path):
@@ -39,7 +38,9 @@ def invent(
         # By the function and not by the site, so that plants in one function share a twin.
         rank = partial(secret.rank, "unit", site.path, homes[0].lines[0], path)
         others.sort(key=partial(_order, homes, rank))
-        change = _adding(path, data, _filled(given, others, size // batch_size))
+        if has_its_change:
+            others = _earlier_first(others, earlier.added(site, path, data))
+        change = _adding(path, data, _filled(given, others, share))
         if change is None and given:
             return None
         changes.append(change or FileChange(path, path, data, data, frozenset(), frozenset()))
@@ -68,6 +69,11 @@ def _order(homes: Sequence[Unit], rank: Callable[[int], str], unit: Unit) -> tup
     """
     aim = sum(len(home.lines) for home in homes) * 5 // 4
     return half_doublings(aim, len(unit.lines)), rank(unit.lines[0])
+
+
+def _earlier_first(units: Sequence[Unit], added: set[int]) -> list[Unit]:
+    """The longest leads, since a unit that passes the file's share is taken only as its first."""
+    return sorted(units, key=lambda unit: -len(unit.lines) if added.issuperset(unit.lines) else 0)
 
 
 def _homes(site: Site, units: Sequence[Unit]) -> list[Unit]:

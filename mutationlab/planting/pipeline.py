@@ -7,6 +7,7 @@ from pathlib import Path
 from mutationlab.errors import MutationLabError
 from mutationlab.options import PlantOptions
 from mutationlab.origins import commits, fixes
+from mutationlab.origins.earlier import open_earlier
 from mutationlab.origins.imported.gather import Imports, gather
 from mutationlab.origins.imported.sources import ProjectFiles
 from mutationlab.origins.job import Job, Request
@@ -46,7 +47,12 @@ class _Harvest:
 def plant(request: Request, progress: Progress = QUIET) -> Planted:
     options = request.options
     selection = discover.select(
-        request.sources, options.root, options.include, options.exclude, options.from_
+        request.sources,
+        options.root,
+        options.include,
+        options.exclude,
+        options.from_,
+        options.split,
     )
     classes = _classes(options)
     tree = discover.find(selection, progress)
@@ -66,9 +72,10 @@ def plant(request: Request, progress: Progress = QUIET) -> Planted:
         sources["the set of plants of --from"] = imports.digest()
     wanted = plan.PlantingPlan(plan.settings_of(options, selection), sources)
     secret = plan.secret_for(request, selection.root, wanted)
-    job = Job(request, selection, classes, secret, progress)
     harvest, resumed = _Harvest(list(tree.skipped)), (request.out / MANIFEST).exists()
     if not resumed:
+        earlier = open_earlier(options.reuse, progress)
+        job = Job(request, selection, classes, secret, progress, earlier)
         with plan.begun(request, wanted, secret):
             _build(job, tree, ids, imports, harvest)
     manifest = read_manifest(request.out)

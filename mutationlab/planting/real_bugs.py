@@ -13,10 +13,9 @@ from mutationlab.origins.job import Job
 from mutationlab.origins.replay.cases import Case
 from mutationlab.origins.replay.mine import Mined
 from mutationlab.planting import pairs
-from mutationlab.planting.assemble import commit_labels, with_controls
+from mutationlab.planting.assemble import commit_labels, in_order, with_controls
 from mutationlab.planting.controls import Controls
 from mutationlab.planting.pairs import Pair
-from mutationlab.planting.spread import spread
 from mutationlab.project import diffs, history
 from mutationlab.project.changes import changes_of
 from mutationlab.project.discover import is_generated
@@ -32,9 +31,7 @@ KnownBugs = dict[str, set[int]]  # By a file's hash, the lines that some mined f
 def from_replay(job: Job, cases: Sequence[Case]) -> list[Pair]:
     wanted = job.options.most_plants or None  # 0 only turns the packs off.
     sites = [case.site for case in cases]
-    chosen = spread(
-        sites, job.secret, lambda at: _replayed(job, cases[at]), job.options.plants_per_file
-    )
+    chosen = in_order(job, sites, lambda at: _replayed(job, cases[at]))
     made = []
     for pair in itertools.islice(chosen, wanted):
         made.append(pair)

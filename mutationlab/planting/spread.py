@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from mutationlab.edit import Direction, Site
@@ -16,20 +16,24 @@ def spread(
     secret: Secret,
     make: Callable[[int], Made | None],
     most_in_a_file: int | None = None,
+    first: Collection[int] = (),
 ) -> Iterator[Made]:
     """Yield `make(index)` for site after site. A site that it refuses costs its class no turn.
 
     Each class has a turn in the first round, and then in the share of the rounds that it weighs.
+    The sites at the indexes `first` come before all others, and use up their classes' turns.
     """
-    supply = _Supply(sites, secret, make, most_in_a_file)
+    supply = _Supply(sites, secret, make, most_in_a_file, set(first))
     weights = {site.defect: site.weight for site in sites}
     classes = sorted(weights, key=lambda defect: secret.rank("class", defect))
     planted: Counter[str] = Counter()
+    for index in sorted(first, key=lambda index: _rank(sites[index], secret)):
+        if (made := supply.plant(index)) is not None:
+            planted[sites[index].defect] += 1
+            yield made
     rounds = 0
-    for balanced in (
-        True,
-        False,
-    ):  # Sites that lack a reverse come last, when nothing else is left.
+    # Sites that lack a reverse come last, when nothing else is left.
+    for balanced in (True, False):
         in_play = list(classes)
         while in_play:
             heaviest = max(weights[defect] for defect in in_play)
@@ -42,6 +46,10 @@ def spread(
                     planted[defect] += 1
                     yield made
             rounds += 1
+
+
+def _rank(site: Site, secret: Secret) -> str:
+    return secret.rank("site", site.defect, *site.signature)
 
 
 class _Waiting(NamedTuple):
@@ -61,6 +69,7 @@ class _Supply(Generic[Made]):
         secret: Secret,
         make: Callable[[int], Made | None],
         most_in_a_file: int | None,
+        unqueued: Collection[int],
     ) -> None:
         self._sites, self._make, self._most_in_a_file = sites, make, most_in_a_file
         self._queues: dict[str, dict[Direction, list[_Waiting]]] = {}
@@ -68,8 +77,8 @@ class _Supply(Generic[Made]):
         self._taken: Counter[tuple[str, Direction]] = Counter()
         for position, site in enumerate(sites):
             queue = self._queues.setdefault(site.defect, {}).setdefault(site.direction, [])
-            rank = secret.rank("site", site.defect, *site.signature)
-            heapq.heappush(queue, _Waiting(0, rank, position))
+            if position not in unqueued:
+                heapq.heappush(queue, _Waiting(0, _rank(site, secret), position))
 
     def has_sites(self, defect: str) -> bool:
         return any(self._queues[defect].values())
@@ -78,14 +87,18 @@ class _Supply(Generic[Made]):
         """Plant the class in the file that has the fewest plants so far."""
         while queues := self._open_queues(defect, balanced):
             first = heapq.heappop(min(queues, key=self._first_of))
-            if first.plants_in_file == self._most_in_a_file:
-                continue
-            if (made := self._make(first.position)) is not None:
-                site = self._sites[first.position]
-                self._plants_in_file[site.path] += 1
-                self._taken[defect, site.direction] += 1
+            if (made := self.plant(first.position)) is not None:
                 return made
         return None
+
+    def plant(self, position: int) -> Made | None:
+        site = self._sites[position]
+        if self._plants_in_file[site.path] == self._most_in_a_file:
+            return None
+        if (made := self._make(position)) is not None:
+            self._plants_in_file[site.path] += 1
+            self._taken[site.defect, site.direction] += 1
+        return made
 
     def _open_queues(self, defect: str, balanced: bool) -> list[list[_Waiting]]:
         return [

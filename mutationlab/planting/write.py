@@ -14,6 +14,7 @@ from mutationlab.store import batches
 from mutationlab.store.batches import BatchHashes
 from mutationlab.store.folder import write_manifest
 from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
+from mutationlab.store.rounds import rounds_of
 from mutationlab.system.words import count
 
 
@@ -53,10 +54,12 @@ def write_run(
     stories[REAL_BUG] = repairs.STORY
     shown = {digest for batch in hashes.values() for digest in batch.files.values()}
     covered = {language_name(plant.path) for plant in plants}
+    earlier = job.earlier.key
     key = Key(
-        salt=job.secret.rank("salt"),
+        # It fixes the order of reviewing. A run that stopped early must go on in the same one.
+        salt=earlier.salt if earlier else job.secret.rank("salt"),
         mode=options.mode,
-        seeded=options.seed is not None,
+        seeded=options.seed is not None or bool(earlier and earlier.seeded),
         batches=hashes,
         plants=plants,
         classes={plant.defect: stories[plant.defect] for plant in plants},
@@ -66,7 +69,8 @@ def write_run(
         not_covered={name: size for name, size in lines.items() if name not in covered},
     )
     seal = write_key(key_path(out, options.key), key)
-    write_manifest(out, key.manifest(seal))
+    commit = history.source_commit(job.root, job.selection.sources)
+    write_manifest(out, replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit))
 
 
 def _place(pair: Pair) -> tuple[str, int, str, str]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from mutationlab.project import walk
 from mutationlab.project.ignores import can_read_ignores
 from mutationlab.project.limits import MAX_BYTES
 from mutationlab.store.folder import is_run
-from mutationlab.system.files import has, real
+from mutationlab.system.files import has, real, sha256
 from mutationlab.system.progress import Progress
 from mutationlab.system.sourcetext import count_lines
 
@@ -44,6 +45,7 @@ class Selection:
     include: tuple[str, ...]
     exclude: tuple[str, ...]
     plants: tuple[str, ...] = ()  # Files and folders in the root that hold plants.
+    split: str | None = None
 
     def withholds(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{place}/") for place in self.plants)
@@ -53,6 +55,8 @@ class Selection:
         if not is_code(path) or matches(path, self.exclude) or self.withholds(path):
             return False
         if self.include and not matches(path, self.include):
+            return False
+        if self.split and half_of(path) != self.split:
             return False
         return any(self._below(source, path) for source in self.sources)
 
@@ -66,6 +70,12 @@ class Selection:
         language = language_of(rest)
         is_generated = language is not None and rest.endswith(language.generated)
         return (asked or not is_test(rest)) and not is_generated
+
+
+def half_of(path: str) -> str:
+    """For `--split`. It depends on nothing but the path, and must never change."""
+    name = unicodedata.normalize("NFC", path).encode(errors="replace")
+    return "tune" if int(sha256(name), 16) % 2 == 0 else "test"
 
 
 def is_generated(data: bytes) -> bool:
@@ -97,6 +107,7 @@ def select(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     plants: Sequence[Path] = (),
+    split: str | None = None,
 ) -> Selection:
     if not sources:
         raise MutationLabError(
@@ -121,7 +132,8 @@ def select(
         for folder in map(real, plants)
         if folder.is_relative_to(top) and not any(p.is_relative_to(folder) for p in places)
     ]
-    return Selection(top, tuple(sorted(names)), tuple(include), tuple(exclude), tuple(withheld))
+    patterns = tuple(include), tuple(exclude)
+    return Selection(top, tuple(sorted(names)), *patterns, tuple(withheld), split)
 
 
 def _default_root(places: list[Path]) -> Path:

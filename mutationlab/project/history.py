@@ -65,6 +65,23 @@ def commit_ids(root: Path, revisions: str) -> list[str]:
     return ids
 
 
+def source_commit(root: Path, sources: Sequence[str]) -> str | None:
+    """The commit that the sources are from, with `-dirty` if they have been edited since."""
+    if not is_in_repository(root):
+        return None
+    paths = [f":(literal){source or '.'}" for source in sources]
+    try:
+        if not git(root, "ls-tree", "HEAD", "--", *paths):
+            return None
+        commit = git(root, "rev-parse", "HEAD").decode().strip()
+        edits = git(
+            root, "-c", "core.fsmonitor=false", "status", "--porcelain", "-uno", "--", *paths
+        )
+    except MutationLabError:  # No git, or no commit yet.
+        return None
+    return f"{commit}-dirty" if edits else commit
+
+
 def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     """The usable commits, and how many others there were.
 

@@ -13,7 +13,7 @@ from mutationlab.store.key import Plant
 _LEGEND = (
     "HIT (+1): flagged when planted, and not on the clean twin. MISS (0): not flagged. "
     "CRIED-WOLF (0): flagged on both, or sprayed. BACKWARDS (-1): flagged on the twin alone. "
-    "ERROR (0): a review failed or is missing."
+    "ERROR (0): a review failed. NOT-ASKED (left out): a review was never asked for."
 )
 
 
@@ -59,7 +59,7 @@ def _described(plant: Plant) -> list[str]:
 
 def _verdict(repeats: Sequence[Outcome]) -> str:
     reasons = dict.fromkeys(markdown(why, 160) for why in map(sentences.why, repeats) if why)
-    words = ", ".join(outcome.verdict for outcome in repeats)
+    words = ", ".join(outcome.word for outcome in repeats)
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
 

@@ -14,6 +14,7 @@ from mutationlab.scoring.outcomes import Outcome, Shortfall
 from mutationlab.scoring.rule import Reason, Spray, Verdict
 from mutationlab.system.words import count
 
+_OVERSTATED = "A gap that is found by stopping early tends to be overstated."
 _EASY = 0.9
 _GUESSING_NOISE = 30  # Stray findings per 1,000 lines.
 
@@ -31,6 +32,8 @@ def _lines(numbers: Sequence[int]) -> str:
 def why(outcome: Outcome) -> str:
     """The reason for a verdict, or nothing where the verdict says it all."""
     judgement = outcome.judgement
+    if not outcome.asked:
+        return ""
     if outcome.shortfall:
         return _shortfall(outcome.shortfall)
     if judgement.spray:
@@ -65,17 +68,27 @@ def _shortfall(shortfall: Shortfall) -> str:
 def comparison(found: Comparison) -> str:
     """Who wins, or why nobody does."""
     if found.incomplete:
-        failed = " and ".join(
-            f"{card.name} has {count(card.metrics.failed_reviews, 'failed review')}"
-            for card in found.incomplete
-        )
-        if not found.plants:
-            return f"No winner: no plant was reviewed by both, since {failed}; review again."
-        return f"No winner: {failed}; review again, or raise --max-errors."
+        return _undecided(found)
     verdict = _win(found, found.winner) if found.winner else _tie(found)
+    if found.stopped_early and found.winner:
+        return f"{verdict} That was settled on {count(found.plants, 'plant')}. {_OVERSTATED}"
     if found.unasked:
         verdict += f" That leaves out {count(found.unasked, 'plant')} that one never reviewed."
     return verdict
+
+
+def _undecided(found: Comparison) -> str:
+    lacking = ", and ".join(f"{card.name} has {card.shortage}" for card in found.incomplete)
+    if not found.plants:
+        return f"No winner: no plant was reviewed by both, since {lacking}; review again."
+    undecided = f"No winner: {lacking}; review again, or raise --max-errors."
+    finished = f"On the {count(found.plants, 'plant')} that both have finished"
+    if found.leader:
+        lead = f"{found.leader.name} leads by {abs(found.difference):.2f} ({_p(found)})"
+        return f"{undecided} {finished}, {lead}."
+    if any(card.failures for card in found.incomplete):
+        return undecided
+    return f"{undecided} {finished}, they are too close to call ({_p(found)})."
 
 
 def _win(found: Comparison, winner: Scorecard) -> str:
@@ -106,13 +119,14 @@ def _tie(found: Comparison) -> str:
 
 
 def _p(found: Comparison) -> str:
-    return "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
+    value = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
+    return f"{value}, by the stopping rule" if found.is_sequential else value
 
 
 def notes(result: ScoredRun) -> list[str]:
     """What a reader must know before trusting the ranking."""
     cautions = (note for card in result.cards for note in _cautions(card))
-    return [*cautions, *imported.cautions(result), *_limits(result)]
+    return [*cautions, *_early_stops(result), *imported.cautions(result), *_limits(result)]
 
 
 def _cautions(card: Scorecard) -> Iterator[str]:
@@ -125,9 +139,17 @@ def _cautions(card: Scorecard) -> Iterator[str]:
         )
     if card.failures:
         yield (
-            f"{card.name} is incomplete: {count(len(card.failures), 'review')} failed or "
-            f"missing, and each such plant scores 0. The first: {card.failures[0].error[:400]}"
+            f"{card.name} is incomplete: {count(len(card.failures), 'review')} failed, "
+            f"and each such plant scores 0. The first: {card.failures[0].error[:400]}"
         )
+    if unasked := card.metrics.unasked_reviews:
+        yield (
+            f"{card.name} was cut short, with {count(unasked, 'review')} not yet asked for. Its "
+            f"figures are those of the {count(card.plants_asked, 'plant')} that it finished, "
+            f"of {len(card.by_plant):,}. Review again to go on."
+        )
+    if len(versions := card.metrics.model_versions) > 1:
+        yield f"{card.name}: its score mixes the model versions {', '.join(versions[:5])}."
     if card.noise.unplaced > max(3, card.noise.placed):
         yield (
             f"Most of {card.name}'s findings name no line of their batch, and cannot score. "
@@ -140,6 +162,20 @@ def _cautions(card: Scorecard) -> Iterator[str]:
         )
     if shards := card.metrics.missing_shards:
         yield f"{card.name} has no journal for shard {', '.join(shards[:20])}."
+
+
+def _early_stops(result: ScoredRun) -> Iterator[str]:
+    names: dict[int, list[str]] = {}
+    for card in result.cards:
+        if (plants := card.metrics.settled_on) is not None:
+            names.setdefault(plants, []).append(card.name)
+    for plants, stopped in names.items():
+        yield (
+            f"{' and '.join(stopped)} stopped after {plants:,} of {len(result.run.plants):,} "
+            f"plants, when the stopping rule found a clear gap. {_OVERSTATED}"
+        )
+    if len({card.plants_asked for card in result.cards}) > 1:
+        yield "These rates are not all on the same plants. `compare` uses those that two share."
 
 
 def _limits(result: ScoredRun) -> Iterator[str]:

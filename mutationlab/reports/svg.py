@@ -52,7 +52,9 @@ def scorecard(result: ScoredRun) -> str:
         y += 54
     height = y + 16
     page = tag("rect", x=0.5, y=0.5, width=_WIDTH - 1, height=height - 1, rx=10, class_="page")
-    rates = "; ".join(f"{card.name} {tables.rate(card.rate)}" for card in result.cards)
+    rates = "; ".join(
+        f"{card.name} {tables.rate(card.headline.net_catch_rate)}" for card in result.cards
+    )
     head = [
         tag("title", f"Net catch rate: {rates}"),
         tag("desc", caveat or ""),
@@ -68,19 +70,18 @@ def _rule(y: int) -> Markup:
 
 
 def _heading(card: Scorecard, y: int, name_marks: str) -> Iterator[Markup]:
-    metrics, bounds = card.metrics, card.headline.interval
+    metrics, bounds = card.finished, card.headline.interval
     facts = [f"95% interval {tables.interval(bounds)}"] if bounds else []
-    facts += [
-        count(metrics.false_alarms, "false alarm"),
-        f"noise {metrics.noise_per_kloc:,.1f} per 1,000 lines",
-    ]
+    if metrics.lines_reviewed:
+        facts.append(count(metrics.false_alarms, "false alarm"))
+        facts.append(f"noise {tables.noise(metrics)} per 1,000 lines")
     if metrics.real_bugs and metrics.real_bugs is not card.headline:
         facts.append(f"real bugs {tables.rate(metrics.real_bugs.net_catch_rate)}")
     name = plain(card.name, 44) + name_marks
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")
     yield _text(_MARGIN, y + 46, " \u00b7 ".join(facts), "dim")
-    yield _text(_WIDTH - _MARGIN, y + 30, tables.rate(card.rate), "rate end")
+    yield _text(_WIDTH - _MARGIN, y + 30, tables.rate(card.headline.net_catch_rate), "rate end")
     yield _text(_WIDTH - _MARGIN, y + 46, "net catch rate", "dim end")
 
 

@@ -42,6 +42,10 @@ def money(dollars: float | None) -> str:
     return f"${dollars:.4f}" if needs_more_places else f"${dollars:,.2f}"
 
 
+def noise(metrics: ReviewerMetrics) -> str:
+    return f"{metrics.noise_per_kloc:,.1f}" if metrics.lines_reviewed else "-"
+
+
 def place(at: Plant | Mark) -> str:
     return f"{at.path}:{at.line}"
 
@@ -76,22 +80,31 @@ def name_marks(card: Scorecard, result: ScoredRun) -> str:
 
 def ranking(result: ScoredRun) -> Table:
     header = ["reviewer", "net catch rate", "95% interval", "hits", "misses", "cried wolf"]
-    header += ["backwards", "errors", "false alarms", "noise/kloc"]
+    unasked = [_unasked(card, result) for card in result.cards]
+    header += ["backwards", "errors", *(["not asked"] if any(unasked) else [])]
+    header += ["false alarms", "noise/kloc"]
     rows = []
     for number, card in enumerate(result.cards, 1):
         score, metrics = card.headline, card.metrics
-        counts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
+        counts = [score.hits, score.misses, score.cried_wolf, score.backwards, score.errors]
+        if any(unasked):
+            counts.append(unasked[number - 1])
         rows.append(
             [
                 f"{number}. {card.name}{name_marks(card, result)}",
                 rate(score.net_catch_rate),
                 interval(score.interval),
-                *(f"{value:,}" for value in (*counts, metrics.false_alarms)),
-                f"{metrics.noise_per_kloc:,.1f}",
+                *(f"{value:,}" for value in counts),
+                f"{metrics.false_alarms:,}" if metrics.lines_reviewed else "-",
+                noise(metrics),
             ]
         )
     title = "Ranking" if result.metrics.planted else "Ranking on real bugs"
     return Table(title, header, rows, UNCLEAR if result.unclear else "")
+
+
+def _unasked(card: Scorecard, result: ScoredRun) -> int:
+    return sum(not row.asked for index in result.run.headline for row in card.by_plant[index])
 
 
 def splits(result: ScoredRun) -> list[Table]:
@@ -104,17 +117,20 @@ def splits(result: ScoredRun) -> list[Table]:
         part: Callable[[ReviewerMetrics], Mapping[str, Slice]],
         note: str = "",
     ) -> Table:
+        # A reviewer that stopped early may have met only some of them.
+        parts = [part(card.finished) for card in cards]
+        names = dict.fromkeys(name for each in sorted(parts, key=len)[::-1] for name in each)
         rows = [
             [
                 name,
-                f"{each.planted:,}",
-                *(rate(part(c.metrics)[name].net_catch_rate) for c in cards),
+                f"{max(each[name].planted for each in parts if name in each):,}",
+                *(rate(each[name].net_catch_rate) if name in each else "-" for each in parts),
             ]
-            for name, each in part(cards[0].metrics).items()
+            for name in names
         ]
         if first == "class" and rows:
             rows.append(
-                ["mean over classes", "", *(rate(c.metrics.mean_over_classes) for c in cards)]
+                ["mean over classes", "", *(rate(c.finished.mean_over_classes) for c in cards)]
             )
         return Table(title, [first, "plants", *(card.name for card in cards)], rows, note, True)
 
@@ -140,9 +156,9 @@ def real_bugs(result: ScoredRun) -> list[Table]:
         return [rate(score.net_catch_rate), interval(score.interval), f"{score.hits:,}"]
 
     rows = [
-        [card.name, *cells(card.metrics), *cells(card.metrics.real_bugs)]
+        [card.name, *cells(card.finished), *cells(card.finished.real_bugs)]
         for card in result.cards
-        if card.metrics.real_bugs and result.metrics.planted
+        if card.finished.real_bugs and result.metrics.planted
     ]
     header = ["reviewer", "planted", "95% interval", "hits", "real bugs", "95% interval", "hits"]
     return [Table("Planted and real bugs", header, rows)] if rows else []
@@ -166,6 +182,8 @@ def details(result: ScoredRun) -> list[Table]:
         "tokens in": lambda m: number(m.input_tokens),
         "tokens out": lambda m: number(m.output_tokens),
         "cost": lambda m: money(m.cost),
+        "reused": lambda m: number(m.reused_reviews),
+        "their cost then": lambda m: money(m.reused_cost),
         "median time": lambda m: "-" if m.median_seconds is None else f"{m.median_seconds:.2f} s",
     }
     cells = {name: [cell(card.metrics) for card in result.cards] for name, cell in columns.items()}
@@ -184,13 +202,13 @@ def notes(result: ScoredRun) -> list[str]:
 
 
 def strays(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
-    noise = card.noise
+    found = card.noise
     named = {
-        "False alarms": noise.false_alarms,
-        "Spurious and unplaced findings": noise.spurious,
-        "Right findings on clean code, not counted": noise.right,
-        "Findings outside the change, not counted": noise.outside_change,
-        "Findings on context files, not counted": noise.on_context,
+        "False alarms": found.false_alarms,
+        "Spurious and unplaced findings": found.spurious,
+        "Right findings on clean code, not counted": found.right,
+        "Findings outside the change, not counted": found.outside_change,
+        "Findings on context files, not counted": found.on_context,
     }
     return [(title, flagged) for title, flagged in named.items() if flagged.places]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from mutationlab.analysis.compare import Comparison
 from mutationlab.analysis.ranking import CAVEAT, ScoredRun
+from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import sentences, tables
 from mutationlab.reports.text import plain, table
 from mutationlab.store.key import Plant
@@ -37,20 +38,23 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
     rows = [
         [
             f"{letter}: {card.name}",
-            tables.rate(card.headline.net_catch_rate),
-            tables.interval(card.headline.interval),
-            f"{card.metrics.noise_per_kloc:,.1f}",
-            f"{card.metrics.failed_reviews:,}",
+            tables.rate(score.net_catch_rate),
+            tables.interval(score.interval),
+            tables.noise(card.metrics),
+            f"{len(card.failures):,}",
+            _price_of_a_catch(card),
         ]
-        for letter, card in (("A", a), ("B", b))
+        for letter, card, score in zip("AB", (a, b), found.scores, strict=True)
     ]
-    rows.append(["B - A", f"{found.difference:+.2f}", tables.interval(found.interval), "", ""])
-    lines = table(
-        ["reviewer", "net catch rate", "95% interval", "noise/kloc", "failed reviews"], rows
-    )
+    rows.append(["B - A", f"{found.difference:+.2f}", tables.interval(found.interval), "", "", ""])
+    header = ["reviewer", "net catch rate", "95% interval", "noise/kloc", "failed reviews"]
+    if any(card.reviews.spend.whole_tokens or card.reviews.spend.whole_cost for card in (a, b)):
+        header.append("cost of a catch")
+    lines = table(header, [row[: len(header)] for row in rows])
+    test = "The stopping rule's test" if found.is_sequential else "Exact sign-flip test"
     lines.append(
         f"Plants: {found.plants:,}. Files: {found.files:,}, of which {found.differing_files:,} "
-        f"differ. Exact sign-flip test: p = {found.p_value:.3g}."
+        f"differ. {test}: p = {found.p_value:.3g}."
     )
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
     if a.is_bundled or b.is_bundled:
@@ -58,6 +62,14 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
     if real:
         lines += ["", f"On real bugs, which are mined by heuristic: {sentences.comparison(real)}"]
     return "\n".join([*lines, "", sentences.comparison(found)])
+
+
+def _price_of_a_catch(card: Scorecard) -> str:
+    spend = card.reviews.spend
+    if (dollars := card.per_catch(spend.whole_cost)) is not None:
+        return tables.money(dollars)
+    tokens = card.per_catch(spend.whole_tokens)
+    return "-" if tokens is None else f"{tokens:,.0f} tokens"
 
 
 def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:

@@ -32,6 +32,7 @@ class Caller(Protocol):
     is_quick: bool = False  # A lost review is made again faster than the disk could sync it.
     reads_project_settings: bool = False  # As a linter does, which then needs `--context`.
     takes_turns: bool = False  # Its calls must not overlap, whatever `--jobs` says.
+    runs_in_process: bool = False  # With one call at a time, it must stay on the main thread.
     can_revise: bool = False  # Its finished reviews may change, as `is_outdated` tells.
 
     def identity(self) -> Mapping[str, object]:
@@ -47,6 +48,14 @@ class Caller(Protocol):
     def inputs(self) -> Mapping[str, str]:
         """By name, a hash of each file or value of the user's that it reads."""
         return {}
+
+    def server(self) -> str | None:
+        """A hash of the address that it calls, where its identity does not give that."""
+        return None
+
+    def input_of(self, shown: BatchBytes) -> str:
+        """Equal for two batches that look the same to it, in whichever run."""
+        return f"{shown.hashes().digest} {shown.batch().sources}"
 
     def check_credentials(self) -> None:
         """Raise if this machine lacks what a call needs. Workers and dry runs skip this."""

@@ -13,6 +13,7 @@ from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.replies import reread
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, Record
+from mutationlab.system.files import sha256
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,16 @@ class ModelCaller(Caller):
             truncated=answer.truncated,
             seconds=round(time.monotonic() - started, 3),
             usage=answer.usage,
+            model=answer.model,
         )
         return reread(reply, settings, shown.files)
+
+    def server(self) -> str:
+        return sha256(self.model.url.encode())[:16]
+
+    def input_of(self, shown: BatchBytes) -> str:
+        """A model sees no context."""
+        return sha256(prompt.user(shown.batch()).encode(errors="surrogatepass"))
 
     def check_credentials(self) -> None:
         client.credentials(self.model)

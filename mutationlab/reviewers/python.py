@@ -30,6 +30,7 @@ class PythonCaller(Caller):
     target: object  # A spec, which each worker process loads for itself, or the reviewer itself.
 
     kind = "python"
+    runs_in_process = True
     is_quick = True
 
     def identity(self) -> Mapping[str, object]:

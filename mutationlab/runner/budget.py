@@ -1,9 +1,17 @@
 """Caps on what one command may spend, over all its reviewers."""
 
+import math
 from dataclasses import dataclass
 
 from mutationlab.reviewers.saved import cost_of
 from mutationlab.store.journal import JournalSettings, Record
+
+
+def at_stake(in_flight: int, dearest: float | None) -> float:
+    """What these calls would cost, were each as dear as the dearest so far, if there is one."""
+    if not in_flight:
+        return 0
+    return math.inf if dearest is None else in_flight * dearest
 
 
 @dataclass
@@ -24,11 +32,9 @@ class Budget:
             self.unpriced = True
         return cost
 
-    def has_room_beside(self, in_flight: int, dearest: float | None) -> bool:
-        """Whether the cap would not be reached yet if each call in flight cost the most so far."""
-        if self.max_cost is None or not in_flight:
-            return True
-        return dearest is not None and self.cost + in_flight * dearest < self.max_cost
+    def has_room_beside(self, pending: float) -> bool:
+        """Whether the cap would not be reached yet, if the calls in flight cost this much."""
+        return self.max_cost is None or not pending or self.cost + pending < self.max_cost
 
     @property
     def spent(self) -> str | None:

@@ -1,6 +1,7 @@
 """One call of one reviewer. It needs no run folder, so any worker can make it."""
 
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
@@ -12,6 +13,7 @@ from mutationlab.store.journal import JournalSettings, Record
 
 @dataclass(frozen=True)
 class Call:
+    reviewer: str
     caller: Caller
     settings: JournalSettings
     turn: Turn
@@ -28,5 +30,7 @@ def make(call: Call) -> Record | MutationLabError:
         return error
     if record.hopeless:
         return MutationLabError(f"{record.hopeless} ({record.error})")
+    if not call.caller.is_free:  # The bundled reviewers' journals are the same every time.
+        record = replace(record, time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
     batch, repeat = call.turn
     return replace(record, batch=batch, repeat=repeat, input=call.shown.hashes().digest)

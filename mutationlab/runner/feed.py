@@ -1,23 +1,19 @@
-"""Make one reviewer's calls, and journal each review as it ends."""
+"""One reviewer's part in a sitting: hand out its calls, and journal each review as it ends."""
 
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import closing, suppress
+from collections import Counter, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mutationlab.errors import MutationLabError
-from mutationlab.runner import calls
-from mutationlab.runner.budget import Budget
+from mutationlab.runner.budget import Budget, at_stake
+from mutationlab.runner.calls import Call
 from mutationlab.runner.futility import FailureWatch
 from mutationlab.runner.resume import ResumePoint
+from mutationlab.runner.schedule import Schedule, Turn
 from mutationlab.store import journal
 from mutationlab.store.batches import BatchReader
-from mutationlab.store.journal import Record
+from mutationlab.store.journal import JournalSettings, Record
 from mutationlab.system.jsonlines import Appender
-from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.progress import Progress
-from mutationlab.system.words import count
 
 
 @dataclass
@@ -25,105 +21,129 @@ class Tally:
     name: str
     total: int
     kept: int  # Finished before this command.
+    reused: int = 0
     made: int = 0
     errors: int = 0
     first_error: str | None = None
+    spared: int = 0  # Not needed, since the question was settled without them.
+
+    @property
+    def done(self) -> int:
+        return self.kept + self.reused + self.made
 
     @property
     def unfinished(self) -> int:
-        return self.total - self.kept - self.made
+        return self.total - self.done - self.spared
 
 
 class Feeder:
-    """Feeds the batches that one reviewer still lacks, until they run out or it must stop."""
-
     def __init__(
         self,
         point: ResumePoint,
-        reader: BatchReader,
+        schedule: Schedule,
         out: Appender,
         budget: Budget,
         progress: Progress,
     ) -> None:
-        self._point, self._reader, self._out, self._progress = point, reader, out, progress
+        self.reviewer = point.reviewer
+        self.tally = Tally(point.reviewer.name, point.total, point.kept)
+        self.in_flight = 0
+        self._point, self._schedule, self._out, self._progress = point, schedule, out, progress
         self._caller, self._settings = point.reviewer.caller, point.settings
         self._budget = Budget() if self._caller.is_free else budget
         self._waiting = deque(point.waiting)
-        self._tally = Tally(point.reviewer.name, point.total, point.kept)
+        self._lacking = set(point.waiting)  # The turns that have no good review.
+        self._open_in_round = Counter(schedule.round_of[turn.batch] for turn in point.waiting)
         self._watch = FailureWatch()
-        self._in_flight = 0
+        self._has_called = False
         self._dearest: float | None = None  # The highest cost of a call. None before the first.
-        self._fault: MutationLabError | None = None  # After it, no call can work.
 
-    def feed(self, seal: str, executor: Executor | None) -> Tally:
-        self._record_settings(seal)
-        self._show_progress()
-        jobs = jobs_for(self._point.reviewer.options.jobs, executor)
-        if self._caller.takes_turns:
-            jobs = 1
-        try:
-            # Under a cap on cost, the calls pause whenever those in flight might reach it.
-            while self._waiting and not self._must_stop():
-                with closing(run_all(calls.make, self._calls(), jobs, executor)) as results:
-                    for _, result in results:
-                        self._take(result)
-        except MutationLabError as error:  # Such as a full disk, or a worker that died.
-            self._fault = error
-        finally:
-            with suppress(MutationLabError):
-                self._forget_moving_inputs()
-        if self._fault:
-            self._give_up(self._fault)
-        if self._waiting and self._watch.is_futile:
-            self._progress.note(
-                f"{self._tally.name}: stopped, since {self._watch.failures} calls in a row all "
-                f"failed alike: {self._watch.error[:600]}"
-            )
-        return self._tally
+    def begin(self, seal: str, reused: Iterable[Record]) -> None:
+        point = self._point
+        if point.own is None:
+            self._out.append(journal.header(seal, point.reviewer.identity, point.settings))
+        elif point.own.settings != point.settings:
+            self._out.append({"settings": point.settings.stored()})
+        for record in reused:
+            self._go_past_a_stop(record.batch)
+            self._out.append(record.stored(), sync=False)
+            self._lacking.remove(Turn(record.batch, record.repeat))
+            self._close(record.batch)
+            self.tally.reused += 1
+        self._waiting = deque(turn for turn in self._waiting if turn in self._lacking)
 
-    def _must_stop(self) -> bool:
-        return bool(self._fault or self._budget.spent or self._watch.is_futile)
+    @property
+    def has_given_up(self) -> bool:
+        """Whether it has turns left that it may not take."""
+        return bool(self._waiting) and (bool(self._budget.spent) or self._watch.is_futile)
 
-    def _calls(self) -> Iterator[calls.Call]:
-        """The pool asks for each call only when it has room, so a stop takes effect at once."""
-        while self._waiting and not self._must_stop():
-            if not self._budget.has_room_beside(self._in_flight, self._dearest):
-                return
-            turn = self._waiting.popleft()
-            caller = self._caller.for_turn(turn.batch, turn.repeat)
-            if caller is None:
-                continue
-            try:
-                shown = self._reader.read(turn.batch)
-            except MutationLabError as error:
-                self._fault = error
-                return
-            self._budget.calls += 1
-            self._in_flight += 1
-            yield calls.Call(caller, self._settings, turn, shown)
+    @property
+    def can_go_on(self) -> bool:
+        return bool(self._waiting) and not self.has_given_up
 
-    def _take(self, result: Record | MutationLabError) -> None:
-        self._in_flight -= 1
-        if isinstance(result, MutationLabError):
-            self._fault = self._fault or result
-            return
-        self._out.append(result.stored(), sync=not self._caller.is_quick)
-        self._count(result)
-        self._pay(result)
-        if (self._tally.made + self._tally.errors).bit_count() == 1:  # Early, and then seldom.
-            self._forget_moving_inputs()
-        self._show_progress()
+    @property
+    def next_turn(self) -> Turn:
+        return self._waiting[0]
+
+    def is_deferred(self, turn: Turn) -> bool:
+        return turn in self._point.deferred
+
+    def has_finished(self, round_number: int) -> bool:
+        return not self._open_in_round[round_number]
+
+    @property
+    def at_stake(self) -> float:
+        return 0 if self._caller.is_free else at_stake(self.in_flight, self._dearest)
+
+    def start(self, reader: BatchReader) -> Call | None:
+        """The call of its next turn. None if that review is not to be had yet."""
+        turn = self._waiting.popleft()
+        caller = self._caller.for_turn(turn.batch, turn.repeat)
+        if caller is None:
+            self._close(turn.batch)
+            return None
+        call = Call(self.tally.name, caller, self._settings, turn, reader.read(turn.batch))
+        self._budget.calls += 1
+        self.in_flight += 1
+        self._has_called = True
+        return call
+
+    def take(self, record: Record) -> None:
+        self._go_past_a_stop(record.batch)
+        self._out.append(record.stored(), sync=not self._caller.is_quick)
+        self._close(record.batch)
+        self._count(record)
+        self._pay(record)
+        if (self.tally.made + self.tally.errors).bit_count() == 1:  # Early, and then seldom.
+            self.forget_moving_inputs()
+
+    def _go_past_a_stop(self, batch: str) -> None:
+        """A review beyond the rounds that were once enough opens the whole run again."""
+        rounds = self._settings.settled_after
+        if rounds is not None and self._schedule.round_of[batch] >= rounds:
+            self._change(replace(self._settings, settled_after=None))
+
+    def _close(self, batch: str) -> None:
+        self._open_in_round[self._schedule.round_of[batch]] -= 1
 
     def _count(self, record: Record) -> None:
+        turn = Turn(record.batch, record.repeat)
         if record.error is None:
-            self._tally.made += 1
+            self.tally.made += 1
+            self._lacking.remove(turn)
         else:
-            self._tally.errors += 1
-            self._tally.first_error = self._tally.first_error or record.error
+            self.tally.errors += 1
+            self.tally.first_error = self.tally.first_error or record.error
         # Batches that fail again, where others have worked, say nothing of the reviewer.
-        is_known_bad = self._point.kept and (record.batch, record.repeat) in self._point.failed
-        if not is_known_bad and not self._caller.is_free:
-            self._watch.see(record)
+        is_known_bad = self._point.kept and turn in self._point.failed
+        if is_known_bad or self._caller.is_free or self._watch.is_futile:
+            return
+        self._watch.see(record)
+        if self._waiting and self._watch.is_futile:
+            self._progress.note(
+                f"{self.tally.name}: stopped, since {self._watch.failures} calls in a row all "
+                f"failed alike: {self._watch.error[:600]}"
+            )
 
     def _pay(self, record: Record) -> None:
         budget = self._budget
@@ -132,36 +152,34 @@ class Feeder:
             return
         if cost is None and self._dearest is None and budget.max_cost and not budget.unpriced:
             self._progress.note(
-                f"warning: {self._tally.name} states no cost and no tokens, so --max-cost cannot "
+                f"warning: {self.tally.name} states no cost and no tokens, so --max-cost cannot "
                 "hold for it; use --max-calls"
             )
         self._dearest = max(self._dearest or 0, cost or 0)
 
-    def _record_settings(self, seal: str) -> None:
-        point = self._point
-        if point.own is None:
-            self._out.append(journal.header(seal, point.reviewer.identity, point.settings))
-        elif point.own.settings != point.settings:
-            self._out.append({"settings": vars(point.settings)})
-
-    def _forget_moving_inputs(self) -> None:
+    def forget_moving_inputs(self) -> None:
         """What changes while the reviewer works is its log or its cache, and no setting."""
-        if not self._settings.inputs or not self._budget.calls:
+        if not self._settings.inputs or not self._has_called:
             return
         now = replace(self._settings, inputs=self._caller.inputs())
         if moving := self._settings.changed_inputs(now):
             inputs = {**self._settings.inputs, **dict.fromkeys(moving)}
-            self._settings = replace(self._settings, inputs=inputs)
-            self._out.append({"settings": vars(self._settings)})
+            self._change(replace(self._settings, inputs=inputs))
 
-    def _show_progress(self) -> None:
-        tally = self._tally
-        done = tally.kept + tally.made + tally.errors
-        self._progress.step(tally.name, done, tally.total, tally.errors)
+    def settle(self, rounds: int) -> None:
+        """It is complete on these rounds, or on more if an earlier question took more."""
+        later = [turn for turn in self._lacking if self._schedule.round_of[turn.batch] >= rounds]
+        self.tally.spared = len(later)
+        if self._settings.watched:
+            rounds = max(rounds, self._settings.settled_after or 0)
+            self._change(replace(self._settings, settled_after=rounds if later else None))
 
-    def _give_up(self, fault: MutationLabError) -> None:
-        tally = self._tally
-        if self._point.own is None and tally.made + tally.errors == 0:
-            self._out.clear()  # The name stays free for the corrected reviewer.
-        kept = count(tally.kept + tally.made, "review")
-        raise MutationLabError(f"{fault}; stopped with {kept} kept")
+    def _change(self, settings: JournalSettings) -> None:
+        if settings != self._settings:
+            self._settings = settings
+            self._out.append({"settings": settings.stored()})
+
+    def abandon(self) -> None:
+        """If it has made nothing, its name stays free for the corrected reviewer."""
+        if self._point.own is None and self.tally.done + self.tally.errors == self.tally.kept:
+            self._out.clear()

@@ -1,12 +1,18 @@
 """What a review would cost, worked out with no call and no write."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+from mutationlab.batch import Batch
 from mutationlab.llm.calls import Usage, estimate_tokens
 from mutationlab.reviewers.saved import cost_of
 from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.runner.resume import ResumePoint
+from mutationlab.runner.reuse import Donor
 from mutationlab.runner.review import Sitting
+from mutationlab.runner.schedule import Turn
+
+Trim = Callable[[str, Batch], Batch]  # From its id and its files, a batch less its controls.
 
 
 @dataclass(frozen=True)
@@ -14,7 +20,9 @@ class Preview:
     name: str
     calls: int
     kept: int
+    reused: int
     input_tokens: int | None = None
+    control_tokens: int = 0  # The part of those that the controls take, where that is known.
     least_cost: float | None = None  # For the input alone.
     most_cost: float | None = None  # If every answer ran to the cap.
     prompt: str | None = None  # The shortest real one.
@@ -22,25 +30,39 @@ class Preview:
     pushed: Sequence[str] = ()  # Every file that any of them pushes.
 
 
-def preview(sitting: Sitting, reviewer: NamedReviewer) -> Preview:
-    point = sitting.resume_point(reviewer)
-    caller = point.reviewer.caller
-    turns = [turn for turn in point.waiting if caller.for_turn(turn.batch, turn.repeat)]
-    calls = len(turns)
+def previews(sitting: Sitting, reviewers: Sequence[NamedReviewer], trim: Trim) -> list[Preview]:
+    points = [sitting.resume_point(reviewer) for reviewer in reviewers]
+    donors = sitting.donors(points)
+    return [_preview(sitting, point, donors.get(point.reviewer.name), trim) for point in points]
+
+
+def _preview(sitting: Sitting, point: ResumePoint, donor: Donor | None, trim: Trim) -> Preview:
+    caller, reader = point.reviewer.caller, sitting.reader
+    reviews = donor.reviews_for(point, reader) if donor else ()
+    reused = {Turn(record.batch, record.repeat) for record in reviews}
+    turns = [t for t in point.waiting if t not in reused and caller.for_turn(t.batch, t.repeat)]
+    counted = Preview(point.reviewer.name, len(turns), point.kept, len(reused))
     if destination := caller.destination():
-        batches = (sitting.reader.read(turn.batch) for turn in turns)
+        batches = (reader.read(turn.batch) for turn in turns)
         pushed = sorted({path for shown in batches for path in caller.pushed_paths(shown)})
-        return Preview(reviewer.name, calls, point.kept, destination=destination, pushed=pushed)
-    tokens, shortest = 0, ""
+        return replace(counted, destination=destination, pushed=pushed)
+    tokens, without_controls, shortest = 0, 0, ""
     for turn in turns:
-        text = caller.prompt_for(sitting.reader.read(turn.batch).batch())
+        batch = reader.read(turn.batch).batch()
+        text = caller.prompt_for(batch)
         if text is None:
             break
         tokens += estimate_tokens(text)
+        without_controls += estimate_tokens(caller.prompt_for(trim(turn.batch, batch)) or "")
         shortest = min(shortest or text, text, key=len)
     if not tokens:
-        return Preview(reviewer.name, calls, point.kept)
-    least, most = cost_of(Usage(tokens, 0), point.settings), None
-    if cap := caller.longest_answer():
-        most = cost_of(Usage(tokens, calls * cap), point.settings)
-    return Preview(reviewer.name, calls, point.kept, tokens, least, most, shortest)
+        return counted
+    cap = caller.longest_answer()
+    return replace(
+        counted,
+        input_tokens=tokens,
+        control_tokens=tokens - without_controls,
+        least_cost=cost_of(Usage(tokens, 0), point.settings),
+        most_cost=cost_of(Usage(tokens, len(turns) * cap), point.settings) if cap else None,
+        prompt=shortest,
+    )

@@ -23,8 +23,9 @@ class ResumePoint:
     reviewer: NamedReviewer
     settings: JournalSettings
     own: Journal | None  # The journal that this process appends to, if it has begun.
-    waiting: Sequence[Turn]  # Those that have failed before come last.
+    waiting: Sequence[Turn]  # In the schedule's order, but for those that are deferred.
     failed: frozenset[Turn]
+    deferred: frozenset[Turn]  # They come last.
     kept: int  # How many of the schedule's reviews were finished before.
 
     @property
@@ -37,6 +38,7 @@ def resume_point(
     journals: Sequence[Journal],
     schedule: Schedule,
     reader: BatchReader,
+    until_settled: bool,
     progress: Progress,
 ) -> ResumePoint:
     """It writes nothing. Raises when the name stands for another reviewer than before."""
@@ -47,7 +49,11 @@ def resume_point(
     settings = _settings(reviewer, earlier)
     finished, failed = _made(reviewer.caller, journals, settings, reader)
     turns = list(schedule.turns(settings.repeats))
-    waiting = sorted((turn for turn in turns if turn not in finished), key=failed.__contains__)
+    # What has failed may fail again, so it comes last. But a stopping rule needs whole rounds.
+    deferred = frozenset() if until_settled else failed
+    waiting = sorted((turn for turn in turns if turn not in finished), key=deferred.__contains__)
+    if until_settled and waiting:
+        settings = replace(settings, watched=True)
     if earlier and finished and settings.has_code_of(earlier.settings):
         # What the journal has learned of its inputs holds. One that predates them learns now.
         if earlier.settings.inputs is not None or not waiting:
@@ -59,7 +65,8 @@ def resume_point(
             f"{reviewer.name}: its code has changed, and the {len(finished):,} finished reviews "
             "are the old code's; add --fresh to make them again"
         )
-    return ResumePoint(reviewer, settings, own, waiting, failed, len(turns) - len(waiting))
+    kept = len(turns) - len(waiting)
+    return ResumePoint(reviewer, settings, own, waiting, failed, deferred, kept)
 
 
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
@@ -87,7 +94,7 @@ def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettin
     options = reviewer.options
     remembered = (each.name for each in options.declared() if each.on_resume is OnResume.REMEMBERED)
     given = {name: getattr(options, name) for name in remembered}
-    first = JournalSettings(default_prompt=options.prompt is None)
+    first = JournalSettings(default_prompt=options.prompt is None, server=reviewer.caller.server())
     return replace(
         earlier.settings if earlier else first,
         **{name: value for name, value in given.items() if value is not None},

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,8 +15,11 @@ from mutationlab.reviewers.spec import NamedReviewer, check_names_differ
 from mutationlab.runner import journals, resume
 from mutationlab.runner.budget import Budget
 from mutationlab.runner.feed import Feeder, Tally
+from mutationlab.runner.lockstep import Lockstep
 from mutationlab.runner.resume import ResumePoint
+from mutationlab.runner.reuse import Donor, donors_for
 from mutationlab.runner.schedule import Schedule
+from mutationlab.runner.stopping import Stop, StopRule
 from mutationlab.store.batches import BatchReader, read_index
 from mutationlab.store.folder import Manifest
 from mutationlab.store.journal import journal_path, journal_paths, open_journal
@@ -37,6 +40,8 @@ class Sitting:
     secrets: Sequence[Path] = ()  # What a sandbox must hide besides the run.
     progress: Progress = QUIET
     sources: Sequence[Path] = ()  # Places in the user's project, where the command knows any.
+    # Called once the journals hold all that needs no call.
+    stop_rule: Callable[[], StopRule] | None = None
 
     @cached_property
     def reader(self) -> BatchReader:
@@ -45,28 +50,63 @@ class Sitting:
     def resume_point(self, reviewer: NamedReviewer) -> ResumePoint:
         paths = [] if self.options.fresh else journal_paths(self.run).get(reviewer.name, [])
         earlier = saved.open_all(paths, self.manifest.seal)
-        return resume.resume_point(reviewer, earlier, self.schedule, self.reader, self.progress)
+        return resume.resume_point(
+            reviewer, earlier, self.schedule, self.reader, self.options.until_settled, self.progress
+        )
+
+    def donors(self, points: Sequence[ResumePoint]) -> dict[str, Donor]:
+        if self.options.reuse is None:
+            return {}
+        ours = {point.reviewer.name for point in points}
+        paths = (paths for name, paths in journal_paths(self.run).items() if name not in ours)
+        others = (j.settings for each in paths for j in saved.open_all(each, self.manifest.seal))
+        settings = [*others, *(point.settings for point in points)]
+        in_use = {label for each in settings for label in each.reuses}
+        return donors_for(points, self.options.reuse, in_use, self.progress)
 
 
 def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
     """Every reviewer is checked, and its journal locked, before the first one is called."""
     check_names_differ(reviewers)
     reviewers = [_prepared(sitting, reviewer) for reviewer in reviewers]
-    options, progress = sitting.options, sitting.progress
+    options, progress, schedule = sitting.options, sitting.progress, sitting.schedule
     budget = Budget(options.max_calls, options.max_cost)
     with contextlib.ExitStack() as stack:
         claims = [stack.enter_context(_claimed(sitting, reviewer)) for reviewer in reviewers]
         _note_missing_context(sitting, [point for point, _ in claims])
+        feeders = list(_begun(sitting, claims, budget))
+        rule = sitting.stop_rule() if sitting.stop_rule else None
         stack.callback(os.chdir, Path.cwd())  # A Python reviewer may wander off.
-        tallies = [
-            Feeder(point, sitting.reader, out, budget, progress).feed(
-                sitting.manifest.seal, sitting.executor
-            )
-            for point, out in claims
-        ]
-    if budget.spent and any(tally.unfinished > tally.errors for tally in tallies):
+        steps = Lockstep(
+            feeders, schedule, sitting.reader, budget, sitting.executor, rule, progress
+        )
+        steps.run()
+        for feeder in feeders if steps.stop is Stop.SETTLED else ():
+            feeder.settle(steps.finished_rounds)
+    tallies = [feeder.tally for feeder in feeders]
+    is_cut_short = any(tally.unfinished > tally.errors for tally in tallies)
+    if is_cut_short and steps.stop is Stop.NO_OPPONENT:
+        progress.note(
+            "stopped: the saved reviewer has no more reviews to compare with; "
+            "give it as a --reviewer too, and both go on"
+        )
+    elif is_cut_short and budget.spent:
         progress.note(f"stopped: {budget.spent}; {goes_on(options.fresh)}")
     return tallies
+
+
+def _begun(
+    sitting: Sitting, claims: Sequence[tuple[ResumePoint, Appender]], budget: Budget
+) -> Iterator[Feeder]:
+    donors = sitting.donors([point for point, _ in claims])
+    for point, out in claims:
+        donor = donors.get(point.reviewer.name)
+        adopted = donor.adopted_by(point) if donor else point
+        feeder = Feeder(adopted, sitting.schedule, out, budget, sitting.progress)
+        feeder.begin(
+            sitting.manifest.seal, donor.reviews_for(point, sitting.reader) if donor else ()
+        )
+        yield feeder
 
 
 def _prepared(sitting: Sitting, reviewer: NamedReviewer) -> NamedReviewer:

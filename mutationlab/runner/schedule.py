@@ -1,10 +1,11 @@
 """Which batches a command reviews, and in what order."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from mutationlab.store.folder import Manifest
+from mutationlab.store.folder import Manifest, Rounds
 from mutationlab.store.journal import Shard
 
 
@@ -17,17 +18,21 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    batches: Sequence[str]
+    rounds: Rounds
     shard: Shard | None = None  # Whose journal the reviews go to.
 
     def turns(self, repeats: int) -> Iterator[Turn]:
-        """Each batch in order, then each again for the next repeat."""
-        return (Turn(batch, repeat) for repeat in range(repeats) for batch in self.batches)
+        """Each round in order, with all its repeats."""
+        for batches in self.rounds:
+            yield from (Turn(batch, repeat) for repeat in range(repeats) for batch in batches)
+
+    @cached_property
+    def round_of(self) -> dict[str, int]:
+        return {batch: number for number, batches in enumerate(self.rounds) for batch in batches}
 
 
-def in_id_order(manifest: Manifest, shard: Shard | None, wanted: Container[str]) -> Schedule:
-    """Ids derive from the run's secret, so their order tells a reviewer nothing."""
+def schedule_for(manifest: Manifest, rounds: Rounds, shard: Shard | None) -> Schedule:
+    """A shard has its share of every round, so shards that stop early have reached alike."""
     index, total = shard or (1, 1)
-    return Schedule(
-        [each for each in manifest.batches[index - 1 :: total] if each in wanted], shard
-    )
+    share = set(manifest.batches[index - 1 :: total])
+    return Schedule(tuple(tuple(filter(share.__contains__, each)) for each in rounds), shard)

@@ -14,7 +14,7 @@ from mutationlab.scoring.sealed import SealedRun, open_sealed
 from mutationlab.store.journal import Journal, JournalSettings, Record, journal_paths
 
 BASELINES = ("silent", "flag-all")
-_NOT_MADE = Review("no review was made", made=False)
+NOT_ASKED = Review("no review was made", made=False)
 _NOT_AS_SEALED = Review(
     "the batch was not as sealed when it was reviewed; review again to mend that", made=False
 )
@@ -22,12 +22,25 @@ _NOT_AS_SEALED = Review(
 
 @dataclass(frozen=True)
 class Spend:
-    """Over every call, the failed ones too. None is unknown."""
+    """Over every call that this run made, the failed ones too. None is unknown."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
     median_seconds: float | None = None
+    # What another run made and paid for.
+    reused_reviews: int = 0
+    reused_tokens: int | None = None
+    reused_cost: float | None = None
+
+    @property
+    def whole_cost(self) -> float | None:
+        """What its reviews cost, in whichever run."""
+        return total([self.cost, self.reused_cost])
+
+    @property
+    def whole_tokens(self) -> float | None:
+        return total([self.input_tokens, self.output_tokens, self.reused_tokens])
 
 
 @dataclass(frozen=True)
@@ -43,18 +56,24 @@ class Reviews:
     mixes_versions: bool = False  # Its code changed between its reviews.
     rewrote_files: bool = False
     identity: Mapping[str, Any] = field(default_factory=dict)  # As its journal describes it.
+    model_versions: Sequence[str] = ()  # As the server named them, oldest first.
+    period: tuple[str, str] | None = None  # The times of its first and last review.
+    watched: bool = False  # A stopping rule has looked at its results.
+    taken: frozenset[str] | None = None  # The batches that settled its question. None is all.
+
+    def takes(self, batch: str) -> bool:
+        return self.taken is None or batch in self.taken
 
     def of(self, batch: str, repeat: int) -> Review:
-        return self.made.get((batch, repeat), _NOT_MADE)
+        return self.made.get((batch, repeat), NOT_ASKED) if self.takes(batch) else NOT_ASKED
 
 
 def load(run: Path, key_file: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
     sealed = open_sealed(run, key_file)
-    digests = {batch: hashes.digest for batch, hashes in sealed.key.batches.items()}
     reviewers = {
-        name: _reviews(sealed, journals, digests)
+        name: reviews
         for name, paths in journal_paths(run).items()
-        if (journals := saved.open_all(paths, sealed.seal))
+        if (reviews := read_reviews(sealed, paths))
     }
     if not reviewers:
         raise MutationLabError(f"{run}: no reviews yet; run `mutationlab review` with a --reviewer")
@@ -66,7 +85,23 @@ def total(values: Iterable[float | None]) -> float | None:
     return round(math.fsum(known), 6) if known else None
 
 
-def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, str]) -> Reviews:
+def note_review(made: dict[tuple[str, int], Review], run: SealedRun, record: Record) -> bool:
+    """Add a call to a reviewer's reviews, and say whether it counts. The first good one does."""
+    turn = (record.batch, record.repeat)
+    if record.input != run.digests[record.batch]:
+        made.setdefault(turn, _NOT_AS_SEALED)
+        return False
+    if turn in made and made[turn].error is None:
+        return False
+    made[turn] = _placed(run, record)
+    return True
+
+
+def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
+    """From one reviewer's journals. None if none of them has begun."""
+    journals = saved.open_all(paths, run.seal)
+    if not journals:
+        return None
     # The unsharded journal sorts first, so a later plain `review` can change the settings.
     first, batches = journals[0], run.key.batches
     made: dict[tuple[str, int], Review] = {}
@@ -76,16 +111,14 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
             if record.batch not in batches:
                 raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
             calls.append(record)
-            turn = (record.batch, record.repeat)
-            if record.input != digests[record.batch]:
-                made.setdefault(turn, _NOT_AS_SEALED)
-            elif turn not in made or made[turn].error is not None:  # The first good one counts.
-                made[turn] = _placed(run, record)
+            if note_review(made, run, record):
                 counted.append(record)
     _refuse_two_versions(journals, calls)
+    by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
+    rounds = first.settings.settled_after
     return Reviews(
         first.name,
-        _kind(first),
+        kind_of(first),
         max(each.settings.repeats for each in journals) if first.shard else first.settings.repeats,
         made,
         _spend(calls, counted, first.settings),
@@ -96,6 +129,10 @@ def _reviews(run: SealedRun, journals: Sequence[Journal], digests: Mapping[str, 
         ),
         rewrote_files=any(record.edited for record in counted),
         identity=first.reviewer,
+        model_versions=list(dict.fromkeys(str(each.model) for each in by_time if each.model)),
+        period=(str(by_time[0].time), str(by_time[-1].time)) if by_time else None,
+        watched=any(each.settings.watched for each in journals),
+        taken=frozenset(b for b, n in run.round_of.items() if n < rounds) if rounds else None,
     )
 
 
@@ -122,7 +159,7 @@ def _placed(run: SealedRun, record: Record) -> Review:
     return place(record, lengths, run.key.contexts.get(hashes.context or "", ()))
 
 
-def _kind(journal: Journal) -> str:
+def kind_of(journal: Journal) -> str:
     kind: str = journal.reviewer["kind"]
     if kind != "bundled":
         return kind
@@ -130,15 +167,23 @@ def _kind(journal: Journal) -> str:
 
 
 def _spend(calls: Sequence[Record], counted: Sequence[Record], settings: JournalSettings) -> Spend:
-    tokens_in = total(call.usage.input_tokens for call in calls)
-    tokens_out = total(call.usage.output_tokens for call in calls)
+    own = [call.usage for call in calls if not call.reused]
+    reused = [call.usage for call in calls if call.reused]
     seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
     return Spend(
-        input_tokens=None if tokens_in is None else int(tokens_in),
-        output_tokens=None if tokens_out is None else int(tokens_out),
-        cost=total(saved.cost_of(call.usage, settings) for call in calls),
+        input_tokens=_tokens(usage.input_tokens for usage in own),
+        output_tokens=_tokens(usage.output_tokens for usage in own),
+        cost=total(saved.cost_of(usage, settings) for usage in own),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
+        reused_reviews=len(reused),
+        reused_tokens=_tokens(n for u in reused for n in (u.input_tokens, u.output_tokens)),
+        reused_cost=total(saved.cost_of(usage, settings) for usage in reused),
     )
+
+
+def _tokens(counts: Iterable[int | None]) -> int | None:
+    found = total(counts)
+    return None if found is None else int(found)
 
 
 def _missing_shards(journals: Sequence[Journal], batches: list[str], seen: set[str]) -> list[str]:

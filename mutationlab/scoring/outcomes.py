@@ -1,7 +1,7 @@
 """The flat table of outcomes: one row for each reviewer, plant and repeat."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mutationlab.scoring.evidence import Reviews
@@ -22,6 +22,7 @@ from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
 
 NEAR = 2  # Lines.
+NOT_ASKED_WORD = "NOT-ASKED"
 _QUOTED = 3
 
 
@@ -59,11 +60,19 @@ class Outcome:
     def verdict(self) -> Verdict:
         return self.judgement.verdict
 
+    @property
+    def word(self) -> str:
+        """What reports call it."""
+        return self.verdict if self.asked else NOT_ASKED_WORD
 
-def outcomes(run: SealedRun, reviews: Reviews, rule: Rule) -> list[Outcome]:
-    """One reviewer's rows, by plant and then by repeat."""
+
+def outcomes(
+    run: SealedRun, reviews: Reviews, rule: Rule, indexes: Iterable[int] | None = None
+) -> list[Outcome]:
+    """One reviewer's rows, by plant and then by repeat. `indexes` picks some of the plants."""
     rows = []
-    for index, plant in enumerate(run.plants):
+    for index in range(len(run.plants)) if indexes is None else indexes:
+        plant = run.plants[index]
         scorer = _PlantScorer(plant, _target(run, plant), rule)
         rows += [scorer.outcome(reviews, index, repeat) for repeat in range(reviews.repeats)]
     return rows

@@ -69,7 +69,18 @@ def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rul
         for repeat, seated in enumerate(voters)
     }
     spend = Spend(cost=_cost(members, len(voters)))
-    return Panel(name, "panel", len(voters), made, spend, voters=voters, needed=needed)
+    taken = [member.taken for member in members if member.taken is not None]
+    return Panel(
+        name,
+        "panel",
+        len(voters),
+        made,
+        spend,
+        watched=any(member.watched for member in members),
+        taken=frozenset.intersection(*taken) if taken else None,
+        voters=voters,
+        needed=needed,
+    )
 
 
 def _voters(text: str, members: Sequence[Reviews]) -> list[list[Voter]]:
@@ -82,11 +93,12 @@ def _voters(text: str, members: Sequence[Reviews]) -> list[list[Voter]]:
 
 
 def _cost(members: Sequence[Reviews], repeats: int) -> float | None:
-    if any(member.kind == "model" and member.spend.cost is None for member in members):
+    costs = [(member, member.spend.whole_cost) for member in members]
+    if any(member.kind == "model" and cost is None for member, cost in costs):
         return None
     if len(members) == 1:
-        return members[0].spend.cost
-    return total(each.spend.cost and each.spend.cost * repeats / each.repeats for each in members)
+        return members[0].spend.whole_cost
+    return total(cost and cost * repeats / member.repeats for member, cost in costs)
 
 
 def _joined(reviews: Sequence[Review], needed: int, rule: Rule) -> Review:

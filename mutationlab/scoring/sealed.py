@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from mutationlab.store import rounds
 from mutationlab.store.folder import read_manifest
-from mutationlab.store.key import Key, Plant, read_key
+from mutationlab.store.key import Key, Plant, batches_of, read_key
 from mutationlab.store.rulings import Rulings, read_rulings
 from mutationlab.store.seal import verified_files
 from mutationlab.system.sourcetext import count_lines
@@ -19,6 +20,7 @@ class SealedRun:
     contents: Mapping[str, bytes]  # By hash.
     lengths: Mapping[str, int]  # In lines, by hash.
     rulings: Rulings
+    source_commit: str | None = None
 
     @cached_property
     def plants(self) -> list[Plant]:
@@ -29,6 +31,10 @@ class SealedRun:
         """Indexes of the plants that rank reviewers: the real bugs only when they are alone."""
         planted = [index for index, plant in enumerate(self.plants) if not plant.real]
         return planted or list(range(len(self.plants)))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {batch: hashes.digest for batch, hashes in self.key.batches.items()}
 
     def length(self, batch: str, path: str) -> int:
         return self.lengths[self.key.batches[batch].files[path]]
@@ -50,22 +56,24 @@ class SealedRun:
         }
 
     def clusters(self, indexes: Sequence[int]) -> list[list[int]]:
-        """These plants by source file. Files that share a twin or a commit count as one."""
-        leaders: dict[str, str] = {}
+        return rounds.clusters(self.plants, indexes)
 
-        def leader(name: str) -> str:
-            while (above := leaders.setdefault(name, name)) != name:
-                name = above
-            return name
+    @cached_property
+    def round_of(self) -> dict[str, int]:
+        """By batch, counted from 0."""
+        numbered = enumerate(rounds.rounds_of(self.key))
+        return {batch: number for number, batches in numbered for batch in batches}
 
-        for index in indexes:
-            plant = self.plants[index]
-            for batch in (plant.twin, plant.batch):
-                leaders[leader(f"/{batch}")] = leader(plant.path)
-        groups: dict[str, list[int]] = {}
-        for index in indexes:
-            groups.setdefault(leader(self.plants[index].path), []).append(index)
-        return list(groups.values())
+    def last_round(self, indexes: Sequence[int]) -> int:
+        """The round that finishes these plants."""
+        return max(self.round_of[batch] for batch in batches_of(self.plants[i] for i in indexes))
+
+    def in_review_order(self, clusters: Sequence[list[int]]) -> list[list[int]]:
+        def place(cluster: list[int]) -> tuple[int, str]:
+            plants = (self.plants[index] for index in cluster)
+            return self.last_round(cluster), rounds.rank_of(self.key, plants)
+
+        return sorted(clusters, key=place)
 
 
 def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
@@ -73,4 +81,5 @@ def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
     key = read_key(run, manifest, key_file)
     contents = verified_files(run, key)
     lengths = {digest: count_lines(data) for digest, data in contents.items()}
-    return SealedRun(manifest.seal, key, contents, lengths, read_rulings(run, key, lengths))
+    rulings = read_rulings(run, key, lengths)
+    return SealedRun(manifest.seal, key, contents, lengths, rulings, manifest.source_commit)

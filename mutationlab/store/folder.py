@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ FORMAT = 1
 WIDE_FORMAT = 2
 PYTHON_ONLY = ("Python",)  # All that format 1 knows.
 MANIFEST = "manifest.json"
+ABOUT = "about.json"
 MARKER = ".mutationlab"
 MARKS = {
     MARKER: pretty({"format": FORMAT}),
@@ -28,6 +29,7 @@ MARKS = {
     "pyvenv.cfg": "# This is no virtual environment. The file only keeps pytest out of this run.\n",
 }
 _FIRST_GITIGNORE = b"!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n"
+Rounds = tuple[tuple[str, ...], ...]  # Of batch ids.
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Manifest:
     mode: str
     format: int = FORMAT
     languages: tuple[str, ...] = PYTHON_ONLY  # Those of the planted files.
+    # From about.json, which is not sealed and may be missing. Its rounds serve who lacks the key.
+    rounds: Rounds = field(default=(), compare=False)
+    source_commit: str | None = field(default=None, compare=False)
 
 
 def holds_run(names: Container[str]) -> bool:
@@ -82,6 +87,8 @@ def write_manifest(run: Path, manifest: Manifest) -> None:
     fields = dict(vars(manifest))
     if manifest.languages == PYTHON_ONLY:
         del fields["languages"]
+    about = {name: fields.pop(name) for name in ("rounds", "source_commit")}
+    write_atomic(run / ABOUT, pretty({"format": FORMAT, **about}))
     write_atomic(run / MANIFEST, pretty(fields))
 
 
@@ -97,8 +104,23 @@ def read_manifest(run: Path) -> Manifest:
             isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids
         ):
             if isinstance(languages := stored.get("languages", PYTHON_ONLY), list | tuple):
-                return Manifest(seal, tuple(ids), mode, stored["format"], tuple(languages))
+                manifest = Manifest(seal, tuple(ids), mode, stored["format"], tuple(languages))
+                return _with_about(run / ABOUT, manifest)
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
+
+
+def _with_about(path: Path, manifest: Manifest) -> Manifest:
+    if not path.exists():
+        return replace(manifest, rounds=(manifest.batches,))
+    match read_stored(path):
+        case {"rounds": list(rounds), "source_commit": str() | None as commit} if all(
+            isinstance(batches, list) for batches in rounds
+        ):
+            listed = sorted((batch for batches in rounds for batch in batches), key=str)
+            # A manifest that has lost a batch is named as such when the key is read.
+            ordered = rounds if listed == sorted(manifest.batches) else [manifest.batches]
+            return replace(manifest, rounds=tuple(map(tuple, ordered)), source_commit=commit)
+    raise MutationLabError(f"{path}: damaged; the run works without it, so remove it")
 
 
 def holds_secret(data: bytes) -> bool:

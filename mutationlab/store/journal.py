@@ -49,6 +49,9 @@ class Record:
     answer_file: str = ""  # Where in an export a person typed `raw`.
     seconds: float | None = None
     usage: Usage = field(default_factory=Usage)
+    time: str = ""  # When the call ended, in UTC.
+    model: str = ""  # The version that the server named.
+    reused: bool = False  # It was made, and paid for, in another run.
     hopeless: str | None = None  # Why no other call can work. Such a record is never stored.
 
     def stored(self) -> dict[str, Any]:
@@ -78,6 +81,16 @@ class JournalSettings:
     replaces: Sequence[str] = ()  # The hashes of the journals that `--fresh` set aside for it.
     mixed: bool = False  # Whether some finished reviews are an earlier script's.
     default_prompt: bool = False  # If so, the journal keeps its prompt when the default changes.
+    server: str | None = None  # A hash of the address that it began with.
+    reuses: Sequence[str] = ()  # The journals of other runs that it took reviews from.
+    # Whether `--until-settled` has looked at its results, which rules out the fixed test.
+    watched: bool = False
+    settled_after: int | None = None  # It is complete on this many rounds.
+
+    def stored(self) -> dict[str, Any]:
+        """Those that few journals need are left out, so that the others keep their bytes."""
+        rare = ("bot", "server", "reuses", "watched", "settled_after")
+        return {name: value for name, value in vars(self).items() if value or name not in rare}
 
     def has_code_of(self, other: "JournalSettings") -> bool:
         return self.code == other.code and not self.changed_inputs(other)
@@ -130,10 +143,7 @@ def _named(path: Path) -> tuple[str, Shard | None]:
 
 
 def header(seal: str, reviewer: Mapping[str, Any], settings: JournalSettings) -> dict[str, Any]:
-    stored = dict(vars(settings))
-    if settings.bot is None:  # So that other reviewers' journals keep the bytes that they had.
-        del stored["bot"]
-    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": stored}
+    return {"format": FORMAT, "seal": seal, "reviewer": reviewer, "settings": settings.stored()}
 
 
 def open_journal(path: Path, seal: str) -> Journal | None:
@@ -178,8 +188,14 @@ def _settings(path: Path, stored: Any) -> JournalSettings:
                 name: stored[name] for name in JournalSettings.__annotations__ if name in stored
             }
             settings = JournalSettings(**known)
-            if isinstance(settings.inputs, dict | None) and isinstance(settings.replaces, Sequence):
-                return replace(settings, replaces=tuple(settings.replaces))
+            replaces, reuses = settings.replaces, settings.reuses
+            if (
+                isinstance(settings.inputs, dict | None)
+                and isinstance(replaces, Sequence)
+                and isinstance(reuses, Sequence)
+                and isinstance(settings.settled_after, int | None)
+            ):
+                return replace(settings, replaces=tuple(replaces), reuses=tuple(reuses))
     raise MutationLabError(f"{path}: damaged; it does not give its reviewer's settings")
 
 

@@ -37,17 +37,18 @@ def jobs_for(asked: int | None, executor: Executor | None) -> int:
 
 def run_all(
     work: Callable[[Task], TaskResult],
-    tasks: Iterable[Task],
+    tasks: Iterable[Task | None],
     jobs: int,
     executor: Executor | None = None,
 ) -> Generator[tuple[Task, TaskResult], None, None]:
     """Yield each task with its result, as they end.
 
     A task starts only when the caller has dealt with an earlier result. So at most `jobs` results
-    can be lost, memory stays flat, and a lazy `tasks` can end early. Use `contextlib.closing`.
+    can be lost, memory stays flat, and a lazy `tasks` can end early. It can also give None while
+    others run, to wait for their next result. Use `contextlib.closing`.
     """
     if executor is None and jobs == 1:
-        yield from ((task, work(task)) for task in tasks)
+        yield from ((task, work(task)) for task in tasks if task is not None)
         return
     stop = threading.Event()
     pool = executor or ThreadPoolExecutor(jobs, initializer=_stop.set, initargs=(stop,))
@@ -57,6 +58,8 @@ def run_all(
     try:
         while True:
             for task in itertools.islice(waiting, jobs - len(running)):
+                if task is None:
+                    break
                 # A partial is opaque to Dask, which would look inside plain arguments.
                 future = pool.submit(partial(work, task))
                 running[future] = task

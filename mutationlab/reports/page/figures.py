@@ -53,7 +53,7 @@ def ranking(result: ScoredRun) -> Markup:
 
 def table(content: tables.Table) -> Markup:
     def cell(column: int, text: str) -> Markup:
-        if not content.shaded or column == 1:
+        if not content.shaded or column == 1 or text == "-":
             return tag("td", text)
         return tag("td", text, class_="low" if float(text) <= 0 else "heat", style=f"--rate:{text}")
 
@@ -71,14 +71,15 @@ def table(content: tables.Table) -> Markup:
 def plots(result: ScoredRun) -> Markup:
     noise = "noise: stray findings per 1,000 lines"
     found = [_plot(result, "Catch rate against noise", noise, lambda c: c.metrics.noise_per_kloc)]
-    if any(card.metrics.cost for card in result.cards):
+    if any(card.reviews.spend.whole_cost for card in result.cards):
         cost = "cost of one pass over the run, in dollars"
         found.append(_plot(result, "Catch rate against cost", cost, _cost_of_a_pass))
     return joined(found, "\n")
 
 
 def _cost_of_a_pass(card: Scorecard) -> float | None:
-    return card.metrics.cost and card.metrics.cost / card.metrics.repeats
+    cost = card.reviews.spend.whole_cost
+    return cost and cost / card.metrics.repeats
 
 
 def _plot(

@@ -76,7 +76,7 @@ def _diff_row(row: edits.DiffRow, edit: Edit) -> Markup:
 
 
 def _badge(outcome: Outcome) -> Markup:
-    return tag("b", outcome.verdict, class_=outcome.verdict.lower())
+    return tag("b", outcome.word, class_=outcome.word.lower())
 
 
 def _plant(result: ScoredRun, index: int, room: int) -> Markup:

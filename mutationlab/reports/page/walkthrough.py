@@ -28,7 +28,7 @@ def parts(result: ScoredRun) -> dict[str, Markup]:
         "batch_count": count(len(run.key.batches), "batch", "batches"),
         "reviewer_names": ", ".join(card.name for card in result.cards),
         "best_name": best.name,
-        "best_verdict": outcome.verdict,
+        "best_verdict": outcome.word,
         "best_rate": tables.rate(best.rate),
         "best_alarms": count(best.metrics.false_alarms, "false alarm"),
     }

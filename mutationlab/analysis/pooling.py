@@ -1,0 +1,127 @@
+"""Several runs side by side, and each reviewer's score over all of them."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutationlab.analysis import stats
+from mutationlab.analysis.metrics import rounded
+from mutationlab.analysis.ranking import ScoredRun
+from mutationlab.analysis.scorecard import Scorecard, points_of
+from mutationlab.project import copies
+from mutationlab.reviewers import identity
+from mutationlab.store.key import Plant
+from mutationlab.store.rounds import links_of
+from mutationlab.system.groups import linked
+
+_STILL_THE_FILE = 0.5  # The share of its lines that a file keeps, to be the same file later.
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """One reviewer in one run. It is set against that name's last entry before."""
+
+    folder: Path
+    result: ScoredRun
+    card: Scorecard
+    before: "Appearance | None"
+
+    @property
+    def indexes(self) -> list[int]:
+        """Of the plants in its rate."""
+        by_plant = self.card.by_plant
+        return [i for i in self.result.run.headline if any(row.asked for row in by_plant[i])]
+
+    @property
+    def has_same_plants(self) -> bool | None:
+        """Only then does a difference between two runs say anything of the reviewer."""
+        return None if self.before is None else self._shown() == self.before._shown()
+
+    @property
+    def version_changed(self) -> bool:
+        ours = self.card.metrics.model_versions
+        theirs = self._versions_before()[-1:]
+        return len({*theirs, *ours}) > 1
+
+    @property
+    def changed_settings(self) -> list[str]:
+        if self.before is None:
+            return []
+        return identity.differences(self.before.card.reviews.identity, self.card.reviews.identity)
+
+    def _versions_before(self) -> Sequence[str]:
+        entry = self.before
+        while entry and not entry.card.metrics.model_versions:
+            entry = entry.before
+        return entry.card.metrics.model_versions if entry else ()
+
+    def _shown(self) -> set[tuple[str, int]]:
+        run = self.result.run
+        return {(run.digests[run.plants[i].batch], run.plants[i].line) for i in self.indexes}
+
+
+@dataclass(frozen=True)
+class Pooled:
+    net_catch_rate: float | None
+    interval: tuple[float, float] | None
+    planted: int  # A plant counts in each run that has it.
+    files: int  # One that recurs counts once.
+    runs: int
+
+
+def appearances(results: Mapping[Path, ScoredRun]) -> list[Appearance]:
+    entries, latest = [], dict[str, Appearance]()
+    for folder, result in results.items():
+        for card in result.cards:
+            latest[card.name] = Appearance(folder, result, card, latest.get(card.name))
+            entries.append(latest[card.name])
+    return entries
+
+
+def pooled(entries: Sequence[Appearance]) -> dict[str, Pooled]:
+    files = _FileRegister()
+    names = dict.fromkeys(entry.card.name for entry in entries)
+    return {name: _pooled([e for e in entries if e.card.name == name], files) for name in names}
+
+
+def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
+    def links(member: tuple[Appearance, int]) -> list[Hashable]:
+        entry, index = member
+        run = entry.result.run
+        plant = run.plants[index]
+        clean = run.contents[run.key.batches[plant.twin].files[plant.path]]
+        return [*((entry.folder, link) for link in links_of(plant)), *files.names(plant, clean)]
+
+    def points(entry: Appearance, index: int) -> float:
+        rows = [row for row in entry.card.by_plant[index] if row.asked]
+        return points_of(rows) / len(rows)
+
+    members = [(entry, index) for entry in entries for index in entry.indexes]
+    groups = linked(members, links)
+    clusters = [(sum(points(*member) for member in group), len(group)) for group in groups]
+    bounds = stats.interval(clusters)
+    return Pooled(
+        net_catch_rate=rounded(sum(p for p, _ in clusters) / len(members)) if members else None,
+        interval=bounds and (rounded(bounds[0]), rounded(bounds[1])),
+        planted=len(members),
+        files=len(groups),
+        runs=len(entries),
+    )
+
+
+class _FileRegister:
+    """Knows a file again after it was moved or edited. A path alone may recur in any project."""
+
+    def __init__(self) -> None:
+        self._versions: dict[str, dict[bytes, frozenset[bytes]]] = {}
+
+    def names(self, plant: Plant, data: bytes) -> Iterator[bytes]:
+        """Its own text, and that of each version seen at its path which is mostly the same."""
+        versions = self._versions.setdefault(plant.path, {})
+        if data not in versions:
+            versions[data] = copies.substance(data)
+        yield data
+        for text, lines in versions.items():
+            smaller, larger = sorted((lines, versions[data]), key=len)
+            if copies.is_copy(smaller, larger, _STILL_THE_FILE):
+                yield text
