@@ -100,6 +100,9 @@ def compare(
     leader = None
     if is_clear and all(len(card.failures) <= allowed for card in cards):
         leader = b if difference > 0 else a
+    needed = _needed(clusters, difference, differing)
+    if is_sequential:
+        needed *= stats.SEQUENTIAL_PRICE
     return Comparison(
         a=a,
         b=b,
@@ -114,7 +117,7 @@ def compare(
         differing_files=differing,
         incomplete=incomplete,
         leader=leader,
-        plants_needed=None if incomplete or leader else _needed(clusters, difference, differing),
+        plants_needed=None if incomplete or leader else _rounded_up(needed),
         only_a=[run.plants[index] for index in shared if _caught_alone(a, b, index)],
         only_b=[run.plants[index] for index in shared if _caught_alone(b, a, index)],
     )
@@ -135,13 +138,19 @@ def _caught_alone(one: Scorecard, other: Scorecard, index: int) -> bool:
     return 2 * hits > one.metrics.repeats and theirs.isdisjoint((Verdict.HIT, Verdict.ERROR))
 
 
-def _needed(clusters: Sequence[stats.Cluster], difference: float, differing: int) -> int:
+def _needed(clusters: Sequence[stats.Cluster], difference: float, differing: int) -> float:
     """Roughly, if the gap that we saw is the true one."""
     plants = sum(size for _, size in clusters)
     if not difference:
         return stats.ENOUGH_PLANTS
     variance = math.fsum((points - difference * size) ** 2 for points, size in clusters) / plants
     by_files = plants * stats.FEWEST_DIFFERING / differing
-    needed = max(stats.plants_to_tell(difference, variance), by_files, 1.25 * plants)
+    return max(stats.plants_to_tell(difference, variance), by_files, 1.25 * plants)
+
+
+def _rounded_up(needed: float) -> int:
+    """To two digits, but for the figure that holds where no gap was seen."""
+    if needed == stats.ENOUGH_PLANTS:
+        return stats.ENOUGH_PLANTS
     step: int = 10 ** max(0, len(str(math.ceil(needed))) - 2)
     return math.ceil(needed / step) * step

@@ -12,6 +12,7 @@ _POWER = (1.96 + 0.8416) ** 2  # 95% confidence and 80% power.
 # Of the difference per plant, when two reviewers disagree on one plant in five.
 TYPICAL_VARIANCE = 0.2
 ENOUGH_PLANTS = 155  # For a gap of 0.10, at about that variance.
+SEQUENTIAL_PRICE = 1.7  # For the same power, it takes this many times the fixed test's plants.
 _BETS = (0.1, 0.25, 0.45, 0.65, 0.85)
 _RICH = 1e300  # Keeps a wealth from overflowing.
 Cluster = tuple[float, int]  # Points and plants.

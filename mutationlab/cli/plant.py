@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from mutationlab.cli import config, flags
@@ -41,13 +42,22 @@ def request(args: argparse.Namespace, settings: config.Config) -> Request:
     return Request(settings.sources(args), args.out, options, may_spawn=True, config=args.config)
 
 
+def _warn_of_skipped(skipped: Sequence[tuple[str, str]]) -> None:
+    """One example of each reason, since a project may have hundreds of migrations."""
+    examples: dict[str, str] = {}
+    for path, reason in skipped:
+        if "--max-file-lines" not in reason:  # The user asked for that.
+            examples.setdefault(reason, path)
+    shown = list(examples.items())[:_SKIPPED_SHOWN]
+    for reason, path in shown:
+        warn(f"skipped {path}: {reason}")
+    if len(skipped) > len(shown):
+        warn(f"skipped {count(len(skipped), 'file')} in all; `sites` lists them")
+
+
 def carry_out(wanted: Request) -> pipeline.Planted:
     planted = pipeline.plant(wanted, Console())
-    surprises = [each for each in planted.skipped if "--max-file-lines" not in each[1]]
-    for path, reason in surprises[:_SKIPPED_SHOWN]:
-        warn(f"skipped {path}: {reason}")
-    if len(planted.skipped) > len(surprises[:_SKIPPED_SHOWN]):
-        warn(f"skipped {count(len(planted.skipped), 'file')} in all; `sites` lists them")
+    _warn_of_skipped(planted.skipped)
     plants = planted.key.plants
     print(
         plain(

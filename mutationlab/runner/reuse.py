@@ -79,7 +79,11 @@ def donors_for(
     for point in needy:
         if (name := point.reviewer.name) not in found:
             how = _differs(point, offered[name]) if name in offered else ""
-            reason = f"has a {name} with another {how}" if how else "has no such reviewer to spare"
+            reason = (
+                f"has a {name} with another {how}"
+                if how
+                else "has no other reviews by this reviewer"
+            )
             progress.note(f"{name}: nothing to reuse, since {other} {reason}")
     return found
 
