@@ -63,7 +63,7 @@ def main(args: argparse.Namespace) -> int:
     tallies = carry_out(args, args.run, chosen, rule, sources=settings.settings.get("sources", ()))
     for tally in tallies:
         _print_tally(tally)
-    if any(tally.spared for tally in tallies):
+    if any(tally.spared for tally in tallies) and not any(tally.unfinished for tally in tallies):
         print("Settled: the two differ clearly. `mutationlab compare` says by how much.")
     sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
     if any(tally.errors and tally.name in sandboxed for tally in tallies):

@@ -1,5 +1,7 @@
+import bisect
 import itertools
 import random
+import statistics
 
 import pytest
 from hypothesis import given
@@ -60,3 +62,36 @@ def test_coverage_and_false_wins_with_correlated_files(files, rate):
         told_apart += stats.sign_flip([x - y for x, y in zip(a, b, strict=True)]) < stats.ALPHA
     assert covered / trials >= 0.94
     assert told_apart / trials <= 0.05
+
+
+def files_to_settle(skills, plants, drawn):
+    """Of up to 400, looking after every file. None if it never settles."""
+    gaps = [
+        sum((drawn.random() < skills[1]) - (drawn.random() < skills[0]) for _ in range(plants))
+        / plants
+        for _ in range(400)
+    ]
+    if stats.sequential(gaps)[0] >= stats.ALPHA:
+        return None
+    return bisect.bisect(
+        range(401), False, key=lambda n: stats.sequential(gaps[:n])[0] < stats.ALPHA
+    )
+
+
+@pytest.mark.parametrize("plants", [1, 4])
+def test_looking_after_every_file_seldom_parts_equal_reviewers(plants):
+    drawn = random.Random(plants)
+    assert sum(files_to_settle((0.6, 0.6), plants, drawn) is not None for _ in range(400)) <= 20
+
+
+def test_a_large_gap_settles_early():
+    drawn = random.Random(0)
+    assert statistics.median(files_to_settle((0.4, 0.8), 1, drawn) for _ in range(61)) <= 30
+
+
+def test_the_stopping_rule_keeps_its_best_evidence_and_says_for_whom():
+    p_value, lean = stats.sequential([-1] * 10)
+    assert (p_value < stats.ALPHA, lean) == (True, -1)
+    assert stats.sequential([-1] * 10 + [1] * 5) == (p_value, lean)
+    assert stats.sequential([]) == stats.sequential([0, 0]) == (1, 0)
+    assert 0 < stats.sequential([1] * 2000)[0] < 1e-200
