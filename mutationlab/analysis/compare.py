@@ -41,7 +41,7 @@ class Comparison:
 
     @property
     def stopped_early(self) -> bool:
-        return any(card.reviews.taken is not None for card in (self.a, self.b))
+        return any(card.metrics.settled_on is not None for card in (self.a, self.b))
 
     @property
     def noisier_winner(self) -> bool:

@@ -25,6 +25,7 @@ class Appearance:
     result: ScoredRun
     card: Scorecard
     before: "Appearance | None"
+    version_before: str | None  # The last that was seen under this name, or else for this model.
 
     @property
     def indexes(self) -> list[int]:
@@ -39,21 +40,13 @@ class Appearance:
 
     @property
     def version_changed(self) -> bool:
-        ours = self.card.metrics.model_versions
-        theirs = self._versions_before()[-1:]
-        return len({*theirs, *ours}) > 1
+        return len({self.version_before, *self.card.metrics.model_versions} - {None}) > 1
 
     @property
     def changed_settings(self) -> list[str]:
         if self.before is None:
             return []
         return identity.differences(self.before.card.reviews.identity, self.card.reviews.identity)
-
-    def _versions_before(self) -> Sequence[str]:
-        entry = self.before
-        while entry and not entry.card.metrics.model_versions:
-            entry = entry.before
-        return entry.card.metrics.model_versions if entry else ()
 
     def _shown(self) -> set[tuple[str, int]]:
         run = self.result.run
@@ -70,11 +63,15 @@ class Pooled:
 
 
 def appearances(results: Mapping[Path, ScoredRun]) -> list[Appearance]:
-    entries, latest = [], dict[str, Appearance]()
+    entries, latest, versions = [], dict[str, Appearance](), dict[object, str]()
     for folder, result in results.items():
-        for card in result.cards:
-            latest[card.name] = Appearance(folder, result, card, latest.get(card.name))
+        for card in sorted(result.cards, key=lambda card: card.reviews.period or ()):
+            model = card.reviews.identity.get("model")
+            version = versions.get(card.name) or versions.get(model)
+            latest[card.name] = Appearance(folder, result, card, latest.get(card.name), version)
             entries.append(latest[card.name])
+            for seen in card.metrics.model_versions:
+                versions[card.name] = versions[model] = seen
     return entries
 
 

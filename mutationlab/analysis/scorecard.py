@@ -105,20 +105,24 @@ def _headline(metrics: ReviewerMetrics, whole: ReviewerMetrics) -> Score:
 
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     rows, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
-    due = [row for row in rows if all(map(reviews.takes, batches_of([run.plants[row.plant]])))]
+
+    def is_due(row: Outcome) -> bool:
+        """A stop excuses the reviews that were not asked for. It hides none that were."""
+        return row.asked or all(map(reviews.takes, batches_of([run.plants[row.plant]])))
+
+    due = list(filter(is_due, rows))
     asked = [row for row in due if row.asked]
     lacking = _lacking(run, reviews)
     failures = [each for each in lacking if reviews.of(each.batch, each.repeat) is not NOT_ASKED]
-    is_due = {row.plant for row in due}
     metrics = finished = replace(
         _metrics(run, reviews, due, noise),
         complete=not lacking,
         failed_reviews=len(lacking),
         unasked_reviews=len(lacking) - len(failures),
-        settled_on=None if reviews.taken is None else len(is_due),
+        settled_on=len(_by_plant(due)) if len(due) < len(rows) else None,
         verdicts=[
-            " ".join(row.verdict if index in is_due else NOT_ASKED_WORD for row in repeats)
-            for index, repeats in _by_plant(rows).items()
+            " ".join(row.verdict if is_due(row) else NOT_ASKED_WORD for row in repeats)
+            for repeats in _by_plant(rows).values()
         ],
     )
     if len(asked) < len(due):
@@ -199,9 +203,10 @@ def _by_plant(rows: Iterable[Outcome]) -> dict[int, list[Outcome]]:
 def _lacking(run: SealedRun, reviews: Reviews) -> list[Failure]:
     return [
         Failure(batch, repeat, error)
-        for batch in filter(reviews.takes, sorted(batches_of(run.plants)))
+        for batch in sorted(batches_of(run.plants))
         for repeat in range(reviews.repeats)
         if (error := reviews.of(batch, repeat).error) is not None
+        and (reviews.takes(batch) or reviews.of(batch, repeat) is not NOT_ASKED)
     ]
 
 

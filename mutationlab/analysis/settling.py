@@ -20,8 +20,7 @@ class Referee:
         """With `a_is_saved`, only B is reviewing, and A has all the reviews that it will get."""
         self._run, self._rule = run, rule
         self._made = {each.name: dict(each.made) for each in (a, b)}
-        self._a = a if a_is_saved else replace(a, made=self._made[a.name], taken=None)
-        self._b = replace(b, made=self._made[b.name], taken=None)
+        self._a, self._b = (replace(each, made=self._made[each.name]) for each in (a, b))
         self._files_of_round: dict[int, list[list[int]]] = {}
         for file in run.in_review_order(run.clusters(run.headline)):
             self._files_of_round.setdefault(run.last_round(file), []).append(file)

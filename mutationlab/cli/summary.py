@@ -32,6 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     distinct = {real(run): run for run in args.runs}.values()
+    for key in args.key:
+        if not any(_fits(key, run) for run in distinct):
+            raise MutationLabError(f"{key}: is not the key of any of these runs")
     entries = pooling.appearances({run: _scored(run, args.key) for run in distinct})
     pooled = pooling.pooled(entries)
     if args.json:

@@ -1,7 +1,7 @@
 """One reviewer's part in a sitting: hand out its calls, and journal each review as it ends."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
 from mutationlab.runner.budget import Budget, at_stake
@@ -47,16 +47,16 @@ class Feeder:
     ) -> None:
         self.reviewer = point.reviewer
         self.tally = Tally(point.reviewer.name, point.total, point.kept)
-        self.in_flight = 0
+        self.in_flight: dict[Turn, int] = {}  # With the size of each one's batch.
+        self.started: set[Turn] = set()
         self._point, self._schedule, self._out, self._progress = point, schedule, out, progress
         self._caller, self._settings = point.reviewer.caller, point.settings
         self._budget = Budget() if self._caller.is_free else budget
         self._waiting = deque(point.waiting)
-        self._lacking = set(point.waiting)  # The turns that have no good review.
         self._open_in_round = Counter(schedule.round_of[turn.batch] for turn in point.waiting)
         self._watch = FailureWatch()
-        self._has_called = False
         self._dearest: float | None = None  # The highest cost of a call. None before the first.
+        self._dearest_byte = 0.0
 
     def begin(self, seal: str, reused: Iterable[Record]) -> None:
         point = self._point
@@ -64,13 +64,13 @@ class Feeder:
             self._out.append(journal.header(seal, point.reviewer.identity, point.settings))
         elif point.own.settings != point.settings:
             self._out.append({"settings": point.settings.stored()})
+        taken = set()
         for record in reused:
-            self._go_past_a_stop(record.batch)
             self._out.append(record.stored(), sync=False)
-            self._lacking.remove(Turn(record.batch, record.repeat))
+            taken.add(Turn(record.batch, record.repeat))
             self._close(record.batch)
-            self.tally.reused += 1
-        self._waiting = deque(turn for turn in self._waiting if turn in self._lacking)
+        self.tally.reused = len(taken)
+        self._waiting = deque(turn for turn in self._waiting if turn not in taken)
 
     @property
     def has_given_up(self) -> bool:
@@ -93,7 +93,11 @@ class Feeder:
 
     @property
     def at_stake(self) -> float:
-        return 0 if self._caller.is_free else at_stake(self.in_flight, self._dearest)
+        """What its calls in flight may cost. A larger batch than any so far costs more."""
+        if self._caller.is_free:
+            return 0
+        by_size = self._dearest_byte * sum(self.in_flight.values())
+        return max(by_size, at_stake(len(self.in_flight), self._dearest))
 
     def start(self, reader: BatchReader) -> Call | None:
         """The call of its next turn. None if that review is not to be had yet."""
@@ -104,24 +108,17 @@ class Feeder:
             return None
         call = Call(self.tally.name, caller, self._settings, turn, reader.read(turn.batch))
         self._budget.calls += 1
-        self.in_flight += 1
-        self._has_called = True
+        self.in_flight[turn] = sum(map(len, call.shown.files.values())) or 1
+        self.started.add(turn)
         return call
 
-    def take(self, record: Record) -> None:
-        self._go_past_a_stop(record.batch)
+    def take(self, record: Record, size: int) -> None:
         self._out.append(record.stored(), sync=not self._caller.is_quick)
         self._close(record.batch)
         self._count(record)
-        self._pay(record)
+        self._pay(record, size)
         if (self.tally.made + self.tally.errors).bit_count() == 1:  # Early, and then seldom.
             self.forget_moving_inputs()
-
-    def _go_past_a_stop(self, batch: str) -> None:
-        """A review beyond the rounds that were once enough opens the whole run again."""
-        rounds = self._settings.settled_after
-        if rounds is not None and self._schedule.round_of[batch] >= rounds:
-            self._change(replace(self._settings, settled_after=None))
 
     def _close(self, batch: str) -> None:
         self._open_in_round[self._schedule.round_of[batch]] -= 1
@@ -130,7 +127,6 @@ class Feeder:
         turn = Turn(record.batch, record.repeat)
         if record.error is None:
             self.tally.made += 1
-            self._lacking.remove(turn)
         else:
             self.tally.errors += 1
             self.tally.first_error = self.tally.first_error or record.error
@@ -145,7 +141,7 @@ class Feeder:
                 f"failed alike: {self._watch.error[:600]}"
             )
 
-    def _pay(self, record: Record) -> None:
+    def _pay(self, record: Record, size: int) -> None:
         budget = self._budget
         cost = budget.spend(record, self._settings, self._caller.is_billed)
         if cost is None and record.error is not None:
@@ -156,23 +152,25 @@ class Feeder:
                 "hold for it; use --max-calls"
             )
         self._dearest = max(self._dearest or 0, cost or 0)
+        self._dearest_byte = max(self._dearest_byte, (cost or 0) / size)
 
     def forget_moving_inputs(self) -> None:
         """What changes while the reviewer works is its log or its cache, and no setting."""
-        if not self._settings.inputs or not self._has_called:
+        if not self._settings.inputs or not self.started:
             return
         now = replace(self._settings, inputs=self._caller.inputs())
         if moving := self._settings.changed_inputs(now):
             inputs = {**self._settings.inputs, **dict.fromkeys(moving)}
             self._change(replace(self._settings, inputs=inputs))
 
-    def settle(self, rounds: int) -> None:
-        """It is complete on these rounds, or on more if an earlier question took more."""
-        later = [turn for turn in self._lacking if self._schedule.round_of[turn.batch] >= rounds]
-        self.tally.spared = len(later)
-        if self._settings.watched:
+    def settle(self, rounds: int, started: Container[Turn]) -> None:
+        """Ask nothing new. What has failed is still due, as is what any reviewer has started."""
+        due = deque(turn for turn in self._waiting if turn in self._point.failed or turn in started)
+        self.tally.spared = len(self._waiting) - len(due)
+        self._waiting = due
+        if self.tally.spared:
             rounds = max(rounds, self._settings.settled_after or 0)
-            self._change(replace(self._settings, settled_after=rounds if later else None))
+            self._change(replace(self._settings, settled_after=rounds))
 
     def _change(self, settings: JournalSettings) -> None:
         if settings != self._settings:

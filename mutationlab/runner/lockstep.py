@@ -35,7 +35,7 @@ class Lockstep:
         self._executor, self._rule, self._progress = executor, rule, progress
         self._jobs = max(map(self._jobs_of, feeders))
         self._fault: tuple[Feeder, MutationLabError] | None = None  # After it, no call can work.
-        self.finished_rounds = 0  # Counted only under a rule.
+        self._finished_rounds = 0  # Counted only under a rule.
         self.stop: Stop | None = None
 
     def run(self) -> None:
@@ -45,7 +45,7 @@ class Lockstep:
         try:
             with closing(run_all(calls.make, self._calls(), self._jobs, self._executor)) as results:
                 for call, result in results:
-                    self._take(self._feeders[call.reviewer], result)
+                    self._take(call, result)
         except MutationLabError as error:  # Such as a full disk, or a worker that died.
             self._fault = self._fault or (next(iter(self._feeders.values())), error)
         finally:
@@ -78,16 +78,17 @@ class Lockstep:
             if call is None:
                 self._ask_the_rule()
             elif call.caller.runs_in_process and self._jobs_of(feeder) == 1 and not self._executor:
-                self._take(feeder, calls.make(call))
+                self._take(call, calls.make(call))
             else:
                 yield call
 
     def _furthest_behind(self) -> Feeder | None:
         """Whose call is next. None when no more may start."""
-        if self._fault or self.stop:
+        if self._fault or self.stop is Stop.NO_OPPONENT:
             return None
         active = [feeder for feeder in self._feeders.values() if feeder.can_go_on]
-        if self._rule and any(feeder.has_given_up for feeder in self._feeders.values()):
+        is_open = self._rule and not self.stop
+        if is_open and any(feeder.has_given_up for feeder in self._feeders.values()):
             return None  # One reviewer alone can settle nothing.
 
         def place(feeder: Feeder) -> tuple[bool, int, int, str]:
@@ -104,21 +105,22 @@ class Lockstep:
         everyone = self._feeders.values()
         if not any(each.in_flight for each in everyone):
             return False
-        if feeder.in_flight >= self._jobs_of(feeder):
+        if len(feeder.in_flight) >= self._jobs_of(feeder):
             return True
         # One slow call must not let the others spend on rounds that its own may make needless.
-        ahead = self._round_of(feeder) - self.finished_rounds
-        if self._rule and ahead > 1 + self._jobs // _JOBS_A_ROUND:
+        ahead = self._round_of(feeder) - self._finished_rounds
+        if self._rule and not self.stop and ahead > 1 + self._jobs // _JOBS_A_ROUND:
             return True
         at_stake = sum(each.at_stake for each in everyone)
         return not feeder.reviewer.caller.is_free and not self._budget.has_room_beside(at_stake)
 
-    def _take(self, feeder: Feeder, result: Record | MutationLabError) -> None:
-        feeder.in_flight -= 1
+    def _take(self, call: calls.Call, result: Record | MutationLabError) -> None:
+        feeder = self._feeders[call.reviewer]
+        size = feeder.in_flight.pop(call.turn)
         if isinstance(result, MutationLabError):
             self._fault = self._fault or (feeder, result)
             return
-        feeder.take(result)
+        feeder.take(result, size)
         if self._rule:
             self._rule.see(feeder.tally.name, result)
         self._ask_the_rule()
@@ -128,11 +130,15 @@ class Lockstep:
         while (
             self._rule
             and not self.stop
-            and self.finished_rounds < len(self._schedule.rounds)
-            and all(each.has_finished(self.finished_rounds) for each in self._feeders.values())
+            and self._finished_rounds < len(self._schedule.rounds)
+            and all(each.has_finished(self._finished_rounds) for each in self._feeders.values())
         ):
-            self.finished_rounds += 1
-            self.stop = self._rule.after(self.finished_rounds)
+            self._finished_rounds += 1
+            self.stop = self._rule.after(self._finished_rounds)
+            if self.stop is Stop.SETTLED:
+                started = {turn for each in self._feeders.values() for turn in each.started}
+                for feeder in self._feeders.values():
+                    feeder.settle(self._finished_rounds, started)
 
     def _show_progress(self) -> None:
         tallies = [feeder.tally for feeder in self._feeders.values()]

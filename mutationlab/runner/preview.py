@@ -37,6 +37,7 @@ def previews(sitting: Sitting, reviewers: Sequence[NamedReviewer], trim: Trim) -
 
 
 def _preview(sitting: Sitting, point: ResumePoint, donor: Donor | None, trim: Trim) -> Preview:
+    point = donor.adopted_by(point) if donor else point
     caller, reader = point.reviewer.caller, sitting.reader
     reviews = donor.reviews_for(point, reader) if donor else ()
     reused = {Turn(record.batch, record.repeat) for record in reviews}

@@ -52,6 +52,8 @@ def resume_point(
     # What has failed may fail again, so it comes last. But a stopping rule needs whole rounds.
     deferred = frozenset() if until_settled else failed
     waiting = sorted((turn for turn in turns if turn not in finished), key=deferred.__contains__)
+    if waiting and settings.server != reviewer.caller.server():
+        settings = replace(settings, server=None)
     if until_settled and waiting:
         settings = replace(settings, watched=True)
     if earlier and finished and settings.has_code_of(earlier.settings):

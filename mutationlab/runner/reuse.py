@@ -15,6 +15,8 @@ from mutationlab.store.folder import read_manifest
 from mutationlab.store.journal import Journal, Record, journal_paths
 from mutationlab.system.progress import Progress
 
+_REMEMBERED = ("reply_format", "clean_pattern", "bot", "price_in", "price_out")
+
 
 @dataclass(frozen=True)
 class Donor:
@@ -25,11 +27,18 @@ class Donor:
     reader: BatchReader
 
     def adopted_by(self, point: ResumePoint) -> ResumePoint:
-        """Results that a stopping rule has looked at stay so, wherever they go."""
-        settings = point.settings
-        watched = settings.watched or any(each.settings.watched for each in self.journals)
-        reuses = tuple(dict.fromkeys([*settings.reuses, self.label]))
-        return replace(point, settings=replace(settings, watched=watched, reuses=reuses))
+        """As in resuming, the way to read and price its replies is remembered."""
+        ours, theirs = point.settings, self.journals[0].settings
+        unset = (name for name in _REMEMBERED if getattr(point.reviewer.options, name) is None)
+        remembered = {name: getattr(theirs, name) for name in unset if point.own is None}
+        settings = replace(
+            ours,
+            **remembered,
+            # Results that a stopping rule has looked at stay so, wherever they go.
+            watched=ours.watched or any(each.settings.watched for each in self.journals),
+            reuses=tuple(dict.fromkeys([*ours.reuses, self.label])),
+        )
+        return replace(point, settings=settings)
 
     def reviews_for(self, point: ResumePoint, reader: BatchReader) -> Iterator[Record]:
         """For the turns that are waiting. A review that failed is asked for again."""
@@ -55,7 +64,7 @@ class Donor:
 def donors_for(
     points: Sequence[ResumePoint], other: Path, in_use: Collection[str], progress: Progress
 ) -> dict[str, Donor]:
-    """By name, the same reviewer in the other run. It may have another name there.
+    """By name, the same reviewer in the other run. A model may have another name there.
 
     `in_use` are the labels that this run's journals draw on. A donor serves one name, since two
     names for one reviewer are there to measure chance.
@@ -77,15 +86,22 @@ def donors_for(
                 found[name] = donor
                 taken.add(donor.label)
     for point in needy:
-        if (name := point.reviewer.name) not in found:
-            how = _differs(point, offered[name]) if name in offered else ""
-            reason = (
-                f"has a {name} with another {how}"
-                if how
-                else "has no other reviews by this reviewer"
-            )
-            progress.note(f"{name}: nothing to reuse, since {other} {reason}")
+        name = point.reviewer.name
+        if remark := _remark(point, found.get(name), offered.get(name), other):
+            progress.note(f"{name}: {remark}")
     return found
+
+
+def _remark(point: ResumePoint, donor: Donor | None, namesake: Donor | None, other: Path) -> str:
+    if donor is None:
+        how = _differs(point, namesake) if namesake else ""
+        reason = f"that name has another {how}" if how else "it has no reviews of its own"
+        return f"nothing to reuse, since in {other} {reason}"
+    if not _has_its_name(point, donor):
+        return f"reuses the reviews of {donor.journals[0].name}, which is the same model and prompt"
+    if donor.journals[0].settings.server and not _has_its_server(point, donor):
+        return f"warning: it had another address in {other}; if that is another model, use --fresh"
+    return ""
 
 
 def _has_its_name(point: ResumePoint, donor: Donor) -> bool:
@@ -93,8 +109,9 @@ def _has_its_name(point: ResumePoint, donor: Donor) -> bool:
 
 
 def _has_its_server(point: ResumePoint, donor: Donor) -> bool:
-    """Two servers may give one name to different models."""
-    return donor.journals[0].settings.server == point.reviewer.caller.server()
+    """Only a model is known for sure under another name. A program may have changed unseen."""
+    server = point.reviewer.caller.server()
+    return server is not None and all(each.settings.server == server for each in donor.journals)
 
 
 def _differs(point: ResumePoint, donor: Donor) -> str:

@@ -57,6 +57,9 @@ class Sitting:
     def donors(self, points: Sequence[ResumePoint]) -> dict[str, Donor]:
         if self.options.reuse is None:
             return {}
+        if self.options.fresh:
+            self.progress.note("note: with --fresh every review is made anew, and none is reused")
+            return {}
         ours = {point.reviewer.name for point in points}
         paths = (paths for name, paths in journal_paths(self.run).items() if name not in ours)
         others = (j.settings for each in paths for j in saved.open_all(each, self.manifest.seal))
@@ -81,8 +84,6 @@ def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
             feeders, schedule, sitting.reader, budget, sitting.executor, rule, progress
         )
         steps.run()
-        for feeder in feeders if steps.stop is Stop.SETTLED else ():
-            feeder.settle(steps.finished_rounds)
     tallies = [feeder.tally for feeder in feeders]
     is_cut_short = any(tally.unfinished > tally.errors for tally in tallies)
     if is_cut_short and steps.stop is Stop.NO_OPPONENT:
@@ -91,7 +92,10 @@ def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
             "give it as a --reviewer too, and both go on"
         )
     elif is_cut_short and budget.spent:
-        progress.note(f"stopped: {budget.spent}; {goes_on(options.fresh)}")
+        is_blind = budget.unpriced and options.max_cost is not None
+        progress.note(
+            f"stopped: {budget.spent}" + ("" if is_blind else f"; {goes_on(options.fresh)}")
+        )
     return tallies
 
 
@@ -104,7 +108,7 @@ def _begun(
         adopted = donor.adopted_by(point) if donor else point
         feeder = Feeder(adopted, sitting.schedule, out, budget, sitting.progress)
         feeder.begin(
-            sitting.manifest.seal, donor.reviews_for(point, sitting.reader) if donor else ()
+            sitting.manifest.seal, donor.reviews_for(adopted, sitting.reader) if donor else ()
         )
         yield feeder
 

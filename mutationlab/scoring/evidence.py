@@ -59,13 +59,13 @@ class Reviews:
     model_versions: Sequence[str] = ()  # As the server named them, oldest first.
     period: tuple[str, str] | None = None  # The times of its first and last review.
     watched: bool = False  # A stopping rule has looked at its results.
-    taken: frozenset[str] | None = None  # The batches that settled its question. None is all.
+    taken: frozenset[str] | None = None  # The batches that settled its question. No others are due.
 
     def takes(self, batch: str) -> bool:
         return self.taken is None or batch in self.taken
 
     def of(self, batch: str, repeat: int) -> Review:
-        return self.made.get((batch, repeat), NOT_ASKED) if self.takes(batch) else NOT_ASKED
+        return self.made.get((batch, repeat), NOT_ASKED)
 
 
 def load(run: Path, key_file: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
@@ -115,7 +115,7 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
                 counted.append(record)
     _refuse_two_versions(journals, calls)
     by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
-    rounds = first.settings.settled_after
+    rounds = max(each.settings.settled_after or 0 for each in journals)
     return Reviews(
         first.name,
         kind_of(first),

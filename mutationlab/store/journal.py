@@ -81,7 +81,7 @@ class JournalSettings:
     replaces: Sequence[str] = ()  # The hashes of the journals that `--fresh` set aside for it.
     mixed: bool = False  # Whether some finished reviews are an earlier script's.
     default_prompt: bool = False  # If so, the journal keeps its prompt when the default changes.
-    server: str | None = None  # A hash of the address that it began with.
+    server: str | None = None  # A hash of its address, if that has always been the same.
     reuses: Sequence[str] = ()  # The journals of other runs that it took reviews from.
     # Whether `--until-settled` has looked at its results, which rules out the fixed test.
     watched: bool = False

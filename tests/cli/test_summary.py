@@ -95,3 +95,12 @@ def test_compare_gives_the_cost_of_a_catch(tmp_path):
     printed = quick_cli("compare", run, "a", "b").stdout
     assert "$0.30" in printed
     assert "360 tokens" in printed
+
+
+def test_a_new_version_of_a_model_is_marked_under_a_new_name_too(tmp_path):
+    run = planted(tmp_path)
+    for name, version in (("baseline", "m-1"), ("today", "m-2")):
+        with serving(lambda call, version=version: call.say(model=version)) as server:
+            mutationlab.review(run, "ollama:m", name=name, base_url=server.url)
+    assert "m-2 (changed)" in quick_cli("summary", run).stdout
+    assert "not the key" in quick_cli("summary", run, "--key=nope", status=2).stderr

@@ -79,7 +79,7 @@ def test_only_the_same_reviewer_is_reused_and_only_under_one_name(tmp_path, capl
     with serving() as server, serving() as elsewhere:
         paid(old, server)
         assert len(paid(new, server, reuse=old, prompt=prompt)) == total
-        assert "has a m with another prompt" in caplog.text
+        assert "that name has another prompt" in caplog.text
         assert len(paid(new, elsewhere, "moved", reuse=old)) == total
         assert len(paid(new, server, "renamed", reuse=old, repeats=2)) == total
         assert len(paid(new, server, "twice", reuse=old)) == total
@@ -157,3 +157,33 @@ def test_the_halves_share_no_file_whatever_the_seed_or_the_other_files(tmp_path)
     assert shown("c", split="tune", seed=3) - {"a_new_one.py"} == tune
     listed = json.loads(quick_cli("sites", ".", "--split=test", "--json", cwd=root).stdout)
     assert {site["path"][4:] for site in listed["sites"]} - {"a_new_one.py"} == test
+
+
+def test_a_new_name_or_fresh_still_means_that_a_program_has_changed(tmp_path):
+    old = planted(tmp_path)
+    new = plant(tmp_path, "new", reuse=old)
+    mutationlab.review(old, skilled(1), name="a")
+    mutationlab.review(new, skilled(1), name="a", reuse=old, fresh=True)
+    mutationlab.review(new, skilled(1), name="b", reuse=old)
+    assert {each.reused_reviews for each in mutationlab.score(new).reviewers.values()} == {0}
+
+
+def test_a_model_that_has_moved_is_reused_only_under_its_name_and_with_a_warning(tmp_path, caplog):
+    old = planted(tmp_path)
+    new = plant(tmp_path, "new", reuse=old)
+    with serving() as server, serving() as elsewhere:
+        paid(old, server, "steady")
+        assert paid(new, elsewhere, "steady", reuse=old) == []
+        assert "had another address" in caplog.text
+        paid(old, server, "moved", max_calls=1)
+        paid(old, elsewhere, "moved")
+        assert len(paid(new, server, "renamed", reuse=old)) == batches(new)
+
+
+def test_the_way_to_read_replies_comes_along(tmp_path):
+    old = planted(tmp_path)
+    new = plant(tmp_path, "new", reuse=old)
+    with serving(lambda call: call.say("Ship it.")) as server:
+        paid(old, server, clean_pattern="Ship")
+        assert paid(new, server, reuse=old) == []
+    assert mutationlab.score(new).reviewers["m"].complete

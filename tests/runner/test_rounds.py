@@ -157,3 +157,19 @@ def test_a_dry_run_ends_with_the_total_and_what_controls_cost(tmp_path):
     assert "for the input" in alone
     assert "--controls 0" in saving
     assert tokens(whole) - tokens(saving) == pytest.approx(tokens(alone), rel=0.05)
+
+
+def test_a_cheap_first_call_does_not_let_dear_ones_pass_the_cap(tmp_path):
+    def by_length(call):
+        call.say(prompt_eval_count=len(call.body["messages"][1]["content"]), eval_count=0)
+
+    run = planted(tmp_path, files=12, controls=0)
+    first = load(run / "about.json")["rounds"][0]
+    root = tmp_path / "project"
+    for path in {plant["path"] for plant in plants(run) if plant["batch"] not in first}:
+        write(root, {path: (root / path).read_text() + "# Padding.\n" * 500})
+    run = mutationlab.plant(root, tmp_path / "uneven", root=root, controls=0, reuse=run)
+    with serving(by_length) as server:
+        prices = {"price_in": 100, "price_out": 0}
+        mutationlab.review(run, "ollama:m", base_url=server.url, jobs=16, max_cost=2, **prices)
+    assert 2 <= mutationlab.score(run).reviewers["m"].cost < 4  # A long batch costs about $1.

@@ -18,6 +18,10 @@ def compared(run, a="a", b="b", status=0):
     return json.loads(quick_cli("compare", run, a, b, "--json", status=status).stdout)
 
 
+def figures_of(run, name):
+    return mutationlab.score(run).reviewers[name]
+
+
 def calls(run):
     texts = (path.read_text(encoding="utf-8") for path in (run / "reviews").glob("*.jsonl"))
     return sum(text.count('"batch":') for text in texts)
@@ -46,16 +50,17 @@ def test_a_clear_gap_stops_the_run_which_is_then_complete(run):
     quick_cli("check", run)
 
 
-def test_asking_again_calls_nothing_and_a_plain_review_finishes_the_run(run):
+def test_asking_again_calls_nothing_and_plain_reviews_finish_the_run(run):
     reviewers = {"a": skilled(0), "b": skilled(1)}
     mutationlab.review(run, reviewers, until_settled=True, jobs=4)
     made = calls(run)
     mutationlab.review(run, reviewers, until_settled=True, jobs=4)
     assert calls(run) == made < 90
-    assert compared(run)["plants"] == 16
+    assert figures_of(run, "a").settled_on == figures_of(run, "b").settled_on >= 16
     mutationlab.review(run, reviewers, max_calls=12)
-    assert compared(run, status=3)["winner"] is None
-    mutationlab.review(run, reviewers)
+    assert compared(run)["winner"] == "b"
+    for shard in (1, 2):
+        mutationlab.review(run, reviewers, shard=(shard, 2))
     found = compared(run)
     assert (found["plants"], found["test"], found["stopped_early"]) == (80, "sequential", False)
 
@@ -135,3 +140,19 @@ def test_what_cannot_be_settled_is_refused_before_any_call(tmp_path, words, caus
     run = planted(tmp_path)
     assert cause in quick_cli("review", run, "--until-settled", *words, status=2).stderr
     assert not calls(run)
+
+
+def test_a_stop_hides_no_review_and_no_failure_from_before(run):
+    last = json.loads((run / "about.json").read_text())["rounds"][-1]
+    blocked = next(plant["path"] for plant in plants(run) if plant["batch"] in last)
+
+    def fails_on_one_file(batch):
+        assert blocked not in batch.files
+        return skilled(1)(batch)
+
+    mutationlab.review(run, fails_on_one_file, name="a")
+    mutationlab.review(run, {"a": fails_on_one_file, "b": skilled(0)}, until_settled=True)
+    a = figures_of(run, "a")
+    assert (a.complete, a.failed_reviews, a.hits, a.settled_on) == (False, 3, 78, None)
+    assert figures_of(run, "b").settled_on == 16
+    assert calls(run) == 120 + 3 + 24
