@@ -49,7 +49,7 @@ class SourceOptions(SpeedOptions):
     pack: Sequence[str] = option(
         (),
         "A,B",
-        "all the packs to use: core (default), extended, or folders",
+        "all the packs to use: core (default), extended, security, all, or folders",
         values.names,
         Form.COMMAS,
         FIXED,

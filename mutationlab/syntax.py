@@ -5,8 +5,11 @@ from mutationlab.python.syntax.caching import per_file
 from mutationlab.python.syntax.callees import Callee, calls_of, resolve
 from mutationlab.python.syntax.conditions import holds, terms
 from mutationlab.python.syntax.guards import negated, next_step, operands
+from mutationlab.python.syntax.imports import imported
 from mutationlab.python.syntax.intent import docstring_prose, message, prose_above, prose_in, words
 from mutationlab.python.syntax.kinds import annotation_of, kind_of, kind_of_targets
+from mutationlab.python.syntax.layout import unindented
+from mutationlab.python.syntax.outside import is_from_outside, is_outside_text
 from mutationlab.python.syntax.scopes import (
     assigned,
     bindings,
@@ -64,9 +67,12 @@ __all__ = [
     "enclosing",
     "function_of",
     "holds",
+    "imported",
     "integer",
     "is_dereferenced",
+    "is_from_outside",
     "is_none",
+    "is_outside_text",
     "is_read",
     "is_under_test",
     "is_used_after",
@@ -94,6 +100,7 @@ __all__ = [
     "steps",
     "string",
     "terms",
+    "unindented",
     "uses",
     "words",
 ]

@@ -12,7 +12,7 @@ from mutationlab.cli import flags
 from mutationlab.cli.flags import Group
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import KeyOptions, PlantOptions, ReviewerOptions
-from mutationlab.origins.packs import BUNDLED_PACKS
+from mutationlab.origins.packs import is_bundled
 from mutationlab.system import values
 from mutationlab.system.declare import Form, Option
 from mutationlab.system.files import read_toml
@@ -121,6 +121,6 @@ def _from_home(option: Option, value: Any, home: Path) -> Any:
         return [_from_home(option, item, home) for item in value]
     if isinstance(value, Path):
         return home / os.path.expanduser(str(value).replace("\\", "/"))
-    if option.name == "pack" and value not in BUNDLED_PACKS:
+    if option.name == "pack" and not is_bundled(value, home):
         return str(home / value)
     return value

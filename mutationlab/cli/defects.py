@@ -5,7 +5,7 @@ import textwrap
 
 from mutationlab.errors import MutationLabError
 from mutationlab.origins.examples import load_examples, run_example, site_of
-from mutationlab.origins.packs import BUNDLED_PACKS, DefectClass, load_packs
+from mutationlab.origins.packs import ALL, DefectClass, load_packs
 from mutationlab.project.limits import Unusable
 from mutationlab.reports.edits import diff_rows
 from mutationlab.reports.text import plain, table
@@ -16,7 +16,7 @@ from mutationlab.system.words import count
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="CLASS", help="show this class, with a diff")
     parser.add_argument(
-        "--pack", metavar="A,B", help="core, extended, or folders of your own (default: core)"
+        "--pack", metavar="A,B", help="core (default), extended, security, all, or your own folders"
     )
     parser.add_argument(
         "--check", action="store_true", help="run the examples and probes; exit 1 if one fails"
@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> int:
     if args.pack is not None:
         packs = [pack.strip() for pack in args.pack.split(",")]
     else:
-        packs = list(BUNDLED_PACKS) if args.name else ["core"]
+        packs = [ALL] if args.name else ["core"]
     classes = load_packs(packs, [args.name] if args.name else None)
     if args.check:
         failed = sum(not _check(defect) for defect in classes)
@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
         lines = table(("class", "defect"), [(each.name, each.title) for each in classes], left=2)
         lines += ["", "For a class's story and diff: mutationlab defects CLASS"]
         if args.pack is None:
-            lines.append("For more classes: mutationlab defects --pack extended")
+            lines.append("For more classes: mutationlab defects --pack all")
     print(*map(plain, lines), sep="\n")
     return 0
 

@@ -15,10 +15,13 @@ from mutationlab.system.files import check_kinds, read_toml
 from mutationlab.system.modules import load_file
 
 FORMAT = 1
-BUNDLED_PACKS = ("core", "extended")
+BUNDLED_PACKS = ("core", "extended", "security")
+ALL = "all"  # Every bundled pack.
 Operator = Callable[[Source], Iterable[object] | None]
 
 _RESERVED = "real-bug"
+# Earlier releases read these as folders, so a user's pack of such a name still comes first.
+_LATER_NAMES = ("security", ALL)
 _SWITCHES = ("may_warn", "may_leave_parameter_unused", "greppable")
 _GREPPABLE_WEIGHT = 1 / 6
 _NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
@@ -43,6 +46,13 @@ def bundled(name: str) -> Path:
     package = Path(__file__).resolve().parents[1]
     inside = package / "_defects"
     return (inside if inside.is_dir() else package.parent / "defects") / name
+
+
+def is_bundled(pack: str, home: Path = Path()) -> bool:
+    """Whether a word of `--pack` names packs of ours, and not a folder in `home`."""
+    if pack in _LATER_NAMES:
+        return not _names(home / pack)
+    return pack in BUNDLED_PACKS
 
 
 def load_packs(packs: Sequence[str], classes: Sequence[str] | None = None) -> list[DefectClass]:
@@ -106,9 +116,12 @@ def _names(pack: Path) -> list[str]:
 
 
 def _class_folders(pack: str) -> list[Path]:
-    folder = bundled(pack) if pack in BUNDLED_PACKS else Path(pack).resolve()
+    if is_bundled(pack):
+        homes = map(bundled, BUNDLED_PACKS if pack == ALL else [pack])
+        return [home / name for home in homes for name in _names(home)]
+    folder = Path(pack).resolve()
     if not pack or not folder.is_dir():
-        advice = suggest(pack, BUNDLED_PACKS)
+        advice = suggest(pack, (*BUNDLED_PACKS, ALL))
         raise MutationLabError(f"no pack or folder {pack!r}; {advice}")
     if (folder / "defect.toml").is_file():
         raise MutationLabError(f"{pack}: this is one class; give the folder that holds it")

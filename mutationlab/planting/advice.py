@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mutationlab.origins.job import Job
+from mutationlab.origins.packs import ALL, is_bundled, load_packs
 from mutationlab.origins.replay.mine import Mined
 from mutationlab.planting.pairs import Pair
 from mutationlab.project.discover import SourceTree
@@ -15,22 +17,30 @@ _TELL = re.compile(
 )
 
 
-def _more(job: Job) -> str:
+def _more(job: Job, tree: SourceTree) -> str:
     if job.options.classes:
         return "try more --classes or more code"
-    if "extended" not in job.options.pack:
-        return f"try --pack {','.join(job.options.pack)},extended"
-    return "try more code"
+    taken = {defect.name for defect in job.classes}
+    others = {defect.name for defect in load_packs([ALL])} - taken
+    if not others:
+        return "try more code"
+    own = [pack for pack in job.options.pack if not is_bundled(pack)]
+    if own or job.options.commits:
+        return f"try --pack {','.join([ALL, *own])}"
+    sites = replace(job, classes=load_packs([ALL])).scan(job.root, tree.python).sites
+    if others.isdisjoint(site.defect for site in sites):
+        return f"--pack {ALL} would give no more, so try more code"
+    return f"--pack {ALL} would give {count(len(sites), 'site')}"
 
 
-def report_shortage(job: Job, planted: int, with_sites: set[str]) -> None:
+def report_shortage(job: Job, tree: SourceTree, planted: int, with_sites: set[str]) -> None:
     if empty := [defect.name for defect in job.classes if defect.name not in with_sites]:
         job.progress.note(f"no site for: {', '.join(empty)}")
     if job.classes and planted < (job.options.most_plants or 0):
         kind = f"{job.options.keep} plant" if job.options.keep else "site"
         job.progress.note(
             f"only {count(planted, kind)} to plant, "
-            f"fewer than the {job.options.most_plants} asked for; {_more(job)}"
+            f"fewer than the {job.options.most_plants} asked for; {_more(job, tree)}"
         )
 
 
@@ -60,10 +70,10 @@ def no_sites(job: Job, tree: SourceTree, skipped: Sequence[tuple[str, str]], sit
             "away, by a removed line or a copy of the file; try a longer range"
         )
     if job.options.commits:
-        return f"no site on a line that {job.options.commits} adds; widen it, or {_more(job)}"
+        return f"no site on a line that {job.options.commits} adds; widen it, or {_more(job, tree)}"
     aside = f" ({len(skipped)} skipped, such as {': '.join(min(skipped))})" if skipped else ""
     if tree.python:
-        return f"no site to plant in {count(len(tree.python), 'file')}{aside}; {_more(job)}"
+        return f"no site to plant in {count(len(tree.python), 'file')}{aside}; {_more(job, tree)}"
     if tree.other:
         return (
             f"no Python file to plant in{aside}; for other languages, use --replay HEAD or --from"

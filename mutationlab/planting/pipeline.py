@@ -120,7 +120,7 @@ def _from_classes(job: Job, tree: SourceTree, in_commits: list[str] | None, into
         into.skipped += [*scan.skipped, *broken.items()]
     if pairs:
         into.pairs += pairs
-        advice.report_shortage(job, len(pairs), {site.defect for site in sites})
+        advice.report_shortage(job, tree, len(pairs), {site.defect for site in sites})
     else:
         into.empty.append(advice.no_sites(job, tree, into.skipped, len(sites)))
 

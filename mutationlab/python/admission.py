@@ -24,7 +24,7 @@ _WORD = re.compile(r"\w+")
 
 
 def admit(source: Source, proposal: Proposal, may_leave_parameter_unused: bool) -> Edit | Refusal:
-    if source.is_closed(proposal.node):
+    if any(source.is_closed(part.node) for part in proposal.parts or [proposal]):
         return Refusal.CLOSED
     edit = _edit(source, proposal)
     if edit is None:
@@ -33,15 +33,20 @@ def admit(source: Source, proposal: Proposal, may_leave_parameter_unused: bool) 
         return Refusal.SILENCED
     if keeps_the_tree(source, proposal, edit):
         return Refusal.SAME_TREE
-    if proposal.deletes_node:
-        touched, refusal = _touched(source, proposal), _refusal_to_delete(source, proposal.node)
-    else:
-        proposal = trimmed(source, proposal)
-        touched = _touched(source, proposal)
-        refusal = _refusal_to_replace(source, proposal, touched)
-    if refusal := refusal or _refusal_of_layout(source, proposal.node, edit):
+    # A combined edit may rewrite a whole string, so its parts are judged as they were given.
+    parts = proposal.parts or [proposal if proposal.deletes_node else trimmed(source, proposal)]
+    by_part = [_touched(source, part) for part in parts]
+    touched = [node for nodes in by_part for node in nodes]
+    for part, nodes in zip(parts, by_part, strict=True):
+        if part.deletes_node:
+            refusal = _refusal_to_delete(source, part.node, touched)
+        else:
+            refusal = _refusal_to_replace(source, part, nodes)
+        if refusal:
+            return refusal
+    if refusal := _refusal_of_layout(source, proposal, edit):
         return refusal
-    for refusal in stranded_names(source, touched, proposal.text):
+    for refusal in stranded_names(source, touched, "\n".join(part.text for part in parts)):
         if not (refusal is Refusal.UNUSED_PARAMETER and may_leave_parameter_unused):
             return refusal
     return Refusal.TOO_WIDE if edit.is_too_wide else edit
@@ -73,14 +78,14 @@ def _is_silenced(source: Source, proposal: Proposal, edit: Edit) -> bool:
     return not spared_lines(source).isdisjoint((source.line_of(proposal), *edit.removed))
 
 
-def _refusal_to_delete(source: Source, node: ast.AST) -> Refusal | None:
+def _refusal_to_delete(source: Source, node: ast.AST, touched: list[ast.AST]) -> Refusal | None:
     if not isinstance(node, ast.stmt):
         return None
     parent = source.parent(node)
     is_elif = source.text(node).startswith("elif") and isinstance(node, ast.If)
     if len(block_of(parent, node)) == 1 and not is_elif:
         return Refusal.EMPTY_BLOCK
-    return Refusal.UNDEFINED_NAME if undefines_a_name(source, node) else None
+    return Refusal.UNDEFINED_NAME if undefines_a_name(source, node, touched) else None
 
 
 def _refusal_to_replace(
@@ -94,7 +99,7 @@ def _refusal_to_replace(
     return None
 
 
-def _refusal_of_layout(source: Source, node: ast.AST, edit: Edit) -> Refusal | None:
+def _refusal_of_layout(source: Source, proposal: Proposal, edit: Edit) -> Refusal | None:
     if not edit.lines or not edit.twin_lines:
         return Refusal.NOT_CODE
     old, new = edit.before.split("\n"), edit.after.split("\n")
@@ -103,7 +108,8 @@ def _refusal_of_layout(source: Source, node: ast.AST, edit: Edit) -> Refusal | N
     if "\r" in edit.after or (any(map(_ends_in_space, new)) and not any(map(_ends_in_space, old))):
         return Refusal.TRAILING_SPACE
     if edit.is_one_line:
-        fits = keeps_line_length(source, statement_of(source, node), edit.lines[0], edit.after)
+        statement, line = statement_of(source, proposal.node), edit.lines[0]
+        fits = keeps_line_length(source, statement, line, edit.after, proposal.deletes_node)
     else:
         fits = not crosses_a_limit(source, max(map(len, old)), max(map(len, new)))
     return None if fits else Refusal.LINE_LENGTH

@@ -23,7 +23,9 @@ def keeps_the_tree(source: Source, proposal: Proposal, edit: Edit) -> bool:
     in_statement = takewhile(lambda node: not isinstance(node, ast.stmt), above)
     around = [node for node in in_statement if isinstance(node, ast.expr)]
     outermost = around[-1] if around else proposal.node
-    is_expression = isinstance(outermost, ast.expr) and not proposal.deletes_node
+    is_expression = isinstance(outermost, ast.expr) and not (
+        proposal.deletes_node or proposal.parts
+    )
     start, end = source.span(outermost) if is_expression else (0, len(source.code))
     old = source.code[start:end]
     new = source.code[start : proposal.start] + proposal.text + source.code[proposal.end : end]

@@ -7,10 +7,13 @@ from mutationlab.python.source import Source
 
 _USUAL_LIMITS = (79, 88, 100, 120)
 _LONGEST_GROUP = 12  # More lines than these never fit on one.
+_SPLIT_CALL = re.compile(r"(?m)^([^#\n]*\w\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*)$")
 _SEAM = re.compile(r"""["']\n\s*([A-Za-z]{0,2})["']""")  # Between two pieces of one string.
 
 
-def keeps_line_length(source: Source, statement: ast.stmt, line: int, after: str) -> bool:
+def keeps_line_length(
+    source: Source, statement: ast.stmt, line: int, after: str, is_deletion: bool
+) -> bool:
     before = source.lines[line - 1]
     growth = len(after) - len(before)
     is_whole = line == statement.lineno and (line == statement.end_lineno or before[-1:] == ":")
@@ -22,7 +25,26 @@ def keeps_line_length(source: Source, statement: ast.stmt, line: int, after: str
         return True
     lines, at = source.lines[first - 1 : last], line - first
     widths = _joined_widths(lines, at) + _joined_string(lines, at)
-    return not any(crosses_a_limit(source, width + growth, width) for width in widths)
+    # Replacements are held to every usual limit, so that released packs keep their sites.
+    widest = _widest_limit(source) if is_deletion and widths else _USUAL_LIMITS[-1]
+    return not any(
+        crosses_a_limit(source, width + growth, min(width, widest + 1)) for width in widths
+    )
+
+
+def _widest_limit(source: Source) -> int:
+    """A formatter's limit is less than the joined width of any call that it has split."""
+    if _widest_limit not in source.cache:
+        widths = (len("".join(call.groups())) for call in _SPLIT_CALL.finditer(source.code))
+        source.cache[_widest_limit] = min(widths, default=_USUAL_LIMITS[-1] + 1) - 1
+    widest: int = source.cache[_widest_limit]
+    return widest
+
+
+def could_be_joined(source: Source, lines: list[str], shift: int) -> bool:
+    """Whether a split bracket would fit on fewer lines, once they move so far to the left."""
+    widths = (width for at in range(len(lines)) for width in _joined_widths(lines, at))
+    return any(crosses_a_limit(source, width - shift, width) for width in widths)
 
 
 def crosses_a_limit(source: Source, short: int, long: int) -> bool:

@@ -13,7 +13,7 @@ from mutationlab.python.index import Index
 _COMMENT = re.compile(r"#.*")
 MEMBERS = (
     *("path", "tree", "code", "nodes", "walk", "parent", "text", "span"),
-    *("replace", "replace_between", "splice", "delete"),
+    *("replace", "replace_between", "splice", "delete", "combine"),
 )
 
 
@@ -31,6 +31,7 @@ class Proposal:
     text: str
     direction: Direction = None
     deletes_node: bool = False
+    parts: tuple["Proposal", ...] = ()  # The edits that it was combined from.
 
 
 class Source(Index):
@@ -104,6 +105,18 @@ class Source(Index):
                 f"is part of {_named(self.parent(node))}; use replace for it"
             )
         return Proposal(node, *extent, "", direction, deletes_node=True)
+
+    def combine(self, *edits: Proposal) -> Proposal:
+        """One edit that makes all of these. The text between them stays."""
+        if not edits or not all(isinstance(edit, Proposal) for edit in edits):
+            raise Misuse("combine takes one or more edits")
+        parts = sorted((p for edit in edits for p in edit.parts or [edit]), key=lambda p: p.start)
+        text, end = "", parts[0].start
+        for part in parts:
+            if part.start < end:
+                raise Misuse("combine: two of the edits overlap")
+            text, end = text + self.code[end : part.start] + part.text, part.end
+        return Proposal(parts[0].node, parts[0].start, end, text, parts=tuple(parts))
 
     def line_of(self, proposal: Proposal) -> int:
         start = self.span(proposal.node)[0] if proposal.deletes_node else proposal.start

@@ -12,6 +12,8 @@ from mutationlab.python.syntax import scopes
 
 _NEVER_UNUSED = {"self", "cls", *(name for name in dir(builtins) if name[0].isupper())}
 _VARIABLE = re.compile(r"(?<![\w.])\w+\b(?!=[^=])")
+_FIELD = re.compile(r"{{|{([^{}]*)}")
+_F_PREFIX = re.compile(r"(?i)\b(f|fr|rf)$")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -22,16 +24,23 @@ def stranded_names(source: Source, touched: list[ast.AST], new_text: str) -> Ite
         if isinstance(node, ast.JoinedStr) and source.text(node) not in new_text:
             lost.update(source.walk(node, ast.Name))
     names = [node for node in lost if isinstance(node, ast.Name)]
-    kept = _VARIABLE.findall(COMMENT_OR_STRING.sub(" ", new_text)) if names else []
+    kept = _VARIABLE.findall(COMMENT_OR_STRING.sub(_code_in, new_text)) if names else []
     for name in sorted(names, key=scopes.position):
         if name.id not in kept and name.id not in _NEVER_UNUSED and scopes.is_read(name):
             yield from _unused(source, name, lost)
 
 
-def undefines_a_name(source: Source, deleted: ast.AST) -> bool:
+def _code_in(literal: re.Match[str]) -> str:
+    """Of comments and strings, only the fields of an f-string read names."""
+    is_formatted = _F_PREFIX.search(literal.string, max(0, literal.start() - 2), literal.start())
+    return f" {' '.join(_FIELD.findall(literal[0]))} " if is_formatted else " "
+
+
+def undefines_a_name(source: Source, deleted: ast.AST, touched: list[ast.AST]) -> bool:
     """Whether a statement holds every binding of a name that is read elsewhere."""
-    lost = set(source.walk(deleted))
-    for node in lost:
+    inside = source.walk(deleted)
+    lost = {*inside, *touched}
+    for node in inside:
         if name := _bound_name(source, node):
             home = scopes.owner(source, node, name)
             found = scopes.search(source, home or source.tree, name)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from mutationlab.analysis import stats
 from mutationlab.edit import Site
 from mutationlab.origins.packs import DefectClass
 from mutationlab.origins.scan import Scan
@@ -42,7 +43,23 @@ def as_json(
             commits = {"commit": case.fix.id, "introduced": case.introduced.id}
             sites.append({**_fields(case.site), **commits, "subject": case.fix.subject})
         listed["dropped"] = [{"reason": r, "count": n} for r, n in mined.dropped.most_common()]
-    return listed
+    files = len({site["path"] for site in sites})
+    return listed | {"files_with_sites": files, "smallest_gap": _smallest_gap(len(sites), files)}
+
+
+def _smallest_gap(sites: int, files: int) -> float | None:
+    """None if so few files could not tell any two reviewers apart."""
+    return round(min(1, stats.smallest_gap(sites)), 2) if files >= stats.FEWEST_DIFFERING else None
+
+
+def _size(sites: Sequence[Site]) -> str:
+    """Whether a run of these sites would be large enough."""
+    files = len({site.path for site in sites})
+    held = f"{count(files, 'file holds', 'files hold')} a site"
+    gap = _smallest_gap(len(sites), files)
+    if gap is None:
+        return f"{held}, and it takes {stats.FEWEST_DIFFERING} to tell two reviewers apart."
+    return f"{held}. With every site planted, a run could show a gap of {gap:.2f} at best."
 
 
 def _fields(site: Site) -> dict[str, object]:
@@ -84,6 +101,8 @@ def of_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Iterat
         ["class", "sites"], [[each.name, f"{counts[each.name]:,}"] for each in classes]
     )
     yield f"\n{count(len(found.sites), 'site')} in {count(len(found.files), 'file')}."
+    if found.sites:
+        yield _size(found.sites)
     if found.refused and not why:
         yield f"The engine refused {count(len(found.refused), 'edit')}; --why gives the reasons."
 

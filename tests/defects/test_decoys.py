@@ -63,11 +63,18 @@ def placed(code, lines, how):
     return "\n".join(line for _, line in rows), [number for number, _ in rows]
 
 
+def places(text, numbers):
+    """Each site's class and first old line. A deletion may take a decoy along."""
+    return {
+        (site.defect, min(filter(None, (numbers[n - 1] for n in site.edit.removed)), default=0))
+        for site in sites_in("a.py", text.encode(), CLASSES)
+    }
+
+
 @pytest.mark.parametrize("code", EXAMPLES.values(), ids=EXAMPLES)
 def test_text_that_looks_like_code_makes_no_site(code):
-    plain = {(site.line, site.defect) for site in sites_in("a.py", code.encode(), CLASSES)}
+    plain = places(code, range(1, code.count("\n") + 2))
     for lines in decoys(code):
         for how in ("comments", "strings", "line ends"):
             text, numbers = placed(code, lines, how)
-            found = sites_in("a.py", text.encode(), CLASSES)
-            assert {(numbers[site.line - 1], site.defect) for site in found} <= plain, text
+            assert places(text, numbers) <= plain, text

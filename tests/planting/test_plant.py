@@ -186,7 +186,7 @@ def test_plants_spread_over_classes_then_files(tmp_path):
     assert "no site for: boolean-precedence" in said
     said = cli("plant", ".", "--out", "../all", cwd=root).stderr
     assert "only 28 sites" in said
-    assert "core,extended" in said
+    assert "--pack all would give" in said
 
 
 def test_controls_are_near_alike_in_size_and_planted_nowhere(tmp_path):
@@ -217,7 +217,7 @@ def test_near_copies_are_controls_only_with_a_warning(tmp_path):
 def test_no_site_is_exit_2_with_advice_and_leaves_nothing(tmp_path):
     write(tmp_path, {"a.py": "X = 1\n"})
     (line,) = cli("plant", "a.py", "--out", "run", cwd=tmp_path, status=2).stderr.splitlines()
-    assert "extended" in line
+    assert "--pack all would give no more" in line
     assert os.listdir(tmp_path) == ["a.py"]
 
 

@@ -1,0 +1,302 @@
+"""A view loses its login or permission check: a decorator, a mixin, a dependency or a guard."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from mutationlab.syntax import (
+    FUNCTIONS,
+    Function,
+    Proposal,
+    Source,
+    called,
+    dotted,
+    enclosing,
+    function_of,
+    imported,
+    integer,
+    is_within,
+    last_name,
+    names_in,
+    parameters,
+    per_file,
+    resolve,
+    steps,
+    terms,
+    uses,
+    words,
+)
+
+View = Function | ast.ClassDef
+LOGIN = {"login", "logged", "auth", "authed", "authenticated", "jwt", "token", "user"}
+ROLE = {"admin", "admins", "staff", "superuser", "moderator", "manager", "owner", "role", "roles"}
+ROLE |= {"perm", "perms", "permission", "permissions", "passes", "sudo", "fresh", "allows"}
+DEMANDS = {"required", "require", "requires", "only", "check", "verify", "current", "test"}
+NOT_ABOUT_WHO = re.compile(r"require_(GET|POST|safe|http_methods|settings?)")
+HINTS = ("_required", "Required", "require", "_only", "_test", "Depends(")
+DENIALS = ("Forbidden", "PermissionDenied", "403", "401", "Http404", "abort(404", "Permission(")
+REFUSES = re.compile(r"Forbidden|PermissionDenied|Unauthorized|HTTP_40[13]|^40[13]$")
+HIDES = re.compile(r"Http404|NotFound|HTTP_404|^404$|^redirect$")
+CALLER = re.compile(r"current_\w*(user|team|identity)|get_jwt|^g\.")
+PLAIN_REQUEST = {"GET", "POST", "FILES", "META", "method", "body", "headers", "path", "args"}
+PLAIN_REQUEST |= {"form", "files", "json", "get_json", "values", "data", "endpoint", "view_args"}
+WRITES = {
+    "save",
+    "delete",
+    "create",
+    "commit",
+    "put",
+    "patch",
+    "DeleteView",
+    "UpdateView",
+    "CreateView",
+}
+READS = {
+    "objects",
+    "query",
+    "select",
+    "get_object_or_404",
+    "execute",
+    "session",
+    "ListView",
+    "DetailView",
+}
+SENSITIVE = {
+    "password",
+    "email",
+    "credential",
+    "totp",
+    "admin",
+    "delete",
+    "remove",
+    "user",
+    "users",
+}
+RIGHTS = ROLE | {"can", "may", "allowed", "access", "member", "rw", "write", "writable"}
+OWNERS = {"user", "owner", "author", "project", "team", "account", "tenant", "organization"}
+DOUBTS = re.compile(r"\bnot\b|!=|\bFalse\b|\bNone\b")
+CALLS_FOLLOWED = 2
+
+
+def sites(source: Source) -> Iterator[Proposal | None]:
+    if any(hint in source.code for hint in HINTS):
+        for view, checks in declared(source).items():
+            for check in checks:
+                if is_only_defence(source, view, check) and is_missed(source, view, check):
+                    yield without(source, check)
+    for guard, test_words in guards(source).items():
+        if is_missed_guard(source, guard, test_words):
+            yield source.delete(guard)
+
+
+def name_of(check: ast.expr) -> str:
+    """`login_required` for that name, for a call of it, and for `Depends(login_required)`."""
+    if isinstance(check, ast.Call):
+        is_wrapper = called(check) in ("Depends", "Security", "method_decorator") and check.args
+        return name_of(check.args[0]) if is_wrapper else dotted(check.func)
+    return dotted(check)
+
+
+def rank(check: ast.expr) -> int:
+    """2 for a permission, 1 for a login, 0 for another demand, and -1 for anything else."""
+    name = name_of(check)
+    said = set(words(name if name.endswith(".requires") else name.rpartition(".")[2]))
+    if not said & DEMANDS or NOT_ABOUT_WHO.search(name):
+        return -1
+    return 2 if said & ROLE else 1 if said & LOGIN else 0
+
+
+@per_file
+def declared(source: Source) -> dict[View, list[ast.expr]]:
+    """Each function and class that declares a demand, with those demands."""
+    views: list[View] = source.nodes(*FUNCTIONS, ast.ClassDef)
+    found = {}
+    for view in views:
+        heads = list(view.decorator_list)
+        if isinstance(view, ast.ClassDef):
+            heads += view.bases
+            lists = [s.value for s in view.body if isinstance(s, ast.Assign) and is_list_of(s)]
+        else:
+            keywords = (k for head in heads for k in getattr(head, "keywords", ()))
+            lists = [k.value for k in keywords if k.arg == "dependencies"]
+        heads += [item for each in lists for item in getattr(each, "elts", ())]
+        if checks := [head for head in heads if rank(head) >= 0]:
+            found[view] = checks
+    return found
+
+
+def is_list_of(statement: ast.Assign) -> bool:
+    return dotted(statement.targets[0]) in ("decorators", "method_decorators")
+
+
+def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
+    level = rank(check)
+    if level < 1 or "optional" in source.text(check) or has_shared_defence(source, view):
+        return False
+    others = [each for each in checks_around(source, view) if each is not check]
+    if any(rank(other) == 2 or level == 1 for other in others):
+        return False
+    inside = (each for each in source.walk(view, ast.If) if each in guards(source))
+    if any(level == 1 or DOUBTS.search(source.text(guard.test)) for guard in inside):
+        return False
+    callers = (function_of(source, use) for use in uses(source, view.name, source.tree))
+    if any(caller in declared(source) for caller in callers):
+        return False  # It is a helper of views that have a check of their own.
+    if any(rank(other) == 1 for other in others) or is_given_the_user(source, view):
+        return level == 2
+    # With no login left, a view that needs its user fails for a stranger, and gives nothing away.
+    return not needs_caller(source, view, CALLS_FOLLOWED)
+
+
+def checks_around(source: Source, view: View) -> list[ast.expr]:
+    """Its own, and those of its class or its methods."""
+    related = [enclosing(source, view, ast.ClassDef), *source.walk(view, *FUNCTIONS)]
+    return [check for each in {view, *related} if each for check in declared(source).get(each, ())]
+
+
+def is_given_the_user(source: Source, view: View) -> bool:
+    """FastAPI asks for a login when a parameter depends on the user."""
+    given = {} if isinstance(view, ast.ClassDef) else parameters(view)
+    texts = [
+        source.text(each)
+        for arg, default in given.values()
+        for each in (arg.annotation, default)
+        if each
+    ]
+    return any(re.search(r"(?i)current_?\w*user|Security\(", text) for text in texts)
+
+
+def has_shared_defence(source: Source, view: View) -> bool:
+    """A router, a hook or a base class may check for all its views."""
+    home = view if isinstance(view, ast.ClassDef) else enclosing(source, view, ast.ClassDef)
+    if home:
+        own = {each.name for each in source.nodes(ast.ClassDef)}
+        bases = [last_name(base) for base in home.bases if rank(base) < 0]
+        if any(base in own or not base.endswith(("View", "Resource")) for base in bases):
+            return True
+        members = {getattr(s, "name", "") or source.text(s).partition(" ")[0] for s in home.body}
+        if members & {"dispatch", "dispatch_request", "permission_classes"} - {view.name}:
+            return True
+    return has_router_defence(source)
+
+
+@per_file
+def has_router_defence(source: Source) -> bool:
+    if any(a.attr == "before_request" for a in source.nodes(ast.Attribute, near="before_request")):
+        return True
+    calls = source.nodes(ast.Call, near=("dependencies=", "decorators="))
+    shared = (call for call in calls if not isinstance(source.parent(call), FUNCTIONS))
+    return any(k.arg in ("dependencies", "decorators") for call in shared for k in call.keywords)
+
+
+@per_file
+def needs_caller(source: Source, view: View, depth: int) -> bool:
+    """Whether it uses the user, or hands the request to code that may."""
+    if not isinstance(view, ast.ClassDef) and {"user", "current_user"} & parameters(view).keys():
+        return True
+    for node in (n for step in view.body for n in source.walk(step, ast.Name, ast.Attribute)):
+        if CALLER.search(dotted(node)) or imported(source, node) == "flask.session":
+            return True
+        if dotted(node) in ("request", "self.request"):
+            user = source.parent(node)
+            if last_name(user) not in PLAIN_REQUEST and hands_on(source, user, depth):
+                return True
+    return False
+
+
+def hands_on(source: Source, call: ast.AST | None, depth: int) -> bool:
+    if not isinstance(call, ast.Call):
+        return True
+    if called(call) in ("render", "TemplateResponse") or dotted(call.func).startswith("messages."):
+        return False
+    callee = resolve(source, call)
+    return not (callee and depth) or needs_caller(source, callee.function, depth - 1)
+
+
+def is_missed(source: Source, view: View, check: ast.expr) -> bool:
+    """Whether its siblings, and what it does, show that it should have the check."""
+    guarded = times_declared(source)[name_of(check)] - 1
+    if not guarded:
+        return False
+    is_the_rule = 2 * guarded >= count_views(source, isinstance(view, ast.ClassDef))
+    is_sensitive = not SENSITIVE.isdisjoint(words(view.name))
+    if len(declared(source)[view]) > 1:  # A login is left, and that may look like enough.
+        return is_the_rule or is_sensitive
+    names = names_in(source, view) | {view.name}
+    return bool(names & WRITES) or ((is_the_rule or is_sensitive) and bool(names & READS))
+
+
+@per_file
+def times_declared(source: Source) -> Counter[str]:
+    return Counter(name_of(check) for checks in declared(source).values() for check in checks)
+
+
+@per_file
+def count_views(source: Source, are_classes: bool) -> int:
+    if are_classes:
+        return len(source.nodes(ast.ClassDef))
+    return sum(bool(each.decorator_list) for each in source.nodes(*FUNCTIONS))
+
+
+def without(source: Source, check: ast.expr) -> Proposal | None:
+    holder = source.parent(check)
+    if isinstance(holder, ast.List) and len(holder.elts) == 1:
+        return source.delete(source.parent(holder) or holder)
+    return None if isinstance(holder, ast.Tuple) else source.delete(check)
+
+
+@per_file
+def guards(source: Source) -> dict[ast.If, frozenset[str]]:
+    """Each `if` that turns the caller away, with the words of its test that say who may pass."""
+    found = {}
+    for node in source.nodes(ast.Raise, ast.Return, ast.Expr, ast.If, near=DENIALS):
+        guard = node if isinstance(node, ast.If) else source.parent(node)
+        if not isinstance(guard, ast.If) or not (block := steps(guard.body)):
+            continue
+        last = block[-1]
+        if (
+            not isinstance(last, ast.Raise | ast.Return)
+            and called(getattr(last, "value", None)) != "abort"
+        ):
+            continue
+        answer = [last_name(each) or str(integer(each)) for each in source.walk(last)]
+        said = frozenset(words(" ".join(names_in(source, guard.test))))
+        if any(map(REFUSES.search, answer)) or (said & ROLE and any(map(HIDES.search, answer))):
+            found[guard] = said - {"request", "self", "is", "has", "id", "not", "current", "get"}
+    return found
+
+
+def is_missed_guard(source: Source, guard: ast.If, said: frozenset[str]) -> bool:
+    function = function_of(source, guard)
+    if function is None or guard.orelse or source.text(guard).startswith("elif"):
+        return False
+    if not asks_for_a_right(guard.test) or any(
+        rank(c) == 2 for c in checks_around(source, function)
+    ):
+        return False
+    siblings = [g for g, theirs in guards(source).items() if g is not guard and theirs & said]
+    near = [other for other in siblings if is_within(other, function)]
+    # A second guard on the same path may turn the same caller away.
+    return bool(siblings) and not any(
+        covers(source, guard, g) or covers(source, g, guard) for g in near
+    )
+
+
+def covers(source: Source, guard: ast.If, other: ast.If) -> bool:
+    """Whether the other lies in the same block, or deeper in it."""
+    holder = source.parent(guard)
+    blocks = (getattr(holder, field, []) for field in ("body", "orelse", "finalbody"))
+    return any(is_within(other, step) for block in blocks if guard in block for step in block)
+
+
+def asks_for_a_right(test: ast.expr) -> bool:
+    """`not user.is_staff` or `item.owner != user`, and not a setting or a missing value."""
+    for term, holds in terms(test):
+        if isinstance(term, ast.Compare):
+            sides = [set(words(dotted(side))) for side in (term.left, *term.comparators)]
+            if isinstance(term.ops[0], ast.NotEq) and holds and all(s & OWNERS for s in sides):
+                return True
+        elif not holds and RIGHTS.intersection(words(called(term) or last_name(term))):
+            return True
+    return False

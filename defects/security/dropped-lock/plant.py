@@ -1,0 +1,167 @@
+"""A block loses the lock that its other users hold, or the transaction around its writes."""
+
+import ast
+from collections.abc import Iterator
+
+from mutationlab.syntax import (
+    FUNCTIONS,
+    LOOPS,
+    Function,
+    Proposal,
+    Source,
+    called,
+    dotted,
+    enclosing,
+    function_of,
+    imported,
+    is_read,
+    names_in,
+    owner,
+    per_file,
+    steps,
+    unindented,
+    words,
+)
+
+Block = ast.With | ast.AsyncWith
+CHANGES = {"append", "extend", "insert", "add", "update", "remove", "discard", "pop", "popitem"}
+CHANGES |= {"popleft", "appendleft", "clear", "setdefault", "move_to_end"}
+WRITES = {"save", "create", "delete", "bulk_create", "bulk_update", "get_or_create"}
+WRITES |= {"update_or_create"}
+# Without a transaction these fail at once, or change their meaning.
+NEEDS_TRANSACTION = {"select_for_update", "set_rollback", "savepoint", "savepoint_rollback"}
+
+
+def sites(source: Source) -> Iterator[Proposal | None]:
+    blocks: list[Block] = source.nodes(ast.With, ast.AsyncWith)
+    for block in blocks:
+        if len(block.items) > 1 or block.items[0].optional_vars:
+            continue
+        is_needed = races(source, block) if lock_of(block) else splits_writes(source, block)
+        if is_needed and (text := unindented(source, block)):
+            yield source.replace(block, text)
+    if "atomic" in source.code:
+        for function in source.nodes(*FUNCTIONS, near="atomic"):
+            if (decorator := atomic_in(source, function)) and splits_writes(source, function):
+                yield source.delete(decorator)
+
+
+def lock_of(block: ast.AST | None) -> str:
+    name = dotted(block.items[0].context_expr) if isinstance(block, Block) else ""
+    return name if words(name)[-1:] in (["lock"], ["rlock"], ["mutex"]) else ""
+
+
+def races(source: Source, block: Block) -> bool:
+    """Another holder of the lock uses what this one changes, and one of them takes two steps."""
+    function, outer = function_of(source, block), enclosing(source, block, ast.With, ast.AsyncWith)
+    if function is None or function.name == "__init__" or lock_of(outer):
+        return False
+    # Tasks change places only where they wait.
+    if isinstance(block, ast.AsyncWith) and not source.walk(block, ast.Await):
+        return False
+    if names_in(source, block) & {"wait", "wait_for", "notify", "notify_all", "release"}:
+        return False
+    home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
+    holders = holders_by_state(source).get((home, lock_of(block)), {})
+    changed = {name for name, changes in state_in(source, block) if changes}
+    return any(
+        len(holders[name]) > 1 and any(takes_two_steps(source, b, name) for b in holders[name])
+        for name in changed
+    )
+
+
+@per_file
+def holders_by_state(source: Source) -> dict[object, dict[str, list[Block]]]:
+    """For each lock, and each piece of shared state, the blocks that use it under that lock."""
+    found: dict[object, dict[str, list[Block]]] = {}
+    blocks: list[Block] = source.nodes(ast.With, ast.AsyncWith)
+    for block in filter(lock_of, blocks):
+        home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
+        holders = found.setdefault((home, lock_of(block)), {})
+        for name in {name for name, _ in state_in(source, block)}:
+            holders.setdefault(name, []).append(block)
+    return found
+
+
+@per_file
+def state_in(source: Source, block: Block) -> list[tuple[str, bool]]:
+    """Each use of a field of `self` or of a global, and whether it changes it."""
+    found = []
+    for node in source.walk(block, ast.Name, ast.Attribute):
+        name, user = dotted(node), source.parent(node)
+        is_field = name.count(".") == 1 and name.startswith(("self.", "cls."))
+        if is_field or (isinstance(node, ast.Name) and is_global(source, node)):
+            is_part_set = (
+                isinstance(user, ast.Subscript) and user.value is node and not is_read(user)
+            )
+            is_told = isinstance(user, ast.Attribute) and user.attr in CHANGES
+            found.append((name, is_part_set or is_told or not is_read(node)))
+    return found
+
+
+def is_global(source: Source, name: ast.Name) -> bool:
+    function = owner(source, name, name.id)
+    return function is None or any(name.id in g.names for g in source.walk(function, ast.Global))
+
+
+@per_file
+def takes_two_steps(source: Source, block: Block, name: str) -> bool:
+    """A single `append` or assignment is atomic as it is, but `+=` and a loop are not."""
+    subjects = [loop.iter for loop in source.walk(block, ast.For)]
+    subjects += [loop.iter for loop in source.walk(block, ast.comprehension)]
+    subjects += [change.target for change in source.walk(block, ast.AugAssign)]
+    if any(name in map(dotted, source.walk(subject)) for subject in subjects):
+        return True
+    return sum(each == name for each, _ in state_in(source, block)) > 1
+
+
+def atomic_in(source: Source, holder: ast.AST) -> ast.expr | None:
+    """The `transaction.atomic` of a `with` or among a function's decorators."""
+    heads: list[ast.expr] = [item.context_expr for item in getattr(holder, "items", [])]
+    heads += getattr(holder, "decorator_list", [])
+    for head in heads:
+        if imported(source, getattr(head, "func", head)) == "django.db.transaction.atomic":
+            return head
+    return None
+
+
+def splits_writes(source: Source, holder: Block | Function) -> bool:
+    """Whether it is the only transaction around two writes that both run."""
+    if "atomic" not in source.code or not atomic_in(source, holder):
+        return False
+    outer = (enclosing(source, holder, ast.With), function_of(source, holder))
+    if any(each and atomic_in(source, each) for each in outer):
+        return False
+    if names_in(source, holder) & NEEDS_TRANSACTION:
+        return False
+    return most_writes(source, holder.body) > 1
+
+
+def most_writes(source: Source, block: list[ast.stmt]) -> int:
+    """On one path through it. The two branches of an `if` never both run."""
+    total = 0
+    for step in steps(block):
+        if isinstance(step, ast.If):
+            if isinstance(step.body[-1], ast.Return | ast.Raise):
+                total += most_writes(source, step.orelse)
+            else:
+                total += max(most_writes(source, step.body), most_writes(source, step.orelse))
+        elif isinstance(step, ast.With) and atomic_in(source, step):
+            total += min(1, most_writes(source, step.body))
+        elif isinstance(step, (*LOOPS, ast.Try, ast.With)):
+            total += most_writes(source, step.body)
+        elif not isinstance(step, FUNCTIONS):
+            total += any(map(is_write, source.walk(step, ast.Call)))
+    return total
+
+
+def is_write(call: ast.Call) -> bool:
+    """A dict has `update` too, and a set has `add`, but not on a query or a relation."""
+    if not isinstance(call.func, ast.Attribute):
+        return False
+    if called(call) == "update":
+        return isinstance(call.func.value, ast.Call) and not call.args
+    if called(call) in ("add", "remove", "clear", "set"):
+        holder = dotted(call.func.value)
+        return holder == "self" or ("." in holder.removeprefix("self."))
+    return called(call) in WRITES

@@ -1,0 +1,127 @@
+"""An argument list, or a quoted value, becomes raw text for a shell."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutationlab.syntax import (
+    Proposal,
+    Source,
+    bindings,
+    called,
+    dotted,
+    function_of,
+    imported,
+    is_from_outside,
+    is_outside_text,
+    latest,
+    parameters,
+    per_file,
+    reads,
+    string,
+)
+
+RUNNERS = {f"subprocess.{name}" for name in ("run", "call", "check_call", "check_output", "Popen")}
+SHELLS = {"os.system", "os.popen", "subprocess.getoutput", "subprocess.getstatusoutput"}
+SHELLS |= {"asyncio.create_subprocess_shell"}
+PLAIN_WORD = re.compile(r"[\w./:=,@+-]+")  # It means the same to a shell as in a list.
+RUNS_ITS_ARGUMENTS = {"sh", "bash", "zsh", "cmd", "ssh", "su", "-c", "/c"}
+USUAL_WIDTH = 88
+
+
+def sites(source: Source) -> Iterator[Proposal | None]:
+    if "subprocess" in source.code:
+        for call in source.nodes(ast.Call, near=("run(", "call(", "check_output(", "Popen(")):
+            if imported(source, call.func) in RUNNERS:
+                yield through_a_shell(source, call)
+    if "shlex" in source.code:
+        for call in source.nodes(ast.Call, near="quote("):
+            if imported(source, call.func) == "shlex.quote" and len(call.args) == 1:
+                yield unquoted(source, call)
+
+
+def through_a_shell(source: Source, call: ast.Call) -> Proposal | None:
+    if len(call.args) != 1 or any(k.arg in (None, "shell", "executable") for k in call.keywords):
+        return None
+    given, function = call.args[0], function_of(source, call)
+    listed: ast.expr | None = given
+    if isinstance(given, ast.Name) and function and bindings(source, function, given.id):
+        # Any other use, such as `append`, needs a list.
+        listed = latest(source, given) if len(reads(source, function, given.id)) == 1 else None
+    if not isinstance(listed, ast.List) or not (command := as_text(source, listed.elts)):
+        return None
+    arguments = [command if listed is given else source.text(given), "shell=True"]
+    arguments += map(source.text, call.keywords)
+    if "#" in source.text(call) or "\n" in "".join(arguments):
+        return None
+    edit = source.replace(call, laid_out(source, call, arguments))
+    return edit if listed is given else source.combine(source.replace(listed, command), edit)
+
+
+def as_text(source: Source, items: list[ast.expr]) -> str | None:
+    """An f-string that runs the same command, as long as the values are ordinary."""
+    if not items or not string(items[0]) or not any(is_chosen(source, i) for i in items):
+        return None
+    parts = []
+    for item in items:
+        word = string(item) or ""
+        if PLAIN_WORD.fullmatch(word) and word not in RUNS_ITS_ARGUMENTS:
+            parts.append(word)
+        elif name := re.fullmatch(r"str\(([\w.]+)\)|([\w.]+)", source.text(item)):
+            parts.append(f"{{{name[1] or name[2]}}}")
+        else:
+            return None
+    return f'f"{" ".join(parts)}"'
+
+
+def is_chosen(source: Source, item: ast.expr) -> bool:
+    """Every item of an argument list is text, so a parameter needs no telling name."""
+    value = item.args[0] if isinstance(item, ast.Call) and item.args else item
+    function, name = function_of(source, value), dotted(value)
+    if function and name in parameters(function) and len(bindings(source, function, name)) == 1:
+        return is_from_outside(source, value)
+    return is_outside_text(source, value)
+
+
+def laid_out(source: Source, call: ast.Call, arguments: list[str]) -> str:
+    """As a formatter would: on one line, on one line of their own, or one to a line."""
+    start = source.span(call)[0]
+    before = source.code[source.code.rfind("\n", 0, start) + 1 : start]
+    margin = before.removesuffix(before.lstrip())
+    opening, inner, joined = f"{source.text(call.func)}(", f"{margin}    ", ", ".join(arguments)
+    if not source.text(call)[:-1].rstrip().endswith(","):
+        if len(f"{before}{opening}{joined})") <= USUAL_WIDTH:
+            return f"{opening}{joined})"
+        if len(inner + joined) <= USUAL_WIDTH:
+            return f"{opening}\n{inner}{joined}\n{margin})"
+    return opening + "".join(f"\n{inner}{each}," for each in arguments) + f"\n{margin})"
+
+
+def unquoted(source: Source, call: ast.Call) -> Proposal | None:
+    value, user = call.args[0], source.parent(call)
+    if not isinstance(value, ast.Name | ast.Attribute | ast.Subscript | ast.Call):
+        return None
+    if not is_from_outside(source, value) or not starts_a_shell(source) or is_shown(source, call):
+        return None
+    if isinstance(user, ast.Assign) and source.text(user.targets[0]) == source.text(value):
+        return source.delete(user)
+    return source.replace(call, source.text(value))
+
+
+def is_shown(source: Source, node: ast.AST) -> bool:
+    """A command is also quoted to be printed, which runs nothing."""
+    while isinstance(node, ast.expr | ast.keyword):
+        if called(node) in ("print", "echo", "debug", "info", "warning", "error", "exception"):
+            return True
+        node = source.parent(node) or source.tree
+    return isinstance(node, ast.Raise)
+
+
+@per_file
+def starts_a_shell(source: Source) -> bool:
+    for call in source.nodes(ast.Call, near=("shell", "system(", "popen(", "output(", "exec_")):
+        if imported(source, call.func) in SHELLS or called(call) == "exec_command":
+            return True
+        if any(k.arg == "shell" and source.text(k.value) == "True" for k in call.keywords):
+            return True
+    return False
