@@ -5,7 +5,7 @@ from mutationlab.python.syntax.caching import per_file
 from mutationlab.python.syntax.callees import Callee, calls_of, resolve
 from mutationlab.python.syntax.conditions import holds, terms
 from mutationlab.python.syntax.guards import negated, next_step, operands
-from mutationlab.python.syntax.imports import imported
+from mutationlab.python.syntax.imports import imported, library_calls
 from mutationlab.python.syntax.intent import docstring_prose, message, prose_above, prose_in, words
 from mutationlab.python.syntax.kinds import annotation_of, kind_of, kind_of_targets
 from mutationlab.python.syntax.layout import unindented
@@ -81,6 +81,7 @@ __all__ = [
     "kind_of_targets",
     "last_name",
     "latest",
+    "library_calls",
     "mentions",
     "message",
     "names_in",

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 
 from mutationlab.edit import Edit, edit_of, hunks_between
 from mutationlab.languages import PYTHON
@@ -15,6 +16,7 @@ from mutationlab.python.literals import cuts_comment_or_string
 from mutationlab.python.pragmas import spared_lines
 from mutationlab.python.refusals import Refusal
 from mutationlab.python.source import Proposal, Source
+from mutationlab.python.syntax.caching import per_file
 from mutationlab.python.syntax.tree import statement_of
 from mutationlab.python.unused import stranded_names, undefines_a_name
 from mutationlab.system.words import shared_start
@@ -67,9 +69,25 @@ def _edit(source: Source, proposal: Proposal) -> Edit | None:
     if len(hunks) == 1 and hunks[0].is_one_line:
         line = hunks[0].twin.start
         return Edit.of_line(line, source.lines[line - 1], planted[line - 1])
-    return edit_of(
-        source.lines, planted, hunks, PYTHON.code_lines, heads_of(source, planted, hunks)
-    )
+
+    # Only the nearest code on each side matters, so a long file is not read again for each edit.
+    clean = _clean_code_lines(source)
+    above, below = bisect_left(clean, first), bisect_right(clean, last)
+    planted_code = [
+        *clean[max(0, above - 1) : above],
+        *(first - 1 + line for line in PYTHON.code_lines(new)),
+        *(line + len(new) - len(old) for line in clean[below : below + 1]),
+    ]
+
+    def code_lines(lines: Sequence[str]) -> list[int]:
+        return clean if lines is source.lines else planted_code
+
+    return edit_of(source.lines, planted, hunks, code_lines, heads_of(source, planted, hunks))
+
+
+@per_file
+def _clean_code_lines(source: Source) -> list[int]:
+    return PYTHON.code_lines(source.lines)
 
 
 def _is_silenced(source: Source, proposal: Proposal, edit: Edit) -> bool:

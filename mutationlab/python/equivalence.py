@@ -12,7 +12,7 @@ from mutationlab.python.source import Proposal, Source
 from mutationlab.python.syntax.tree import ancestors, shape
 
 # What can be spelled in more than one way: numbers, a string's prefix, and punctuation.
-_SPELLING = re.compile(r"""(?<![\w)\]])\.?\d[\w.]*|\b[rRuU]?[bB]?[rR]?(?=")|["\s(),;\\]""")
+_SPELLING = re.compile(r"""["\s(),;\\]+|(?<![\w)\]])\.?\d[\w.]*|\b[rRuUbB][bB]?[rR]?(?=")""")
 
 
 def keeps_the_tree(source: Source, proposal: Proposal, edit: Edit) -> bool:

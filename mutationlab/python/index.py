@@ -91,7 +91,8 @@ class Index:
         self._by_type: dict[type, list[ast.AST]] = defaultdict(list)
         self._chain_heads: dict[ast.AST, ast.AST] = {}
         self._statements = self._index_statements()
-        if "TYPE_CHECKING" in code:
+        self._closes_statements = "TYPE_CHECKING" in code
+        if self._closes_statements:
             for block in self.nodes(ast.If):
                 if "TYPE_CHECKING" in (getattr(block.test, f, "") for f in ("id", "attr")):
                     for statement in (block.test, *block.body):
@@ -109,10 +110,13 @@ class Index:
             statements = self.statements_at(offsets)
             found = [n for s in statements for n in self.parts(s) if type(n) in kinds]
         else:
-            table = self._by_type if _STATEMENTS.issuperset(kinds) else self._all_by_type
+            are_statements = _STATEMENTS.issuperset(kinds)
+            table = self._by_type if are_statements else self._all_by_type
             found = []
             for kind in kinds:
                 found += table.get(kind, ())
+            if are_statements and not self._closes_statements:
+                return found
         return [node for node in found if node not in self._closed] if self._closed else found
 
     @overload

@@ -85,11 +85,12 @@ def startup(args, scratch):
 
 
 def sites(args, scratch):
-    floor, core, both = measure(
-        python(PARSE, args.large), sites_of(args.large, "core"), sites_of(args.large), times=9
+    packs = ("core", "core,extended", "all")
+    floor, core, both, every = measure(
+        python(PARSE, args.large), *(sites_of(args.large, pack) for pack in packs), times=9
     )
     yield f"ast.parse {floor.cpu:.2f} s of CPU"
-    for name, each in (("core", core), ("both packs", both)):
+    for name, each in zip(packs, (core, both, every), strict=True):
         yield f"sites, {name}: {each.cpu:.2f} s, {each.cpu / floor.cpu:.2f} times, {each.mb:.0f} MB"
     for number in range(10):
         shutil.copytree(

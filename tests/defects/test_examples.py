@@ -27,4 +27,5 @@ def test_a_class_is_shown_without_naming_its_pack(pack):
     defect = load_packs([pack])[0]
     shown = cli("defects", defect.name).stdout
     assert defect.story in " ".join(shown.split())
-    assert [line[0] for line in shown.splitlines() if line[:2] in ("- ", "+ ")] == ["-", "+"]
+    signs = [line[0] for line in shown.splitlines() if line[:2] in ("- ", "+ ")]
+    assert signs == (["-"] if load_examples(defect)[0].after == "" else ["-", "+"])

@@ -13,7 +13,7 @@ MANUAL = (REPO / "docs" / "writing-a-class.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"### `(\S+)`\n.*?```\w+\n(.*?)```", MANUAL, re.DOTALL))
 
 
-def make_pack(folder, name="missing-timeout", **changes):
+def make_pack(folder, name="endless-wait", **changes):
     """Each change is (old, new) for the file of that stem, or None to leave the file out."""
     for file, text in FILES.items():
         change = changes.get(file.partition(".")[0], ("", ""))
@@ -26,9 +26,9 @@ def make_pack(folder, name="missing-timeout", **changes):
 def test_the_manuals_class_is_listed_shown_and_checked(tmp_path):
     make_pack(tmp_path)
     listed = cli("defects", "--pack", "core,mine", cwd=tmp_path).stdout
-    assert "missing-timeout" in listed
+    assert "endless-wait" in listed
     assert "broad-except" in listed
-    shown = cli("defects", "missing-timeout", "--pack", "mine", cwd=tmp_path).stdout
+    shown = cli("defects", "endless-wait", "--pack", "mine", cwd=tmp_path).stdout
     assert "\n+     return get(url, timeout=None)\n" in shown
     checked = cli("defects", "--check", "--pack", "mine", cwd=tmp_path).stdout
     assert checked in MANUAL
@@ -88,7 +88,7 @@ def test_a_bad_pack_gets_one_line(tmp_path, changes, message):
         (["broad-exept"], "did you mean broad-except?"),
         (["--pack", "cor"], "did you mean core?"),
         (["--pack", "core,"], "no pack or folder ''"),
-        (["--pack", "mine/missing-timeout"], "give the folder that holds it"),
+        (["--pack", "mine/endless-wait"], "give the folder that holds it"),
         (["--pack", "."], "no class here"),
     ],
 )

@@ -26,7 +26,7 @@ FILLER = {"self", "none", "isinstance", "hasattr", "getattr", "value", "name", "
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for group in source.nodes(ast.BoolOp, near=GROUP):
+    for group in source.nodes(ast.BoolOp, near=("and (", "not (", ") and ")):
         start, end = source.span(group)
         outer = source.parent(group)
         if source.code[start - 1] + source.code[end : end + 1] != "()" or outer is None:

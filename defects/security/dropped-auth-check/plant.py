@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from mutationlab.syntax import (
     FUNCTIONS,
@@ -34,8 +35,7 @@ ROLE = {"admin", "admins", "staff", "superuser", "moderator", "manager", "owner"
 ROLE |= {"perm", "perms", "permission", "permissions", "passes", "sudo", "fresh", "allows"}
 DEMANDS = {"required", "require", "requires", "only", "check", "verify", "current", "test"}
 NOT_ABOUT_WHO = re.compile(r"require_(GET|POST|safe|http_methods|settings?)")
-HINTS = ("_required", "Required", "require", "_only", "_test", "Depends(")
-DENIALS = ("Forbidden", "PermissionDenied", "403", "401", "Http404", "abort(404", "Permission(")
+DENIALS = ("Forbidden", "Permission", "Unauthorized", "40")
 REFUSES = re.compile(r"Forbidden|PermissionDenied|Unauthorized|HTTP_40[13]|^40[13]$")
 HIDES = re.compile(r"Http404|NotFound|HTTP_404|^404$|^redirect$")
 CALLER = re.compile(r"current_\w*(user|team|identity)|get_jwt|^g\.")
@@ -80,11 +80,10 @@ CALLS_FOLLOWED = 2
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    if any(hint in source.code for hint in HINTS):
-        for view, checks in declared(source).items():
-            for check in checks:
-                if is_only_defence(source, view, check) and is_missed(source, view, check):
-                    yield without(source, check)
+    for view, checks in declared(source).items():
+        for check in checks:
+            if is_missed(source, view, check) and is_only_defence(source, view, check):
+                yield without(source, check)
     for guard, test_words in guards(source).items():
         if is_missed_guard(source, guard, test_words):
             yield source.delete(guard)
@@ -100,7 +99,11 @@ def name_of(check: ast.expr) -> str:
 
 def rank(check: ast.expr) -> int:
     """2 for a permission, 1 for a login, 0 for another demand, and -1 for anything else."""
-    name = name_of(check)
+    return rank_of_name(name_of(check))
+
+
+@cache
+def rank_of_name(name: str) -> int:
     said = set(words(name if name.endswith(".requires") else name.rpartition(".")[2]))
     if not said & DEMANDS or NOT_ABOUT_WHO.search(name):
         return -1
@@ -110,13 +113,14 @@ def rank(check: ast.expr) -> int:
 @per_file
 def declared(source: Source) -> dict[View, list[ast.expr]]:
     """Each function and class that declares a demand, with those demands."""
-    views: list[View] = source.nodes(*FUNCTIONS, ast.ClassDef)
-    found = {}
-    for view in views:
-        heads = list(view.decorator_list)
+    views: list[View] = [each for each in source.nodes(*FUNCTIONS) if each.decorator_list]
+    found, has_lists = {}, "decorators =" in source.code
+    for view in views + source.nodes(ast.ClassDef):
+        heads, lists = list(view.decorator_list), []
         if isinstance(view, ast.ClassDef):
             heads += view.bases
-            lists = [s.value for s in view.body if isinstance(s, ast.Assign) and is_list_of(s)]
+            members = view.body if has_lists else []
+            lists = [s.value for s in members if type(s) is ast.Assign and is_list_of(s)]
         else:
             keywords = (k for head in heads for k in getattr(head, "keywords", ()))
             lists = [k.value for k in keywords if k.arg == "dependencies"]
@@ -132,7 +136,7 @@ def is_list_of(statement: ast.Assign) -> bool:
 
 def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
     level = rank(check)
-    if level < 1 or "optional" in source.text(check) or has_shared_defence(source, view):
+    if "optional" in source.text(check) or has_shared_defence(source, view):
         return False
     others = [each for each in checks_around(source, view) if each is not check]
     if any(rank(other) == 2 or level == 1 for other in others):
@@ -217,7 +221,7 @@ def hands_on(source: Source, call: ast.AST | None, depth: int) -> bool:
 def is_missed(source: Source, view: View, check: ast.expr) -> bool:
     """Whether its siblings, and what it does, show that it should have the check."""
     guarded = times_declared(source)[name_of(check)] - 1
-    if not guarded:
+    if not guarded or rank(check) < 1:
         return False
     is_the_rule = 2 * guarded >= count_views(source, isinstance(view, ast.ClassDef))
     is_sensitive = not SENSITIVE.isdisjoint(words(view.name))

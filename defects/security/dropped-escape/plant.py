@@ -14,6 +14,7 @@ from mutationlab.syntax import (
     is_from_outside,
     is_outside_text,
     last_name,
+    library_calls,
     reads,
     string,
     words,
@@ -24,7 +25,8 @@ ESCAPES |= {"django.utils.html.escape", "django.utils.html.conditional_escape"}
 ESCAPES |= {"bleach.clean", "nh3.clean"}
 FILE_NAMES = {"werkzeug.utils.secure_filename", "django.utils.text.get_valid_filename"}
 SAFE_JOINS = {f"{m}.safe_join" for m in ("werkzeug.utils", "werkzeug.security", "django.utils._os")}
-NEAR = ("escape(", ".clean(", "_filename(", "basename(", "safe_join(", "format_html(")
+BASE_NAME, FORMAT_HTML = "os.path.basename", "django.utils.html.format_html"
+NAMES = (*ESCAPES, *FILE_NAMES, *SAFE_JOINS, BASE_NAME, FORMAT_HTML)
 TAG = re.compile(r"</?[A-Za-z][\w-]*[\s>/]")
 TRUSTS = ("mark_safe", "Markup", "SafeString", "HttpResponse", "HTMLResponse")
 ESCAPES_AGAIN = re.compile(r"format_html|escape|clean|sanitize|render|_filename|safe_join|basename")
@@ -33,12 +35,11 @@ STEPS = 4  # How many variables a value is followed through.
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for call in source.nodes(ast.Call, near=NEAR):
-        name = imported(source, call.func)
-        if not name or not call.args or any(isinstance(a, ast.Starred) for a in call.args):
+    for call, name in library_calls(source, *NAMES):
+        if not call.args or any(isinstance(a, ast.Starred) for a in call.args):
             continue
         value = call.args[0]
-        is_upload = name == "os.path.basename" and last_name(value) == "filename"
+        is_upload = name == BASE_NAME and last_name(value) == "filename"
         if name in ESCAPES or name in FILE_NAMES or is_upload:
             sink = "markup" if name in ESCAPES else "path"
             if is_from_outside(source, value) and fates(source, call, STEPS) == {sink}:
@@ -46,7 +47,7 @@ def sites(source: Source) -> Iterator[Proposal | None]:
         elif name in SAFE_JOINS and imported(source, "os") == "os":
             if is_from_outside(source, call.args[-1]):
                 yield source.replace(call.func, "os.path.join")
-        elif name == "django.utils.html.format_html" and not call.keywords:
+        elif name == FORMAT_HTML and not call.keywords:
             yield trusted(source, call)
 
 
@@ -106,12 +107,13 @@ def fate_in(source: Source, user: ast.AST) -> str:
 def trusted(source: Source, call: ast.Call) -> Proposal | None:
     """`format_html` escapes its values, and `mark_safe` vouches for whatever it is given."""
     template, *values = call.args
-    texts = [
-        v for v in values if is_outside_text(source, v) and SAFE.isdisjoint(words(source.text(v)))
-    ]
-    if not texts or not imported(source, "mark_safe"):
+    if not imported(source, "mark_safe"):
+        return None
+    risky = (value for value in values if SAFE.isdisjoint(words(source.text(value))))
+    text = next((value for value in risky if is_outside_text(source, value)), None)
+    if text is None:
         return None
     if "\n" in source.text(call) or not isinstance(template, ast.Constant | ast.Name):
-        return source.replace(texts[0], f"mark_safe({source.text(texts[0])})")
+        return source.replace(text, f"mark_safe({source.text(text)})")
     filled = f"{source.text(template)}.format({', '.join(map(source.text, values))})"
     return source.replace(call, f"mark_safe({filled})")

@@ -15,6 +15,7 @@ from mutationlab.syntax import (
     function_of,
     imported,
     is_read,
+    last_name,
     names_in,
     owner,
     per_file,
@@ -40,10 +41,10 @@ def sites(source: Source) -> Iterator[Proposal | None]:
         is_needed = races(source, block) if lock_of(block) else splits_writes(source, block)
         if is_needed and (text := unindented(source, block)):
             yield source.replace(block, text)
-    if "atomic" in source.code:
-        for function in source.nodes(*FUNCTIONS, near="atomic"):
-            if (decorator := atomic_in(source, function)) and splits_writes(source, function):
-                yield source.delete(decorator)
+    for function in source.nodes(*FUNCTIONS):
+        decorator = function.decorator_list and atomic_in(source, function)
+        if decorator and splits_writes(source, function):
+            yield source.delete(decorator)
 
 
 def lock_of(block: ast.AST | None) -> str:
@@ -120,14 +121,15 @@ def atomic_in(source: Source, holder: ast.AST) -> ast.expr | None:
     heads: list[ast.expr] = [item.context_expr for item in getattr(holder, "items", [])]
     heads += getattr(holder, "decorator_list", [])
     for head in heads:
-        if imported(source, getattr(head, "func", head)) == "django.db.transaction.atomic":
+        name = head.func if isinstance(head, ast.Call) else head
+        if last_name(name) == "atomic" and imported(source, name) == "django.db.transaction.atomic":
             return head
     return None
 
 
 def splits_writes(source: Source, holder: Block | Function) -> bool:
     """Whether it is the only transaction around two writes that both run."""
-    if "atomic" not in source.code or not atomic_in(source, holder):
+    if not atomic_in(source, holder):
         return False
     outer = (enclosing(source, holder, ast.With), function_of(source, holder))
     if any(each and atomic_in(source, each) for each in outer):

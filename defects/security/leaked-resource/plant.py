@@ -31,15 +31,18 @@ FREES = {"close", "quit", "logout", "release", "putconn", "rmtree"}
 READS = re.compile(
     r"open|read_(text|bytes)|copy(2|file)?|getsize|run|check_(call|output)|send_file"
 )
+SELDOM_FAILS = re.compile(
+    r"len|isinstance|hasattr|time|get|add|append|clear|close|debug|_?[A-Z]\w+"
+)
 EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for call in source.nodes(ast.Call, near=(".release(", ".rollback(", ".putconn(", ".close(")):
-        statement = source.parent(call)
-        if isinstance(statement, ast.Expr) and (
-            is_on_an_early_exit(source, statement) or is_needed_rollback(source, statement)
-        ):
+    for statement in source.nodes(ast.Expr):
+        if (name := called(statement.value)) == "rollback":
+            if is_needed_rollback(source, statement):
+                yield source.delete(statement)
+        elif name in FREES and is_on_an_early_exit(source, statement):
             yield source.delete(statement)
     for attempt in source.nodes(ast.Try):
         if len(attempt.finalbody) == 1 and freed_by(source, attempt.finalbody[0]):
@@ -87,22 +90,21 @@ def times_freed(source: Source, function: Function | None, name: str) -> int:
 def is_on_an_early_exit(source: Source, statement: ast.Expr) -> bool:
     """A branch frees the resource and leaves, and the function frees it elsewhere too."""
     branch = source.parent(statement)
-    if not isinstance(branch, ast.If | ast.ExceptHandler) or not (
-        name := freed_by(source, statement)
-    ):
+    if not isinstance(branch, ast.If | ast.ExceptHandler):
         return False
     last_two = steps(branch.body)[-2:]
     if last_two[0] is not statement or not isinstance(last_two[-1], ast.Return | ast.Raise):
         return False
-    attempt = enclosing(source, statement, ast.Try)
-    is_freed_anyway = attempt and attempt.finalbody
-    return not is_freed_anyway and times_freed(source, function_of(source, statement), name) > 1
+    name, attempt = freed_by(source, statement), enclosing(source, statement, ast.Try)
+    if not name or (attempt and attempt.finalbody):  # That may free it anyway.
+        return False
+    return times_freed(source, function_of(source, statement), name) > 1
 
 
 def is_needed_rollback(source: Source, statement: ast.Expr) -> bool:
     """After a failed write, the function goes on with the same session or connection."""
     handler, call = source.parent(statement), statement.value
-    if not isinstance(handler, ast.ExceptHandler) or called(call) != "rollback":
+    if not isinstance(handler, ast.ExceptHandler):
         return False
     attempt, block = source.parent(handler), steps(handler.body)
     if not isinstance(attempt, ast.Try) or attempt.finalbody or len(block) < 2:
@@ -126,7 +128,8 @@ def without_finally(source: Source, attempt: ast.Try) -> Proposal | None:
     clean_up, body = attempt.finalbody[0], steps(attempt.body)
     if attempt.handlers or not body or isinstance(body[-1], EXITS):
         return None
-    can_fail = any(source.walk(step, ast.Call, ast.Yield) for step in body)
+    risks = (each for step in body for each in source.walk(step, ast.Call, ast.Yield, ast.Raise))
+    can_fail = any(not SELDOM_FAILS.fullmatch(called(each)) for each in risks)
     if not can_fail or not (text := unindented(source, attempt)):
         return None
     return source.replace(attempt, f"{text}\n{margin_of(source, attempt)}{source.text(clean_up)}")
@@ -145,7 +148,7 @@ def by_hand(source: Source, block: ast.With) -> Proposal | None:
 
 
 def goes_on(statement: ast.stmt) -> bool:
-    is_fork = isinstance(statement, ast.Try) or getattr(statement, "orelse", None)
+    is_fork = isinstance(statement, ast.Try | ast.While) or getattr(statement, "orelse", None)
     return not is_fork and not isinstance(statement, EXITS)
 
 

@@ -15,6 +15,7 @@ from mutationlab.syntax import (
     is_from_outside,
     is_outside_text,
     latest,
+    library_calls,
     parameters,
     per_file,
     reads,
@@ -30,18 +31,13 @@ USUAL_WIDTH = 88
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    if "subprocess" in source.code:
-        for call in source.nodes(ast.Call, near=("run(", "call(", "check_output(", "Popen(")):
-            if imported(source, call.func) in RUNNERS:
-                yield through_a_shell(source, call)
-    if "shlex" in source.code:
-        for call in source.nodes(ast.Call, near="quote("):
-            if imported(source, call.func) == "shlex.quote" and len(call.args) == 1:
-                yield unquoted(source, call)
+    for call, name in library_calls(source, *RUNNERS, "shlex.quote"):
+        if len(call.args) == 1:
+            yield through_a_shell(source, call) if name in RUNNERS else unquoted(source, call)
 
 
 def through_a_shell(source: Source, call: ast.Call) -> Proposal | None:
-    if len(call.args) != 1 or any(k.arg in (None, "shell", "executable") for k in call.keywords):
+    if any(k.arg in (None, "shell", "executable") for k in call.keywords):
         return None
     given, function = call.args[0], function_of(source, call)
     listed: ast.expr | None = given

@@ -17,7 +17,7 @@ from mutationlab.syntax import (
     string,
 )
 
-RUNNERS = ("execute", "raw", "exec_driver_sql")
+RUNNERS = ("execute", "raw")
 SQL = re.compile(r"(?is)\s*(select|with|insert|update|delete)\b.*\b(from|into|set)\b")
 # Quoted text is matched too, since what looks like a placeholder in there is none.
 PLACEHOLDER = re.compile(r"'[^']*'|(%s|\?|%\(\w+\)s|(?<![:\w]):[A-Za-z_]\w*)")
@@ -26,7 +26,7 @@ PIECE = re.compile(r"""#.*|(\w*)("{3}|'{3}|"|')((?:\\.|[^\\])*?)\2""")
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for call in source.nodes(ast.Call, near=(".execute(", ".raw(", ".exec_driver_sql(")):
+    for call in source.nodes(ast.Call, near=(".execute(", ".raw(")):
         if called(call) not in RUNNERS or len(call.args) != 2 or call.keywords:
             continue
         if literal := literal_of(source, call.args[0]):

@@ -11,6 +11,7 @@ from mutationlab.syntax import (
     dotted,
     function_of,
     imported,
+    library_calls,
     mentions,
     names_in,
     negated,
@@ -22,11 +23,11 @@ COMPARISONS = {"hmac.compare_digest", "secrets.compare_digest"}
 COMPARISONS |= {"django.utils.crypto.constant_time_compare"}
 # `token_urlsafe` has no equal in `random`, and the two other tokens have none without a size.
 GUESSABLE = {
-    "choice": "random.choice({})",
-    "randbelow": "random.randrange({})",
-    "randbits": "random.getrandbits({})",
-    "token_bytes": "random.randbytes({})",
-    "token_hex": "random.randbytes({}).hex()",
+    "secrets.choice": "random.choice({})",
+    "secrets.randbelow": "random.randrange({})",
+    "secrets.randbits": "random.getrandbits({})",
+    "secrets.token_bytes": "random.randbytes({})",
+    "secrets.token_hex": "random.randbytes({}).hex()",
 }
 SECRET = re.compile(
     r"(token|key|apikey|signature|sig|secret|password|passcode|hmac|mac|nonce|otp|csrf)s?"
@@ -37,16 +38,17 @@ TIGHT = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant)
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
-    for call in source.nodes(ast.Call, near=("compare_digest(", "time_compare(", "secrets.")):
-        name = imported(source, call.func)
-        if call.keywords or "#" in source.text(call):
+    for call, name in library_calls(source, *COMPARISONS, *GUESSABLE):
+        if (
+            call.keywords
+            or len(call.args) != (2 if name in COMPARISONS else 1)
+            or "#" in source.text(call)
+        ):
             continue
-        if name in COMPARISONS and len(call.args) == 2 and is_secret(source, call, COMPARED):
+        if name in COMPARISONS and is_secret(source, call, COMPARED):
             yield timed(source, call)
-        elif name == dotted(call.func) and len(call.args) == 1:
-            pattern = GUESSABLE.get(name.removeprefix("secrets."))
-            if pattern and is_secret(source, call, DRAWN):
-                yield guessable(source, call, pattern.format(source.text(call.args[0])))
+        elif name in GUESSABLE and name == dotted(call.func) and is_secret(source, call, DRAWN):
+            yield guessable(source, call, GUESSABLE[name].format(source.text(call.args[0])))
 
 
 def is_secret(source: Source, call: ast.Call, more: set[str]) -> bool:

@@ -28,7 +28,7 @@ _TEXT = re.compile(
 _NUMBER = re.compile(r"id|pk|uuid|count|number|num|size|index|total|limit|offset|page|port|i|n")
 # What these give holds no character that matters, or was checked.
 _CLEANS = re.compile(
-    r"(?i)^(int|float|bool|len|round|sum|range|reverse|url_for|uuid\d?|match|fullmatch)$|^is[a-z]+$"
+    r"(?i)^(int|float|bool|len|round|sum|type|reverse|url_for|uuid\d?|match|fullmatch)$|^is[a-z]+$"
     r"|quote|escape|slugify|secure_|sanitize|valid|hexdigest|b64encode|urlencode|isoformat|strftime"
 )
 _KEEPS_TEXT = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title"}
