@@ -8,7 +8,7 @@ from mutationlab.python.syntax.guards import negated, next_step, operands
 from mutationlab.python.syntax.imports import imported, library_calls
 from mutationlab.python.syntax.intent import docstring_prose, message, prose_above, prose_in, words
 from mutationlab.python.syntax.kinds import annotation_of, kind_of, kind_of_targets
-from mutationlab.python.syntax.layout import unindented
+from mutationlab.python.syntax.layout import unindented, without_argument
 from mutationlab.python.syntax.outside import is_from_outside, is_outside_text
 from mutationlab.python.syntax.scopes import (
     assigned,
@@ -103,5 +103,6 @@ __all__ = [
     "terms",
     "unindented",
     "uses",
+    "without_argument",
     "words",
 ]

@@ -9,8 +9,8 @@ from mutationlab.edit import Edit, edit_of, hunks_between
 from mutationlab.languages import PYTHON
 from mutationlab.python.deletion import block_of
 from mutationlab.python.equivalence import keeps_the_tree
-from mutationlab.python.formatting import crosses_a_limit, keeps_line_length
-from mutationlab.python.heads import heads_of
+from mutationlab.python.formatting import crosses_a_limit, keeps_line_length, leaves_a_short_bracket
+from mutationlab.python.heads import heads_of, heads_of_parts
 from mutationlab.python.index import children
 from mutationlab.python.literals import cuts_comment_or_string
 from mutationlab.python.pragmas import spared_lines
@@ -62,11 +62,12 @@ def _edit(source: Source, proposal: Proposal) -> Edit | None:
     old, new = source.lines[first - 1 : last], (head + proposal.text + tail).split("\n")
     if old == new:
         return None
-    if len(old) == len(new) == 1:  # Most edits, which need no diff.
+    heads = heads_of_parts(source, proposal)
+    if len(old) == len(new) == 1 and heads <= {first}:  # Most edits, which need no diff.
         return Edit.of_line(first, old[0], new[0])
     hunks = hunks_between(old, new, first)
     planted = source.lines[: first - 1] + new + source.lines[last:]
-    if len(hunks) == 1 and hunks[0].is_one_line:
+    if len(hunks) == 1 and hunks[0].is_one_line and heads <= {hunks[0].twin.start}:
         line = hunks[0].twin.start
         return Edit.of_line(line, source.lines[line - 1], planted[line - 1])
 
@@ -82,7 +83,9 @@ def _edit(source: Source, proposal: Proposal) -> Edit | None:
     def code_lines(lines: Sequence[str]) -> list[int]:
         return clean if lines is source.lines else planted_code
 
-    return edit_of(source.lines, planted, hunks, code_lines, heads_of(source, planted, hunks))
+    return edit_of(
+        source.lines, planted, hunks, code_lines, heads | heads_of(source, planted, hunks)
+    )
 
 
 @per_file
@@ -125,9 +128,12 @@ def _refusal_of_layout(source: Source, proposal: Proposal, edit: Edit) -> Refusa
         return Refusal.BLANK_LINE
     if "\r" in edit.after or (any(map(_ends_in_space, new)) and not any(map(_ends_in_space, old))):
         return Refusal.TRAILING_SPACE
+    if not edit.is_one_line and leaves_a_short_bracket(source, edit):
+        return Refusal.LINE_LENGTH
     if edit.is_one_line:
+        is_deletion = any(part.deletes_node for part in proposal.parts or [proposal])
         statement, line = statement_of(source, proposal.node), edit.lines[0]
-        fits = keeps_line_length(source, statement, line, edit.after, proposal.deletes_node)
+        fits = keeps_line_length(source, statement, line, edit.after, is_deletion)
     else:
         fits = not crosses_a_limit(source, max(map(len, old)), max(map(len, new)))
     return None if fits else Refusal.LINE_LENGTH

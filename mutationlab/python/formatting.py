@@ -3,6 +3,7 @@
 import ast
 import re
 
+from mutationlab.edit import Edit
 from mutationlab.python.source import Source
 
 _USUAL_LIMITS = (79, 88, 100, 120)
@@ -39,6 +40,25 @@ def _widest_limit(source: Source) -> int:
         source.cache[_widest_limit] = min(widths, default=_USUAL_LIMITS[-1] + 1) - 1
     widest: int = source.cache[_widest_limit]
     return widest
+
+
+def leaves_a_short_bracket(source: Source, edit: Edit) -> bool:
+    """Whether a split bracket around an edit of one place would now fit on fewer lines."""
+    place = edit.hunks[0].twin
+    first = max(0, place.start - 1 - _LONGEST_GROUP)
+    above, below = (
+        source.lines[first : place.start - 1],
+        source.lines[place.stop - 1 :][:_LONGEST_GROUP],
+    )
+    if edit.hunks[1:] or not any(line.endswith(("(", "[", "{")) for line in above):
+        return False
+    old, new = edit.before.split("\n"), edit.after.split("\n") if edit.added else []
+    was, now = (
+        min(_joined_widths(above + lines + below, len(above)), default=0) for lines in (old, new)
+    )
+    possible = [limit for limit in _USUAL_LIMITS if limit <= _widest_limit(source)]
+    likely = [limit for limit in possible[1:] if _is_kept(source, limit)][:1] or possible[-1:]
+    return any(0 < now <= limit < was for limit in likely)
 
 
 def could_be_joined(source: Source, lines: list[str], shift: int) -> bool:

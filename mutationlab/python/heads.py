@@ -1,10 +1,11 @@
 """The lines that a reviewer names when part of a Python statement is missing."""
 
+import ast
 from collections.abc import Sequence
 from typing import Any
 
 from mutationlab.edit import Hunk, is_deletion
-from mutationlab.python.source import Source
+from mutationlab.python.source import Proposal, Source
 
 
 def heads_of(source: Source, planted: Sequence[str], hunks: Sequence[Hunk]) -> set[int]:
@@ -17,6 +18,12 @@ def heads_of(source: Source, planted: Sequence[str], hunks: Sequence[Hunk]) -> s
             if (first := next(code, None)) and (head := _head_of(source, first)):
                 found.add(head)
     return found
+
+
+def heads_of_parts(source: Source, proposal: Proposal) -> set[int]:
+    """The first line of each statement that a combined edit changes a part of."""
+    lines = (source.line_of(part) for part in proposal.parts if not isinstance(part.node, ast.stmt))
+    return {head for line in lines if (head := _head_of(source, line))}
 
 
 def _head_of(source: Source, line: int) -> int | None:

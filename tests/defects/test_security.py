@@ -102,6 +102,23 @@ def test_windows_line_ends_and_accents_give_the_same_plants(defect):
         assert wanted in [site.plant(dressed(clean)) for site in found]
 
 
+def test_a_lost_timeout_is_found_on_the_first_line_of_its_call():
+    code = b"import requests\nrequests.get(\n    url, timeout=5,\n)\n"
+    (site,) = sites_in("a.py", code, SECURITY)
+    assert site.edit.lines == site.edit.twin_lines == (2, 3)
+
+
+def test_a_plant_leaves_no_bracket_that_a_formatter_would_join():
+    def planted(call):
+        code = f"import requests\n{call}\n".encode()
+        return [site.edit.after for site in sites_in("a.py", code, SECURITY)]
+
+    short, long, rest = "u" * 60, "u" * 76, ", timeout=SECONDS_TO_WAIT\n)"
+    assert planted(f"requests.get(\n    {short}{rest}") == [f"requests.get({short})"]
+    assert planted(f"requests.get(\n    {long}{rest}") == [f"    {long}"]
+    assert planted(f"with requests.get(\n    {short}{rest}:\n    pass") == []
+
+
 def test_each_part_of_a_combined_edit_is_held_to_the_rules(tmp_path):
     body = """
     first, second = source.nodes(ast.Name)

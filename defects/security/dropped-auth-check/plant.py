@@ -26,6 +26,7 @@ from mutationlab.syntax import (
     steps,
     terms,
     uses,
+    without_argument,
     words,
 )
 
@@ -75,6 +76,7 @@ SENSITIVE = {
 }
 RIGHTS = ROLE | {"can", "may", "allowed", "access", "member", "rw", "write", "writable"}
 OWNERS = {"user", "owner", "author", "project", "team", "account", "tenant", "organization"}
+CHECKS = {"authorize", "ensure", "require", "permission", "permissions", "perm", "own", "logout"}
 DOUBTS = re.compile(r"\bnot\b|!=|\bFalse\b|\bNone\b")
 CALLS_FOLLOWED = 2
 
@@ -144,6 +146,8 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
     inside = (each for each in source.walk(view, ast.If) if each in guards(source))
     if any(level == 1 or DOUBTS.search(source.text(guard.test)) for guard in inside):
         return False
+    if calls_a_check(source, view):
+        return False
     callers = (function_of(source, use) for use in uses(source, view.name, source.tree))
     if any(caller in declared(source) for caller in callers):
         return False  # It is a helper of views that have a check of their own.
@@ -151,6 +155,17 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
         return level == 2
     # With no login left, a view that needs its user fails for a stranger, and gives nothing away.
     return not needs_caller(source, view, CALLS_FOLLOWED)
+
+
+def calls_a_check(source: Source, view: View) -> bool:
+    """As `ensure_admin()` says by its name, or as a helper of this file shows by a guard."""
+    for call in (each for step in view.body for each in source.walk(step, ast.Call)):
+        callee = resolve(source, call)
+        if callee and any(each in guards(source) for each in source.walk(callee.function, ast.If)):
+            return True
+        if CHECKS.intersection(words(called(call))):
+            return True
+    return False
 
 
 def checks_around(source: Source, view: View) -> list[ast.expr]:
@@ -202,20 +217,20 @@ def needs_caller(source: Source, view: View, depth: int) -> bool:
     for node in (n for step in view.body for n in source.walk(step, ast.Name, ast.Attribute)):
         if CALLER.search(dotted(node)) or imported(source, node) == "flask.session":
             return True
-        if dotted(node) in ("request", "self.request"):
-            user = source.parent(node)
-            if last_name(user) not in PLAIN_REQUEST and hands_on(source, user, depth):
+        user = source.parent(node)
+        callee = resolve(source, user) if isinstance(user, ast.Call) and depth else None
+        if callee:
+            if needs_caller(source, callee.function, depth - 1):
                 return True
+        elif dotted(node) in ("request", "self.request") and not is_plain_use(user):
+            return True
     return False
 
 
-def hands_on(source: Source, call: ast.AST | None, depth: int) -> bool:
-    if not isinstance(call, ast.Call):
-        return True
-    if called(call) in ("render", "TemplateResponse") or dotted(call.func).startswith("messages."):
-        return False
-    callee = resolve(source, call)
-    return not (callee and depth) or needs_caller(source, callee.function, depth - 1)
+def is_plain_use(user: ast.AST | None) -> bool:
+    """Of the request: one that works for a stranger too."""
+    name = dotted(user.func) if isinstance(user, ast.Call) else last_name(user)
+    return name in PLAIN_REQUEST or name.startswith(("render", "TemplateResponse", "messages."))
 
 
 def is_missed(source: Source, view: View, check: ast.expr) -> bool:
@@ -246,7 +261,12 @@ def count_views(source: Source, are_classes: bool) -> int:
 def without(source: Source, check: ast.expr) -> Proposal | None:
     holder = source.parent(check)
     if isinstance(holder, ast.List) and len(holder.elts) == 1:
-        return source.delete(source.parent(holder) or holder)
+        setting = source.parent(holder) or holder
+        return (
+            without_argument(source, setting)
+            if isinstance(setting, ast.keyword)
+            else source.delete(setting)
+        )
     return None if isinstance(holder, ast.Tuple) else source.delete(check)
 
 
@@ -278,6 +298,9 @@ def is_missed_guard(source: Source, guard: ast.If, said: frozenset[str]) -> bool
     if not asks_for_a_right(guard.test) or any(
         rank(c) == 2 for c in checks_around(source, function)
     ):
+        return False
+    bare_calls = (called(step.value) for step in source.walk(function, ast.Expr))
+    if any(CHECKS.intersection(words(name)) for name in bare_calls):
         return False
     siblings = [g for g, theirs in guards(source).items() if g is not guard and theirs & said]
     near = [other for other in siblings if is_within(other, function)]

@@ -17,6 +17,7 @@ from mutationlab.syntax import (
     names_in,
     per_file,
     statement_of,
+    without_argument,
 )
 
 PERSON = r"user|owner|author|created_by|creator"
@@ -31,7 +32,8 @@ TABLES = (".objects", "_or_404", ".query(", ".query.filter", "select(")
 NEAR = (".filter(", ".filter_by(", ".where(", "objects.get(", ".aget(", "_or_404(", "_set.")
 SECRET = re.compile(r"token|secret|key\b")
 CHECK = re.compile(r"perm|authori[sz]|access|^can_|^check_|owns|owned")
-Condition = tuple[ast.AST, str, ast.expr]  # The argument, its field and its value.
+Argument = ast.expr | ast.keyword
+Condition = tuple[Argument, str, ast.expr]  # The argument, its field and its value.
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
@@ -183,20 +185,20 @@ def is_ownership_test(source: Source, row: ast.expr) -> bool:
 
 
 def without(
-    source: Source, call: ast.Call, argument: ast.AST, value: ast.expr
+    source: Source, call: ast.Call, argument: Argument, value: ast.expr
 ) -> Iterator[Proposal]:
     """The engine keeps the first of these that leaves no variable unused."""
     if isinstance(argument, ast.Attribute):
         edit = source.replace(argument, f"{model_of(source, argument)}.objects")
     elif len(call.args) + len(call.keywords) > 1:
-        edit = source.delete(argument)
+        edit = without_argument(source, argument)
     elif isinstance(call.func, ast.Attribute):
         table, after = call.func.value, last_name(source.parent(call))
         text = ".all()" if last_name(table) == "objects" and after in ("", "delete") else ""
         edit = source.splice(call, source.span(table)[1], source.span(call)[1], text)
     else:
         return
-    yield edit
+    yield source.combine(edit)  # So that the first line of a long query counts too.
     # `user = request.user`, on the line above, goes with its only use.
     made = latest(source, value) if isinstance(value, ast.Name) else None
     if made and CALLER.fullmatch(dotted(made)) and made.lineno == call.lineno - 1:

@@ -16,6 +16,7 @@ from mutationlab.syntax import (
     is_read,
     per_file,
     uses,
+    without_argument,
 )
 
 VERBS = ("get", "post", "put", "patch", "delete", "head", "options", "request")
@@ -40,7 +41,7 @@ def sites(source: Source) -> Iterator[Proposal | None]:
             continue
         may_have_another = any(each.arg is None for each in call.keywords)
         if waits_for_ever(source, call) and not may_have_another and not has_other_limit(source):
-            yield source.delete(keyword)
+            yield without_argument(source, keyword)
 
 
 def waits_for_ever(source: Source, call: ast.Call) -> bool:

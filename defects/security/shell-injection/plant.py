@@ -63,7 +63,7 @@ def as_text(source: Source, items: list[ast.expr]) -> str | None:
         word = string(item) or ""
         if PLAIN_WORD.fullmatch(word) and word not in RUNS_ITS_ARGUMENTS:
             parts.append(word)
-        elif name := re.fullmatch(r"str\(([\w.]+)\)|([\w.]+)", source.text(item)):
+        elif name := re.fullmatch(r"str\(([\w.]+)\)|([^\W\d][\w.]*)", source.text(item)):
             parts.append(f"{{{name[1] or name[2]}}}")
         else:
             return None

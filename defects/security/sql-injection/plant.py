@@ -86,19 +86,24 @@ def inline(
     source: Source, literal: ast.Constant, mark: str, earlier: int, value: str
 ) -> Proposal | None:
     """Make an f-string of the piece of the literal that holds the placeholder."""
-    for piece in PIECE.finditer(source.code, *source.span(literal)):
-        prefix, quote, text = piece.groups("")
+    pieces = [each for each in PIECE.finditer(source.code, *source.span(literal)) if each[2]]
+    if any(piece[1] or re.search("[{}]", piece[3]) for piece in pieces):
+        return None
+    for piece in pieces:
+        _, quote, text = piece.groups()
         parts = text.split(mark)
         if earlier >= len(parts) - 1:
             earlier -= len(parts) - 1
             continue
-        if prefix or re.search("[{}]", text) or (quote == "'" and '"' in text):
+        if (quote == "'" and '"' in text) or (quote == "'''" and not parts[-1]):
             return None
         quote = '"' if quote == "'" else quote
         head, tail = mark.join(parts[: earlier + 1]), mark.join(parts[earlier + 1 :])
-        if quote == "'''" and not tail:
-            return None
-        return source.splice(literal, *piece.span(), f"f{quote}{head}'{{{value}}}'{tail}{quote}")
+        # The first piece gets its `f` too, since that is the line on which tools report the query.
+        start = pieces[0].start()
+        above = f"f{source.code[start : piece.start()]}" if piece is not pieces[0] else ""
+        inlined = f"{above}f{quote}{head}'{{{value}}}'{tail}{quote}"
+        return source.splice(literal, start, piece.end(), inlined)
     return None
 
 

@@ -1,10 +1,29 @@
-"""The text of a block that has lost the statement around it."""
+"""Take a piece of code away, and lay out the rest as a formatter would."""
 
 import ast
 import re
 
 from mutationlab.python.formatting import could_be_joined
-from mutationlab.python.source import Source
+from mutationlab.python.source import Proposal, Source
+from mutationlab.python.syntax.tree import statement_of
+
+_USUAL_WIDTH = 88
+_SPLIT_CALL = re.compile(r"([^#\n]*\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*(?:\(.*\))?)")
+
+
+def without_argument(source: Source, argument: ast.expr | ast.keyword) -> Proposal:
+    """An edit that deletes it, accepts its statement's first line, and joins a call that fits."""
+    edit, call = source.delete(argument), source.parent(argument)
+    statement = statement_of(source, argument)
+    if isinstance(call, ast.Call) and (call.lineno, call.end_lineno) == (
+        statement.lineno,
+        statement.end_lineno,
+    ):
+        start, end = source.span(statement)
+        split = _SPLIT_CALL.fullmatch(source.code[start : edit.start] + source.code[edit.end : end])
+        if split and statement.col_offset + len(joined := "".join(split.groups())) <= _USUAL_WIDTH:
+            edit = source.replace(statement, joined)
+    return source.combine(edit)
 
 
 def unindented(source: Source, holder: ast.With | ast.AsyncWith | ast.Try) -> str | None:
