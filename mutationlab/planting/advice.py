@@ -20,14 +20,14 @@ _TELL = re.compile(
 def _more(job: Job, tree: SourceTree) -> str:
     if job.options.classes:
         return "try more --classes or more code"
-    taken = {defect.name for defect in job.classes}
-    others = {defect.name for defect in load_packs([ALL])} - taken
+    every = load_packs([ALL])
+    others = {defect.name for defect in every} - {defect.name for defect in job.classes}
     if not others:
         return "try more code"
     own = [pack for pack in job.options.pack if not is_bundled(pack)]
     if own or job.options.commits:
         return f"try --pack {','.join([ALL, *own])}"
-    sites = replace(job, classes=load_packs([ALL])).scan(job.root, tree.python).sites
+    sites = replace(job, classes=every).scan(job.root, tree.python).sites
     if others.isdisjoint(site.defect for site in sites):
         return f"--pack {ALL} would give no more, so try more code"
     return f"--pack {ALL} would give {count(len(sites), 'site')}"
