@@ -2,19 +2,21 @@
 
 import ast
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 
 from mutationlab.edit import Edit, edit_of, hunks_between
 from mutationlab.languages import PYTHON
 from mutationlab.python.deletion import block_of
 from mutationlab.python.equivalence import keeps_the_tree
-from mutationlab.python.formatting import crosses_a_limit, keeps_line_length
-from mutationlab.python.heads import heads_of
+from mutationlab.python.formatting import crosses_a_limit, keeps_line_length, leaves_a_short_bracket
+from mutationlab.python.heads import heads_of, heads_of_parts
 from mutationlab.python.index import children
 from mutationlab.python.literals import cuts_comment_or_string
 from mutationlab.python.pragmas import spared_lines
 from mutationlab.python.refusals import Refusal
 from mutationlab.python.source import Proposal, Source
+from mutationlab.python.syntax.caching import per_file
 from mutationlab.python.syntax.tree import statement_of
 from mutationlab.python.unused import stranded_names, undefines_a_name
 from mutationlab.system.words import shared_start
@@ -24,7 +26,7 @@ _WORD = re.compile(r"\w+")
 
 
 def admit(source: Source, proposal: Proposal, may_leave_parameter_unused: bool) -> Edit | Refusal:
-    if source.is_closed(proposal.node):
+    if any(source.is_closed(part.node) for part in proposal.parts or [proposal]):
         return Refusal.CLOSED
     edit = _edit(source, proposal)
     if edit is None:
@@ -33,15 +35,20 @@ def admit(source: Source, proposal: Proposal, may_leave_parameter_unused: bool) 
         return Refusal.SILENCED
     if keeps_the_tree(source, proposal, edit):
         return Refusal.SAME_TREE
-    if proposal.deletes_node:
-        touched, refusal = _touched(source, proposal), _refusal_to_delete(source, proposal.node)
-    else:
-        proposal = trimmed(source, proposal)
-        touched = _touched(source, proposal)
-        refusal = _refusal_to_replace(source, proposal, touched)
-    if refusal := refusal or _refusal_of_layout(source, proposal.node, edit):
+    # A combined edit may rewrite a whole string, so its parts are judged as they were given.
+    parts = proposal.parts or [proposal if proposal.deletes_node else trimmed(source, proposal)]
+    by_part = [_touched(source, part) for part in parts]
+    touched = [node for nodes in by_part for node in nodes]
+    for part, nodes in zip(parts, by_part, strict=True):
+        if part.deletes_node:
+            refusal = _refusal_to_delete(source, part.node, touched)
+        else:
+            refusal = _refusal_to_replace(source, part, nodes)
+        if refusal:
+            return refusal
+    if refusal := _refusal_of_layout(source, proposal, edit):
         return refusal
-    for refusal in stranded_names(source, touched, proposal.text):
+    for refusal in stranded_names(source, touched, "\n".join(part.text for part in parts)):
         if not (refusal is Refusal.UNUSED_PARAMETER and may_leave_parameter_unused):
             return refusal
     return Refusal.TOO_WIDE if edit.is_too_wide else edit
@@ -55,16 +62,35 @@ def _edit(source: Source, proposal: Proposal) -> Edit | None:
     old, new = source.lines[first - 1 : last], (head + proposal.text + tail).split("\n")
     if old == new:
         return None
-    if len(old) == len(new) == 1:  # Most edits, which need no diff.
+    heads = heads_of_parts(source, proposal)
+    if len(old) == len(new) == 1 and heads <= {first}:  # Most edits, which need no diff.
         return Edit.of_line(first, old[0], new[0])
     hunks = hunks_between(old, new, first)
     planted = source.lines[: first - 1] + new + source.lines[last:]
-    if len(hunks) == 1 and hunks[0].is_one_line:
+    if len(hunks) == 1 and hunks[0].is_one_line and heads <= {hunks[0].twin.start}:
         line = hunks[0].twin.start
         return Edit.of_line(line, source.lines[line - 1], planted[line - 1])
+
+    # Only the nearest code on each side matters, so a long file is not read again for each edit.
+    clean = _clean_code_lines(source)
+    above, below = bisect_left(clean, first), bisect_right(clean, last)
+    planted_code = [
+        *clean[max(0, above - 1) : above],
+        *(first - 1 + line for line in PYTHON.code_lines(new)),
+        *(line + len(new) - len(old) for line in clean[below : below + 1]),
+    ]
+
+    def code_lines(lines: Sequence[str]) -> list[int]:
+        return clean if lines is source.lines else planted_code
+
     return edit_of(
-        source.lines, planted, hunks, PYTHON.code_lines, heads_of(source, planted, hunks)
+        source.lines, planted, hunks, code_lines, heads | heads_of(source, planted, hunks)
     )
+
+
+@per_file
+def _clean_code_lines(source: Source) -> list[int]:
+    return PYTHON.code_lines(source.lines)
 
 
 def _is_silenced(source: Source, proposal: Proposal, edit: Edit) -> bool:
@@ -73,14 +99,14 @@ def _is_silenced(source: Source, proposal: Proposal, edit: Edit) -> bool:
     return not spared_lines(source).isdisjoint((source.line_of(proposal), *edit.removed))
 
 
-def _refusal_to_delete(source: Source, node: ast.AST) -> Refusal | None:
+def _refusal_to_delete(source: Source, node: ast.AST, touched: list[ast.AST]) -> Refusal | None:
     if not isinstance(node, ast.stmt):
         return None
     parent = source.parent(node)
     is_elif = source.text(node).startswith("elif") and isinstance(node, ast.If)
     if len(block_of(parent, node)) == 1 and not is_elif:
         return Refusal.EMPTY_BLOCK
-    return Refusal.UNDEFINED_NAME if undefines_a_name(source, node) else None
+    return Refusal.UNDEFINED_NAME if undefines_a_name(source, node, touched) else None
 
 
 def _refusal_to_replace(
@@ -94,7 +120,7 @@ def _refusal_to_replace(
     return None
 
 
-def _refusal_of_layout(source: Source, node: ast.AST, edit: Edit) -> Refusal | None:
+def _refusal_of_layout(source: Source, proposal: Proposal, edit: Edit) -> Refusal | None:
     if not edit.lines or not edit.twin_lines:
         return Refusal.NOT_CODE
     old, new = edit.before.split("\n"), edit.after.split("\n")
@@ -102,8 +128,12 @@ def _refusal_of_layout(source: Source, node: ast.AST, edit: Edit) -> Refusal | N
         return Refusal.BLANK_LINE
     if "\r" in edit.after or (any(map(_ends_in_space, new)) and not any(map(_ends_in_space, old))):
         return Refusal.TRAILING_SPACE
+    if not edit.is_one_line and leaves_a_short_bracket(source, edit):
+        return Refusal.LINE_LENGTH
     if edit.is_one_line:
-        fits = keeps_line_length(source, statement_of(source, node), edit.lines[0], edit.after)
+        is_deletion = any(part.deletes_node for part in proposal.parts or [proposal])
+        statement, line = statement_of(source, proposal.node), edit.lines[0]
+        fits = keeps_line_length(source, statement, line, edit.after, is_deletion)
     else:
         fits = not crosses_a_limit(source, max(map(len, old)), max(map(len, new)))
     return None if fits else Refusal.LINE_LENGTH
