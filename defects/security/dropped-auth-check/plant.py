@@ -42,38 +42,14 @@ HIDES = re.compile(r"Http404|NotFound|HTTP_404|^404$|^redirect$")
 CALLER = re.compile(r"current_\w*(user|team|identity)|get_jwt|^g\.")
 PLAIN_REQUEST = {"GET", "POST", "FILES", "META", "method", "body", "headers", "path", "args"}
 PLAIN_REQUEST |= {"form", "files", "json", "get_json", "values", "data", "endpoint", "view_args"}
-WRITES = {
-    "save",
-    "delete",
-    "create",
-    "commit",
-    "put",
-    "patch",
-    "DeleteView",
-    "UpdateView",
-    "CreateView",
-}
-READS = {
-    "objects",
-    "query",
-    "select",
-    "get_object_or_404",
-    "execute",
-    "session",
-    "ListView",
-    "DetailView",
-}
-SENSITIVE = {
-    "password",
-    "email",
-    "credential",
-    "totp",
-    "admin",
-    "delete",
-    "remove",
-    "user",
-    "users",
-}
+WRITES = {"save", "delete", "create", "commit", "put", "patch"}
+WRITES |= {"DeleteView", "UpdateView", "CreateView"}
+READS = {"objects", "query", "select", "get_object_or_404", "execute", "session"}
+READS |= {"ListView", "DetailView"}
+SENSITIVE = {"password", "email", "credential", "totp", "admin", "delete", "remove"}
+SENSITIVE |= {"user", "users"}
+# These only check. The request has its user without them, so a member's visit still works.
+STANDARD_LOGINS = re.compile(r"(django|flask_login)\b.*\b(login_required|LoginRequiredMixin)$")
 RIGHTS = ROLE | {"can", "may", "allowed", "access", "member", "rw", "write", "writable"}
 OWNERS = {"user", "owner", "author", "project", "team", "account", "tenant", "organization"}
 CHECKS = {"authorize", "ensure", "require", "permission", "permissions", "perm", "own", "logout"}
@@ -153,8 +129,22 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
         return False  # It is a helper of views that have a check of their own.
     if any(rank(other) == 1 for other in others) or is_given_the_user(source, view):
         return level == 2
-    # With no login left, a view that needs its user fails for a stranger, and gives nothing away.
+    if is_standard_login(source, check):
+        return not asks_if_logged_in(source, view, CALLS_FOLLOWED)
+    # Another check may also supply the user, and the view would then fail for everybody.
     return not needs_caller(source, view, CALLS_FOLLOWED)
+
+
+def is_standard_login(source: Source, check: ast.expr) -> bool:
+    name = check.func if isinstance(check, ast.Call) else check
+    return bool(STANDARD_LOGINS.match(imported(source, name)))
+
+
+def asks_if_logged_in(source: Source, view: View, depth: int) -> bool:
+    if names_in(source, view) & {"is_authenticated", "is_anonymous"}:
+        return True
+    callees = (resolve(source, call) for call in source.walk(view, ast.Call) if depth)
+    return any(each and asks_if_logged_in(source, each.function, depth - 1) for each in callees)
 
 
 def calls_a_check(source: Source, view: View) -> bool:
@@ -243,7 +233,9 @@ def is_missed(source: Source, view: View, check: ast.expr) -> bool:
     if len(declared(source)[view]) > 1:  # A login is left, and that may look like enough.
         return is_the_rule or is_sensitive
     names = names_in(source, view) | {view.name}
-    return bool(names & WRITES) or ((is_the_rule or is_sensitive) and bool(names & READS))
+    is_personal = is_standard_login(source, check) and "user" in words(" ".join(names))
+    reads = is_personal or bool(names & READS)
+    return bool(names & WRITES) or ((is_the_rule or is_sensitive) and reads)
 
 
 @per_file
