@@ -53,6 +53,7 @@ STANDARD_LOGINS = re.compile(r"(django|flask_login)\b.*\b(login_required|LoginRe
 RIGHTS = ROLE | {"can", "may", "allowed", "access", "member", "rw", "write", "writable"}
 OWNERS = {"user", "owner", "author", "project", "team", "account", "tenant", "organization"}
 CHECKS = {"authorize", "ensure", "require", "permission", "permissions", "perm", "own", "logout"}
+RAISES = {"raise", "assert", "verify"}  # A call that is made only to see if it fails.
 DOUBTS = re.compile(r"\bnot\b|!=|\bFalse\b|\bNone\b")
 CALLS_FOLLOWED = 2
 
@@ -153,7 +154,8 @@ def calls_a_check(source: Source, view: View) -> bool:
         callee = resolve(source, call)
         if callee and any(each in guards(source) for each in source.walk(callee.function, ast.If)):
             return True
-        if CHECKS.intersection(words(called(call))):
+        said = set(words(called(call)))
+        if said & CHECKS or (said & RAISES and isinstance(source.parent(call), ast.Expr)):
             return True
     return False
 

@@ -15,6 +15,7 @@ from mutationlab.syntax import (
     is_outside_text,
     last_name,
     library_calls,
+    parameters,
     reads,
     string,
     words,
@@ -29,7 +30,9 @@ BASE_NAME, FORMAT_HTML = "os.path.basename", "django.utils.html.format_html"
 NAMES = (*ESCAPES, *FILE_NAMES, *SAFE_JOINS, BASE_NAME, FORMAT_HTML)
 TAG = re.compile(r"</?[A-Za-z][\w-]*[\s>/]")
 TRUSTS = ("mark_safe", "Markup", "SafeString", "HttpResponse", "HTMLResponse")
-ESCAPES_AGAIN = re.compile(r"format_html|escape|clean|sanitize|render|_filename|safe_join|basename")
+ESCAPES_AGAIN = re.compile(
+    r"format_html|escape|clean|sanitize|render|_filename|safe_?join|basename"
+)
 SAFE = {"html", "safe", "token", "slug", "url"}  # Markup already, or made of harmless characters.
 STEPS = 4  # How many variables a value is followed through.
 
@@ -42,7 +45,8 @@ def sites(source: Source) -> Iterator[Proposal | None]:
         is_upload = name == BASE_NAME and last_name(value) == "filename"
         if name in ESCAPES or name in FILE_NAMES or is_upload:
             sink = "markup" if name in ESCAPES else "path"
-            if is_from_outside(source, value) and fates(source, call, STEPS) == {sink}:
+            is_raw = is_from_outside(source, value) and not ESCAPES_AGAIN.search(called(value))
+            if is_raw and fates(source, call, STEPS) == {sink}:
                 yield bare(source, call, value)
         elif name in SAFE_JOINS and imported(source, "os") == "os":
             if is_from_outside(source, call.args[-1]):
@@ -104,13 +108,24 @@ def fate_in(source: Source, user: ast.AST) -> str:
     return ""
 
 
+def is_setting(source: Source, value: ast.expr) -> bool:
+    """A widget's `name` and an optional parameter are chosen by a programmer, not by a visitor."""
+    function = function_of(source, value)
+    if function is None or dotted(value) not in parameters(function):
+        return False
+    _, default = parameters(function)[dotted(value)]
+    return default is not None or (function.name, dotted(value)) == ("render", "name")
+
+
 def trusted(source: Source, call: ast.Call) -> Proposal | None:
     """`format_html` escapes its values, and `mark_safe` vouches for whatever it is given."""
     template, *values = call.args
     if not imported(source, "mark_safe"):
         return None
     risky = (value for value in values if SAFE.isdisjoint(words(source.text(value))))
-    text = next((value for value in risky if is_outside_text(source, value)), None)
+    text = next(
+        (v for v in risky if is_outside_text(source, v) and not is_setting(source, v)), None
+    )
     if text is None:
         return None
     if "\n" in source.text(call) or not isinstance(template, ast.Constant | ast.Name):

@@ -27,8 +27,8 @@ from mutationlab.syntax import (
 Block = ast.With | ast.AsyncWith
 CHANGES = {"append", "extend", "insert", "add", "update", "remove", "discard", "pop", "popitem"}
 CHANGES |= {"popleft", "appendleft", "clear", "setdefault", "move_to_end"}
-WRITES = {"save", "create", "delete", "bulk_create", "bulk_update", "get_or_create"}
-WRITES |= {"update_or_create"}
+# Not `get_or_create`, which mostly reads, and whose row a second try finds again.
+WRITES = {"save", "create", "delete", "bulk_create", "bulk_update", "update_or_create"}
 # Without a transaction these fail at once, or change their meaning.
 NEEDS_TRANSACTION = {"select_for_update", "set_rollback", "savepoint", "savepoint_rollback"}
 
@@ -136,7 +136,19 @@ def splits_writes(source: Source, holder: Block | Function) -> bool:
         return False
     if names_in(source, holder) & NEEDS_TRANSACTION:
         return False
+    function = holder if isinstance(holder, FUNCTIONS) else function_of(source, holder)
+    if function and may_run_in_a_transaction(source, function):
+        return False
     return most_writes(source, holder.body) > 1
+
+
+def may_run_in_a_transaction(source: Source, function: Function) -> bool:
+    """A signal's receiver runs inside its sender's, and a helper inside its caller's."""
+    if "receiver" in map(called, function.decorator_list):
+        return True
+    calls = (c for c in source.nodes(ast.Call, near=function.name) if called(c) == function.name)
+    homes = ((enclosing(source, call, ast.With), function_of(source, call)) for call in calls)
+    return any(h and h is not function and atomic_in(source, h) for pair in homes for h in pair)
 
 
 def most_writes(source: Source, block: list[ast.stmt]) -> int:

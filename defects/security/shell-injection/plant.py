@@ -10,23 +10,30 @@ from mutationlab.syntax import (
     bindings,
     called,
     dotted,
+    enclosing,
     function_of,
     imported,
     is_from_outside,
     is_outside_text,
+    last_name,
     latest,
     library_calls,
+    names_in,
     parameters,
     per_file,
     reads,
     string,
+    words,
 )
 
 RUNNERS = {f"subprocess.{name}" for name in ("run", "call", "check_call", "check_output", "Popen")}
 SHELLS = {"os.system", "os.popen", "subprocess.getoutput", "subprocess.getstatusoutput"}
 SHELLS |= {"asyncio.create_subprocess_shell"}
 PLAIN_WORD = re.compile(r"[\w./:=,@+-]+")  # It means the same to a shell as in a list.
-RUNS_ITS_ARGUMENTS = {"sh", "bash", "zsh", "cmd", "ssh", "su", "-c", "/c"}
+RUNS_ITS_ARGUMENTS = {"sh", "bash", "zsh", "cmd", "ssh", "su", "-c", "/c", "-Command"}
+COMMANDS = {"cmd", "command", "script", "argv", "executable"}
+SHOWN = {"print", "echo", "debug", "info", "warning", "error", "exception"}
+SHOWN |= {"log", "display", "msg", "message"}
 USUAL_WIDTH = 88
 
 
@@ -74,9 +81,18 @@ def is_chosen(source: Source, item: ast.expr) -> bool:
     """Every item of an argument list is text, so a parameter needs no telling name."""
     value = item.args[0] if isinstance(item, ast.Call) and item.args else item
     function, name = function_of(source, value), dotted(value)
-    if function and name in parameters(function) and len(bindings(source, function, name)) == 1:
-        return is_from_outside(source, value)
+    if is_a_command(source, value):
+        return False
+    is_bare = value is item  # `str(x)` may hide a number.
+    if is_bare and function and name in parameters(function):
+        return len(bindings(source, function, name)) == 1 and is_from_outside(source, value)
     return is_outside_text(source, value)
+
+
+def is_a_command(source: Source, value: ast.expr) -> bool:
+    """Whoever chooses a command can run anything already, and unquoted it would fall apart."""
+    loop = enclosing(source, value, ast.GeneratorExp, ast.ListComp)
+    return not COMMANDS.isdisjoint(words(" ".join(names_in(source, loop or value))))
 
 
 def laid_out(source: Source, call: ast.Call, arguments: list[str]) -> str:
@@ -99,6 +115,8 @@ def unquoted(source: Source, call: ast.Call) -> Proposal | None:
         return None
     if not is_from_outside(source, value) or not starts_a_shell(source) or is_shown(source, call):
         return None
+    if is_a_command(source, value):
+        return None
     if isinstance(user, ast.Assign) and source.text(user.targets[0]) == source.text(value):
         return source.delete(user)
     return source.replace(call, source.text(value))
@@ -107,9 +125,11 @@ def unquoted(source: Source, call: ast.Call) -> Proposal | None:
 def is_shown(source: Source, node: ast.AST) -> bool:
     """A command is also quoted to be printed, which runs nothing."""
     while isinstance(node, ast.expr | ast.keyword):
-        if called(node) in ("print", "echo", "debug", "info", "warning", "error", "exception"):
+        if called(node) in SHOWN:
             return True
         node = source.parent(node) or source.tree
+    if isinstance(node, ast.Assign):
+        return not SHOWN.isdisjoint(words(last_name(node.targets[0])))
     return isinstance(node, ast.Raise)
 
 

@@ -56,6 +56,8 @@ def is_secret(source: Source, call: ast.Call, more: set[str]) -> bool:
     statement, function = statement_of(source, call), function_of(source, call)
     names = names_in(source, getattr(statement, "test", statement)) - names_in(source, call.func)
     said = f"{' '.join(names)} {function.name if function else ''} {docstring_prose(source, call)}"
+    if "checksum" in words(" ".join(names)):  # It guards against slips, and anybody can make one.
+        return False
     return any(SECRET.fullmatch(word) or word in more for word in words(said))
 
 

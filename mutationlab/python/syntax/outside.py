@@ -25,7 +25,9 @@ _TEXT = re.compile(
     r"|content|subject|query|search|term|keyword|pattern|tag|slug|email|address|url|path|host"
     r"|domain|branch|folder|directory|category|password|token|q|city|author"
 )
-_NUMBER = re.compile(r"id|pk|uuid|count|number|num|size|index|total|limit|offset|page|port|i|n")
+_NUMBER = re.compile(
+    r"[pug]?id|pk|uuid|count|number|num|size|index|total|limit|offset|page|port|i|n"
+)
 # What these give holds no character that matters, or was checked.
 _CLEANS = re.compile(
     r"(?i)^(int|float|bool|len|round|sum|type|reverse|url_for|uuid\d?|match|fullmatch)$|^is[a-z]+$"
@@ -45,7 +47,9 @@ def is_from_outside(source: Source, node: ast.AST | None, depth: int = _STEPS) -
         binding = _binding(source, node)
         if isinstance(binding, ast.arg):
             kind = last_name(binding.annotation)
-            return node.id not in ("self", "cls") and kind not in ("int", "float", "bool", "UUID")
+            if node.id in ("self", "cls") or kind in ("int", "float", "bool", "UUID"):
+                return False
+            return not _is_given_only_constants(source, binding)
         return is_from_outside(source, _value(source, binding), depth - 1)
     return any(is_from_outside(source, part, depth - 1) for part in _ingredients(node))
 
@@ -62,7 +66,7 @@ def is_outside_text(source: Source, node: ast.AST | None, depth: int = _STEPS) -
                 return is_outside_text(source, value, depth - 1)
             if binding.annotation:
                 return last_name(binding.annotation) == "str" and is_from_outside(source, node)
-            return _is_named(_TEXT, node.id)
+            return _is_named(_TEXT, node.id) and not _is_given_only_constants(source, binding)
         case ast.Attribute(attr=name):
             return _is_named(_TEXT, name) and is_from_outside(source, node)
         case ast.Call(ast.Attribute(text, method)) if method in _KEEPS_TEXT:
@@ -75,6 +79,21 @@ def is_outside_text(source: Source, node: ast.AST | None, depth: int = _STEPS) -
         case ast.BoolOp(ast.Or(), [first, *_]):
             return is_outside_text(source, first, depth - 1)
     return False
+
+
+def _is_given_only_constants(source: Source, parameter: ast.arg) -> bool:
+    """Whether the file calls the function, and always passes a literal or a named constant."""
+    function = function_of(source, parameter)
+    if function is None:
+        return False
+    names = [name for name in scopes.parameters(function) if name not in ("self", "cls")]
+    given = [
+        dict(zip(names, call.args, strict=False)) | {k.arg or "": k.value for k in call.keywords}
+        for call in source.nodes(ast.Call, near=f"{function.name}(")
+        if called(call) == function.name
+    ]
+    values = [each[parameter.arg] for each in given if parameter.arg in each]
+    return bool(values) and all(type(v) is ast.Constant or last_name(v).isupper() for v in values)
 
 
 def _is_named(kind: re.Pattern[str], name: str) -> bool:
