@@ -38,8 +38,10 @@ def report_shortage(job: Job, tree: SourceTree, planted: int, with_sites: set[st
         job.progress.note(f"no site for: {', '.join(empty)}")
     if job.classes and planted < (job.options.most_plants or 0):
         kind = f"{job.options.keep} plant" if job.options.keep else "site"
+        cap = job.options.plants_per_file
+        capped = f" with --plants-per-file {cap}" if cap else ""
         job.progress.note(
-            f"only {count(planted, kind)} to plant, "
+            f"only {count(planted, kind)} to plant{capped}, "
             f"fewer than the {job.options.most_plants} asked for; {_more(job, tree)}"
         )
 

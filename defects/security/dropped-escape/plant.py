@@ -9,12 +9,13 @@ from mutationlab.syntax import (
     Source,
     called,
     dotted,
+    enclosing,
     function_of,
     imported,
     is_from_outside,
     is_outside_text,
-    last_name,
     library_calls,
+    names_in,
     parameters,
     reads,
     string,
@@ -28,6 +29,7 @@ FILE_NAMES = {"werkzeug.utils.secure_filename", "django.utils.text.get_valid_fil
 SAFE_JOINS = {f"{m}.safe_join" for m in ("werkzeug.utils", "werkzeug.security", "django.utils._os")}
 BASE_NAME, FORMAT_HTML = "os.path.basename", "django.utils.html.format_html"
 NAMES = (*ESCAPES, *FILE_NAMES, *SAFE_JOINS, BASE_NAME, FORMAT_HTML)
+UPLOAD = re.compile(r"(file|upload|attachment|part|image|\bf)\w*\.filename$|^filename$")
 TAG = re.compile(r"</?[A-Za-z][\w-]*[\s>/]")
 TRUSTS = ("mark_safe", "Markup", "SafeString", "HttpResponse", "HTMLResponse")
 ESCAPES_AGAIN = re.compile(
@@ -41,8 +43,10 @@ def sites(source: Source) -> Iterator[Proposal | None]:
     for call, name in library_calls(source, *NAMES):
         if not call.args or any(isinstance(a, ast.Starred) for a in call.args):
             continue
+        if (test := enclosing(source, call, ast.If)) and "__name__" in names_in(source, test.test):
+            continue  # A demo.
         value = call.args[0]
-        is_upload = name == BASE_NAME and last_name(value) == "filename"
+        is_upload = name == BASE_NAME and bool(UPLOAD.search(dotted(value)))
         if name in ESCAPES or name in FILE_NAMES or is_upload:
             sink = "markup" if name in ESCAPES else "path"
             is_raw = is_from_outside(source, value) and not ESCAPES_AGAIN.search(called(value))

@@ -53,7 +53,7 @@ def lock_of(block: ast.AST | None) -> str:
 
 
 def races(source: Source, block: Block) -> bool:
-    """Another holder of the lock uses what this one changes, and one of them takes two steps."""
+    """It takes two steps to change something, and another holder of the lock changes that too."""
     function, outer = function_of(source, block), enclosing(source, block, ast.With, ast.AsyncWith)
     if function is None or function.name == "__init__" or lock_of(outer):
         return False
@@ -65,21 +65,18 @@ def races(source: Source, block: Block) -> bool:
     home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
     holders = holders_by_state(source).get((home, lock_of(block)), {})
     changed = {name for name, changes in state_in(source, block) if changes}
-    return any(
-        len(holders[name]) > 1 and any(takes_two_steps(source, b, name) for b in holders[name])
-        for name in changed
-    )
+    return any(len(holders[name]) > 1 and takes_two_steps(source, block, name) for name in changed)
 
 
 @per_file
 def holders_by_state(source: Source) -> dict[object, dict[str, list[Block]]]:
-    """For each lock, and each piece of shared state, the blocks that use it under that lock."""
+    """For each lock, and each piece of shared state, the blocks that change it under that lock."""
     found: dict[object, dict[str, list[Block]]] = {}
     blocks: list[Block] = source.nodes(ast.With, ast.AsyncWith)
     for block in filter(lock_of, blocks):
         home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
         holders = found.setdefault((home, lock_of(block)), {})
-        for name in {name for name, _ in state_in(source, block)}:
+        for name in {name for name, changes in state_in(source, block) if changes}:
             holders.setdefault(name, []).append(block)
     return found
 

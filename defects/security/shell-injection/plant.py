@@ -62,19 +62,30 @@ def through_a_shell(source: Source, call: ast.Call) -> Proposal | None:
 
 
 def as_text(source: Source, items: list[ast.expr]) -> str | None:
-    """An f-string that runs the same command, as long as the values are ordinary."""
+    """Formatted text that runs the same command, as long as the values are ordinary."""
     if not items or not string(items[0]) or not any(is_chosen(source, i) for i in items):
         return None
-    parts = []
+    parts, values = [], []
     for item in items:
         word = string(item) or ""
         if PLAIN_WORD.fullmatch(word) and word not in RUNS_ITS_ARGUMENTS:
             parts.append(word)
         elif name := re.fullmatch(r"str\(([\w.]+)\)|([^\W\d][\w.]*)", source.text(item)):
-            parts.append(f"{{{name[1] or name[2]}}}")
+            parts.append("{}")
+            values.append(name[1] or name[2])
         else:
             return None
-    return f'f"{" ".join(parts)}"'
+    text = " ".join(parts)
+    if not is_modern(source):
+        return f'"{text}".format({", ".join(values)})'
+    return 'f"' + text.format(*(f"{{{value}}}" for value in values)) + '"'
+
+
+@per_file
+def is_modern(source: Source) -> bool:
+    """A file with no f-string and no annotation may have to run on Python 2."""
+    signs = source.walk(source.tree, ast.JoinedStr, ast.arg)
+    return any(isinstance(each, ast.JoinedStr) or each.annotation for each in signs)
 
 
 def is_chosen(source: Source, item: ast.expr) -> bool:

@@ -30,7 +30,7 @@ GUESSABLE = {
     "secrets.token_hex": "random.randbytes({}).hex()",
 }
 SECRET = re.compile(
-    r"(token|key|apikey|signature|sig|secret|password|passcode|hmac|mac|nonce|otp|csrf)s?"
+    r"(token|key|apikey|signature|sig|secret|password|passcode|hmac|mac|otp|csrf)s?"
 )
 COMPARED = {"hash", "digest", "verify"}
 DRAWN = {"salt", "code", "pin", "session", "secure", "securely"}
@@ -55,10 +55,11 @@ def is_secret(source: Source, call: ast.Call, more: set[str]) -> bool:
     """Whether the statement's names, or the function's name or docstring, say so."""
     statement, function = statement_of(source, call), function_of(source, call)
     names = names_in(source, getattr(statement, "test", statement)) - names_in(source, call.func)
-    said = f"{' '.join(names)} {function.name if function else ''} {docstring_prose(source, call)}"
+    named = words(f"{' '.join(names)} {function.name if function else ''}")
     if "checksum" in words(" ".join(names)):  # It guards against slips, and anybody can make one.
         return False
-    return any(SECRET.fullmatch(word) or word in more for word in words(said))
+    said = [*named, *words(docstring_prose(source, call))]
+    return not more.isdisjoint(named) or any(map(SECRET.fullmatch, said))
 
 
 def timed(source: Source, call: ast.Call) -> Proposal | None:
@@ -66,6 +67,8 @@ def timed(source: Source, call: ast.Call) -> Proposal | None:
     whole, sign = (user, "!=") if negated(user) else (call, "==")
     binds_tighter = (ast.Compare, ast.BinOp, ast.Attribute, ast.UnaryOp, ast.Await)
     if isinstance(source.parent(whole), binds_tighter):
+        return None
+    if all("session" in words(dotted(side)) for side in call.args):  # No client can vary either.
         return None
     if not all(isinstance(side, TIGHT) and "\n" not in source.text(side) for side in call.args):
         return None
