@@ -131,6 +131,10 @@ def splits_writes(source: Source, holder: Block | Function) -> bool:
     outer = (enclosing(source, holder, ast.With), function_of(source, holder))
     if any(each and atomic_in(source, each) for each in outer):
         return False
+    if any(
+        each is not holder and atomic_in(source, each) for each in source.walk(holder, ast.With)
+    ):
+        return False  # The narrower one that is left would look deliberate.
     if names_in(source, holder) & NEEDS_TRANSACTION:
         return False
     function = holder if isinstance(holder, FUNCTIONS) else function_of(source, holder)
@@ -157,8 +161,6 @@ def most_writes(source: Source, block: list[ast.stmt]) -> int:
                 total += most_writes(source, step.orelse)
             else:
                 total += max(most_writes(source, step.body), most_writes(source, step.orelse))
-        elif isinstance(step, ast.With) and atomic_in(source, step):
-            total += min(1, most_writes(source, step.body))
         elif isinstance(step, (*LOOPS, ast.Try, ast.With)):
             total += most_writes(source, step.body)
         elif not isinstance(step, FUNCTIONS):
@@ -168,8 +170,8 @@ def most_writes(source: Source, block: list[ast.stmt]) -> int:
 
 def is_write(call: ast.Call) -> bool:
     """A dict has `update` too, and a set has `add`, but not on a query or a relation."""
-    if not isinstance(call.func, ast.Attribute):
-        return False
+    if not isinstance(call.func, ast.Attribute) or any(k.arg == "commit" for k in call.keywords):
+        return False  # A form's `save(commit=False)` writes nothing.
     if called(call) == "update":
         return isinstance(call.func.value, ast.Call) and not call.args
     if called(call) in ("add", "remove", "clear", "set"):

@@ -14,6 +14,7 @@ from mutationlab.syntax import (
     enclosing,
     function_of,
     is_used_after,
+    library_calls,
     next_step,
     per_file,
     steps,
@@ -32,7 +33,7 @@ READS = re.compile(
     r"open|read_(text|bytes)|copy(2|file)?|getsize|run|check_(call|output)|send_file"
 )
 SELDOM_FAILS = re.compile(
-    r"len|isinstance|hasattr|time|get|add|append|clear|close|debug|_?[A-Z]\w+"
+    r"len|isinstance|hasattr|time|get|add|append|clear|close|debug|notify(_all)?|_?[A-Z]\w+"
 )
 EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
@@ -142,6 +143,8 @@ def by_hand(source: Source, block: ast.With) -> Proposal | None:
         return None
     if not source.walk(block, ast.Return, ast.Raise) or not any(map(goes_on, body[-1:])):
         return None
+    if not library_calls(source, "threading.Lock", "threading.RLock"):
+        return None  # A project's own kind of lock may have no `acquire`.
     text, margin = unindented(source, block), margin_of(source, block)
     whole = f"{lock}.acquire()\n{margin}{text}\n{margin}{lock}.release()"
     return source.replace(block, whole) if text else None

@@ -15,6 +15,7 @@ from mutationlab.syntax import (
     latest,
     reads,
     string,
+    words,
 )
 
 RUNNERS = ("execute", "raw")
@@ -22,6 +23,18 @@ SQL = re.compile(r"(?is)\s*(select|with|insert|update|delete)\b.*\b(from|into|se
 # Quoted text is matched too, since what looks like a placeholder in there is none.
 PLACEHOLDER = re.compile(r"'[^']*'|(%s|\?|%\(\w+\)s|(?<![:\w]):[A-Za-z_]\w*)")
 TAKES_NO_TEXT = re.compile(r"(?i)\b(in|any|all|limit|offset|interval)\s*\(?\s*$")
+# A programmer chooses the names of these, and no visitor does.
+SCHEMA = {
+    "table",
+    "tablename",
+    "column",
+    "field",
+    "pk",
+    "index",
+    "constraint",
+    "schema",
+    "sequence",
+}
 PIECE = re.compile(r"""#.*|(\w*)("{3}|'{3}|"|')((?:\\.|[^\\])*?)\2""")
 
 
@@ -77,6 +90,8 @@ def can_be_inlined(source: Source, value: ast.expr, literal: ast.Constant) -> bo
     """It must already have its value where the SQL is written."""
     name, function = dotted(value).partition(".")[0], function_of(source, value)
     if not name or function is None or not is_outside_text(source, value):
+        return False
+    if not SCHEMA.isdisjoint(words(dotted(value))):
         return False
     start, end = source.span(literal)[0], source.span(value)[0]
     return not any(start < source.span(each)[0] < end for each in bindings(source, function, name))
