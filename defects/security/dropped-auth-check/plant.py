@@ -125,7 +125,8 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
         return False
     if calls_a_check(source, view):
         return False
-    callers = (function_of(source, use) for use in uses(source, view.name, source.tree))
+    calls = (use for use in uses(source, view.name, source.tree) if is_called(source, use))
+    callers = (function_of(source, call) for call in calls)
     if any(caller in declared(source) for caller in callers):
         return False  # It is a helper of views that have a check of their own.
     if any(rank(other) == 1 for other in others) or is_given_the_user(source, view):
@@ -134,6 +135,10 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
         return not asks_if_logged_in(source, view, CALLS_FOLLOWED)
     # Another check may also supply the user, and the view would then fail for everybody.
     return not needs_caller(source, view, CALLS_FOLLOWED)
+
+
+def is_called(source: Source, name: ast.expr) -> bool:
+    return getattr(source.parent(name), "func", None) is name
 
 
 def is_standard_login(source: Source, check: ast.expr) -> bool:
