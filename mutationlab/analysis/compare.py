@@ -9,7 +9,6 @@ from mutationlab.analysis import stats
 from mutationlab.analysis.metrics import Score, rounded
 from mutationlab.analysis.scorecard import Scorecard, points_of, score_of
 from mutationlab.scoring.outcomes import Outcome
-from mutationlab.scoring.rule import Verdict
 from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.key import Plant
 
@@ -129,10 +128,7 @@ def _was_asked(card: Scorecard, index: int) -> bool:
 
 
 def _caught_alone(one: Scorecard, other: Scorecard, index: int) -> bool:
-    """Caught in most repeats by one, and in none by the other. An error is not a miss."""
-    hits = sum(row.verdict is Verdict.HIT for row in one.by_plant[index])
-    theirs = {row.verdict for row in other.by_plant[index]}
-    return 2 * hits > one.metrics.repeats and theirs.isdisjoint((Verdict.HIT, Verdict.ERROR))
+    return one.caught(index) and other.missed(index)
 
 
 def _needed(clusters: Sequence[stats.Cluster], difference: float, differing: int) -> int:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.metrics import FinishedScore, ReviewerMetrics, Score, Slice, rounded
+from mutationlab.analysis.tally import Tally, tally_of
 from mutationlab.languages import language_name
 from mutationlab.scoring.evidence import NOT_ASKED, Reviews
 from mutationlab.scoring.noise import Noise, noise_of
@@ -37,7 +38,11 @@ class Scorecard:
     reviews: Reviews
     metrics: ReviewerMetrics  # Here a review that is due and missing counts as failed.
     finished: ReviewerMetrics  # On the plants that it was asked about. Reports show these.
+    judged: ReviewerMetrics  # Without the plants whose reviews failed, too.
     outcomes: Sequence[Outcome]
+    asked: frozenset[int]  # The plants of `finished`.
+    tally: Tally  # Of the headline.
+    cost_per_plant: float | None  # In dollars, for one review of a plant and its twin.
     class_verdicts: Mapping[str, Counter[Verdict]]  # Of the plants that it was asked about.
     noise: Noise
     failures: Sequence[Failure]  # Not the reviews that were never asked for.
@@ -65,7 +70,15 @@ class Scorecard:
 
     @property
     def plants_asked(self) -> int:
-        return len({row.plant for row in self.outcomes if row.asked})
+        return len(self.asked)
+
+    @property
+    def has_result(self) -> bool:
+        return self.tally.has_verdicts
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.metrics.kind == "baseline"
 
     @property
     def is_bundled(self) -> bool:
@@ -73,13 +86,13 @@ class Scorecard:
 
     @property
     def blind_spots(self) -> list[str]:
-        """The classes that it reviewed and never caught. A baseline has none to speak of."""
-        if self.metrics.kind == "baseline":
+        """The classes that it mostly reviewed and never caught. A baseline has none to speak of."""
+        if self.is_baseline:
             return []
         return [
             name
             for name, counts in self.class_verdicts.items()
-            if not counts[Verdict.HIT] and counts[Verdict.ERROR] < counts.total()
+            if not counts[Verdict.HIT] and 2 * counts[Verdict.ERROR] < counts.total()
         ]
 
     @property
@@ -90,6 +103,15 @@ class Scorecard:
         if unasked:
             parts.append(f"{count(unasked, 'review')} not yet asked for")
         return " and ".join(parts)
+
+    def caught(self, plant: int) -> bool:
+        """In most repeats."""
+        hits = sum(row.verdict is Verdict.HIT for row in self.by_plant[plant])
+        return 2 * hits > self.metrics.repeats
+
+    def missed(self, plant: int) -> bool:
+        """In every repeat. A review that failed, or was never asked for, is not a miss."""
+        return all(row.verdict not in (Verdict.HIT, Verdict.ERROR) for row in self.by_plant[plant])
 
     def per_catch(self, spent: float | None) -> float | None:
         hits = sum(row.verdict is Verdict.HIT for row in self.outcomes)
@@ -121,15 +143,41 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
             for index, repeats in _by_plant(rows).items()
         ],
     )
+    was_asked = frozenset(row.plant for row in asked)
+    plants = len(was_asked.intersection(run.headline))
     if len(asked) < len(due):
         finished = _metrics(run, reviews, asked, noise)
-        plants = len({row.plant for row in asked}.intersection(run.headline))
         score = _headline(finished, metrics)
         figures = {each.name: getattr(score, each.name) for each in fields(Score)}
         metrics = replace(metrics, finished=FinishedScore(**figures, planted=plants))
     classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
     verdicts = {name: Counter(row.verdict for row in classes[name]) for name in sorted(classes)}
-    return Scorecard(reviews, metrics, finished, rows, verdicts, noise, failures)
+    judged = [row for row in asked if row.verdict is not Verdict.ERROR]
+    return Scorecard(
+        reviews=reviews,
+        metrics=metrics,
+        finished=finished,
+        judged=finished if len(judged) == len(asked) else _metrics(run, reviews, judged, noise),
+        outcomes=rows,
+        asked=was_asked,
+        tally=tally_of(_headline(finished, metrics), plants),
+        cost_per_plant=_cost_per_plant(run, reviews),
+        class_verdicts=verdicts,
+        noise=noise,
+        failures=failures,
+    )
+
+
+def _cost_per_plant(run: SealedRun, reviews: Reviews) -> float | None:
+    """Over every pair that it reviewed. One that was struck afterwards was paid for too."""
+    cost = reviews.spend.whole_cost
+    done = {turn for turn, review in reviews.made.items() if review.error is None}
+    pairs = sum(
+        (plant.batch, repeat) in done and (plant.twin, repeat) in done
+        for plant in run.key.plants
+        for repeat in range(reviews.repeats)
+    )
+    return cost / pairs if cost is not None and pairs else None
 
 
 def _metrics(

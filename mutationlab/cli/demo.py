@@ -10,7 +10,7 @@ from mutationlab.analysis.ranking import CAVEAT, ScoredRun, result_of
 from mutationlab.cli import check, demo_graders, demo_output
 from mutationlab.options import ScoreOptions
 from mutationlab.origins.packs import bundled
-from mutationlab.reports import tables, terminal
+from mutationlab.reports import places, tables, terminal
 from mutationlab.reports.edits import in_one_line
 from mutationlab.reports.files import write_reports
 from mutationlab.reports.text import plain, table
@@ -60,7 +60,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _generate(folder: Path) -> list[str]:
     files = {f"app/{file.name}": file.read_bytes() for file in bundled("sample").glob("app/*.py")}
-    with scratch_folder() as sample:  # A copy, or the run would record the checkout's commit.
+    with scratch_folder() as scratch:  # A copy, or the run would record the checkout's commit.
+        sample = scratch / "sample-app"  # The run records this name.
         write_tree(sample, files)
         sources = [sample / path for path in sorted(files)]
         api.plant(sources, folder, root=sample, plants="all", seed="demo")
@@ -76,7 +77,7 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     twins = len({plant.twin for plant in run.plants})
     planted = f"{len(run.plants)} defects of {len(run.key.classes)} classes"
     yield f"1. Plant   {planted} in a {files}-file application, one line each:"
-    rows = [[p.defect, tables.place(p), plain(in_one_line(p.edit), 64)] for p in run.plants]
+    rows = [[p.defect, places.place(p), plain(in_one_line(p.edit), 64)] for p in run.plants]
     yield from _indented(table(["class", "place", "the planted line"], rows, left=3))
     yield (
         f"2. Seal    {len(run.plants)} planted batches and {count(twins, 'clean twin')}. "
@@ -85,18 +86,16 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     yield f"3. Review  {', '.join(BUNDLED)}: each sees one batch at a time, and never the key.\n"
     yield "4. Score   A hit flags the planted line, and not the same line of the clean twin:"
     rows = [
-        [plant.defect, tables.place(plant), *(card.by_plant[index][0].verdict for card in cards)]
+        [plant.defect, places.place(plant), *(card.by_plant[index][0].verdict for card in cards)]
         for index, plant in enumerate(run.plants)
     ]
     yield from _indented(table(["class", "place", *(card.name for card in cards)], rows, left=9))
-    yield "5. Report  The net catch rate, beside the noise:"
-    columns = (0, 1, 3, 4, 5, 8, 9)  # The sample is too small for intervals, and nothing fails.
-    ranking = tables.ranking(result)
-    rows = [
-        [card.name, *(row[n] for n in columns[1:])]
-        for card, row in zip(cards, ranking.rows, strict=True)
-    ]
-    yield from _indented(table([ranking.header[n] for n in columns], rows))
+    yield "5. Report  The net catch rate, beside the noise (stray findings per 1,000 lines):"
+    known = {**tables.RANKING_COLUMNS, **tables.VERDICT_COLUMNS}
+    # The sample is too small for intervals, and nothing fails.
+    shown = (tables.RATE, "hits", "misses", "cried wolf", "false alarms", "noise")
+    ranking = tables.by_reviewer("", cards, {name: known[name] for name in shown})
+    yield from _indented(table(ranking.header, ranking.rows))
     for card in cards:
         if card.blind_spots:
             yield f"Blind spot of {card.name}: {', '.join(card.blind_spots)}."

@@ -70,7 +70,8 @@ def write_run(
     )
     seal = write_key(key_path(out, options.key), key)
     commit = history.source_commit(job.root, job.selection.sources)
-    write_manifest(out, replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit))
+    manifest = replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit)
+    write_manifest(out, replace(manifest, project=job.root.name))
 
 
 def _place(pair: Pair) -> tuple[str, int, str, str]:

@@ -1,15 +1,18 @@
 """verdicts.md."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import edits, sentences, tables
-from mutationlab.reports.text import markdown, markdown_code, markdown_table
-from mutationlab.scoring.noise import LISTED
+from mutationlab.reports import edits, failures, headline, places, sentences, splits, tables
+from mutationlab.reports.text import markdown, markdown_code, markdown_lines, markdown_table
 from mutationlab.scoring.outcomes import Outcome
 from mutationlab.store.key import Plant
+from mutationlab.store.rulings import CleanFile, clean_files
 
+_LISTED = 100
 _LEGEND = (
     "HIT (+1): flagged when planted, and not on the clean twin. MISS (0): not flagged. "
     "CRIED-WOLF (0): flagged on both, or sprayed. BACKWARDS (-1): flagged on the twin alone. "
@@ -18,30 +21,59 @@ _LEGEND = (
 
 
 def verdicts(result: ScoredRun) -> str:
-    lines = ["# Verdicts", "", tables.summary(result), "", f"Seal: `{result.metrics.seal}`"]
-    lines += _table(tables.ranking(result))
-    lines += ["", *(f"- {markdown(note)}" for note in tables.notes(result))]
-    for table in tables.after_ranking(result):
+    lines = ["# Verdicts", "", markdown(headline.sentence(result))]
+    lines += ["", markdown(headline.subject(result)), "", f"Seal: `{result.metrics.seal}`"]
+    lines += _table(_ranking(result))
+    lines += ["", *(f"- {markdown(note)}" for note in sentences.notes_and_caveat(result))]
+    for table in _after_ranking(result):
         lines += _table(table)
     lines += _plants(result)
     if struck := result.run.rulings.struck:
         rows = [[*_described(plant), markdown(reason)] for plant, reason in struck.items()]
         lines += _section("Struck plants", ["place", "class", "edit", "reason"], rows)
+    for card in failures.reviewers_with_failures(result):
+        lines += _failures(card, result)
+    clean = clean_files(result.run.key)
     for card in result.cards:
-        lines += _findings(card, result)
+        lines += _findings(card, result, clean)
     return "\n".join(lines) + "\n"
+
+
+def _ranking(result: ScoredRun) -> tables.Table:
+    table = tables.ranking(result)
+    rows = [
+        [tables.label(card, result, card.name), *row[1:]]
+        for card, row in zip(result.cards, table.rows, strict=False)
+    ]
+    notes = [tables.explained(table.header), tables.UNCLEAR if result.unclear else ""]
+    return replace(table, rows=rows, note=" ".join(notes).strip())
+
+
+def _after_ranking(result: ScoredRun) -> list[tables.Table]:
+    cards, classes = result.cards, splits.by_class(result.cards)
+    if classes.rows:
+        classes = replace(classes, rows=[*classes.rows, splits.class_means(cards)])
+    return [
+        tables.real_bugs(result),
+        classes,
+        *splits.by_kind_of_plant(result, cards),
+        splits.by_size(result, cards),
+        *tables.further(result),
+    ]
 
 
 def _section(
     title: str, header: Sequence[str], rows: Sequence[Sequence[str]], note: str = ""
 ) -> list[str]:
+    if not rows:
+        return []
     body = markdown_table([markdown(cell) for cell in header], rows)
-    return ["", f"## {markdown(title)}", "", *body, *(["", markdown(note)] if note else [])]
+    return ["", f"## {markdown(title)}", "", *body, *(["", note] if note else [])]
 
 
 def _table(table: tables.Table) -> list[str]:
     rows = [[markdown(cell) for cell in row] for row in table.rows]
-    return _section(table.title, table.header, rows, table.note)
+    return _section(table.title, table.header, rows, markdown(table.note))
 
 
 def _described(plant: Plant) -> list[str]:
@@ -50,11 +82,11 @@ def _described(plant: Plant) -> list[str]:
     edit = " \u2192 ".join(markdown_code(side) or "(nothing)" for side in sides)
     if not plant.edit.is_one_line:
         edit += f". {sentences.accepted_lines(plant.edit)}"
-    origin = tables.origin(plant)
+    origin = places.origin(plant)
     defect = markdown(f"{plant.defect} ({origin})" if origin else plant.defect)
     if plant.story:
         defect += f": {markdown(plant.story)}"
-    return [markdown_code(tables.place(plant)), defect, edit]
+    return [markdown_code(places.place(plant)), defect, edit]
 
 
 def _verdict(repeats: Sequence[Outcome]) -> str:
@@ -63,30 +95,39 @@ def _verdict(repeats: Sequence[Outcome]) -> str:
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
 
-def _plants(result: ScoredRun) -> list[str]:
-    rows = [
-        [str(index + 1), *_described(plant), *(_verdict(c.by_plant[index]) for c in result.cards)]
-        for index, plant in enumerate(result.run.plants)
-    ]
+def _plants(result: ScoredRun) -> Iterator[str]:
     header = ["no.", "place", "class", "edit", *(card.name for card in result.cards)]
-    return _section("Plants", header, rows, _LEGEND)
-
-
-def _rest(total: int) -> str:
-    return f"And {total - LISTED:,} more." if total > LISTED else ""
-
-
-def _findings(card: Scorecard, result: ScoredRun) -> Iterator[str]:
-    if card.failures:
+    for title, is_real in (("Plants", False), ("Real bugs", True)):
         rows = [
-            [f.batch, str(f.repeat + 1), markdown(f.error, 600)] for f in card.failures[:LISTED]
+            [str(n + 1), *_described(plant), *(_verdict(card.by_plant[n]) for card in result.cards)]
+            for n, plant in enumerate(result.run.plants)
+            if plant.real is is_real
         ]
-        title = f"Failed reviews: {card.name} ({len(card.failures):,})"
-        yield from _section(title, ["batch", "repeat", "error"], rows, _rest(len(card.failures)))
-    for title, flagged in tables.strays(card):
-        rows = [
-            [markdown_code(tables.place(mark), 300), markdown(tables.finding(mark, result), 300)]
-            for mark in flagged.listed()
-        ]
-        heading = f"{title}: {card.name} ({flagged.places:,})"
-        yield from _section(heading, ["place", "finding"], rows, _rest(flagged.places))
+        yield from _section(title, header, rows, _LEGEND)
+
+
+def _failures(card: Scorecard, result: ScoredRun) -> list[str]:
+    rows = []
+    for group in failures.groups(card, result):
+        batches = (result.run.key.batches[failure.batch] for failure in group.failures)
+        paths = sorted({path for batch in batches for path in batch.files})
+        files = markdown(failures.listed(paths))
+        rows.append([f"{len(group.failures):,}", markdown_lines(group.title, 600), files])
+    title = f"Failed reviews: {card.name} ({len(card.failures):,})"
+    return _section(title, ["reviews", "reason", "files"], rows, failures.RETRY)
+
+
+def _findings(
+    card: Scorecard, result: ScoredRun, clean: Mapping[str, Sequence[CleanFile]]
+) -> Iterator[str]:
+    for kind, flagged in card.noise.by_kind.items():
+        rows = []
+        for at in islice(flagged.each_place(), _LISTED):
+            words = places.said(flagged.said_at(at)[0])
+            if reason := result.run.rulings.right_in(at.path, at.version).get(at.line):
+                words = f"(ruled right: {reason}) {words}"
+            where = f"{markdown_code(places.place(at), 300)} {places.version_at(at, clean)}"
+            rows.append([where.rstrip(), markdown_lines(words, 300)])
+        rest = f"And {flagged.places - _LISTED:,} more." if flagged.places > _LISTED else ""
+        heading = f"{places.KIND_TITLES[kind]}: {card.name} ({flagged.places:,})"
+        yield from _section(heading, ["place", "finding"], rows, rest)

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from mutationlab.reports.text import plain
+from mutationlab.reports.text import as_written, plain
 
 
 class Markup(str):
@@ -14,6 +14,16 @@ class Markup(str):
 
 def escaped(content: object) -> Markup:
     return content if isinstance(content, Markup) else Markup(html.escape(plain(str(content))))
+
+
+def written(text: str) -> Markup:
+    """With its line breaks, for an element whose style shows them."""
+    return Markup(html.escape(as_written(text)))
+
+
+def with_code(text: str) -> Markup:
+    """For our own sentences, which put commands between backticks."""
+    return joined(tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
 
 
 def joined(parts: Iterable[object], between: str = "") -> Markup:

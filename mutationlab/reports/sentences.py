@@ -8,15 +8,31 @@ from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.edit import Edit
 from mutationlab.languages import PYTHON
-from mutationlab.reports import imported
+from mutationlab.reports import failures, imported, places
+from mutationlab.reports.tables import money
 from mutationlab.reports.uncovered import not_covered
 from mutationlab.scoring.outcomes import Outcome, Shortfall
 from mutationlab.scoring.rule import Reason, Spray, Verdict
+from mutationlab.store.key import Plant
 from mutationlab.system.words import count
 
 _OVERSTATED = "A gap that is found by stopping early tends to be overstated."
 _EASY = 0.9
+_REASON = 400  # Characters.
 _GUESSING_NOISE = 30  # Stray findings per 1,000 lines.
+
+
+def bugs(plants: Sequence[Plant]) -> str:
+    """The two kinds are never added up, since they are scored apart."""
+    real = sum(plant.real for plant in plants)
+    kinds = ((len(plants) - real, "planted bug"), (real, "real bug"))
+    return " and ".join(count(number, noun) for number, noun in kinds if number)
+
+
+def shortages(cards: Sequence[Scorecard]) -> str:
+    if len(cards) > 1 and len({card.shortage for card in cards}) == 1:
+        return f"{_all_of([card.name for card in cards])} each have {cards[0].shortage}"
+    return ", and ".join(f"{card.name} has {card.shortage}" for card in cards)
 
 
 def accepted_lines(edit: Edit) -> str:
@@ -78,22 +94,22 @@ def comparison(found: Comparison) -> str:
 
 
 def _undecided(found: Comparison) -> str:
-    lacking = ", and ".join(f"{card.name} has {card.shortage}" for card in found.incomplete)
+    lacking = shortages(found.incomplete)
     if not found.plants:
         return f"No winner: no plant was reviewed by both, since {lacking}; review again."
     undecided = f"No winner: {lacking}; review again, or raise --max-errors."
     finished = f"On the {count(found.plants, 'plant')} that both have finished"
     if found.leader:
-        lead = f"{found.leader.name} leads by {abs(found.difference):.2f} ({_p(found)})"
+        lead = f"{found.leader.name} leads by {abs(found.difference):.2f} ({p_value(found)})"
         return f"{undecided} {finished}, {lead}."
     if any(card.failures for card in found.incomplete):
         return undecided
-    return f"{undecided} {finished}, they are too close to call ({_p(found)})."
+    return f"{undecided} {finished}, they are too close to call ({p_value(found)})."
 
 
 def _win(found: Comparison, winner: Scorecard) -> str:
     loser = found.a if winner is found.b else found.b
-    beats = f"{winner.name} beats {loser.name} by {abs(found.difference):.2f} ({_p(found)})"
+    beats = f"{winner.name} beats {loser.name} by {abs(found.difference):.2f} ({p_value(found)})"
     if not found.noisier_winner:
         return f"{beats}."
     return (
@@ -113,20 +129,42 @@ def _tie(found: Comparison) -> str:
     if found.differing_files < stats.FEWEST_DIFFERING:
         needed += f", in {stats.FEWEST_DIFFERING} or more files with different twins,"
     return (
-        f"{close} ({_p(found)}): {needed} would settle a gap of {abs(found.difference):.2f}, "
+        f"{close} ({p_value(found)}): {needed} would settle a gap of {abs(found.difference):.2f}, "
         f"and this run has {found.plants:,}."
     )
 
 
-def _p(found: Comparison) -> str:
+def p_value(found: Comparison) -> str:
     value = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
     return f"{value}, by the stopping rule" if found.is_sequential else value
 
 
 def notes(result: ScoredRun) -> list[str]:
     """What a reader must know before trusting the ranking."""
-    cautions = (note for card in result.cards for note in _cautions(card))
-    return [*cautions, *_early_stops(result), *imported.cautions(result), *_limits(result)]
+    return [
+        *(_failed(card, result) for card in failures.reviewers_with_failures(result)),
+        *_early_stops(result),
+        *(note for card in result.cards for note in _cautions(card)),
+        *imported.cautions(result),
+        *_counting(result),
+        *_size(result),
+        *_limits(result),
+    ]
+
+
+def notes_and_caveat(result: ScoredRun) -> list[str]:
+    return [*notes(result), *filter(None, [result.metrics.caveat])]
+
+
+def _failed(card: Scorecard, result: ScoredRun) -> str:
+    first, *others = failures.groups(card, result)
+    reason = " ".join(first.reason.split())
+    reason = reason if len(reason) <= _REASON else f"{reason[:_REASON]}..."
+    state = f"has no result, with {card.shortage}"
+    if card.has_result:
+        state = f"is incomplete: {count(len(card.failures), 'review')} failed, and each such plant scores 0"
+    which = "The most common reason" if others else "The reason"
+    return f"{card.name} {state}. Review again to retry. {which}: {reason}"
 
 
 def _cautions(card: Scorecard) -> Iterator[str]:
@@ -137,17 +175,12 @@ def _cautions(card: Scorecard) -> Iterator[str]:
             f"{card.name}: it rewrote files under review, "
             "and what it fixed without a word earns nothing."
         )
-    if card.failures:
-        yield (
-            f"{card.name} is incomplete: {count(len(card.failures), 'review')} failed, "
-            f"and each such plant scores 0. The first: {card.failures[0].error[:400]}"
+    if reused := card.metrics.reused_reviews:
+        spent = card.metrics.reused_cost
+        cost = (
+            f", where they cost {money(spent)}; its cost per plant includes that" if spent else ""
         )
-    if unasked := card.metrics.unasked_reviews:
-        yield (
-            f"{card.name} was cut short, with {count(unasked, 'review')} not yet asked for. Its "
-            f"figures are those of the {count(card.plants_asked, 'plant')} that it finished, "
-            f"of {len(card.by_plant):,}. Review again to go on."
-        )
+        yield f"{card.name} reused {count(reused, 'review')} from another run{cost}."
     if len(versions := card.metrics.model_versions) > 1:
         yield f"{card.name}: its score mixes the model versions {', '.join(versions[:5])}."
     if card.noise.unplaced > max(3, card.noise.placed):
@@ -165,40 +198,75 @@ def _cautions(card: Scorecard) -> Iterator[str]:
 
 
 def _early_stops(result: ScoredRun) -> Iterator[str]:
-    names: dict[int, list[str]] = {}
+    """Reviewers go in step, so those that stopped at one point share a note."""
+    settled: dict[str, list[str]] = {}
+    cut_short: dict[tuple[int, str], list[str]] = {}
     for card in result.cards:
-        if (plants := card.metrics.settled_on) is not None:
-            names.setdefault(plants, []).append(card.name)
-    for plants, stopped in names.items():
+        reached = f"{card.tally.plants:,} of {len(result.run.headline):,}"
+        reached += " plants" if result.metrics.planted else " real bugs"
+        if card.metrics.settled_on is not None:
+            settled.setdefault(reached, []).append(card.name)
+        is_told_of = card.failures and not card.has_result
+        if (unasked := card.metrics.unasked_reviews) and not is_told_of:
+            cut_short.setdefault((unasked, reached), []).append(card.name)
+    for (unasked, reached), names in cut_short.items():
         yield (
-            f"{' and '.join(stopped)} stopped after {plants:,} of {len(result.run.plants):,} "
-            f"plants, when the stopping rule found a clear gap. {_OVERSTATED}"
+            f"{_all_of(names)} {'were each' if names[1:] else 'was'} cut short, with "
+            f"{count(unasked, 'review')} not yet asked for. The figures are those of the "
+            f"{reached} that were finished. Review again to go on."
         )
-    if len({card.plants_asked for card in result.cards}) > 1:
-        yield "These rates are not all on the same plants. `compare` uses those that two share."
+    for reached, names in settled.items():
+        yield (
+            f"{_all_of(names)} stopped after {reached}, "
+            f"when the stopping rule found a clear gap. {_OVERSTATED}"
+        )
+
+
+def _all_of(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _counting(result: ScoredRun) -> Iterator[str]:
+    ranked = [card for card in result.cards if card.has_result]
+    if len({card.asked for card in ranked}) > 1:
+        yield (
+            "These reviewers were not all asked about the same plants, so compare their rates and "
+            "not their counts. `compare` uses the plants that two share."
+        )
+    if any(card.metrics.repeats > 1 for card in ranked):
+        yield "Counts are means over a reviewer's repeats, so that they compare."
+    if any(card.metrics.false_alarms for card in result.contenders):
+        yield places.UNJUDGED
+
+
+def _size(result: ScoredRun) -> Iterator[str]:
+    run = result.run
+    plants, files = len(run.headline), len(run.clusters(run.headline))
+    if not result.ranked_contenders:
+        return
+    if files < stats.FEWEST_FILES:
+        yield (
+            f"No interval: it takes bugs in {stats.FEWEST_FILES} separate files, and this run has "
+            f"{files}. Files that were reviewed together count as one."
+        )
+    if files < stats.FEWEST_DIFFERING:
+        yield "This set is too small to tell any two reviewers apart."
+    # Of a gap that it saw, the headline already says how sure it is.
+    elif plants < stats.ENOUGH_PLANTS and not (result.lead and result.lead.difference):
+        yield (
+            f"This set is too small to tell close reviewers apart: a gap under about "
+            f"{min(1, stats.smallest_gap(plants)):.2f} may well go unseen."
+        )
 
 
 def _limits(result: ScoredRun) -> Iterator[str]:
     run, metrics = result.run, result.metrics
-    plants, files = len(run.headline), len(run.clusters(run.headline))
-    if files < stats.FEWEST_FILES:
-        yield (
-            f"No interval: it takes {stats.FEWEST_FILES} planted files, and this run counts "
-            f"{files}. Files that share a twin count as one."
-        )
-    if files < stats.FEWEST_DIFFERING:
-        yield "This set is too small to tell any two reviewers apart."
-    elif plants < stats.ENOUGH_PLANTS:
-        yield (
-            f"This set is too small to tell close reviewers apart: {plants} plants show gaps of "
-            f"{min(1, stats.smallest_gap(plants)):.2f} at best, "
-            f"and a gap of 0.10 takes about {stats.ENOUGH_PLANTS}."
-        )
     top = [card for card in result.cards if card.rate >= _EASY and card.metrics.kind != "panel"]
     if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):
         yield (
             f"This set is too easy to tell good reviewers apart, with {_EASY:.2f} or more for "
-            f"{' and '.join(card.name for card in top)}. Real bugs are harder: try --replay HEAD, "
+            f"{_all_of([card.name for card in top])}. Real bugs are harder: try --replay HEAD, "
             "or have `mutationlab author` write plants that need another file."
         )
     if metrics.real_bugs:

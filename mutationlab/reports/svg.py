@@ -6,11 +6,10 @@ from importlib.resources import files
 
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import tables
+from mutationlab.reports import headline, tables
 from mutationlab.reports.markup import Markup, joined, tag
-from mutationlab.reports.text import plain
+from mutationlab.reports.text import plain, shortened
 from mutationlab.scoring.rule import Verdict
-from mutationlab.system.words import count
 
 _WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
 
@@ -25,15 +24,20 @@ def _text(x: float, y: float, words: str, style: str | None = None) -> Markup:
 
 def scorecard(result: ScoredRun) -> str:
     parts = [_text(_MARGIN, 38, "mutationlab scorecard", "title")]
-    parts.append(_text(_MARGIN, 60, tables.summary(result), "dim"))
-    y = 72
+    y = 60
+    for line in textwrap.wrap(plain(headline.subject(result)), 110):
+        parts.append(_text(_MARGIN, y, line, "dim"))
+        y += 16
+    y -= 4
     # Baselines get bars only when nobody else does, since theirs say nothing.
-    alone = all(card.metrics.kind == "baseline" for card in result.cards)
-    for card in result.cards:
-        parts += _heading(card, y, tables.name_marks(card, result))
+    alone = all(card.is_baseline for card in result.cards)
+    names = shortened([card.name for card in result.cards], 44)
+    for card, name in zip(result.cards, names, strict=True):
+        parts += _heading(card, y, name + tables.name_marks(card, result))
         y += 58
-        for name in card.class_verdicts if alone or card.metrics.kind != "baseline" else ():
-            parts += _bar(card, name, y)
+        has_bars = card.has_result and (alone or not card.is_baseline)
+        for defect in card.class_verdicts if has_bars else ():
+            parts += _bar(card, defect, y)
             y += _ROW
         y += 4
     parts += [_rule(y + 2), *_legend(y + 16)]
@@ -52,9 +56,7 @@ def scorecard(result: ScoredRun) -> str:
         y += 54
     height = y + 16
     page = tag("rect", x=0.5, y=0.5, width=_WIDTH - 1, height=height - 1, rx=10, class_="page")
-    rates = "; ".join(
-        f"{card.name} {tables.rate(card.headline.net_catch_rate)}" for card in result.cards
-    )
+    rates = "; ".join(f"{card.name} {_rate(card)}" for card in result.cards)
     head = [
         tag("title", f"Net catch rate: {rates}"),
         tag("desc", caveat or ""),
@@ -65,23 +67,27 @@ def scorecard(result: ScoredRun) -> str:
     return tag("svg", body, xmlns="http://www.w3.org/2000/svg", role="img", **size) + "\n"
 
 
+def _rate(card: Scorecard) -> str:
+    return tables.RANKING_COLUMNS[tables.RATE](card)
+
+
 def _rule(y: int) -> Markup:
     return tag("line", x1=_MARGIN, x2=_WIDTH - _MARGIN, y1=y, y2=y)
 
 
-def _heading(card: Scorecard, y: int, name_marks: str) -> Iterator[Markup]:
+def _heading(card: Scorecard, y: int, name: str) -> Iterator[Markup]:
     metrics, bounds = card.finished, card.headline.interval
-    facts = [f"95% interval {tables.interval(bounds)}"] if bounds else []
+    facts = [f"95% interval {tables.interval(bounds)}"] if bounds and card.has_result else []
     if metrics.lines_reviewed:
-        facts.append(count(metrics.false_alarms, "false alarm"))
+        alarms = tables.mean(card.noise.false_alarms_per_pass)
+        facts.append(f"{alarms} false alarm{'' if alarms == '1' else 's'}")
         facts.append(f"noise {tables.noise(metrics)} per 1,000 lines")
-    if metrics.real_bugs and metrics.real_bugs is not card.headline:
+    if card.judged.real_bugs and metrics.real_bugs and metrics.real_bugs is not card.headline:
         facts.append(f"real bugs {tables.rate(metrics.real_bugs.net_catch_rate)}")
-    name = plain(card.name, 44) + name_marks
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")
     yield _text(_MARGIN, y + 46, " \u00b7 ".join(facts), "dim")
-    yield _text(_WIDTH - _MARGIN, y + 30, tables.rate(card.headline.net_catch_rate), "rate end")
+    yield _text(_WIDTH - _MARGIN, y + 30, _rate(card), "rate end")
     yield _text(_WIDTH - _MARGIN, y + 46, "net catch rate", "dim end")
 
 
@@ -92,8 +98,12 @@ def _bar(card: Scorecard, name: str, y: int) -> Iterator[Markup]:
         if width := _BAR_WIDTH * counts[verdict] / counts.total():
             yield tag("rect", x=x, y=y, width=width, height=15, class_=verdict.lower())
             x += width
-    style = "end" if counts[Verdict.HIT] else "end none"
-    yield _text(_WIDTH - _MARGIN, y + 12, f"{counts[Verdict.HIT]:,} of {counts.total():,}", style)
+    hits, plants = (n / card.metrics.repeats for n in (counts[Verdict.HIT], counts.total()))
+    caught = f"{tables.mean(hits)} of {tables.mean(plants)}"
+    if counts[Verdict.ERROR] == counts.total():
+        yield _text(_WIDTH - _MARGIN, y + 12, "failed", "dim end")
+    else:
+        yield _text(_WIDTH - _MARGIN, y + 12, caught, "end" if hits else "end none")
 
 
 def _legend(y: int) -> Iterator[Markup]:

@@ -1,21 +1,25 @@
-"""The tables and phrases that every kind of report shares, as plain text."""
+"""The figures of each reviewer, as the plain text and tables that every kind of report shares."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from mutationlab.analysis.metrics import ReviewerMetrics, Score, Slice
+from mutationlab.analysis.metrics import ReviewerMetrics
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.languages import PYTHON
-from mutationlab.reports import imported, sentences
-from mutationlab.scoring.noise import FlaggedLines
-from mutationlab.store.journal import Mark
-from mutationlab.store.key import Plant
-from mutationlab.system.words import count
+from mutationlab.analysis.tally import Tally, tally_of
 
-UNCLEAR = (
-    "~ marks a lead over the next reviewer that is not clear: p is 0.05 or more, or reviews failed."
-)
+UNKNOWN = "-"  # Never a zero, which would read as a result.
+RATE, INTERVAL = "net catch rate", "95% interval"
+TERMS = {
+    RATE: "the share of bugs caught, less those where only the clean code was flagged",
+    INTERVAL: "where the rate would likely lie on more such bugs",
+    "caught": "flagged at the bug's line, and not there in the clean code",
+    "false alarms": "clean lines flagged, which nobody has judged yet",
+    "noise": "stray findings per 1,000 lines",
+    "cost per plant": "to review a bug and its clean twin once",
+}
+UNCLEAR = "~ marks a reviewer that is not clearly ahead of the next one."
+Column = Callable[[Scorecard], str]
 
 
 @dataclass(frozen=True)
@@ -24,209 +28,169 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-    shaded: bool = False  # Its cells, from the third column on, are rates.
 
 
 def rate(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 2) + 0.0:.2f}"
+    return UNKNOWN if value is None else f"{round(value, 2) + 0.0:.2f}"
 
 
 def interval(bounds: tuple[float, float] | None) -> str:
-    return f"{rate(bounds[0])} to {rate(bounds[1])}" if bounds else "-"
+    return f"{rate(bounds[0])} to {rate(bounds[1])}" if bounds else UNKNOWN
+
+
+def mean(value: float) -> str:
+    """A count, which has a fraction where it is the mean of several repeats."""
+    return f"{value:,.1f}".removesuffix(".0")
 
 
 def money(dollars: float | None) -> str:
     if dollars is None:
-        return "-"
+        return UNKNOWN
+    if 0 < dollars < 0.00005:
+        return "<$0.0001"
     needs_more_places = dollars < 1 and round(dollars, 2) != dollars
     return f"${dollars:.4f}" if needs_more_places else f"${dollars:,.2f}"
 
 
 def noise(metrics: ReviewerMetrics) -> str:
-    return f"{metrics.noise_per_kloc:,.1f}" if metrics.lines_reviewed else "-"
+    return f"{metrics.noise_per_kloc:,.1f}" if metrics.lines_reviewed else UNKNOWN
 
 
-def place(at: Plant | Mark) -> str:
-    return f"{at.path}:{at.line}"
-
-
-def said(mark: Mark) -> str:
-    return (
-        f"{mark.rule}: {mark.message}" if mark.rule and mark.message else mark.rule or mark.message
-    )
-
-
-def summary(result: ScoredRun) -> str:
-    metrics, key = result.metrics, result.run.key
-    kinds = ((metrics.planted, "plant"), (metrics.real_bugs, "real bug"))
-    what = " and ".join(count(number, noun) for number, noun in kinds if number)
-    unit = ("pull request", "") if metrics.mode == "pr" else ("batch", "batches")
-    flags = []
-    if metrics.tolerance:
-        flags.append(f"--tolerance {metrics.tolerance}")
-    if metrics.max_range > 1:
-        flags.append(f"--max-range {metrics.max_range}")
-    if metrics.require_class:
-        flags.append("--require-class")
-    scored = f"with {' '.join(flags)}" if flags else "at the exact line"
-    return f"{what} in {count(len(key.batches), *unit)}, twins included, scored {scored}."
+def label(card: Scorecard, result: ScoredRun, name: str) -> str:
+    """A reviewer in a ranking. `name` may be shortened."""
+    number = f"{result.number_of(card)}. " if card.has_result else ""
+    return f"{number}{name}{name_marks(card, result)}"
 
 
 def name_marks(card: Scorecard, result: ScoredRun) -> str:
-    """What follows a reviewer's name in a ranking."""
     unclear = " ~" if card.name in result.unclear else ""
     return unclear if card.metrics.complete else f"{unclear} (incomplete)"
 
 
-def ranking(result: ScoredRun) -> Table:
-    header = ["reviewer", "net catch rate", "95% interval", "hits", "misses", "cried wolf"]
-    unasked = [_unasked(card, result) for card in result.cards]
-    header += ["backwards", "errors", *(["not asked"] if any(unasked) else [])]
-    header += ["false alarms", "noise/kloc"]
-    rows = []
-    for number, card in enumerate(result.cards, 1):
-        score, metrics = card.headline, card.metrics
-        counts = [score.hits, score.misses, score.cried_wolf, score.backwards, score.errors]
-        if any(unasked):
-            counts.append(unasked[number - 1])
-        rows.append(
-            [
-                f"{number}. {card.name}{name_marks(card, result)}",
-                rate(score.net_catch_rate),
-                interval(score.interval),
-                *(f"{value:,}" for value in counts),
-                f"{metrics.false_alarms:,}" if metrics.lines_reviewed else "-",
-                noise(metrics),
-            ]
-        )
-    title = "Ranking" if result.metrics.planted else "Ranking on real bugs"
-    return Table(title, header, rows, UNCLEAR if result.unclear else "")
+def _if_it_has_a_result(column: Column) -> Column:
+    return lambda card: column(card) if card.has_result else UNKNOWN
 
 
-def _unasked(card: Scorecard, result: ScoredRun) -> int:
-    return sum(not row.asked for index in result.run.headline for row in card.by_plant[index])
+def _caught(tally: Tally) -> str:
+    return f"{mean(tally.hits)} of {tally.plants:,}"
 
 
-def splits(result: ScoredRun) -> list[Table]:
-    """The net catch rate by class, language, batch size, the project's tests, proof and scope."""
-    cards = result.cards
-
-    def split(
-        title: str,
-        first: str,
-        part: Callable[[ReviewerMetrics], Mapping[str, Slice]],
-        note: str = "",
-    ) -> Table:
-        # A reviewer that stopped early may have met only some of them.
-        parts = [part(card.finished) for card in cards]
-        names = dict.fromkeys(name for each in sorted(parts, key=len)[::-1] for name in each)
-        rows = [
-            [
-                name,
-                f"{max(each[name].planted for each in parts if name in each):,}",
-                *(rate(each[name].net_catch_rate) if name in each else "-" for each in parts),
-            ]
-            for name in names
-        ]
-        if first == "class" and rows:
-            rows.append(
-                ["mean over classes", "", *(rate(c.finished.mean_over_classes) for c in cards)]
-            )
-        return Table(title, [first, "plants", *(card.name for card in cards)], rows, note, True)
-
-    lines = "added lines" if result.metrics.mode == "pr" else "batch lines"
-    tests = (
-        "Killed plants are shown to change behaviour. "
-        "Survivors are the bugs that only review can stop, though some may be harmless."
-    )
-    found = [
-        split("By class", "class", lambda metrics: metrics.by_class),
-        split("By batch size", lines, lambda metrics: metrics.by_size),
-        split("By the project's tests", "tests", lambda metrics: metrics.by_tests, tests),
-        split("By proof", "proof", lambda metrics: metrics.by_proof, imported.BY_PROOF),
-        split("By scope", "scope", lambda metrics: metrics.by_scope, imported.BY_SCOPE),
-    ]
-    if result.run.key.languages != (PYTHON.name,):
-        found.insert(1, split("By language", "language", lambda metrics: metrics.by_language))
-    return [table for table in found if table.rows]
+def _false_alarms(card: Scorecard) -> str:
+    return mean(card.noise.false_alarms_per_pass) if card.metrics.lines_reviewed else UNKNOWN
 
 
-def real_bugs(result: ScoredRun) -> list[Table]:
-    def cells(score: Score) -> list[str]:
-        return [rate(score.net_catch_rate), interval(score.interval), f"{score.hits:,}"]
+RANKING_COLUMNS: Mapping[str, Column] = {
+    RATE: _if_it_has_a_result(lambda card: rate(card.rate)),
+    INTERVAL: _if_it_has_a_result(lambda card: interval(card.headline.interval)),
+    "caught": _if_it_has_a_result(lambda card: _caught(card.tally)),
+    "false alarms": _false_alarms,
+    "noise": lambda card: noise(card.metrics),
+    "cost per plant": lambda card: money(card.cost_per_plant),
+}
+VERDICT_COLUMNS: Mapping[str, Column] = {
+    "hits": _if_it_has_a_result(lambda card: mean(card.tally.hits)),
+    "misses": _if_it_has_a_result(lambda card: mean(card.tally.misses)),
+    "cried wolf": _if_it_has_a_result(lambda card: mean(card.tally.cried_wolf)),
+    "backwards": _if_it_has_a_result(lambda card: mean(card.tally.backwards)),
+    "errors": lambda card: mean(card.tally.errors),
+}
 
-    rows = [
-        [card.name, *cells(card.finished), *cells(card.finished.real_bugs)]
-        for card in result.cards
-        if card.finished.real_bugs and result.metrics.planted
-    ]
-    header = ["reviewer", "planted", "95% interval", "hits", "real bugs", "95% interval", "hits"]
-    return [Table("Planted and real bugs", header, rows)] if rows else []
 
-
-def details(result: ScoredRun) -> list[Table]:
+def by_reviewer(
+    title: str, cards: Sequence[Scorecard], columns: Mapping[str, Column], note: str = ""
+) -> Table:
     """Only the columns in which some reviewer has something to show."""
+    cells = {name: [cell(card) for card in cards] for name, cell in columns.items()}
+    shown = {name: column for name, column in cells.items() if set(column) - {UNKNOWN}}
+    rows = zip([card.name for card in cards], *shown.values(), strict=True)
+    return Table(title, ["reviewer", *shown], list(rows) if shown else [], note)
 
-    def number(value: int | None) -> str:
-        return f"{value:,}" if value else "-"
 
-    columns: dict[str, Callable[[ReviewerMetrics], str]] = {
-        "class named": lambda m: number(m.class_hits),
-        "near misses": lambda m: number(m.near_misses),
-        "spurious": lambda m: number(m.spurious),
-        "right": lambda m: number(m.right_findings),
-        "outside change": lambda m: number(m.outside_change),
-        "on context": lambda m: number(m.on_context),
-        "repeats": lambda m: number(m.repeats if m.repeats > 1 else None),
-        "stability": lambda m: rate(m.stability),
-        "tokens in": lambda m: number(m.input_tokens),
-        "tokens out": lambda m: number(m.output_tokens),
-        "cost": lambda m: money(m.cost),
-        "reused": lambda m: number(m.reused_reviews),
-        "their cost then": lambda m: money(m.reused_cost),
-        "median time": lambda m: "-" if m.median_seconds is None else f"{m.median_seconds:.2f} s",
+def ranking(result: ScoredRun) -> Table:
+    """Its rows are those of `result.cards`, or none if nobody has a figure."""
+    title = "Ranking on planted bugs" if result.metrics.planted else "Ranking on real bugs"
+    return by_reviewer(title, result.cards, RANKING_COLUMNS)
+
+
+def explained(terms: Sequence[str]) -> str:
+    return " ".join(f"{term.capitalize()}: {TERMS[term]}." for term in terms if term in TERMS)
+
+
+def verdict_counts(result: ScoredRun) -> Table:
+    def unasked(card: Scorecard) -> str:
+        plants = len(result.run.headline) - card.tally.plants
+        return f"{plants:,}" if plants else UNKNOWN
+
+    note = (
+        "Cried wolf: it flagged the clean code too, or sprayed the file. "
+        "Backwards: it flagged only the clean code. Error: a review failed."
+    )
+    return by_reviewer("Verdicts", result.cards, {**VERDICT_COLUMNS, "not asked": unasked}, note)
+
+
+def real_bugs(result: ScoredRun) -> Table:
+    """Where a run has both kinds. Alone, they are the ranking."""
+
+    scores = {
+        card.name: score
+        for card in result.cards
+        if result.metrics.planted and card.judged.real_bugs and (score := card.finished.real_bugs)
     }
-    cells = {name: [cell(card.metrics) for card in result.cards] for name, cell in columns.items()}
-    shown = {name: column for name, column in cells.items() if set(column) != {"-"}}
-    rows = zip([card.name for card in result.cards], *shown.values(), strict=True)
-    kept = [row for row in rows if set(row[1:]) != {"-"}]
-    return [Table("Details", ["reviewer", *shown], kept)] if shown else []
 
+    def caught(card: Scorecard) -> str:
+        return _caught(tally_of(scores[card.name], len(card.asked) - card.tally.plants))
 
-def after_ranking(result: ScoredRun) -> list[Table]:
-    return [*real_bugs(result), *splits(result), *details(result)]
-
-
-def notes(result: ScoredRun) -> list[str]:
-    return [*sentences.notes(result), *filter(None, [result.metrics.caveat])]
-
-
-def strays(card: Scorecard) -> list[tuple[str, FlaggedLines]]:
-    found = card.noise
-    named = {
-        "False alarms": found.false_alarms,
-        "Spurious and unplaced findings": found.spurious,
-        "Right findings on clean code, not counted": found.right,
-        "Findings outside the change, not counted": found.outside_change,
-        "Findings on context files, not counted": found.on_context,
+    columns: dict[str, Column] = {
+        "rate on real bugs": lambda card: rate(scores[card.name].net_catch_rate),
+        INTERVAL: lambda card: interval(scores[card.name].interval),
+        "caught": caught,
     }
-    return [(title, flagged) for title, flagged in named.items() if flagged.places]
+    cards = [card for card in result.cards if card.name in scores]
+    return by_reviewer("Real bugs, apart from the ranking", cards, columns)
 
 
-def origin(plant: Plant) -> str:
-    """What else the key says of a plant."""
-    if plant.commit and plant.introduced:
-        brought_in = f"brought in by {plant.introduced[:10]}"
-        return f"{brought_in}, and fixed in {plant.commit[:10]}: {plant.subject}"
-    if plant.commit:
-        return f"{'fixed' if plant.real else 'added'} in {plant.commit[:10]}: {plant.subject}"
-    facts = imported.facts(plant) if plant.proof else []
-    if plant.tests:
-        facts.append(f"tests: {plant.tests}")
-    return "; ".join(facts)
+def _unless_zero(value: float | None) -> str:
+    return mean(value) if value else UNKNOWN
 
 
-def finding(mark: Mark, result: ScoredRun) -> str:
-    """A finding off the plants, after the user's reason where a ruling calls it right."""
-    reason = result.run.rulings.right.get(mark.path, {}).get(mark.line)
-    return f"(ruled right: {reason}) {said(mark)}" if reason else said(mark)
+def _seconds(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.2f} s"
+
+
+def details(result: ScoredRun) -> Table:
+    columns: dict[str, Column] = {
+        "class named": lambda card: _unless_zero(card.tally.class_hits),
+        "near misses": lambda card: _unless_zero(card.tally.near_misses),
+        "spurious": lambda card: _unless_zero(card.metrics.spurious / card.noise.passes),
+        "repeats": lambda card: str(card.metrics.repeats) if card.metrics.repeats > 1 else UNKNOWN,
+        "stability": lambda card: rate(card.metrics.stability),
+        "median time": lambda card: _seconds(card.metrics.median_seconds),
+    }
+    note = (
+        "Class named: hits that gave the bug's class. Near misses: findings within two lines of a "
+        "bug, or around it. Spurious: findings beside a bug, or on no real line. "
+        "Stability: the share of verdicts that no repeat changed."
+    )
+    return by_reviewer("Details", result.cards, columns, note)
+
+
+def totals(result: ScoredRun) -> Table:
+    columns: dict[str, Column] = {
+        "right": lambda card: _unless_zero(card.metrics.right_findings),
+        "outside change": lambda card: _unless_zero(card.metrics.outside_change),
+        "on context": lambda card: _unless_zero(card.metrics.on_context),
+        "tokens in": lambda card: _unless_zero(card.metrics.input_tokens),
+        "tokens out": lambda card: _unless_zero(card.metrics.output_tokens),
+        "cost in this run": lambda card: money(card.metrics.cost),
+        "reused reviews": lambda card: _unless_zero(card.metrics.reused_reviews),
+        "their cost then": lambda card: money(card.metrics.reused_cost),
+    }
+    note = (
+        "These add up all of a reviewer's reviews, so they grow with its repeats and plants. "
+        "Right findings, and those outside the change or on context files, are not noise."
+    )
+    return by_reviewer("Totals", result.cards, columns, note)
+
+
+def further(result: ScoredRun) -> list[Table]:
+    return [each for each in (verdict_counts(result), details(result), totals(result)) if each.rows]

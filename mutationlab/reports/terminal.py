@@ -2,35 +2,75 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mutationlab.analysis.compare import Comparison
 from mutationlab.analysis.ranking import CAVEAT, ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import sentences, tables
-from mutationlab.reports.text import plain, table
+from mutationlab.reports import headline, places, sentences, splits, tables
+from mutationlab.reports.text import plain, shortened, table
 from mutationlab.store.key import Plant
 
-_WIDTH = 120
+_WIDTH, _HEIGHT = 100, 29  # `score` adds a line.
+_SHORTEST_NAME = 14
+_SHORT_HEADERS = {"cost per plant": "cost/plant"}
+_CLASSES = 4
 _LISTED = 20
 
 
-def wrapped(text: str) -> list[str]:
+def wrapped(text: str, indent: str = "  ") -> list[str]:
     return textwrap.wrap(
-        plain(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        plain(text),
+        _WIDTH,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words=False,
     )
 
 
-def shown(content: tables.Table) -> list[str]:
-    return [*table(content.header, content.rows), *wrapped(content.note), ""]
-
-
 def scorecard(result: ScoredRun) -> str:
-    lines = [tables.summary(result), ""]
-    for content in (tables.ranking(result), *tables.after_ranking(result)):
-        lines += shown(content)
-    return "\n".join(
-        [*lines, *(line for note in tables.notes(result) for line in wrapped(note))]
-    ).rstrip()
+    """It leaves out no note, and adds tables to the ranking only while they fit the screen."""
+    lines = [*wrapped(headline.sentence(result), indent=""), ""]
+    lines += [*wrapped(headline.subject(result), indent=""), "", *_ranking(result)]
+    notes = [line for note in sentences.notes_and_caveat(result) for line in wrapped(note)]
+    cards = result.ranked_contenders
+    for content in (tables.real_bugs(result), *splits.by_kind_of_plant(result, cards)):
+        lines += _if_it_fits(content, _HEIGHT - len(lines) - len(notes))
+    lines += _telling_classes(cards, _HEIGHT - len(lines) - len(notes))
+    return "\n".join([*lines, *notes]).rstrip()
+
+
+def _ranking(result: ScoredRun) -> list[str]:
+    content = tables.ranking(result)
+    if not content.rows:
+        return []
+
+    def drawn(names: Sequence[str]) -> list[str]:
+        named = zip(result.cards, names, content.rows, strict=True)
+        rows = [[tables.label(card, result, name), *row[1:]] for card, name, row in named]
+        return table([_SHORT_HEADERS.get(name, name) for name in content.header], rows)
+
+    names = [card.name for card in result.cards]
+    lines, limit = drawn(names), max(map(len, names))
+    while max(map(len, lines)) > _WIDTH and limit > _SHORTEST_NAME:
+        limit -= 1
+        lines = drawn(shortened(names, limit))
+    terms = tables.explained([term for term in (tables.RATE, "noise") if term in content.header])
+    unclear = tables.UNCLEAR if result.unclear else ""
+    return [*lines, *wrapped(f"{terms} {unclear}", indent=""), ""]
+
+
+def _if_it_fits(content: tables.Table, height: int) -> list[str]:
+    lines = [*table(content.header, content.rows), *wrapped(content.note), ""]
+    fits = len(lines) <= height and max(map(len, lines)) <= _WIDTH
+    return lines if content.rows and fits else []
+
+
+def _telling_classes(cards: Sequence[Scorecard], height: int) -> list[str]:
+    telling = splits.class_tables(cards).telling
+    header = ["where they differ most", *telling.header[1:]]
+    rows = telling.rows[: max(0, min(_CLASSES, height - 3))]  # Its header and gap take three.
+    return _if_it_fits(replace(telling, header=header, rows=rows), height)
 
 
 def comparison(found: Comparison, real: Comparison | None) -> str:
@@ -75,7 +115,7 @@ def _price_of_a_catch(card: Scorecard) -> str:
 def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:
     if not plants:
         return []
-    lines = [plain(f"  {tables.place(plant)}  {plant.defect}") for plant in plants[:_LISTED]]
+    lines = [plain(f"  {places.place(plant)}  {plant.defect}") for plant in plants[:_LISTED]]
     if len(plants) > _LISTED:
         lines.append(f"  and {len(plants) - _LISTED:,} more; --json lists all")
     return ["", f"Only {name} caught {len(plants):,}:", *lines]

@@ -13,14 +13,37 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www
 
 def plain(text: str, limit: int | None = None) -> str:
     """One harmless line for any output: what cannot be seen is spelled out, as in `\\x1b`."""
-    if limit is not None and len(text) > limit:
-        text = text[: limit - 3] + "..."
-    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], _cut(text, limit))
+
+
+def _cut(text: str, limit: int | None) -> str:
+    return text if limit is None or len(text) <= limit else text[: limit - 3] + "..."
+
+
+def as_written(text: str) -> str:
+    """As `plain`, for a place that can show several lines."""
+    return "\n".join(map(plain, text.replace("\r\n", "\n").strip("\n").split("\n")))
+
+
+def shortened(names: Sequence[str], limit: int) -> list[str]:
+    """Each loses its middle, and no more of it than lets all stay distinct."""
+    while True:
+        head = limit // 4
+        tail = limit - head - 3
+        short = [n if len(n) <= limit else f"{n[:head]}...{n[-tail:]}" for n in names]
+        if len(set(short)) == len(set(names)):
+            return short
+        limit += 4
 
 
 def markdown(text: str, limit: int | None = None) -> str:
     """Safe in a paragraph or a table cell."""
     return _MARKUP.sub(lambda m: _ENTITIES.get(m[0], "\\" + m[0]), plain(text, limit))
+
+
+def markdown_lines(text: str, limit: int) -> str:
+    """For a table cell, which can break a line only by a tag."""
+    return "<br>".join(map(markdown, as_written(_cut(text, limit)).split("\n")))
 
 
 def markdown_code(text: str, limit: int | None = None) -> str:

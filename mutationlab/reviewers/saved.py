@@ -11,6 +11,8 @@ from mutationlab.reviewers.replies import reread
 from mutationlab.store.batches import Files
 from mutationlab.store.journal import Journal, JournalSettings, Record, journal_digest, open_journal
 
+_KEPT_REASONING = 30_000  # Characters of each review, which is more than a report shows.
+
 
 def open_all(paths: Sequence[Path], seal: str) -> list[Journal]:
     """A journal that a fresh start has replaced is left out, though a copy of it is still here."""
@@ -39,9 +41,8 @@ def records_of(
         if record.raw is None:
             yield record
         else:
-            yield replace(
-                reread(record, settings, files_of(record.batch)), raw=None, stderr="", reasoning=""
-            )
+            read = reread(record, settings, files_of(record.batch))
+            yield replace(read, raw=None, stderr="", reasoning=read.reasoning[:_KEPT_REASONING])
 
 
 def cost_of(usage: Usage, settings: JournalSettings) -> float | None:

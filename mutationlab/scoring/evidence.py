@@ -149,8 +149,7 @@ def _refuse_two_versions(journals: Sequence[Journal], calls: Sequence[Record]) -
 
 
 def _files(run: SealedRun, batch: str) -> dict[str, bytes]:
-    hashes = run.key.batches[batch].files if batch in run.key.batches else {}
-    return {path: run.contents[digest] for path, digest in hashes.items()}
+    return run.files(batch) if batch in run.key.batches else {}
 
 
 def _placed(run: SealedRun, record: Record) -> Review:

@@ -1,9 +1,10 @@
 """Everything that a reviewer flagged besides the plants."""
 
-import heapq
 import itertools
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from mutationlab.scoring.evidence import Reviews
@@ -13,7 +14,23 @@ from mutationlab.scoring.sealed import SealedRun
 from mutationlab.store.journal import Mark
 from mutationlab.store.key import Plant
 
-LISTED = 100
+
+class NoiseKind(StrEnum):
+    FALSE_ALARM = "false-alarm"
+    SPURIOUS = "spurious"
+    RIGHT = "right"
+    OUTSIDE_CHANGE = "outside-change"
+    ON_CONTEXT = "on-context"
+
+    @property
+    def is_counted(self) -> bool:
+        return self in (NoiseKind.FALSE_ALARM, NoiseKind.SPURIOUS)
+
+
+class FileLine(NamedTuple):
+    path: str
+    version: str  # The file's hash. It is empty where a finding names no line of its batch.
+    line: int
 
 
 @dataclass
@@ -23,6 +40,8 @@ class FlaggedLines:
     occurrences: int = 0
     _lines: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     _marks: dict[tuple[str, str], list[Sequence[Mark]]] = field(default_factory=dict)
+    # An index of `_marks` by line, made only for the files that a report lists.
+    _said: dict[tuple[str, str], dict[int, list[Mark]]] = field(default_factory=dict)
 
     def add(self, path: str, version: str, lines: set[int], marks: Sequence[Mark]) -> None:
         self.occurrences += len(lines)
@@ -39,15 +58,33 @@ class FlaggedLines:
     def places(self) -> int:
         return sum(map(len, self._lines.values()))
 
-    def listed(self) -> list[Mark]:
-        """The first places in path order, each with the first thing said of it."""
-        found: list[Mark] = []
-        for file in sorted(self._lines):
-            for line in heapq.nsmallest(LISTED - len(found), self._lines[file]):
-                marks = itertools.chain(*self._marks[file])
-                said = next(mark for mark in marks if mark.line <= line < mark.line + mark.run)
-                found.append(said._replace(line=line, run=1))
+    def places_by_path(self) -> Counter[str]:
+        found = Counter[str]()
+        for (path, _), lines in self._lines.items():
+            found[path] += len(lines)
         return found
+
+    def each_place(self) -> Iterator[FileLine]:
+        """In path order."""
+        for file in sorted(self._lines):
+            yield from (FileLine(*file, line) for line in sorted(self._lines[file]))
+
+    def said_at(self, at: FileLine) -> list[Mark]:
+        """What the first review that flagged this place said of it."""
+        file = at.path, at.version
+        if file not in self._said:
+            self._said[file] = {}
+            for marks in reversed(self._marks[file]):
+                self._said[file] |= _by_line(marks)
+        return self._said[file][at.line]
+
+
+def _by_line(marks: Sequence[Mark]) -> dict[int, list[Mark]]:
+    found: dict[int, list[Mark]] = {}
+    for mark in marks:
+        for line in range(mark.line, mark.line + mark.run):
+            found.setdefault(line, []).append(mark)
+    return found
 
 
 @dataclass
@@ -61,10 +98,29 @@ class Noise:
     lines_reviewed: int = 0
     placed: int = 0
     unplaced: int = 0
+    # With repeats: how often the reviewed code was gone through, and each repeat's false alarms.
+    passes: float = 1
+    alarms_by_repeat: dict[int, FlaggedLines] = field(default_factory=dict)
+
+    @property
+    def by_kind(self) -> dict[NoiseKind, FlaggedLines]:
+        return {
+            NoiseKind.FALSE_ALARM: self.false_alarms,
+            NoiseKind.SPURIOUS: self.spurious,
+            NoiseKind.RIGHT: self.right,
+            NoiseKind.OUTSIDE_CHANGE: self.outside_change,
+            NoiseKind.ON_CONTEXT: self.on_context,
+        }
+
+    @property
+    def false_alarms_per_pass(self) -> float:
+        """The distinct places of all repeats together would grow with their number."""
+        passes = self.alarms_by_repeat.values() or [self.false_alarms]
+        return sum(each.places for each in passes) / self.passes
 
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
-    noise = Noise()
+    noise, reviewed = Noise(), set()
     planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
     for plant in run.key.plants:
         planted.setdefault((plant.batch, plant.path), []).append(plant)
@@ -73,6 +129,7 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         if review.error is not None:
             continue
         files = run.key.batches[batch].files
+        reviewed.add(batch)
         noise.lines_reviewed += run.sizes[batch]
         noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
@@ -85,7 +142,12 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
                 _sort(run, strays, noise.spurious, noise, rule)
             else:
                 strays = _Strays(batch, path, first_lines(marks), marks)
-                _sort(run, strays, noise.false_alarms, noise, rule)
+                alarms = _sort(run, strays, noise.false_alarms, noise, rule)
+                if reviews.repeats > 1:
+                    of_repeat = noise.alarms_by_repeat.setdefault(repeat, FlaggedLines())
+                    of_repeat.add(path, files[path], alarms, marks)
+    if noise.lines_reviewed:
+        noise.passes = noise.lines_reviewed / sum(run.sizes[batch] for batch in reviewed)
     return noise
 
 
@@ -117,11 +179,13 @@ def _beside_the_plants(
     return _Strays(plant.twin, plant.path, first_lines(renumbered) - first_lines(drawn), renumbered)
 
 
-def _sort(run: SealedRun, strays: _Strays, counted: FlaggedLines, noise: Noise, rule: Rule) -> None:
-    """Put each line where it belongs: among the right ones, outside the change, or `counted`."""
+def _sort(
+    run: SealedRun, strays: _Strays, counted: FlaggedLines, noise: Noise, rule: Rule
+) -> set[int]:
+    """Put each line among the right ones, outside the change, or `counted`. Returns the last."""
     batch, path, lines, marks = strays
     version = run.key.batches[batch].files[path]
-    right = lines & {*run.rulings.right.get(path, ()), *run.key.repaired.get(version, ())}
+    right = lines & {*run.rulings.right_in(path, version), *run.key.repaired.get(version, ())}
     noise.right.add(path, version, right, marks)
     lines = lines - right
     if (added := run.added(batch, path)) is not None:
@@ -131,6 +195,7 @@ def _sort(run: SealedRun, strays: _Strays, counted: FlaggedLines, noise: Noise, 
         noise.outside_change.add(path, version, lines - inside, marks)
         lines &= inside
     counted.add(path, version, lines, marks)
+    return lines
 
 
 def _path(mark: Mark) -> str:

@@ -33,6 +33,8 @@ class NearestFindings:
     nearest: Sequence[Mark]
     count: int
     error: str | None
+    made: bool  # False for a review that was never asked for.
+    reasoning: str  # On the whole batch.
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +130,7 @@ class _PlantScorer:
     def _nearest(self, review: Review, lines: Sequence[int]) -> NearestFindings:
         marks = review.files.get(self.plant.path, ())
         nearest = heapq.nsmallest(_QUOTED, marks, key=lambda mark: self.rule.distance(mark, lines))
-        return NearestFindings(nearest, len(marks), review.error)
+        return NearestFindings(nearest, len(marks), review.error, review.made, review.reasoning)
 
     def _shortfall(self, reviews: Reviews, repeat: int) -> Shortfall | None:
         marks, lines = self._sides(reviews, repeat)[0], self.plant.edit.lines

@@ -22,21 +22,21 @@ class Review:
     unplaced: Sequence[Mark] = ()  # Each message starts with the reason.
     on_context: Sequence[Mark] = ()
     made: bool = True  # False for a review that was never asked for. It has an error too.
+    reasoning: str = ""
 
 
 def place(record: Record, lengths: Mapping[str, int], context: Collection[str]) -> Review:
     """`lengths` are the line counts of the batch's files."""
+    reasoning = _without_host_paths(record.workspace, record.reasoning)
     if record.error is not None:
-        return Review(_shortened(_without(record.workspace, record.error)))
+        return Review(_shortened(_without(record.workspace, record.error)), reasoning=reasoning)
     files: dict[str, list[Mark]] = {}
     unplaced, on_context = [], []
     resolved: dict[str, list[str]] = {}
     for given in record.findings or ():
         if given.path not in resolved:
             resolved[given.path] = _candidates(given.path, record.workspace, lengths, context)
-        paths, message = resolved[given.path], _without(record.workspace, given.message)
-        if _HOME.search(message):  # Other things that look like paths may be routes or URLs.
-            message = _shortened(message)
+        paths, message = resolved[given.path], _without_host_paths(record.workspace, given.message)
         if len(paths) != 1:
             why = f"ambiguous between {' and '.join(paths[:3])}" if paths else "not in the batch"
             shown = _shortened(_without(record.workspace, given.path))
@@ -51,7 +51,13 @@ def place(record: Record, lengths: Mapping[str, int], context: Collection[str]) 
             files.setdefault(path, []).append(mark)
         else:
             unplaced.append(mark._replace(message=f"(no such line) {message}"))
-    return Review(None, files, unplaced, on_context)
+    return Review(None, files, unplaced, on_context, reasoning=reasoning)
+
+
+def _without_host_paths(workspace: str, text: str) -> str:
+    """Unless it names a home or system folder, what looks like a path may be a route or a URL."""
+    text = _without(workspace, text)
+    return _shortened(text) if _HOME.search(text) else text
 
 
 def _without(workspace: str, text: str) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mutationlab.store import rounds
+from mutationlab.store.batches import BatchBytes, diff_file
 from mutationlab.store.folder import read_manifest
 from mutationlab.store.key import Key, Plant, batches_of, read_key
 from mutationlab.store.rulings import Rulings, read_rulings
@@ -20,7 +21,9 @@ class SealedRun:
     contents: Mapping[str, bytes]  # By hash.
     lengths: Mapping[str, int]  # In lines, by hash.
     rulings: Rulings
+    diffs: Mapping[str, bytes]  # By planted batch, in pull-request mode.
     source_commit: str | None = None
+    project: str | None = None
 
     @cached_property
     def plants(self) -> list[Plant]:
@@ -38,6 +41,15 @@ class SealedRun:
 
     def length(self, batch: str, path: str) -> int:
         return self.lengths[self.key.batches[batch].files[path]]
+
+    def files(self, batch: str) -> dict[str, bytes]:
+        return {path: self.contents[each] for path, each in self.key.batches[batch].files.items()}
+
+    def change(self, batch: str) -> str | None:
+        """The diff of a planted batch, as a reviewer read it."""
+        if batch not in self.diffs:
+            return None
+        return BatchBytes(self.files(batch), diff=self.diffs[batch]).batch().diff
 
     def added(self, batch: str, path: str) -> set[int] | None:
         if batch not in self.key.added:
@@ -82,4 +94,15 @@ def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
     contents = verified_files(run, key)
     lengths = {digest: count_lines(data) for digest, data in contents.items()}
     rulings = read_rulings(run, key, lengths)
-    return SealedRun(manifest.seal, key, contents, lengths, rulings, manifest.source_commit)
+    changes = {plant.batch for plant in key.plants if key.batches[plant.batch].diff}
+    diffs = {batch: diff_file(run, batch).read_bytes() for batch in changes}
+    return SealedRun(
+        manifest.seal,
+        key,
+        contents,
+        lengths,
+        rulings,
+        diffs,
+        manifest.source_commit,
+        manifest.project,
+    )

@@ -42,6 +42,7 @@ class Manifest:
     # From about.json, which is not sealed and may be missing. Its rounds serve who lacks the key.
     rounds: Rounds = field(default=(), compare=False)
     source_commit: str | None = field(default=None, compare=False)
+    project: str | None = field(default=None, compare=False)  # The root folder's name.
 
 
 def holds_run(names: Container[str]) -> bool:
@@ -87,7 +88,7 @@ def write_manifest(run: Path, manifest: Manifest) -> None:
     fields = dict(vars(manifest))
     if manifest.languages == PYTHON_ONLY:
         del fields["languages"]
-    about = {name: fields.pop(name) for name in ("rounds", "source_commit")}
+    about = {name: fields.pop(name) for name in ("rounds", "source_commit", "project")}
     write_atomic(run / ABOUT, pretty({"format": FORMAT, **about}))
     write_atomic(run / MANIFEST, pretty(fields))
 
@@ -112,14 +113,18 @@ def read_manifest(run: Path) -> Manifest:
 def _with_about(path: Path, manifest: Manifest) -> Manifest:
     if not path.exists():
         return replace(manifest, rounds=(manifest.batches,))
-    match read_stored(path):
+    stored = read_stored(path)
+    project = stored.get("project")
+    match stored:
         case {"rounds": list(rounds), "source_commit": str() | None as commit} if all(
             isinstance(batches, list) for batches in rounds
-        ):
+        ) and isinstance(project, str | None):
             listed = sorted((batch for batches in rounds for batch in batches), key=str)
             # A manifest that has lost a batch is named as such when the key is read.
             ordered = rounds if listed == sorted(manifest.batches) else [manifest.batches]
-            return replace(manifest, rounds=tuple(map(tuple, ordered)), source_commit=commit)
+            return replace(
+                manifest, rounds=tuple(map(tuple, ordered)), source_commit=commit, project=project
+            )
     raise MutationLabError(f"{path}: damaged; the run works without it, so remove it")
 
 

@@ -1,0 +1,61 @@
+// The run, as `page/data.py` wrote it. A field that would be false or empty may be missing.
+
+const RUN = JSON.parse(byId("run").textContent);
+const REVIEWERS = RUN.reviewers.map((reviewer, index) => ({ ...reviewer, index }));
+const PLANTS = RUN.plants.map((plant, index) => ({
+  ...plant,
+  edit: RUN.edits[index],
+  change: RUN.changes[index],
+}));
+const FINDINGS = RUN.findings.places.map((place) => ({
+  ...place,
+  file: RUN.findings.files[place.file],
+}));
+
+function reviewerNamed(name) {
+  return REVIEWERS.find((reviewer) => reviewer.name === name);
+}
+
+function reviewerNames() {
+  return REVIEWERS.map((reviewer) => reviewer.name);
+}
+
+function contenders() {
+  return REVIEWERS.filter((reviewer) => reviewer.isContender);
+}
+
+function plantNumbered(number) {
+  return PLANTS.find((plant) => plant.number === Number(number));
+}
+
+function placeOf(plant) {
+  return `${plant.path}:${plant.lines[0]}`;
+}
+
+function verdictsOf(plant, reviewer) {
+  return plant.answers[reviewer.index].repeats.map((repeat) => repeat.verdict);
+}
+
+// Planted and real bugs are scored apart, so they are listed and counted apart too.
+function kindsOfBug() {
+  const kinds = [
+    { noun: "planted bug", title: "Planted bugs", plants: PLANTS.filter((plant) => !plant.isReal) },
+    { noun: "real bug", title: "Real bugs", plants: PLANTS.filter((plant) => plant.isReal) },
+  ];
+  return kinds.filter((kind) => kind.plants.length > 0);
+}
+
+function countOfBugs(isChosen) {
+  const counts = kindsOfBug().map(({ noun, plants }) => {
+    const chosen = plants.filter(isChosen).length;
+    return `${chosen.toLocaleString("en-US")} of ${count(plants.length, noun)}`;
+  });
+  return counts.join(", and ");
+}
+
+// The heading to put above a plant, if it is the first of its kind in a list of both kinds.
+function kindHeading(plant, previous) {
+  const kinds = kindsOfBug();
+  const isFirst = !previous || previous.isReal !== plant.isReal;
+  return kinds.length > 1 && isFirst && element("h3", {}, kinds[plant.isReal ? 1 : 0].title);
+}
