@@ -30,6 +30,12 @@ def result_and_certainty(result: ScoredRun) -> tuple[str, str]:
     return f"{stated}.", f"{certainty}{_unfinished_others(result)}."
 
 
+def p_explained(result: ScoredRun) -> str:
+    """Nothing where the sentences give no p-value."""
+    has_p = result.lead and sentences.p_value(result.lead) in sentence(result)
+    return "p is how often two equally good reviewers would end up this far apart." if has_p else ""
+
+
 def _no_result(cards: Sequence[Scorecard]) -> tuple[str, str]:
     lacking = sentences.shortages(cards)
     if len(cards) > _NAMED:
@@ -68,14 +74,15 @@ def _lead(result: ScoredRun, found: Comparison) -> str:
         return f"There is no winner yet, since {found.a.name} and {found.b.name} share no plant"
     is_b_ahead = found.leader is found.b if found.leader else found.difference > 0
     first, second = (found.b, found.a) if is_b_ahead else (found.a, found.b)
+    ranked = len(result.ranked_contenders)
+    among = f" among {ranked} reviewers" if ranked > 2 else ""
     if found.incomplete:
         verdict = "There is no winner yet"
     elif found.winner:
-        verdict = f"{first.name} beats {second.name}"
+        rival = f"{second.name}, its closest rival{among}" if among else second.name
+        verdict = f"{first.name} beats {rival}"
     else:
-        verdict = "There is no clear winner"
-    if len(result.ranked_contenders) > 2:
-        verdict += f" at the top of {len(result.ranked_contenders)} reviewers"
+        verdict = f"There is no clear winner{among}"
     stated = f"{verdict}: {_scores(result, found, first, second)}"
     return f"{stated}, but {first.name} is much noisier" if found.noisier_winner else stated
 

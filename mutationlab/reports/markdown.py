@@ -22,6 +22,8 @@ _LEGEND = (
 
 def verdicts(result: ScoredRun) -> str:
     lines = ["# Verdicts", "", markdown(headline.sentence(result))]
+    if p_explained := headline.p_explained(result):
+        lines.append(p_explained)
     lines += ["", markdown(headline.subject(result)), "", f"Seal: `{result.metrics.seal}`"]
     lines += _table(_ranking(result))
     lines += ["", *(f"- {markdown(note)}" for note in sentences.notes_and_caveat(result))]

@@ -160,9 +160,11 @@ def _failed(card: Scorecard, result: ScoredRun) -> str:
     first, *others = failures.groups(card, result)
     reason = " ".join(first.reason.split())
     reason = reason if len(reason) <= _REASON else f"{reason[:_REASON]}..."
-    state = f"has no result, with {card.shortage}"
     if card.has_result:
-        state = f"is incomplete: {count(len(card.failures), 'review')} failed, and each such plant scores 0"
+        failed = count(len(card.failures), "review")
+        state = f"is incomplete: {failed} failed, and each such plant scores 0"
+    else:
+        state = f"has no result, with {card.shortage}"
     which = "The most common reason" if others else "The reason"
     return f"{card.name} {state}. Review again to retry. {which}: {reason}"
 

@@ -55,9 +55,12 @@ def _ranking(result: ScoredRun) -> list[str]:
     while max(map(len, lines)) > _WIDTH and limit > _SHORTEST_NAME:
         limit -= 1
         lines = drawn(shortened(names, limit))
-    terms = tables.explained([term for term in (tables.RATE, "noise") if term in content.header])
-    unclear = tables.UNCLEAR if result.unclear else ""
-    return [*lines, *wrapped(f"{terms} {unclear}", indent=""), ""]
+    remarks = [
+        tables.explained([term for term in (tables.RATE, "noise") if term in content.header]),
+        tables.UNCLEAR if result.unclear else "",
+        headline.p_explained(result),
+    ]
+    return [*lines, *wrapped(" ".join(filter(None, remarks)), indent=""), ""]
 
 
 def _if_it_fits(content: tables.Table, height: int) -> list[str]:

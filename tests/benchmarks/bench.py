@@ -155,6 +155,7 @@ def reports(args, scratch):
             started = time.perf_counter()
             page.open(run / "report.html")
             opened = time.perf_counter()
+            page.go("#plants")
             page.choose("verdict", "HIT")
             page.value("document.body.offsetHeight")
             filtered = time.perf_counter() - opened

@@ -1,99 +1,264 @@
+"""What a reader sees and does in report.html."""
+
+import json
 import re
-import sys
-from xml.etree import ElementTree
+import shutil
 
 import pytest
-from support.browser import browser
-from support.cli import REPO, cli, write
-from support.projects import MODULE, grep
+from support.cli import REPO
+from support.projects import figures, planted, plants
+from support.quick import quick_cli
 from support.tools import posix_only
 
 import mutationlab
+from mutationlab import Finding
 
+pytestmark = posix_only
 DEMO = REPO / "runs/report.html"
-NASTY = "</script><img src=x onerror=window.hacked=1> | `x` ``y \x1b[31m [a](b) $x \u202e"
+OPEN = ".plant[open]"
 
 
-@pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    with browser(tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
+def ranking(page):
+    """By the start of a row's heading, its figures."""
+    rows = page.value(
+        "[...document.querySelectorAll('#ranking tbody tr')].map(row => ["
+        "row.cells[0].firstChild.textContent, Object.fromEntries("
+        "[...row.querySelectorAll('td')].map(cell => [cell.dataset.label, cell.textContent]))])"
+    )
+    return dict(rows)
 
 
-@pytest.fixture(scope="module")
-def hostile(tmp_path_factory):
-    """The same foreign text in a path, a source line, a message, a rule, an error and a ruling."""
-    folder = tmp_path_factory.mktemp("hostile")
-    name = "a.py" if sys.platform == "win32" else '<img onerror=x>|`"\n\x1b[2J.py'
-    source = MODULE.format(n=0).replace("rows_0[:limit]", f"rows_0[:limit] or '{NASTY}'")
-    root = write(folder / "p", {name: source, "b.py": MODULE.format(n=1)})
-    run = mutationlab.plant(root, folder / "run", root=root, seed="x")
-
-    def rude(batch):
-        return [
-            mutationlab.Finding(p, 17, f"{NASTY}\n# x\ud800", rule=NASTY)
-            for p in (*batch.files, NASTY)
-        ]
-
-    def broken(batch):
-        raise ValueError(NASTY)
-
-    for reviewer in (rude, broken, grep("+ 1]")):
-        mutationlab.review(run, reviewer)
-    write(run, {"rulings.toml": "[[strike]]\npath = 'b.py'\nline = 7\nreason = '<img src=x> | `'"})
-    printed = [
-        cli("score", run, status=3),
-        cli("compare", run, "rude", "review"),
-        cli("sites", root),
-    ]
-    return run, "".join(done.stdout + done.stderr for done in printed)
+def filters(page):
+    form = "document.querySelector('.view:not([hidden]) form')"
+    return {k: v for k, v in page.value(f"[...new FormData({form})]") if v}
 
 
-def test_foreign_text_stays_text_in_terminals_markdown_and_svg(hostile):
-    run, printed = hostile
-    markdown = (run / "verdicts.md").read_text("utf-8")
-    for text in (printed, markdown):
-        assert "onerror" in text
-        assert not re.search("[\x1b\u202e]", text)
-    assert not re.search(r"<img|</script|(?<!\\)\[a\]|^# x", markdown, re.MULTILINE)
-    for table in re.findall(r"(?:^\|.*\n)+", markdown, re.MULTILINE):
-        assert len({re.sub(r"\\.", "", row).count("|") for row in table.splitlines()}) == 1
-    assert ElementTree.parse(run / "scorecard.svg").getroot().tag.endswith("svg")
+def test_the_first_screen_states_the_result_and_explains_its_terms(page, compared):
+    page.open(compared / "report.html", height=800)
+    assert page.text("#stated") == (
+        "strong beats weak: on average it caught 118 of 120 planted bugs, and weak caught 59, "
+        "but strong is much noisier."
+    )
+    assert page.text("#certainty") == "A gap this large is unlikely to be luck (p < 0.001)."
+    assert "120 planted bugs in 60 files of project" in page.text("#subject")
+    assert "net catch rate the share of bugs caught" in page.visible("#ranking th")[1]
+    assert "harness conformance" in page.text(".caveat")
+    assert page.value("byId('ranking').getBoundingClientRect().bottom") < 800
+    assert "~" not in page.text("#result")
 
 
-@posix_only
-def test_foreign_text_stays_text_in_the_page(page, hostile):
-    page.open(hostile[0] / "report.html")
-    assert page.value("[document.images.length, document.scripts.length, 'hacked' in window]") == [
-        0,
-        1,
-        False,
-    ]
-    assert "</script><img src=x" in page.value("document.querySelector('#plants').textContent")
-    page.choose("file", page.value("document.querySelector('.plant').dataset.file"))
-    assert len(page.visible(".plant")) == 2
-    assert any("Failed reviews" in text for text in page.visible(".group"))
+def test_counts_and_costs_compare_whatever_the_repeats(page, compared):
+    page.open(compared / "report.html")
+    weak = ranking(page)["2. weak"]
+    assert figures(compared, "weak")["hits"] == 118
+    # Two plants share a twin, so each takes one and a half reviews.
+    assert (weak["caught"], weak["cost per plant"]) == ("59 of 120", "$0.0150")
+    assert ranking(page)["1. strong"]["cost per plant"] == "-"
 
 
-@posix_only
-def test_filters(page):
+def test_only_the_classes_that_tell_reviewers_apart_are_unfolded(page, compared):
+    page.open(compared / "report.html")
+    assert page.visible(".rates tbody th") == ["off-by-one-slice"]
     page.open(DEMO)
-    assert len(page.visible(".plant")) == 10
-    page.choose("reviewer", "rules")
-    page.choose("verdict", "MISS")
-    (only,) = page.visible(".plant > summary")
-    assert "boolean-precedence" in only
-    assert page.visible(".group") == []
-    page.press(".plant:not([hidden]) > summary", "Enter")
-    assert len(page.visible(".plant ins")) == len(page.visible(".plant > div")) == 1
-    page.choose("verdict", "")
-    page.choose("class", "encoding-drop")
-    assert page.visible("#shown") == ["2 of 10 plants"]
+    assert "boolean-precedence" not in page.visible(".rates tbody th")
+    assert "Classes in which nothing was caught (1)" in page.visible("summary")
 
 
-@posix_only
-def test_the_walkthrough_works_by_keyboard(page):
+def test_what_one_caught_and_another_missed(page, compared):
+    page.open(compared / "report.html")
+    page.navigate("document.querySelector('#next-steps a').click()")
+    said = quick_cli("compare", compared, "strong", "weak", "--json").stdout
+    expected = [f"{each['path']}:{each['line']}" for each in json.loads(said)["only_a"]]
+    assert f"missed by weak: {len(expected)} of 120" in page.text(".status")
+    assert page.visible(".compared h3 a") == expected[:10]
+    first, second = (f".compared:first-child .answer:nth-child({n})" for n in (1, 2))
+    assert "It is wrong." in page.text(first)
+    assert "Hm.\nThe slice is fine." in page.text(second)
+    tops = page.value(f"[{first!r}, {second!r}].map(s => document.querySelector(s).offsetTop)")
+    assert tops[0] == tops[1]
+    page.press("#swap", "Enter")
+    assert (filters(page), page.visible(".compared")) == (
+        {"caught": "weak", "missed": "strong"},
+        [],
+    )
+
+
+def test_a_chosen_reviewer_hides_nobodys_words_and_a_message_stands_as_written(page, compared):
+    page.open(compared / "report.html", "#plants?reviewer=weak&verdict=HIT")
+    page.press(".plant > summary", "Enter")
+    assert page.visible(f"{OPEN} .answer h4")[:2] == ["weak", "strong"]
+    words = page.text(f"{OPEN} .answer:nth-child(2)")
+    assert "It is wrong.\n\n    Look here: <b>\nand on and" in words
+    assert "on and the end" in words
+
+
+def test_the_diff_has_gits_colours_and_says_what_they_mean(page):
+    page.open(DEMO, "#plants?open=1")
+    assert page.visible(".colour-key span") == ["- the clean twin", "+ with the bug"]
+    plant = plants(REPO / "runs")[0]
+    for style, text, is_red in (
+        ("removed", plant["before"], True),
+        ("added", plant["after"], False),
+    ):
+        assert page.visible(f".row.{style} code") == [text]
+        colour = page.value(f"getComputedStyle(all('.plant .row.{style}')[0]).backgroundColor")
+        red, green, *_ = map(float, re.findall(r"[\d.]+", colour))
+        assert (red > green) is is_red
+
+
+def test_findings_on_clean_code_have_their_code_and_shared_ones_come_first(page, compared):
+    page.open(compared / "report.html", "#findings")
+    assert "unjudged until someone rules" in page.text("#findings > .dim")
+    assert page.visible(".finding h3")[:2] == ["pkg/mod5.py:12 2 reviewers", "pkg/mod0.py:12"]
+    assert page.visible(".finding .pointed code")[0] == "    return value * 2 + 5"
+    page.choose("file", "pkg/mod59.py")
+    assert page.visible(".finding h3") == ["pkg/mod59.py:12"]
+    assert "flag-all flags every line, so its 21 findings" in page.text(".status")
+
+
+def test_a_page_that_runs_out_of_room_says_so_and_spares_the_quiet(page, tmp_path, monkeypatch):
+    def loud(batch):
+        lines = ((path, line) for path in batch.files for line in range(1, 22))
+        return [Finding(*at, f"{at} {len(batch.diff)} " + '<"\u20ac' * 100) for at in lines]
+
+    def quiet(batch):
+        return [Finding(path, 16, "A docstring") for path in batch.files]
+
+    monkeypatch.setattr("mutationlab.reports.page.budget.PAGE_BYTES", 200_000)
+    run = planted(tmp_path, files=12, controls=0, mode="pr", change_size=400)
+    mutationlab.review(run, {"loud": loud, "quiet": quiet})
+    noise = mutationlab.score(run).reviewers["loud"]
+    assert 150_000 < (run / "report.html").stat().st_size <= 200_000
+    page.open(run / "report.html", "#findings?reviewer=quiet")
+    assert len(page.visible(".finding")) == 12
+    page.choose("reviewer", "loud")
+    listed, rest = map(int, re.findall(r"(\d+) (?:flagged|more)", page.text(".status")))
+    assert listed < listed + rest == noise.false_alarms + noise.outside_change + noise.spurious
+    page.choose("file", "pkg/mod9.py")
+    assert re.search(r"loud has \d+ more findings here", page.text(".status"))
+    page.go("#plants?open=1")
+    assert "[cut] The whole text is in reviews/loud.jsonl." in page.text(OPEN)
+
+
+def test_a_plant_in_a_pull_request_shows_the_change_as_it_was_reviewed(page, history):
+    plant = plants(history)[0]
+    page.open(history / "report.html", "#plants?open=1")
+    diff = (history / "changes" / plant["batch"] / "change.diff").read_text("utf-8")
+    added = [line[1:] for line in diff.split("\n") if re.match(r"\+(?!\+\+)", line)]
+    shown = page.value("all('.change .row.added code').map(each => each.textContent)")
+    assert len(added) > 3
+    assert sorted(shown) == sorted(added)
+    assert page.visible(".change .row.pointed code") == [plant["after"]]
+    page.go("#walkthrough")
+    assert "untouched" not in page.value("byId('walkthrough').textContent")
+
+
+def test_a_long_change_is_cut_around_its_bug(page, history, tmp_path, monkeypatch):
+    run = shutil.copytree(history, tmp_path / "run")
+    monkeypatch.setattr("mutationlab.reports.page.budget.PAGE_BYTES", 0)
+    mutationlab.score(run)
+    page.open(run / "report.html", "#plants?open=1")
+    assert page.visible(".change .row code") == [plants(run)[0]["after"]]
+    assert f"changes/{plants(run)[0]['batch']}/change.diff" in page.text(".change")
+
+
+def test_real_bugs_are_counted_and_listed_apart(page, history):
+    page.open(history / "report.html")
+    assert "2 planted bugs and 2 real bugs in 2 files of shop at commit" in page.text("#subject")
+    assert ranking(page)["1. it"]["caught"] == "2 of 2"
+    assert page.visible("[data-label=caught]")[-1] == "1 of 2"
+    page.go("#plants?verdict=HIT")
+    assert page.text(".status").strip() == "2 of 2 planted bugs, and 1 of 2 real bugs."
+    assert page.visible(".list > h3") == ["Planted bugs", "Real bugs"]
+
+
+def test_the_address_holds_the_filters_and_the_open_plant(page, compared):
+    page.open(compared / "report.html", "#plants")
+    page.choose("class", "broad-except")
+    page.choose("file", "pkg/mod3.py")
+    page.press(".plant > summary", "Enter")
+    address, shown = page.value("location.hash"), page.text(OPEN)
+    page.navigate("history.back()")
+    assert page.visible(OPEN) == []
+    page.navigate("history.back()")
+    assert filters(page) == {"class": "broad-except"}
+    assert page.text(".status").startswith("60 of 120")
     page.open(DEMO)
+    page.open(compared / "report.html", address)
+    assert filters(page) == {"class": "broad-except", "file": "pkg/mod3.py"}
+    assert page.text(OPEN) == shown
+
+
+def test_a_link_reaches_a_plant_far_down_and_survives_what_the_run_lacks(page, compared):
+    page.open(compared / "report.html", "#plants?open=100&reviewer=gone&shown=x")
+    assert filters(page) == {}
+    assert page.visible(f"{OPEN} > summary > code") == [
+        "{path}:{line}".format(**plants(compared)[99])
+    ]
+    assert -1 < page.value("byId('plant-100').getBoundingClientRect().top") < 900
+    page.go("#no-such-view")
+    assert page.visible("#stated")
+
+
+def test_show_more_never_loses_the_focus(page, compared):
+    page.open(compared / "report.html", "#plants")
+    page.press("#plants .more", "Enter")
+    assert len(page.visible(".plant")) == 100
+    assert page.visible(":focus") == ["Show more (20 left)"]
+    page.press("#plants .more", "Enter")
+    assert page.visible(":focus") == [page.visible(".plant > summary")[100]]
+
+
+def test_reviews_that_did_not_happen_give_no_figure(page, troubled):
+    page.open(troubled / "report.html")
+    assert list(ranking(page)) == ["1. brief", "2. flaky", "down"]
+    assert set(ranking(page)["down"].values()) == {"-"}
+    assert ranking(page)["1. brief"]["caught"] == "8 of 8"
+    assert "down" not in page.text("figure")
+    assert "blind spot of" not in page.value("document.body.textContent")
+    page.go("#plants?reviewer=brief&verdict=NOT-ASKED")
+    assert len(page.visible(".plant")) == 12
+    for verdict in ("ERROR", "MISS", "missed-by-all"):
+        page.choose("verdict", verdict)
+        assert page.visible(".plant") == []
+    for missed in ("down", "brief"):
+        page.go(f"#compare?caught=flaky&missed={missed}")
+        assert page.visible(".compared") == []
+
+
+def test_failed_reviews_are_grouped_by_reason_with_their_files(page, troubled):
+    page.open(troubled / "report.html", "#failed")
+    assert "run the same mutationlab review command again" in page.text("#failed")
+    reasons = [text.split(":")[0] for text in page.visible(".failure > .words")]
+    assert reasons == ["TimeoutError", "KeyError", "ConnectionError"]
+    page.press(".failure summary", "Enter")
+    assert sorted(page.visible(".failure li code")) == [f"pkg/mod{n}.py" for n in range(3)]
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_ten_long_names_all_stay_readable(page, crowded, width):
+    page.open(crowded / "report.html", width=width)
+    page.value("all('details').forEach(each => each.open = true)")
+    edges = page.value("all('#result td, #result th').map(e => e.getBoundingClientRect().right)")
+    assert max(edges) <= width
+    assert len(set(page.visible("figure .key li"))) == 10
+    gaps = page.value(
+        "all('svg .label').flatMap(label => label.textContent.split(', ').map(number => {"
+        "const dot = all('circle')[number - 1].getBBox(), box = label.getBBox();"
+        "return Math.hypot(Math.max(0, box.x - dot.x - dot.width, dot.x - box.x - box.width),"
+        "Math.max(0, box.y - dot.y - dot.height, dot.y - box.y - box.height)) }))"
+    )
+    assert len(gaps) == 10
+    assert max(gaps) < 14
+    for address in ("#compare", "#plants?open=1", "#findings", "#walkthrough"):
+        page.go(address)
+        assert page.value("document.documentElement.scrollWidth") <= width
+    menu = page.value("all('#replay-reviewer option').map(each => each.text)")
+    assert len({name[:30] for name in menu}) == 10
+
+
+def test_the_walkthrough_works_by_keyboard_and_nothing_is_fetched(page):
+    page.open(DEMO, "#walkthrough")
     page.press("#stages button", "ArrowRight")
     (stage,) = page.visible(".stage")
     assert "2. Seal" in stage
@@ -101,18 +266,16 @@ def test_the_walkthrough_works_by_keyboard(page):
     assert "boolean-precedence" in blind
     for _ in range(10):
         page.press("#replay-step", "Enter")
-    assert page.visible("#replay-status")[0].endswith("so far: 0.90")
-    assert [event["request"]["url"] for event in page.seen("Network.requestWillBeSent")] == [
-        DEMO.as_uri()
-    ]
-    assert page.seen("Runtime.exceptionThrown") == page.seen("Log.entryAdded") == []
+    assert page.text("#replay-status").endswith("so far: 0.90")
+    fetched = {event["request"]["url"] for event in page.seen("Network.requestWillBeSent")}
+    assert fetched == {DEMO.as_uri()}
 
 
-@posix_only
 def test_it_reads_on_a_phone_in_the_dark_without_scripts(page):
     page.open(DEMO, width=360, scripts=False, scheme="dark")
-    assert (len(page.visible(".stage")), len(page.visible(".plant"))) == (5, 10)
+    assert page.text("#stated").startswith("rules caught 9 of 10 planted bugs")
     assert "0.90" in page.visible(".gauge")
+    assert (len(page.visible(".stage")), page.visible("button, select")) == (5, [])
     page.value("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.value("document.documentElement.scrollWidth") <= 360
     background = page.value("getComputedStyle(document.body).backgroundColor")

@@ -42,7 +42,7 @@ class Page:
             pass
         return reply["result"]
 
-    def open(self, path, width=1200, height=900, scripts=True, scheme="light"):
+    def open(self, path, address="", width=1200, height=900, scripts=True, scheme="light"):
         self.send(
             "Emulation.setDeviceMetricsOverride",
             width=width,
@@ -55,8 +55,13 @@ class Page:
             "Emulation.setEmulatedMedia",
             features=[{"name": "prefers-color-scheme", "value": scheme}],
         )
+        # An address that differs only in its fragment would load nothing.
+        self._load("about:blank")
+        self._load(path.as_uri() + address)
+
+    def _load(self, url):
         self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
+        self.send("Page.navigate", url=url)
         while not self.seen("Page.loadEventFired"):
             self._next()
 
@@ -64,7 +69,9 @@ class Page:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def value(self, expression):
-        result = self.send("Runtime.evaluate", expression=expression, returnByValue=True)
+        result = self.send(
+            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
+        )
         assert "exceptionDetails" not in result, result
         return result["result"].get("value")
 
@@ -73,11 +80,31 @@ class Page:
         found = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return self.value(f"{found}.filter(e => e.checkVisibility()).map(e => e.textContent)")
 
+    def text(self, selector):
+        """As the one matching element that is on show is laid out, with its line breaks."""
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        (text,) = self.value(f"{found}.filter(e => e.checkVisibility()).map(e => e.innerText)")
+        return text
+
+    def navigate(self, script):
+        """Run a script that changes the address, and wait until the page has followed."""
+        self.value(
+            "new Promise(done => { addEventListener('hashchange', () => done(), {once: true}); "
+            f"{script} }})"
+        )
+
+    def go(self, address):
+        self.navigate(f"location.hash = {json.dumps(address)}")
+
+    def type(self, text):
+        """Into the element that has the focus."""
+        self.send("Input.insertText", text=text)
+
     def choose(self, name, option):
         self.value(
             f"(e => {{ e.value = {json.dumps(option)}; "
             "e.dispatchEvent(new Event('change', {bubbles: true})) })"
-            f"(document.querySelector('[name={name}]'))"
+            f"(document.querySelector('.view:not([hidden]) [name={name}]'))"
         )
 
     def press(self, selector, key):

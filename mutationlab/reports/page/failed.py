@@ -33,7 +33,9 @@ def _of_reviewer(card: Scorecard, result: ScoredRun) -> Iterator[Markup]:
         items = [_item(failure, card, result) for failure in group.failures[:_LISTED]]
         if rest := len(group.failures) - len(items):
             items.append(tag("li", f"And {rest:,} more, which are in the reviewer's journal."))
-        summary = tag("summary", f"The files of {count(len(group.failures), 'review')}")
+        summary = tag(
+            "summary", f"{count(len(group.failures), 'review')} failed like this. See the files"
+        )
         yield tag(
             "div",
             tag("p", written(group.title[:_LONGEST_REASON]), class_="words"),

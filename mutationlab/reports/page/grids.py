@@ -1,12 +1,12 @@
 """The page's tables below the ranking."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
 from mutationlab.reports import splits, tables
 from mutationlab.reports.markup import Markup, joined, tag
-from mutationlab.system.words import count
 
 # Beyond these, columns are headed by the reviewers' numbers in the ranking.
 _NAMED_COLUMNS, _LONGEST_NAME = 4, 16
@@ -18,32 +18,27 @@ def legend(cards: Sequence[Scorecard], result: ScoredRun) -> Markup:
     return tag("ul", *items, class_="key")
 
 
-def all_tables(result: ScoredRun) -> Markup:
-    return joined(_all_tables(result), "\n")
-
-
-def _all_tables(result: ScoredRun) -> Iterator[Markup]:
+def first_tables(result: ScoredRun) -> Markup:
+    cards, found = result.ranked_contenders, []
     if (real := tables.real_bugs(result)).rows:
-        yield _open(real.title, _by_reviewer(real))
+        found.append(_open(real.title, _by_reviewer(real)))
+    classes = splits.class_tables(cards)
+    # Where no class tells reviewers apart, as with one reviewer, the others take their place.
+    first = replace(classes.telling if classes.telling.rows else classes.others, note=_RATES)
+    shown = (table for table in (first, *splits.by_kind_of_plant(result, cards)) if table.rows)
+    found += [_open(table.title, _rates(table, cards, result)) for table in shown]
+    return joined(found, "\n")
+
+
+def folded_tables(result: ScoredRun) -> Markup:
     cards = result.ranked_contenders
     classes = splits.class_tables(cards)
-    first = classes.telling if classes.telling.rows else classes.others
-    if first.rows:
-        yield _open(first.title, joined([_rates(first, cards, result), _note(_RATES)]))
-    for table in splits.by_kind_of_plant(result, cards):
-        yield _open(table.title, _rates(table, cards, result))
-    folded = [
-        _folded(
-            f"{table.title} ({count(len(table.rows), 'class', 'classes')})",
-            _rates(table, cards, result),
-        )
-        for table in (classes.others, classes.zeros)
-        if table.rows and table is not first
-    ]
-    if (sizes := splits.by_size(result, cards)).rows:
-        folded.append(_folded(sizes.title, _rates(sizes, cards, result)))
-    folded += [_folded(table.title, _by_reviewer(table)) for table in tables.further(result)]
-    yield _open("More figures", joined(folded, "\n"))
+    rest = [classes.others, classes.zeros] if classes.telling.rows else [classes.zeros]
+    rates = [replace(table, title=f"{table.title} ({len(table.rows)})") for table in rest]
+    rates.append(splits.by_size(result, cards))
+    found = [_folded(table.title, _rates(table, cards, result)) for table in rates if table.rows]
+    found += [_folded(table.title, _by_reviewer(table)) for table in tables.further(result)]
+    return joined(found, "\n")
 
 
 def _open(title: str, content: Markup) -> Markup:
@@ -58,37 +53,31 @@ def _note(text: str) -> Markup:
     return tag("p", text, class_="dim") if text else Markup()
 
 
-def _table(header: Sequence[object], rows: Sequence[Markup], style: str) -> Markup:
-    head = tag("thead", tag("tr", *(tag("th", cell, scope="col") for cell in header)))
-    return tag("table", head, tag("tbody", joined(rows, "\n")), class_=style)
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], is_shaded: bool) -> Markup:
+    """Each cell repeats its heading, which a narrow screen shows in the header's place."""
+
+    def cell(column: int, text: str) -> Markup:
+        if not is_shaded or column == 1 or text == tables.UNKNOWN:
+            return tag("td", text, data_label=header[column])
+        shade = "heat" if float(text) > 0 else "low"
+        return tag("td", text, data_label=header[column], class_=shade, style=f"--rate:{text}")
+
+    head = tag("tr", *(tag("th", name, scope="col") for name in header))
+    body = (
+        tag("tr", tag("th", row[0], scope="row"), *(cell(n, row[n]) for n in range(1, len(row))))
+        for row in rows
+    )
+    style = "rates" if is_shaded else None
+    return tag("table", tag("thead", head), tag("tbody", joined(body, "\n")), class_=style)
 
 
 def _by_reviewer(content: tables.Table) -> Markup:
-    rows = []
-    for name, *figures in content.rows:
-        labelled = zip(content.header[1:], figures, strict=True)
-        cells = (tag("td", text, data_label=label) for label, text in labelled)
-        rows.append(tag("tr", tag("th", name, scope="row"), *cells))
-    header = ["reviewer", *content.header[1:]]
-    return joined([_table(header, rows, "cards"), _note(content.note)])
+    return joined([_table(content.header, content.rows, is_shaded=False), _note(content.note)])
 
 
 def _rates(content: tables.Table, cards: Sequence[Scorecard], result: ScoredRun) -> Markup:
     """A table of `splits`, shaded by its rates."""
     is_crowded = len(cards) > _NAMED_COLUMNS or any(len(c.name) > _LONGEST_NAME for c in cards)
-    names = [
-        tag("abbr", f"#{result.number_of(card)}", title=card.name) if is_crowded else card.name
-        for card in cards
-    ]
-    rows = [
-        tag("tr", tag("th", name, scope="row"), tag("td", plants), *map(_shaded, rates))
-        for name, plants, *rates in content.rows
-    ]
-    table = _table([*content.header[:2], *names], rows, "rates")
+    names = [f"#{result.number_of(card)}" if is_crowded else card.name for card in cards]
+    table = _table([*content.header[:2], *names], content.rows, is_shaded=True)
     return joined([table, legend(cards, result) if is_crowded else "", _note(content.note)])
-
-
-def _shaded(rate: str) -> Markup:
-    if rate == tables.UNKNOWN:
-        return tag("td", rate)
-    return tag("td", rate, class_="heat" if float(rate) > 0 else "low", style=f"--rate:{rate}")

@@ -31,7 +31,7 @@ def table(result: ScoredRun) -> Markup:
         )
         rows.append(tag("tr", _name(card, result), *cells))
     header = tag("thead", tag("tr", tag("th", tag("b", "reviewer"), scope="col"), *head))
-    body = tag("table", header, tag("tbody", joined(rows, "\n")), id="ranking", class_="cards")
+    body = tag("table", header, tag("tbody", joined(rows, "\n")), id="ranking")
     return joined([tag("h3", content.title), body])
 
 
@@ -39,7 +39,7 @@ def _name(card: Scorecard, result: ScoredRun) -> Markup:
     remarks = []
     if card.is_baseline:
         remarks.append("a baseline with no skill")
-    if card.name in result.unclear:
+    elif card.name in result.unclear:
         remarks.append("not clearly ahead of the next")
     if not card.metrics.complete:
         remarks.append(f"{'incomplete' if card.has_result else 'no result'}: {card.shortage}")

@@ -20,7 +20,8 @@ function quoteOf([first, last, words], reviewer) {
 
 function findingsOfSide(side, reviewer) {
   if (side.unasked) return remark("This review was not made.");
-  if (side.error) return element("p", {}, "The review failed: ", asWritten(RUN.words[side.error], reviewer));
+  if (side.error)
+    return element("p", {}, "The review failed: ", asWritten(RUN.words[side.error], reviewer));
   if (!side.quotes) return remark("Nothing in this file.");
   return [
     side.quotes.map((quote) => quoteOf(quote, reviewer)),

@@ -18,7 +18,9 @@ function codeRows(rows, pointedLines = []) {
 }
 
 function colourKey(labels) {
-  const keys = Object.entries(labels).map(([style, text]) => element("span", { class: style }, text));
+  const keys = Object.entries(labels).map(([style, text]) =>
+    element("span", { class: style }, text),
+  );
   return element("p", { class: "colour-key" }, keys);
 }
 
@@ -45,15 +47,29 @@ function changeOf(plant) {
   const files = plant.change.files.map(({ path, rows, cut }) => {
     const isPlanted = path === plant.path;
     const code = codeRows(rows, isPlanted ? plant.lines : []);
-    const box = element("div", { class: "tall", tabindex: 0, role: "group", "aria-label": path }, code);
+    const box = element(
+      "div",
+      { class: "tall", tabindex: 0, role: "group", "aria-label": path },
+      code,
+    );
     const summary = element("summary", {}, element("code", {}, path));
-    return element("details", isPlanted ? { open: "" } : {}, summary, box, cutRemark(cut, "line", wholeIsIn));
+    return element(
+      "details",
+      isPlanted ? { open: "" } : {},
+      summary,
+      box,
+      cutRemark(cut, "line", wholeIsIn),
+    );
   });
   return element(
     "div",
     { class: "change" },
     element("h4", {}, "The change, as the reviewers saw it"),
-    colourKey({ removed: "- removed", added: "+ added", pointed: "the bug, which was not marked for them" }),
+    colourKey({
+      removed: "- removed",
+      added: "+ added",
+      pointed: "the bug, which was not marked for them",
+    }),
     files,
     cutRemark(plant.change.cut, "file", wholeIsIn),
   );
@@ -69,7 +85,11 @@ function scrollChangesToTheBug(within) {
 
 function codeAround(finding) {
   const rows = [];
-  for (let line = finding.line - RUN.findings.around; line <= finding.line + RUN.findings.around; line++) {
+  for (
+    let line = finding.line - RUN.findings.around;
+    line <= finding.line + RUN.findings.around;
+    line++
+  ) {
     if (line in finding.file.code) rows.push([" ", line, finding.file.code[line]]);
   }
   return rows.length > 0 && codeRows(rows, [finding.line]);

@@ -4,7 +4,11 @@ const COMPARED_PER_PAGE = 10;
 
 function comparedPlant(plant, reviewers) {
   const link = element("a", { href: addressOf("plants", { open: plant.number }) }, placeOf(plant));
-  const seeChange = element("a", { href: link.getAttribute("href") }, "See the change as the reviewers saw it.");
+  const seeChange = element(
+    "a",
+    { href: link.getAttribute("href") },
+    "See the change as the reviewers saw it.",
+  );
   return element(
     "article",
     { class: "compared" },
@@ -42,7 +46,7 @@ function swapCompared() {
 
 function setUpCompare() {
   for (const select of all("select", filtersOf("compare"))) {
-    addOptions(select, reviewerNames());
+    addReviewers(select);
   }
   watchFilters("compare", showCompare);
   byId("swap").addEventListener("click", swapCompared);

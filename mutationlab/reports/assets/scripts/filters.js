@@ -10,6 +10,12 @@ function addOptions(select, values, labelOf = (value) => value) {
   }
 }
 
+function addReviewers(select) {
+  for (const reviewer of REVIEWERS) {
+    select.add(new Option(reviewer.shortName, reviewer.name));
+  }
+}
+
 function chosenFilters(view) {
   return Object.fromEntries(new FormData(filtersOf(view)));
 }

@@ -43,7 +43,9 @@ function saidOfFinding(said) {
 function whyRight(finding) {
   if (!finding.said.some((said) => said.kind === "right")) return undefined;
   const reason = RUN.findings.words[finding.reason];
-  return remark(reason ? `Ruled right: ${reason}` : "A ruling, or a later fix, shows that this is right.");
+  return remark(
+    reason ? `Ruled right: ${reason}` : "A ruling, or a later fix, shows that this is right.",
+  );
 }
 
 function findingRow(finding) {
@@ -85,7 +87,9 @@ function unlistedRemark(number, index) {
   const { name, kind } = REVIEWERS[index];
   if (number === 0) return undefined;
   if (kind === "baseline") {
-    return remark(`${name} flags every line, so its ${count(number, "finding")} here are not listed.`);
+    return remark(
+      `${name} flags every line, so its ${count(number, "finding")} here are not listed.`,
+    );
   }
   const where = kind === "panel" ? "Its members' journals have" : `reviews/${name}.jsonl has`;
   const words = `${name} has ${count(number, "more finding")} here, for which this page has no room.`;
@@ -96,8 +100,13 @@ function showFindings(settings) {
   const filters = setFilters("findings", settings);
   const findings = FINDINGS.filter((finding) => fitsFindingFilters(finding, filters));
   const shared = findings.filter((finding) => finding.sharedBy > 1).length;
-  showList("findings", findings, { draw: findingRow, pageSize: FINDINGS_PER_PAGE, atLeast: settings.shown });
-  const sharing = shared > 0 ? `, of which several reviewers share ${shared.toLocaleString("en-US")}` : "";
+  showList("findings", findings, {
+    draw: findingRow,
+    pageSize: FINDINGS_PER_PAGE,
+    atLeast: settings.shown,
+  });
+  const sharing =
+    shared > 0 ? `, of which several reviewers share ${shared.toLocaleString("en-US")}` : "";
   fill(
     byId("findings").querySelector(".status"),
     element("p", {}, `Listed: ${count(findings.length, "flagged line")}${sharing}.`),
@@ -108,9 +117,11 @@ function showFindings(settings) {
 
 function setUpFindings() {
   const selects = filtersOf("findings").elements;
-  const kinds = Object.keys(KINDS).filter((kind) => RUN.findingTotals.some((total) => total.kind === kind));
+  const kinds = Object.keys(KINDS).filter((kind) =>
+    RUN.findingTotals.some((total) => total.kind === kind),
+  );
   addOptions(selects.kind, kinds, (kind) => KINDS[kind]);
-  addOptions(selects.reviewer, reviewerNames());
+  addReviewers(selects.reviewer);
   addOptions(selects.file, filesWithFindings());
   watchFilters("findings", showFindings);
 }

@@ -22,21 +22,26 @@ function fitsPlantFilters(plant, filters) {
 }
 
 function missedByAllFirst(plants) {
-  return [...plants.filter((plant) => plant.missedByAll), ...plants.filter((plant) => !plant.missedByAll)];
+  return [
+    ...plants.filter((plant) => plant.missedByAll),
+    ...plants.filter((plant) => !plant.missedByAll),
+  ];
 }
 
 function badgesOf(plant, reviewers) {
   if (reviewers.length <= MOST_NAMED_REVIEWERS) {
     return reviewers.map((reviewer) => {
       const badges = verdictsOf(plant, reviewer).map((verdict) => verdictBadge(verdict));
-      return element("span", {}, reviewer.name, " ", badges);
+      return element("span", { title: reviewer.name }, reviewer.shortName, " ", badges);
     });
   }
   const verdicts = reviewers.flatMap((reviewer) => verdictsOf(plant, reviewer));
-  return distinct(verdicts).sort().map((verdict) => {
-    const times = verdicts.filter((each) => each === verdict).length;
-    return verdictBadge(verdict, `${times} ${verdict}`);
-  });
+  return distinct(verdicts)
+    .sort()
+    .map((verdict) => {
+      const times = verdicts.filter((each) => each === verdict).length;
+      return verdictBadge(verdict, `${times} ${verdict}`);
+    });
 }
 
 function storyOf(plant) {
@@ -53,6 +58,7 @@ function plantBody(plant, filters) {
     "div",
     { class: "body" },
     storyOf(plant),
+    plant.change && element("h4", {}, "The bug, against the clean twin"),
     editOf(plant),
     plant.change && changeOf(plant),
     answersOf(plant, reviewers),
@@ -99,7 +105,10 @@ function plantRow(plant, filters, startsOpen) {
 
 function linkToFindingsIn(file) {
   const address = addressOf("findings", { file });
-  return filesWithFindings().includes(file) && element("a", { href: address }, "See the findings on this file's clean code.");
+  return (
+    filesWithFindings().includes(file) &&
+    element("a", { href: address }, "See the findings on this file's clean code.")
+  );
 }
 
 // Returns the row that a link points to, if it does.
@@ -125,7 +134,7 @@ function showPlants(settings) {
 
 function setUpPlants() {
   const selects = filtersOf("plants").elements;
-  addOptions(selects.reviewer, reviewerNames());
+  addReviewers(selects.reviewer);
   addOptions(selects.class, distinct(PLANTS.map((plant) => plant.defect)).sort());
   addOptions(selects.file, distinct(PLANTS.map((plant) => plant.path)).sort());
   watchFilters("plants", showPlants);

@@ -14,7 +14,10 @@ function resetReplay() {
   pauseReplay();
   // The first kind is the one that ranks the reviewers.
   Object.assign(REPLAY, { plants: kindsOfBug()[0].plants, done: 0, verdicts: [] });
-  fill(byId("replay-cells"), REPLAY.plants.map(() => element("i", {})));
+  fill(
+    byId("replay-cells"),
+    REPLAY.plants.map(() => element("i", {})),
+  );
   byId("replay-cells").classList.toggle("many", REPLAY.plants.length > 300);
   byId("replay-status").textContent = "One square is one plant.";
 }
@@ -60,7 +63,7 @@ function playOrPauseReplay() {
 }
 
 function setUpReplay() {
-  addOptions(byId("replay-reviewer"), reviewerNames());
+  addReviewers(byId("replay-reviewer"));
   byId("replay-reviewer").addEventListener("change", resetReplay);
   byId("replay-step").addEventListener("click", stepReplayByHand);
   byId("replay-play").addEventListener("click", playOrPauseReplay);

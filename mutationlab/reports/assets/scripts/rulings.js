@@ -2,7 +2,11 @@
 
 const RULING_WORDS = {
   right: { make: "Mark as right", undo: "Unmark", reason: "Why is it right? (optional)" },
-  strike: { make: "Strike as harmless", undo: "Keep this plant", reason: "Why is it harmless? (required)" },
+  strike: {
+    make: "Strike as harmless",
+    undo: "Keep this plant",
+    reason: "Why is it harmless? (required)",
+  },
 };
 
 function rulingControl(ruling) {
@@ -10,7 +14,11 @@ function rulingControl(ruling) {
   const toggle = element("button", { type: "button" });
   const reason = element("input", { type: "text", autocomplete: "off" });
   const text = element("pre", {});
-  const advice = remark("It is now in ", element("a", { href: "#rulings" }, "the text for rulings.toml"), ".");
+  const advice = remark(
+    "It is now in ",
+    element("a", { href: "#rulings" }, "the text for rulings.toml"),
+    ".",
+  );
   const preview = element("div", { class: "preview" }, text, advice);
   const label = element("label", {}, words.reason, reason);
 
@@ -68,7 +76,8 @@ async function copyRulings() {
     await navigator.clipboard.writeText(byId("rulings-text").value);
     byId("drafts-status").textContent = "The text is copied.";
   } catch {
-    byId("drafts-status").textContent = "This browser lets no page copy. The text is selected for you.";
+    byId("drafts-status").textContent =
+      "This browser lets no page copy. The text is selected for you.";
   }
 }
 

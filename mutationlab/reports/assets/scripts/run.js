@@ -16,10 +16,6 @@ function reviewerNamed(name) {
   return REVIEWERS.find((reviewer) => reviewer.name === name);
 }
 
-function reviewerNames() {
-  return REVIEWERS.map((reviewer) => reviewer.name);
-}
-
 function contenders() {
   return REVIEWERS.filter((reviewer) => reviewer.isContender);
 }

@@ -10,7 +10,12 @@ function chooseStage(chosen) {
 }
 
 function stageTab(stage, index, stages) {
-  const attributes = { type: "button", id: `${stage.id}-tab`, role: "tab", "aria-controls": stage.id };
+  const attributes = {
+    type: "button",
+    id: `${stage.id}-tab`,
+    role: "tab",
+    "aria-controls": stage.id,
+  };
   const tab = element("button", attributes, stage.querySelector("h3").textContent);
   stage.setAttribute("role", "tabpanel");
   stage.setAttribute("aria-labelledby", tab.id);
