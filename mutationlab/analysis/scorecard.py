@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from mutationlab.analysis import stats
 from mutationlab.analysis.metrics import FinishedScore, ReviewerMetrics, Score, Slice, rounded
-from mutationlab.analysis.tally import Tally, tally_of
+from mutationlab.analysis.tally import PassCounts, tally_of
 from mutationlab.languages import language_name
 from mutationlab.scoring.evidence import NOT_ASKED, Reviews
 from mutationlab.scoring.noise import Noise, noise_of
@@ -41,7 +41,7 @@ class Scorecard:
     judged: ReviewerMetrics  # Without the plants whose reviews failed, too.
     outcomes: Sequence[Outcome]
     asked: frozenset[int]  # The plants of `finished`.
-    tally: Tally  # Of the headline.
+    tally: PassCounts  # Of the headline.
     cost_per_plant: float | None  # In dollars, for one review of a plant and its twin.
     class_verdicts: Mapping[str, Counter[Verdict]]  # Of the plants that it was asked about.
     noise: Noise

@@ -6,7 +6,7 @@ from mutationlab.analysis.metrics import Score
 
 
 @dataclass(frozen=True)
-class Tally:
+class PassCounts:
     """With repeats, each count is their mean."""
 
     plants: int
@@ -24,8 +24,8 @@ class Tally:
         return any((self.hits, self.misses, self.cried_wolf, self.backwards))
 
 
-def tally_of(score: Score, plants: int) -> Tally:
+def tally_of(score: Score, plants: int) -> PassCounts:
     """`plants` is how many the score is on."""
     verdicts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
     counts = (*verdicts, score.class_hits, score.near_misses)
-    return Tally(plants, *(count * plants / max(1, sum(verdicts)) for count in counts))
+    return PassCounts(plants, *(count * plants / max(1, sum(verdicts)) for count in counts))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mutationlab.analysis.metrics import ReviewerMetrics
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.analysis.tally import Tally, tally_of
+from mutationlab.analysis.tally import PassCounts, tally_of
 
 UNKNOWN = "-"  # Never a zero, which would read as a result.
 RATE, INTERVAL = "net catch rate", "95% interval"
@@ -71,7 +71,7 @@ def _if_it_has_a_result(column: Column) -> Column:
     return lambda card: column(card) if card.has_result else UNKNOWN
 
 
-def _caught(tally: Tally) -> str:
+def _caught(tally: PassCounts) -> str:
     return f"{mean(tally.hits)} of {tally.plants:,}"
 
 

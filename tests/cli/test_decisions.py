@@ -110,8 +110,8 @@ def test_the_scorecard_ranks_and_marks_unclear_gaps(run):
         line.split("  ")[0] for line in said.splitlines() if line[:1].isdigit() and line[1] == "."
     ]
     assert ranked == ["1. noisy", "2. excepts ~", "3. slices", "4. silent"]
-    assert "too small" in said
-    assert "batch lines" in said
+    assert said.startswith("noisy beats excepts")
+    assert "batch lines" in (run / "verdicts.md").read_text("utf-8")
 
 
 def test_panels_of_reviewers(run):

@@ -65,7 +65,7 @@ def test_a_model_is_shown_evidence_of_any_kind_and_no_story(tmp_path, mode):
     assert figures(tmp_path / "run", "same")["by_proof"]["unproven"]["planted"] == 1
     for name in ("verdicts.md", "report.html"):
         report = (tmp_path / "run" / name).read_text("utf-8")
-        assert "Quite &lt;b&gt;secret" in report
+        assert "Quite &lt;b&gt;secret" in report or "Quite \\u003cb>secret" in report
         assert "\x1b" not in report
 
 

@@ -76,6 +76,11 @@ def test_complete_runs(run, reviewers, expected):
     assert opening(run).startswith(expected)
 
 
+def test_a_small_run_says_what_gap_it_could_miss(run):
+    mutationlab.review(run, {"a": EXCEPTS, "b": SLICES})
+    assert "a gap under about 0.28 may well go unseen" in quick_cli("score", run).stdout
+
+
 def test_a_panel_does_not_headline(run):
     mutationlab.review(run, {"a": EXCEPTS, "b": SLICES})
     assert opening(run, "--panel=union:a,b").startswith("There is no clear winner: a caught 10")

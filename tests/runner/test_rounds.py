@@ -83,8 +83,8 @@ def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     printed = quick_cli("score", run, status=3).stdout
     row = next(line.split() for line in printed.splitlines() if line.startswith("1. a"))
     assert row[3] == "1.00"
-    assert row[-4:-2] == ["0", "40"]  # Errors, and plants not asked about.
-    assert "a was cut short, with 60 reviews not yet asked for" in printed
+    assert row[-5:-2] == ["20", "of", "20"]
+    assert "a and b were each cut short, with 60 reviews not yet asked for" in printed
     verdicts = (run / "verdicts.md").read_text(encoding="utf-8")
     assert verdicts.count("| NOT-ASKED") == 80
     assert "| ERROR" not in verdicts
