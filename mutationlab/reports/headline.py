@@ -155,7 +155,7 @@ def subject(result: ScoredRun) -> str:
     files = count(len({plant.path for plant in run.plants}), "file")
     shown = "pull requests" if metrics.mode == "pr" else "whole files"
     return (
-        f"Reviewed: {sentences.bugs(run.plants)} in {files} of {source}, "
+        f"This run has {sentences.bugs(run.plants)} in {files} of {source}, "
         f"shown as {shown} and scored {_hit_rule(result)}."
     )
 

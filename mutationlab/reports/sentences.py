@@ -238,6 +238,9 @@ def _counting(result: ScoredRun) -> Iterator[str]:
         )
     if any(card.metrics.repeats > 1 for card in ranked):
         yield "Counts are means over a reviewer's repeats, so that they compare."
+    paying = [card for card in result.contenders if card.metrics.cost is not None]
+    if spent := [f"{money(card.metrics.cost)} on {card.name}" for card in paying]:
+        yield f"This run spent {_all_of(spent)}."
     if any(card.metrics.false_alarms for card in result.contenders):
         yield places.UNJUDGED
 

@@ -4,16 +4,19 @@ import re
 from collections.abc import Sequence
 
 # Control characters, line separators, direction overrides and lone surrogates.
-_UNSEEN = re.compile(
-    "[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+_HIDDEN = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+_UNSEEN, _UNSEEN_WITHIN_LINES = re.compile(f"[\n{_HIDDEN}]"), re.compile(f"[{_HIDDEN}]")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _MARKUP = re.compile(r"[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
 
 
 def plain(text: str, limit: int | None = None) -> str:
     """One harmless line for any output: what cannot be seen is spelled out, as in `\\x1b`."""
-    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], _cut(text, limit))
+    return _UNSEEN.sub(_spelled_out, _cut(text, limit))
+
+
+def _spelled_out(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
 
 
 def _cut(text: str, limit: int | None) -> str:
@@ -22,7 +25,7 @@ def _cut(text: str, limit: int | None) -> str:
 
 def as_written(text: str) -> str:
     """As `plain`, for a place that can show several lines."""
-    return "\n".join(map(plain, text.replace("\r\n", "\n").strip("\n").split("\n")))
+    return _UNSEEN_WITHIN_LINES.sub(_spelled_out, text.replace("\r\n", "\n").strip("\n"))
 
 
 def shortened(names: Sequence[str], limit: int) -> list[str]:

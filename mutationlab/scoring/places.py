@@ -9,7 +9,8 @@ from urllib.parse import unquote
 from mutationlab.store.journal import Mark, Record
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
-_HOME = re.compile(r"/(home|Users|root|tmp|usr|opt|var|private)/|\b[A-Z]:\\")
+# Both forms open with a fixed character, which keeps a search through long reasoning quick.
+_HOME = re.compile(r"/(home|Users|root|tmp|usr|opt|var|private)/|:(?<=\b[A-Z]:)\\")
 _HOST_PATH = re.compile(r"(?<![\w./:\\])(?:file://)?(?:[A-Za-z]:)?(?:[/\\]+[\w.@+~-]+){2,}")
 
 

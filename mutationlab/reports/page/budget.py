@@ -31,12 +31,13 @@ def fair_rooms(weights: Sequence[int], shares: Sequence[int], room: int) -> list
     """What each may take. Those that need less than their share leave the rest to the others."""
 
     def rooms(unit: int) -> list[int]:
-        return [min(need, unit * share) for need, share in zip(weights, shares, strict=True)]
+        wanted = zip(weights, shares, strict=True)
+        return [min(need, max(_LEAST_ROOM, unit * share)) for need, share in wanted]
 
     if sum(weights) <= room:
         return list(weights)
     too_much = bisect.bisect(range(max(weights, default=0)), room, key=lambda n: sum(rooms(n)))
-    return rooms(max(_LEAST_ROOM, too_much - 1))
+    return rooms(too_much - 1)
 
 
 def showable(text: str) -> str:
@@ -61,14 +62,14 @@ class TextTable:
 
     def fitted(self, room: int) -> list[str]:
         texts = [showable(text) for text in self._numbers]
-        rooms = fair_rooms([weight(text) for text in texts], self._shares, room)
-        return list(map(_within, texts, rooms))
+        weights = [weight(text) for text in texts]
+        sized = zip(texts, weights, fair_rooms(weights, self._shares, room), strict=True)
+        return [text if need <= given else _cut_to(text, given) for text, need, given in sized]
 
 
-def _within(text: str, room: int) -> str:
-    if weight(text) <= room:
-        return text
-    # A character takes up to six bytes, so the length that fits is searched for.
-    lengths = range(min(len(text), room))
-    too_long = bisect.bisect(lengths, room, key=lambda length: weight(text[:length] + CUT))
-    return text[: too_long - 1] + CUT
+def _cut_to(text: str, room: int) -> str:
+    """A character takes up to six bytes, so the first guess may be too long."""
+    length = room - weight(CUT)
+    while (taken := weight(text[:length] + CUT)) > room:
+        length = length * room // taken
+    return text[:length] + CUT
