@@ -153,10 +153,10 @@ def subject(result: ScoredRun) -> str:
         commit, _, edited = run.source_commit.partition("-")
         source += f" at commit {commit[:SHORT_COMMIT]}{' with edits' if edited else ''}"
     files = count(len({plant.path for plant in run.plants}), "file")
-    shown = "pull requests" if metrics.mode == "pr" else "whole files"
+    shown = "as pull requests" if metrics.mode == "pr" else "whole"
     return (
         f"This run has {sentences.bugs(run.plants)} in {files} of {source}, "
-        f"shown as {shown} and scored {_hit_rule(result)}."
+        f"shown {shown} and scored {_hit_rule(result)}."
     )
 
 

@@ -252,8 +252,8 @@ def _size(result: ScoredRun) -> Iterator[str]:
         return
     if files < stats.FEWEST_FILES:
         yield (
-            f"No interval: it takes bugs in {stats.FEWEST_FILES} separate files, and this run has "
-            f"{files}. Files that were reviewed together count as one."
+            f"No interval: it takes bugs in {stats.FEWEST_FILES} separate files. Files that were "
+            f"reviewed together count as one, so this run has {files}."
         )
     if files < stats.FEWEST_DIFFERING:
         yield "This set is too small to tell any two reviewers apart."
