@@ -90,6 +90,8 @@ def comparison(found: Comparison) -> str:
         return f"{verdict} That was settled on {count(found.plants, 'plant')}. {_OVERSTATED}"
     if found.unasked:
         verdict += f" That leaves out {count(found.unasked, 'plant')} that one never reviewed."
+    if found.stopped_early:
+        verdict += " The early stop does not settle this; review both again with --until-settled."
     return verdict
 
 
@@ -169,9 +171,15 @@ def _failed(card: Scorecard, result: ScoredRun) -> str:
     return f"{card.name} {state}. Review again to retry. {which}: {reason}"
 
 
-def _cautions(card: Scorecard) -> Iterator[str]:
+def mixed_versions(card: Scorecard) -> Iterator[str]:
     if card.reviews.mixes_versions:
         yield f"{card.name}: its code changed during its reviews, so its score mixes two versions."
+    if len(versions := card.metrics.model_versions) > 1:
+        yield f"{card.name}: its score mixes the model versions {', '.join(versions[:5])}."
+
+
+def _cautions(card: Scorecard) -> Iterator[str]:
+    yield from mixed_versions(card)
     if card.reviews.rewrote_files:
         yield (
             f"{card.name}: it rewrote files under review, "
@@ -183,8 +191,6 @@ def _cautions(card: Scorecard) -> Iterator[str]:
             f", where they cost {money(spent)}; its cost per plant includes that" if spent else ""
         )
         yield f"{card.name} reused {count(reused, 'review')} from another run{cost}."
-    if len(versions := card.metrics.model_versions) > 1:
-        yield f"{card.name}: its score mixes the model versions {', '.join(versions[:5])}."
     if card.noise.unplaced > max(3, card.noise.placed):
         yield (
             f"Most of {card.name}'s findings name no line of their batch, and cannot score. "

@@ -100,6 +100,8 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
         f"differ. {test}: p = {found.p_value:.3g}."
     )
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
+    for note in (*sentences.mixed_versions(a), *sentences.mixed_versions(b)):
+        lines += ["", plain(note)]
     if a.is_bundled or b.is_bundled:
         lines += ["", CAVEAT]
     if real:

@@ -160,7 +160,8 @@ def test_a_command_gets_a_fresh_repository(run, tmp_path, flags):
     reviewer = f"spy={script(tmp_path, INSPECTOR)} x --base={{base}} {{diff}}"
     cli("review", run, "--reviewer", reviewer, "--fresh", *flags, env=env)
     lines = (tmp_path / "seen").read_text().splitlines()
-    seen = dict(zip(load(run / "manifest.json")["batches"], map(json.loads, lines), strict=True))
+    order = [batch for batches in load(run / "about.json")["rounds"] for batch in batches]
+    seen = dict(zip(order, map(json.loads, lines), strict=True))
     for plant in plants(run):
         ours, twin = seen[plant["batch"]], seen[plant["twin"]]
         assert ours["refs"] == ["refs/heads/change", "refs/heads/main"]

@@ -156,3 +156,18 @@ def test_a_stop_hides_no_review_and_no_failure_from_before(run):
     assert (a.complete, a.failed_reviews, a.hits, a.settled_on) == (False, 3, 78, None)
     assert figures_of(run, "b").settled_on == 16
     assert calls(run) == 120 + 3 + 24
+
+
+def test_a_strike_that_takes_the_evidence_away_opens_the_question_again(run):
+    reviewers = {"a": skilled(0), "b": skilled(1)}
+    mutationlab.review(run, reviewers, until_settled=True)
+    first = json.loads((run / "about.json").read_text())["rounds"][0]
+    strikes = (
+        f'[[strike]]\npath = "{plant["path"]}"\nline = {plant["line"]}\nreason = "Harmless."\n'
+        for plant in plants(run)
+        if plant["batch"] in first
+    )
+    (run / "rulings.toml").write_text("".join(strikes))
+    assert "review both again with --until-settled" in compared(run)["sentence"]
+    mutationlab.review(run, reviewers, until_settled=True)
+    assert compared(run)["winner"] == "b"

@@ -77,8 +77,8 @@ def timed(source: Source, call: ast.Call) -> Proposal | None:
     binds_tighter = (ast.Compare, ast.BinOp, ast.Attribute, ast.UnaryOp, ast.Await)
     if isinstance(source.parent(whole), binds_tighter):
         return None
-    if all("session" in words(dotted(side)) for side in call.args):  # No client can vary either.
-        return None
+    if all("session" in words(" ".join(names_in(source, side))) for side in call.args):
+        return None  # No client can vary either.
     if not all(isinstance(side, TIGHT) and "\n" not in source.text(side) for side in call.args):
         return None
     return source.replace(whole, f" {sign} ".join(map(source.text, call.args)))
