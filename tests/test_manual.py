@@ -116,3 +116,10 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
                 broken.append(f"{page.name}: {link}")
     assert broken == []
     assert reached >= set(PAGES)
+
+
+def test_the_tutorials_packs_stay_out_of_a_replay(application):
+    write(application, {"mutationlab.toml": 'pack = ["all"]\n'})
+    done = quick_cli("plant", ".", "--replay=HEAD", "--out=bench/real", cwd=application)
+    assert "Classes: real-bug 2\n" in done.stdout
+    assert "also using the settings in mutationlab.toml" in done.stderr

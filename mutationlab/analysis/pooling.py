@@ -48,16 +48,20 @@ class Appearance:
             return []
         return identity.differences(self.before.card.reviews.identity, self.card.reviews.identity)
 
-    def _shown(self) -> set[tuple[str, int]]:
+    def plant_id(self, index: int) -> tuple[str, int]:
+        """The same in any run that shows this plant in the same batch."""
         run = self.result.run
-        return {(run.digests[run.plants[i].batch], run.plants[i].line) for i in self.indexes}
+        return run.digests[run.plants[index].batch], run.plants[index].line
+
+    def _shown(self) -> set[tuple[str, int]]:
+        return set(map(self.plant_id, self.indexes))
 
 
 @dataclass(frozen=True)
 class Pooled:
     net_catch_rate: float | None
     interval: tuple[float, float] | None
-    planted: int  # A plant counts in each run that has it.
+    planted: int  # A plant counts in each run that reviewed it.
     files: int  # One that recurs counts once.
     runs: int
 
@@ -93,7 +97,11 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
         rows = [row for row in entry.card.by_plant[index] if row.asked]
         return points_of(rows) / len(rows)
 
-    members = [(entry, index) for entry in entries for index in entry.indexes]
+    members: list[tuple[Appearance, int]] = []
+    for entry in entries:
+        # A reused review is the same review, so its plant must not count again.
+        seen = {e.plant_id(i) for e, i in members} if entry.card.metrics.reused_reviews else set()
+        members += [(entry, i) for i in entry.indexes if entry.plant_id(i) not in seen]
     groups = linked(members, links)
     clusters = [(sum(points(*member) for member in group), len(group)) for group in groups]
     bounds = stats.interval(clusters)

@@ -32,10 +32,16 @@ _REVIEWER = (_SPEC, *ReviewerOptions.declared())
 class Config:
     settings: Mapping[str, Any] = field(default_factory=dict)
     reviewers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    path: Path | None = None  # Of the file, if it has any settings.
 
     def options(self, args: argparse.Namespace, group: type[Group], reviewer: str = "") -> Group:
         """Flags win over a reviewer's own settings, and those over the project's."""
-        layers = (self.settings, self.reviewers.get(reviewer, {}), flags.given(args, group))
+        given, project = flags.given(args, group), dict(self.settings)
+        if "replay" in given or "from_" in given:
+            # The file's packs would be planted beside those cases, and would decide the ranking.
+            project.pop("pack", None)
+            project.pop("classes", None)
+        layers = (project, self.reviewers.get(reviewer, {}), given)
         chosen = {}
         for option in group.declared():
             found = [layer[option.name] for layer in layers if option.name in layer]
@@ -68,7 +74,8 @@ def load(named: Path | None) -> Config:
         reviewers[name] = _checked(settings, _REVIEWER, f"{place}.", path.parent)
         if "spec" not in reviewers[name]:
             raise MutationLabError(f'{place} needs a spec, such as spec = "openai:MODEL"')
-    return Config(_checked(table, _PROJECT, f"{path}: ", path.parent), reviewers)
+    settings = _checked(table, _PROJECT, f"{path}: ", path.parent)
+    return Config(settings, reviewers, path if settings else None)
 
 
 def _table(value: Any, place: str) -> dict[str, Any]:

@@ -39,6 +39,8 @@ def main(args: argparse.Namespace) -> int:
 
 def request(args: argparse.Namespace, settings: config.Config) -> Request:
     options = settings.options(args, PlantOptions)
+    if settings.path and not args.config and args.sources:
+        warn(f"note: also using the settings in {settings.path}")
     return Request(settings.sources(args), args.out, options, may_spawn=True, config=args.config)
 
 

@@ -102,5 +102,5 @@ def no_cases(job: Job, mined: Mined) -> str:
     reason, most = mined.dropped.most_common(1)[0]
     return (
         f"{problem}: {count(mined.dropped.total(), 'fix', 'fixes')} dropped, {most:,} since "
-        f"{reason}; `sites --replay` gives every reason"
+        f"{reason}; `sites . --replay {job.options.replay}` gives every reason"
     )

@@ -163,5 +163,6 @@ def _from_replay(job: Job, revisions: str, into: _Harvest) -> None:
     elif mined.dropped:
         job.progress.note(
             f"{count(len(mined.cases), 'bug')} can be replayed, and "
-            f"{count(mined.dropped.total(), 'fix', 'fixes')} cannot; `sites --replay` says why"
+            f"{count(mined.dropped.total(), 'fix', 'fixes')} cannot; "
+            f"`sites . --replay {revisions}` says why"
         )

@@ -100,7 +100,7 @@ def of_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Iterat
     yield from table(
         ["class", "sites"], [[each.name, f"{counts[each.name]:,}"] for each in classes]
     )
-    yield f"\n{count(len(found.sites), 'site')} in {count(len(found.files), 'file')}."
+    yield f"\n{count(len(found.sites), 'site')} in {count(len(found.files), 'file')} searched."
     if found.sites:
         yield _size(found.sites)
     if found.refused and not why:

@@ -102,7 +102,7 @@ def _notes(entries: Sequence[Appearance]) -> Iterator[str]:
         if entry.card.metrics.settled_on is not None:
             yield f"{where} stopped early, which tends to overstate its gap to the other reviewer."
         if reused := entry.card.metrics.reused_reviews:
-            yield f"{where} has {count(reused, 'reused review')}, which add no new evidence."
+            yield f"{where} has {count(reused, 'reused review')}, and each is pooled only once."
     yield "The pooled interval counts a file once, however many runs have it."
     if any(entry.card.is_bundled for entry in entries):
         yield CAVEAT

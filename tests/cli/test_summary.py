@@ -104,3 +104,14 @@ def test_a_new_version_of_a_model_is_marked_under_a_new_name_too(tmp_path):
             mutationlab.review(run, "ollama:m", name=name, base_url=server.url)
     assert "m-2 (changed)" in quick_cli("summary", run).stdout
     assert "not the key" in quick_cli("summary", run, "--key=nope", status=2).stderr
+
+
+def test_reused_reviews_are_pooled_once(tmp_path):
+    root = write(tmp_path / "p", modules(0))
+    small = run_of(root, tmp_path / "small", plants=10)
+    large = mutationlab.plant(
+        root, tmp_path / "large", root=root, classes=TWO_CLASSES, controls=0, reuse=small
+    )
+    mutationlab.review(large, skilled(0.5), name="a", reuse=small)
+    pooled, alone = (summary(*runs)["pooled"]["a"] for runs in ([small, large], [large]))
+    assert (pooled["planted"], pooled["net_catch_rate"]) == (24, alone["net_catch_rate"])

@@ -54,7 +54,7 @@ def test_sites_says_how_large_a_run_could_be(tmp_path):
     listed = json.loads(cli("sites", ".", "--json", cwd=tmp_path).stdout)
     assert (listed["files_with_sites"], listed["smallest_gap"]) == (25, 0.25)
     said = cli("sites", ".", cwd=tmp_path).stdout
-    assert "25 sites in 26 files.\n25 files hold a site." in said
+    assert "25 sites in 26 files searched.\n25 files hold a site." in said
     assert "a gap of 0.25" in said
 
 

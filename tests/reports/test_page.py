@@ -8,6 +8,7 @@ import pytest
 from support.cli import REPO
 from support.projects import figures, planted, plants
 from support.quick import quick_cli
+from support.skilled import skilled
 from support.tools import posix_only
 
 import mutationlab
@@ -81,6 +82,14 @@ def test_what_one_caught_and_another_missed(page, compared):
         {"caught": "weak", "missed": "strong"},
         [],
     )
+
+
+def test_the_comparison_counts_only_the_plants_that_both_were_asked_about(page, tmp_path):
+    run = planted(tmp_path, files=20, controls=0)
+    mutationlab.review(run, {"a": skilled(1), "b": skilled(0)}, until_settled=True)
+    mutationlab.score(run)
+    page.open(run / "report.html", "#compare")
+    assert "missed by b: 16 of 16" in page.text(".status")
 
 
 def test_a_chosen_reviewer_hides_nobodys_words_and_a_message_stands_as_written(page, compared):

@@ -20,11 +20,16 @@ function comparedPlant(plant, reviewers) {
   );
 }
 
+function isAsked(answer) {
+  return answer.repeats.every((repeat) => repeat.verdict !== "NOT-ASKED");
+}
+
 function showCompare(settings) {
   const [best, next = best] = distinct([...contenders(), ...REVIEWERS]);
   const filters = setFilters("compare", settings, { caught: best.name, missed: next.name });
   const [one, other] = [filters.caught, filters.missed].map(reviewerNamed);
   const fits = (plant) => plant.answers[one.index].caught && plant.answers[other.index].missed;
+  const wasAsked = (plant) => [one, other].every(({ index }) => isAsked(plant.answers[index]));
   const plants = kindsOfBug().flatMap((kind) => kind.plants.filter(fits));
   showList("compare", plants, {
     draw: (plant, previous) => [kindHeading(plant, previous), comparedPlant(plant, [one, other])],
@@ -34,7 +39,7 @@ function showCompare(settings) {
   byId("compare").querySelector(".status").textContent =
     one === other
       ? "This view needs two different reviewers."
-      : `Caught by ${one.name} and missed by ${other.name}: ${countOfBugs(fits)}.`;
+      : `Caught by ${one.name} and missed by ${other.name}: ${countOfBugs(fits, wasAsked)}.`;
 }
 
 function swapCompared() {

@@ -41,10 +41,10 @@ function kindsOfBug() {
   return kinds.filter((kind) => kind.plants.length > 0);
 }
 
-function countOfBugs(isChosen) {
+function countOfBugs(isChosen, isCounted = () => true) {
   const counts = kindsOfBug().map(({ noun, plants }) => {
     const chosen = plants.filter(isChosen).length;
-    return `${chosen.toLocaleString("en-US")} of ${count(plants.length, noun)}`;
+    return `${chosen.toLocaleString("en-US")} of ${count(plants.filter(isCounted).length, noun)}`;
   });
   return counts.join(", and ");
 }
