@@ -1,6 +1,7 @@
 import pytest
-from support.cli import cli, load, write
+from support.cli import load, write
 from support.projects import project
+from support.quick import quick_cli
 from support.server import serving
 
 
@@ -27,7 +28,7 @@ def test_two_prompts_compare_in_one_command(tmp_path, name, prefix):
         write(
             project(tmp_path), {name: text, "terse.md": "\ufeffBe terse.\r\n".encode("utf-16-le")}
         )
-        cli("run", "--out", "run", "--temperature", "0", "--body", "seed=5", cwd=tmp_path)
+        quick_cli("run", "--out", "run", "--temperature", "0", "--body", "seed=5", cwd=tmp_path)
     assert set(load(tmp_path / "run/metrics.json")["reviewers"]) == {"terse", "wordy"}
     assert not list(tmp_path.glob("run/batches/*/pkg/mod0.py"))
     bodies = {request.body["model"]: request.body for request in server.requests}
@@ -40,11 +41,11 @@ def test_one_named_reviewer_can_be_chosen(tmp_path):
     write(
         project(tmp_path), {"mutationlab.toml": '[reviewers]\nquiet = "silent"\nloud = "flag-all"'}
     )
-    cli("run", "pkg", "--out", "run", "--reviewer", "quiet", cwd=tmp_path)
+    quick_cli("run", "pkg", "--out", "run", "--reviewer", "quiet", cwd=tmp_path)
     assert list(load(tmp_path / "run/metrics.json")["reviewers"]) == ["quiet"]
     assert (
         "did you mean quiet?"
-        in cli("review", "run", "--reviewer", "quit", cwd=tmp_path, status=2).stderr
+        in quick_cli("review", "run", "--reviewer", "quit", cwd=tmp_path, status=2).stderr
     )
 
 
@@ -65,7 +66,7 @@ def test_one_named_reviewer_can_be_chosen(tmp_path):
 )
 def test_a_bad_setting_gets_one_line(tmp_path, text, said):
     write(project(tmp_path), {"mutationlab.toml": text})
-    (line,) = cli("sites", "pkg", cwd=tmp_path, status=2).stderr.splitlines()
+    (line,) = quick_cli("sites", "pkg", cwd=tmp_path, status=2).stderr.splitlines()
     assert "mutationlab.toml" in line
     assert said in line
     assert "sk-secret" not in line
@@ -92,7 +93,7 @@ def test_a_bad_setting_gets_one_line(tmp_path, text, said):
 def test_a_wrong_call_gets_one_line(tmp_path, words, said):
     assert (
         said
-        in cli(
+        in quick_cli(
             "run", "pkg", "--out", "run", *words, cwd=project(tmp_path), status=2
         ).stderr.splitlines()[-1]
     )

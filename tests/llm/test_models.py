@@ -6,6 +6,7 @@ import time
 import pytest
 from support.cli import REPO, cli, write
 from support.projects import batch_count, figures, planted, tree
+from support.quick import quick_cli
 from support.server import CLEAN, serving
 
 import mutationlab
@@ -27,11 +28,11 @@ def honest(call):
     call.say(json.dumps({"findings": [{"path": "pkg/mod0.py", "line": int(n)} for n in lines]}))
 
 
-def reviewed(run, script, *words, kind="openai", status=0, env=None):
+def reviewed(run, script, *words, kind="openai", status=0, env=None, command=quick_cli):
     """The server and what was printed. The key must be in no file or output, whatever happens."""
     with serving(script) as server:
         env = {f"{kind.upper()}_API_KEY": f"{KEY}\n", **(env or {})}
-        done = cli(
+        done = command(
             "review",
             run,
             "--reviewer",
@@ -44,7 +45,7 @@ def reviewed(run, script, *words, kind="openai", status=0, env=None):
         )
     said = done.stdout + done.stderr
     if status != 2 and "--dry-run" not in words:
-        said += cli("score", run, status=status).stdout
+        said += quick_cli("score", run, status=status).stdout
     assert KEY not in said
     assert not any(KEY.encode() in data for data in tree(run).values())
     return server, said
@@ -62,7 +63,7 @@ def test_each_protocol(run, kind, route, schema_in):
     with serving() as proxy:
         env = {"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""}
         server, _ = reviewed(
-            run, honest, "--price-in", "3", "--price-out", "10", kind=kind, env=env
+            run, honest, "--price-in", "3", "--price-out", "10", kind=kind, env=env, command=cli
         )
     request, found = server.requests[0], figures(run, "m")
     assert (request.path, request.headers["Authorization"], proxy.requests) == (
