@@ -84,8 +84,8 @@ def as_text(source: Source, items: list[ast.expr]) -> str | None:
 @per_file
 def is_modern(source: Source) -> bool:
     """A file with no f-string and no annotation may have to run on Python 2."""
-    signs = source.walk(source.tree, ast.JoinedStr, ast.arg)
-    return any(isinstance(each, ast.JoinedStr) or each.annotation for each in signs)
+    is_annotated = any(each.annotation for each in source.walk(source.tree, ast.arg))
+    return is_annotated or bool(source.walk(source.tree, ast.JoinedStr))
 
 
 def is_chosen(source: Source, item: ast.expr) -> bool:
