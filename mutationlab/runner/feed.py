@@ -54,6 +54,7 @@ class Feeder:
         self._budget = Budget() if self._caller.is_free else budget
         self._waiting = deque(point.waiting)
         self._open_in_round = Counter(schedule.round_of[turn.batch] for turn in point.waiting)
+        self._failed_before = set(point.failed)
         self._watch = FailureWatch()
         self._dearest: float | None = None  # The highest cost of a call. None before the first.
         self._dearest_byte = 0.0
@@ -67,8 +68,12 @@ class Feeder:
         taken = set()
         for record in reused:
             self._out.append(record.stored(), sync=False)
-            taken.add(Turn(record.batch, record.repeat))
-            self._close(record.batch)
+            turn = Turn(record.batch, record.repeat)
+            if record.error is None:
+                taken.add(turn)
+                self._close(record.batch)
+            else:
+                self._failed_before.add(turn)
         self.tally.reused = len(taken)
         self._waiting = deque(turn for turn in self._waiting if turn not in taken)
 
@@ -131,7 +136,7 @@ class Feeder:
             self.tally.errors += 1
             self.tally.first_error = self.tally.first_error or record.error
         # Batches that fail again, where others have worked, say nothing of the reviewer.
-        is_known_bad = self._point.kept and turn in self._point.failed
+        is_known_bad = (self.tally.kept or self.tally.reused) and turn in self._failed_before
         if is_known_bad or self._caller.is_free or self._watch.is_futile:
             return
         self._watch.see(record)
@@ -165,7 +170,9 @@ class Feeder:
 
     def settle(self, rounds: int, started: Container[Turn]) -> None:
         """Ask nothing new. What has failed is still due, as is what any reviewer has started."""
-        due = deque(turn for turn in self._waiting if turn in self._point.failed or turn in started)
+        due = deque(
+            turn for turn in self._waiting if turn in self._failed_before or turn in started
+        )
         self.tally.spared = len(self._waiting) - len(due)
         self._waiting = due
         if self.tally.spared:

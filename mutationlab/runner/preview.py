@@ -40,7 +40,7 @@ def _preview(sitting: Sitting, point: ResumePoint, donor: Donor | None, trim: Tr
     point = donor.adopted_by(point) if donor else point
     caller, reader = point.reviewer.caller, sitting.reader
     reviews = donor.reviews_for(point, reader) if donor else ()
-    reused = {Turn(record.batch, record.repeat) for record in reviews}
+    reused = {Turn(record.batch, record.repeat) for record in reviews if record.error is None}
     turns = [t for t in point.waiting if t not in reused and caller.for_turn(t.batch, t.repeat)]
     counted = Preview(point.reviewer.name, len(turns), point.kept, len(reused))
     if destination := caller.destination():

@@ -41,24 +41,39 @@ class Donor:
         return replace(point, settings=settings)
 
     def reviews_for(self, point: ResumePoint, reader: BatchReader) -> Iterator[Record]:
-        """For the turns that are waiting. A review that failed is asked for again."""
+        """For the turns that are waiting. A failure comes along too, and counts until it is mended.
+
+        With only its good reviews, a reviewer would look better in a run that stops early.
+        """
         caller = point.reviewer.caller
-        wanted: dict[tuple[str, int], list[Turn]] = {}
+        wanted: dict[tuple[str, int], list[tuple[Turn, str]]] = {}
         for turn in point.waiting:
-            shown = caller.input_of(reader.read(turn.batch))
-            wanted.setdefault((shown, turn.repeat), []).append(turn)
+            shown = reader.read(turn.batch)
+            alike = wanted.setdefault((caller.input_of(shown), turn.repeat), [])
+            alike.append((turn, shown.hashes().digest))
+        failures: dict[Turn, Record] = {}
+        for shown_then, record in self._sound_records(point):
+            alike = wanted.get((shown_then, record.repeat), [])
+            if not alike:
+                continue
+            turn, digest = alike[-1]
+            ours = replace(record, batch=turn.batch, input=digest, reused=True, hopeless=None)
+            if record.error is None:
+                alike.pop()  # Two turns that shared one review would not be independent.
+                failures.pop(turn, None)
+                yield ours
+            elif turn not in point.failed:
+                failures[turn] = ours
+        yield from failures.values()
+
+    def _sound_records(self, point: ResumePoint) -> Iterator[tuple[str, Record]]:
+        """Those whose batch is unchanged, read afresh, each after what the reviewer was shown."""
         read = lru_cache(maxsize=1)(self.reader.read)
         for stored in (each for journal in self.journals for each in journal.records()):
-            then = read(stored.batch)
-            if stored.input != then.hashes().digest:
-                continue
-            record = reread(stored, point.settings, then.files)
-            # One review serves one turn, since two that share it would not be independent.
-            turns = wanted.get((caller.input_of(then), record.repeat))
-            if turns and record.error is None:
-                batch = turns.pop().batch
-                digest = reader.read(batch).hashes().digest
-                yield replace(record, batch=batch, input=digest, reused=True)
+            shown = read(stored.batch)
+            if stored.input == shown.hashes().digest:
+                record = reread(stored, point.settings, shown.files)
+                yield point.reviewer.caller.input_of(shown), record
 
 
 def donors_for(

@@ -174,7 +174,7 @@ def _spend(calls: Sequence[Record], counted: Sequence[Record], settings: Journal
         output_tokens=_tokens(usage.output_tokens for usage in own),
         cost=total(saved.cost_of(usage, settings) for usage in own),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
-        reused_reviews=len(reused),
+        reused_reviews=sum(call.reused and call.error is None for call in calls),
         reused_tokens=_tokens(n for u in reused for n in (u.input_tokens, u.output_tokens)),
         reused_cost=total(saved.cost_of(usage, settings) for usage in reused),
     )

@@ -187,3 +187,24 @@ def test_the_way_to_read_replies_comes_along(tmp_path):
         paid(old, server, clean_pattern="Ship")
         assert paid(new, server, reuse=old) == []
     assert mutationlab.score(new).reviewers["m"].complete
+
+
+def test_a_failure_comes_along_and_counts_until_it_is_mended(tmp_path):
+    """Else a stop would keep a reviewer's good reviews, and call its failed ones never asked."""
+
+    def fails_on_slices(batch):
+        if any("limit + 1" in text for text in batch.files.values()):
+            (tmp_path / "mended").stat()
+        return skilled(1)(batch)
+
+    old = planted(tmp_path, files=20, controls=0)
+    new = plant(tmp_path, "new", controls=0, reuse=old)
+    reviewers = {"a": fails_on_slices, "b": skilled(0)}
+    mutationlab.review(old, reviewers)
+    for stop in ({"max_calls": 0}, {"until_settled": True}):
+        mutationlab.review(new, reviewers, reuse=old, **stop)
+        a = mutationlab.score(new).reviewers["a"]
+        assert ((a.finished or a).net_catch_rate, a.complete, a.reused_reviews) == (0.5, False, 40)
+    (tmp_path / "mended").touch()
+    mutationlab.review(new, reviewers, reuse=old, until_settled=True)
+    assert mutationlab.score(new).reviewers["a"].hits == 40
