@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from mutationlab.analysis import stats
-from mutationlab.analysis.metrics import Score, rounded
+from mutationlab.analysis.metrics import Score, rounded, rounded_interval
 from mutationlab.analysis.scorecard import Scorecard, points_of, score_of
 from mutationlab.scoring.outcomes import Outcome
 from mutationlab.scoring.sealed import SealedRun
@@ -109,7 +109,7 @@ def compare(
         plants=len(shared),
         unasked=len(indexes) - len(shared),
         difference=rounded(difference),
-        interval=bounds and (rounded(bounds[0]), rounded(bounds[1])),
+        interval=rounded_interval(bounds),
         p_value=p_value,
         is_sequential=is_sequential,
         files=len(groups),

@@ -19,7 +19,7 @@ def gated(cards: Sequence[Scorecard], limits: GateOptions) -> list[Scorecard]:
             raise MutationLabError(f"--gate {name}: no such reviewer; {suggest(name, by_name)}")
     if limits.gate:
         return [by_name[name.lower()] for name in limits.gate]
-    return [card for card in cards if card.metrics.kind != "baseline"]
+    return [card for card in cards if not card.is_baseline]
 
 
 def failures(cards: Sequence[Scorecard], limits: GateOptions, max_errors: int) -> list[str]:

@@ -94,3 +94,7 @@ class Metrics:
 
 def rounded(value: float) -> float:
     return round(value, 4) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+
+
+def rounded_interval(bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+    return bounds and (rounded(bounds[0]), rounded(bounds[1]))

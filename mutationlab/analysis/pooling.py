@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.analysis import stats
-from mutationlab.analysis.metrics import rounded
+from mutationlab.analysis.metrics import rounded, rounded_interval
 from mutationlab.analysis.ranking import ScoredRun
 from mutationlab.analysis.scorecard import Scorecard, points_of
 from mutationlab.project import copies
@@ -107,7 +107,7 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
     bounds = stats.interval(clusters)
     return Pooled(
         net_catch_rate=rounded(sum(p for p, _ in clusters) / len(members)) if members else None,
-        interval=bounds and (rounded(bounds[0]), rounded(bounds[1])),
+        interval=rounded_interval(bounds),
         planted=len(members),
         files=len(groups),
         runs=len(entries),

@@ -9,7 +9,14 @@ from functools import cached_property
 from typing import TypeVar
 
 from mutationlab.analysis import stats
-from mutationlab.analysis.metrics import FinishedScore, ReviewerMetrics, Score, Slice, rounded
+from mutationlab.analysis.metrics import (
+    FinishedScore,
+    ReviewerMetrics,
+    Score,
+    Slice,
+    rounded,
+    rounded_interval,
+)
 from mutationlab.analysis.tally import PassCounts, tally_of
 from mutationlab.languages import language_name
 from mutationlab.scoring.evidence import NOT_ASKED, Reviews
@@ -67,10 +74,6 @@ class Scorecard:
     def gated_score(self) -> Score:
         """A gate gives no credit for reviews that are missing."""
         return _headline(self.metrics, self.metrics)
-
-    @property
-    def plants_asked(self) -> int:
-        return len(self.asked)
 
     @property
     def has_result(self) -> bool:
@@ -269,7 +272,7 @@ def score_of(run: SealedRun, rows: Sequence[Outcome]) -> Score:
     bounds = stats.interval([(points_of(file), len(file)) for file in files])
     return Score(
         net_catch_rate=rounded(points_of(rows) / len(rows)) if rows else None,
-        interval=bounds and (rounded(bounds[0]), rounded(bounds[1])),
+        interval=rounded_interval(bounds),
         hits=counts[Verdict.HIT],
         misses=counts[Verdict.MISS],
         cried_wolf=counts[Verdict.CRIED_WOLF],

@@ -9,6 +9,7 @@ from mutationlab.analysis.ranking import CAVEAT
 from mutationlab.reports import tables
 from mutationlab.reports.terminal import wrapped
 from mutationlab.reports.text import table
+from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
 
 
@@ -73,7 +74,7 @@ def _row(entry: Appearance) -> list[str]:
     return [
         card.name if card.metrics.complete else f"{card.name} (incomplete)",
         entry.folder.as_posix(),
-        commit[:10] + dash + dirty or "-",
+        commit[:SHORT_COMMIT] + dash + dirty or "-",
         " to ".join(days) or "-",
         f"{versions} (changed)" if entry.version_changed else versions or "-",
         f"{len(entry.indexes):,}",

@@ -60,6 +60,11 @@ class Lockstep:
                 f"{fault}; stopped with {count(feeder.tally.done, 'review')} kept"
             )
 
+    @property
+    def _is_undecided(self) -> bool:
+        """Whether a stopping rule is in force, and has not spoken yet."""
+        return self._rule is not None and self.stop is None
+
     def _jobs_of(self, feeder: Feeder) -> int:
         reviewer = feeder.reviewer
         return 1 if reviewer.caller.takes_turns else jobs_for(reviewer.options.jobs, self._executor)
@@ -87,8 +92,7 @@ class Lockstep:
         if self._fault or self.stop is Stop.NO_OPPONENT:
             return None
         active = [feeder for feeder in self._feeders.values() if feeder.can_go_on]
-        is_open = self._rule and not self.stop
-        if is_open and any(feeder.has_given_up for feeder in self._feeders.values()):
+        if self._is_undecided and any(feeder.has_given_up for feeder in self._feeders.values()):
             return None  # One reviewer alone can settle nothing.
 
         def place(feeder: Feeder) -> tuple[bool, int, int, str]:
@@ -101,7 +105,7 @@ class Lockstep:
         return self._schedule.round_of[feeder.next_turn.batch]
 
     def _must_wait(self, feeder: Feeder) -> bool:
-        """Only ever for a call that is in flight."""
+        """Whether its next call must wait until one of the calls in flight has ended."""
         everyone = self._feeders.values()
         if not any(each.in_flight for each in everyone):
             return False
@@ -109,7 +113,7 @@ class Lockstep:
             return True
         # One slow call must not let the others spend on rounds that its own may make needless.
         ahead = self._round_of(feeder) - self._finished_rounds
-        if self._rule and not self.stop and ahead > 1 + self._jobs // _JOBS_A_ROUND:
+        if self._is_undecided and ahead > 1 + self._jobs // _JOBS_A_ROUND:
             return True
         at_stake = sum(each.at_stake for each in everyone)
         return not feeder.reviewer.caller.is_free and not self._budget.has_room_beside(at_stake)

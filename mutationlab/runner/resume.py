@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from mutationlab.errors import MutationLabError
+from mutationlab.options import ReviewerOptions
 from mutationlab.reviewers import identity, saved
 from mutationlab.reviewers.caller import Caller
 from mutationlab.reviewers.spec import NamedReviewer
@@ -15,6 +16,9 @@ from mutationlab.store.journal import Journal, JournalSettings
 from mutationlab.system.declare import OnResume
 from mutationlab.system.progress import Progress
 
+REMEMBERED = [
+    option.name for option in ReviewerOptions.declared() if option.on_resume is OnResume.REMEMBERED
+]
 _AFRESH = "give it another name, or add --fresh (fresh=True) to set its old reviews aside"
 
 
@@ -94,8 +98,7 @@ def _allow_a_repair(name: str, journal: Journal, now: JournalSettings, has_failu
 
 def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettings:
     options = reviewer.options
-    remembered = (each.name for each in options.declared() if each.on_resume is OnResume.REMEMBERED)
-    given = {name: getattr(options, name) for name in remembered}
+    given = {name: getattr(options, name) for name in REMEMBERED}
     first = JournalSettings(default_prompt=options.prompt is None, server=reviewer.caller.server())
     return replace(
         earlier.settings if earlier else first,

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from mutationlab.reviewers import identity, saved
 from mutationlab.reviewers.replies import reread
-from mutationlab.runner.resume import ResumePoint
+from mutationlab.runner.resume import REMEMBERED, ResumePoint
 from mutationlab.runner.schedule import Turn
 from mutationlab.store.batches import BatchReader
 from mutationlab.store.folder import read_manifest
 from mutationlab.store.journal import Journal, Record, journal_paths
 from mutationlab.system.progress import Progress
-
-_REMEMBERED = ("reply_format", "clean_pattern", "bot", "price_in", "price_out")
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,8 @@ class Donor:
     def adopted_by(self, point: ResumePoint) -> ResumePoint:
         """As in resuming, the way to read and price its replies is remembered."""
         ours, theirs = point.settings, self.journals[0].settings
-        unset = (name for name in _REMEMBERED if getattr(point.reviewer.options, name) is None)
+        names = (name for name in REMEMBERED if name != "repeats")  # Those would cost new calls.
+        unset = (name for name in names if getattr(point.reviewer.options, name) is None)
         remembered = {name: getattr(theirs, name) for name in unset if point.own is None}
         settings = replace(
             ours,
