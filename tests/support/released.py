@@ -1,21 +1,14 @@
-"""Run folders that a release made, and the commands that made them.
+"""The project and the commands behind tests/released/format-1.
 
-The folders in tests/released/format-1 come from commit 33cc949, and are never made again. To pin
-a later release too, check it out and run, in tests/:
-
-    python -m support.released CHECKOUT released/format-N
+Those folders come from commit 33cc949, and are never made again.
 """
 
 import json
 import os
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
-from support.cli import cli, write
 from support.projects import FINDER, MODULE, TWO_CLASSES, commit, project
-from support.server import serving
 
 FOLDER = Path(__file__).resolve().parents[1] / "released"
 # `python` must be this interpreter, since a journal records the command as it was typed.
@@ -66,7 +59,6 @@ PLANTS = {
         *("--mode", "pr", "--context", "--fixes", "HEAD"),
     ),
     "half-reviewed": (*PLANT, "--controls", "0"),
-    "guessers": ("plant", "long.py", "--seed", "pinned", "--classes", "off-by-one-slice"),
 }
 LOCAL = (
     *("--reviewer", "rules", "--reviewer", "py:reviewers.py:slices"),
@@ -90,30 +82,10 @@ def find_excepts(call):
     call.say(json.dumps({"findings": [{"path": path, "line": 7} for path in planted]}))
 
 
-def make(checkout, out):
-    with tempfile.TemporaryDirectory() as scratch, serving(find_excepts) as server:
-        root = sources(Path(scratch, "project"))
-        runs = {name: Path(scratch, name) for name in PLANTS}
-
-        def release(*words, status=0):
-            cli(*words, cwd=root, env={"PYTHONPATH": str(checkout), "PATH": PATH}, status=status)
-
-        for name, words in PLANTS.items():
-            release(*words, "--out", runs[name])
-        for name in ("files", "pull-requests"):
-            release("review", runs[name], *LOCAL)
-        write(runs["files"], {"rulings.toml": RULINGS})
-        release("score", runs["files"], "--panel", "vote=majority:rules,slices,finder")
-        release("score", runs["pull-requests"])
-        model = ("--reviewer", "openai:tiny", "--base-url", server.url)
-        release("review", runs["half-reviewed"], *model, "--max-calls", "3", status=3)
-        release("score", runs["half-reviewed"], status=3)
-        for guesser in ("stacker", "fifths"):
-            release("review", runs["guessers"], "--reviewer", f"py:reviewers.py:{guesser}")
-        release("score", runs["guessers"], "--tolerance", "2")
-        for name, run in runs.items():
-            shutil.copytree(run, out / name)
-
-
-if __name__ == "__main__":
-    make(*(Path(word).resolve() for word in sys.argv[1:]))
+def assert_holds(now, saved):
+    """Every saved figure is still there, with its value. Later releases may add more."""
+    for name, value in saved.items():
+        if isinstance(value, dict):
+            assert_holds(now[name], value)
+        elif name != "mutationlab":
+            assert (name, now[name]) == (name, value)

@@ -9,6 +9,7 @@ import pytest
 from support import released
 from support.cli import REPO, cli, load
 from support.projects import batch_count, figures, project, tree
+from support.released import assert_holds
 from support.server import serving
 
 STORED = released.FOLDER / "format-1"
@@ -25,15 +26,6 @@ def root(tmp_path_factory):
 
 def copy_of(name, tmp_path):
     return shutil.copytree(STORED / name, tmp_path / name)
-
-
-def assert_holds(now, saved):
-    """Every saved figure is still there, with its value. Later releases may add more."""
-    for name, value in saved.items():
-        if isinstance(value, dict):
-            assert_holds(now[name], value)
-        elif name != "mutationlab":
-            assert (name, now[name]) == (name, value)
 
 
 @pytest.mark.parametrize("name", [*SCORED, "half-reviewed"])

@@ -1,0 +1,7 @@
+export const one = 1
+
+export function page(items, size) {
+  const count = Math.ceil(items.length / size)
+  const last = items.slice(count * size)
+  return { count, last }
+}
