@@ -8,13 +8,13 @@ if TYPE_CHECKING:
     from mutationlab.api import plant, review, score
     from mutationlab.batch import Batch, Finding, Reviewer
     from mutationlab.errors import MutationLabError
-    from mutationlab.graders.custom import mutant
+    from mutationlab.graders.audit.plan import mutant
 else:
     _HOMES = {
         **dict.fromkeys(("plant", "review", "score"), "api"),
         **dict.fromkeys(("Batch", "Finding", "Reviewer"), "batch"),
         "MutationLabError": "errors",
-        "mutant": "graders.custom",
+        "mutant": "graders.audit.plan",
     }
 
     def __getattr__(name: str) -> object:

@@ -1,6 +1,6 @@
 import sys
 
-from mutationlab.cli import main
+from mutationlab.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -7,10 +7,9 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Literal
 
-from mutationlab import reviewing
-from mutationlab.analysis.metrics import Metrics
-from mutationlab.analysis.ranking import result_of
+from mutationlab import pipeline
 from mutationlab.batch import Batch, Finding, Reviewer
+from mutationlab.bugs.job import Request
 from mutationlab.errors import MutationLabError
 from mutationlab.options import (
     KeyOptions,
@@ -19,13 +18,14 @@ from mutationlab.options import (
     ReviewOptions,
     ScoreOptions,
 )
-from mutationlab.origins.job import Request
-from mutationlab.planting import pipeline
-from mutationlab.reports.files import recorded_settings, write_reports
-from mutationlab.reports.text import plain
+from mutationlab.planting import build
+from mutationlab.reports.drift import recorded_settings, write_reports
+from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.spec import open_reviewer, split_name
-from mutationlab.scoring import evidence
-from mutationlab.store.folder import read_manifest
+from mutationlab.scoring import load
+from mutationlab.scoring.metrics import Metrics
+from mutationlab.scoring.ranking import result_of
+from mutationlab.store.manifest import read_manifest
 from mutationlab.system.progress import Progress
 
 Place = str | os.PathLike[str]
@@ -34,7 +34,7 @@ AnyReviewer = str | Reviewer | Callable[[Batch], Iterable[Finding]]
 
 class _Logged(Progress):
     def note(self, text: str) -> None:
-        logging.getLogger("mutationlab").warning(plain(text))
+        logging.getLogger("mutationlab").warning(escape_controls(text))
 
 
 def plant(
@@ -74,7 +74,7 @@ def plant(
     plants = "all" if plants is None else plants
     options = PlantOptions.from_keywords(locals())
     places = [sources] if isinstance(sources, str | os.PathLike) else sources
-    pipeline.plant(
+    build.plant(
         Request([os.fspath(place) for place in places], Path(out), options, executor), _Logged()
     )
     return Path(out)
@@ -123,8 +123,8 @@ def review(
     shared = ReviewerOptions.from_keywords(keywords)
     named = [open_reviewer(each, called, shared, mode) for called, each in _named(reviewer, name)]
     key_file = KeyOptions.from_keywords(keywords).key
-    request = reviewing.ReviewRequest(Path(run), named, options, key_file, _Logged(), executor)
-    reviewing.review(request, recorded_settings(Path(run)) if until_settled else ScoreOptions())
+    request = pipeline.ReviewRequest(Path(run), named, options, key_file, _Logged(), executor)
+    pipeline.review(request, recorded_settings(Path(run)) if until_settled else ScoreOptions())
 
 
 def _named(reviewer: object, name: str | None) -> list[tuple[str | None, object]]:
@@ -153,6 +153,6 @@ def score(
     """Score the saved reviews, write the reports, and return the figures of metrics.json."""
     keywords = locals()
     options, key_file = ScoreOptions.from_keywords(keywords), KeyOptions.from_keywords(keywords).key
-    result = result_of(*evidence.load(Path(run), key_file), options)
+    result = result_of(*load.load(Path(run), key_file), options)
     write_reports(Path(run), result)
     return result.metrics

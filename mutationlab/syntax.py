@@ -1,16 +1,10 @@
 """All that a defect class may import. docs/syntax.md describes each name."""
 
-from mutationlab.python.source import Proposal, Source
-from mutationlab.python.syntax.caching import per_file
-from mutationlab.python.syntax.callees import Callee, calls_of, resolve
-from mutationlab.python.syntax.conditions import holds, terms
-from mutationlab.python.syntax.guards import negated, next_step, operands
-from mutationlab.python.syntax.imports import imported, library_calls
-from mutationlab.python.syntax.intent import docstring_prose, message, prose_above, prose_in, words
-from mutationlab.python.syntax.kinds import annotation_of, kind_of, kind_of_targets
-from mutationlab.python.syntax.layout import unindented, without_argument
-from mutationlab.python.syntax.outside import is_from_outside, is_outside_text
-from mutationlab.python.syntax.scopes import (
+from mutationlab.python.formatting import unindented, without_argument
+from mutationlab.python.queries.calls import Callee, calls_of, imported, library_calls, resolve
+from mutationlab.python.queries.conditions import holds, negated, next_step, operands, terms
+from mutationlab.python.queries.intent import docstring_prose, message, prose_above, prose_in, words
+from mutationlab.python.queries.scopes import (
     assigned,
     bindings,
     dominates,
@@ -21,7 +15,7 @@ from mutationlab.python.syntax.scopes import (
     parameters,
     reads,
 )
-from mutationlab.python.syntax.tree import (
+from mutationlab.python.queries.tree import (
     FUNCTIONS,
     LOOPS,
     Function,
@@ -34,19 +28,26 @@ from mutationlab.python.syntax.tree import (
     is_none,
     is_within,
     last_name,
+    per_file,
     position,
     shape,
     statement_of,
     steps,
     string,
 )
-from mutationlab.python.syntax.usage import (
+from mutationlab.python.queries.values import (
+    annotation_of,
     is_dereferenced,
+    is_from_outside,
+    is_outside_text,
     is_under_test,
     is_used_after,
+    kind_of,
+    kind_of_targets,
     names_in,
     uses,
 )
+from mutationlab.python.source import Proposal, Source
 
 __all__ = [
     "FUNCTIONS",

@@ -25,4 +25,4 @@ def no_provider_settings(monkeypatch):
 def repeatable_secrets(monkeypatch, request):
     """Runs with no seed still differ from each other, but a test gets the same ones every time."""
     drawn = random.Random(request.node.name)
-    monkeypatch.setattr("mutationlab.store.secret.os", SimpleNamespace(urandom=drawn.randbytes))
+    monkeypatch.setattr("mutationlab.store.key.os", SimpleNamespace(urandom=drawn.randbytes))

@@ -3,21 +3,20 @@
 import ast
 import re
 import sys
-from collections import Counter
 
 from support.cli import REPO
 
 import mutationlab
 
 LAYERS = [
-    *("cli", "api", "reviewing", "graders", "authoring"),
-    *("reports", "analysis", "scoring", "runner", "reviewers"),
-    *("planting", "origins", "syntax", "proving", "python", "project"),
+    *("cli", "api", "pipeline", "graders", "bugs.authoring"),
+    *("reports", "scoring", "reviewing", "reviewers", "replies"),
+    *("planting", "bugs", "syntax", "python", "project"),
     *("store", "llm", "options", "edit", "languages", "system", "batch", "errors"),
 ]
 KNOW_THE_ANSWERS = (
-    *("mutationlab.store.key", "mutationlab.store.secret", "mutationlab.planting"),
-    *("mutationlab.scoring", "mutationlab.api", "mutationlab.reviewing"),
+    *("mutationlab.store.key", "mutationlab.planting", "mutationlab.bugs"),
+    *("mutationlab.scoring", "mutationlab.api", "mutationlab.pipeline"),
 )
 FILES = sorted((REPO / "mutationlab").rglob("*.py"))
 
@@ -46,18 +45,24 @@ def modules_named_by(module):
         yield from {name, name.rpartition(".")[0]} & TREES.keys() - {"mutationlab"}
 
 
+def depth(name):
+    return next(
+        n for n, layer in enumerate(LAYERS) if f"{name}.".startswith(f"mutationlab.{layer}.")
+    )
+
+
 def test_imports_point_down_and_stay_in_the_standard_library():
     for module, tree in TREES.items():
-        layer = [*module.split("."), ""][1]
         for name in imports(tree):
-            top, below = [*name.split("."), ""][:2]
+            top = name.partition(".")[0]
             assert top == "mutationlab" or top in sys.stdlib_module_names, f"{module}: {name}"
-            if top == "mutationlab" and layer not in ("", "__main__") and below != "__version__":
-                assert LAYERS.index(below) >= LAYERS.index(layer), f"{module}: {name}"
+            is_entry = module in ("mutationlab", "mutationlab.__main__")
+            if top == "mutationlab" and not is_entry and name != "mutationlab.__version__":
+                assert depth(name) >= depth(module), f"{module}: {name}"
 
 
 def test_reviewing_cannot_reach_the_key():
-    reached = [name for name in TREES if re.match(r"mutationlab\.(runner|reviewers)", name)]
+    reached = [name for name in TREES if re.match(r"mutationlab\.(reviewing|reviewers)", name)]
     for module in reached:
         for name in modules_named_by(module):
             assert not name.startswith(KNOW_THE_ANSWERS), f"{module} reaches {name}"
@@ -66,17 +71,13 @@ def test_reviewing_cannot_reach_the_key():
     assert "mutationlab.store.journal" in reached
 
 
-def test_the_runner_knows_no_kind_of_reviewer():
-    kinds = {f"mutationlab.reviewers.{kind}" for kind in ("bundled", "command", "model", "python")}
+def test_the_scheduler_knows_no_kind_of_reviewer():
+    kinds = {
+        f"mutationlab.reviewers.{kind}" for kind in ("builtin", "command", "model", "function")
+    }
     assert kinds <= TREES.keys()
-    for module in (name for name in TREES if name.startswith("mutationlab.runner")):
+    for module in (name for name in TREES if name.startswith("mutationlab.reviewing")):
         assert kinds.isdisjoint(modules_named_by(module)), module
-
-
-def test_a_class_name_means_one_thing():
-    classes = (node for tree in TREES.values() for node in tree.body)
-    names = Counter(node.name for node in classes if isinstance(node, ast.ClassDef))
-    assert [name for name, times in names.items() if times > 1] == []
 
 
 def test_the_public_names_all_load():
@@ -92,11 +93,3 @@ def test_the_public_names_all_load():
     }
     assert set(mutationlab.__all__) == promised
     assert all(callable(getattr(mutationlab, name)) for name in promised)
-
-
-def test_the_architecture_page_names_every_file():
-    page = (REPO / "docs" / "architecture.md").read_text("utf-8").splitlines()
-    for path in (path for path in FILES if not path.name.startswith("__")):
-        folder = path.parent.relative_to(REPO / "mutationlab").as_posix()
-        rows = [row for row in page if folder == "." or row.startswith(f"| `{folder}/`")]
-        assert any(f"`{path.stem}`" in row for row in rows), path

@@ -6,18 +6,18 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from mutationlab.authoring import brief
-from mutationlab.authoring.commission import TURNS_PER_PLANT, Commission, commission
-from mutationlab.authoring.journal import AuthorJournal
-from mutationlab.authoring.work import AuthorTally, open_turns, write_plants
-from mutationlab.cli import config, flags
+from mutationlab.bugs.authoring import brief
+from mutationlab.bugs.authoring.commission import TURNS_PER_PLANT, Commission, commission
+from mutationlab.bugs.authoring.work import AuthorJournal, AuthorTally, open_turns, write_plants
+from mutationlab.cli import config
+from mutationlab.cli.config import add_options, add_sources
 from mutationlab.cli.console import Console
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.calls import Usage, estimate_tokens
+from mutationlab.llm.messages import Usage, estimate_tokens
 from mutationlab.options import AuthorOptions
-from mutationlab.project.plant_folders import AUTHOR_JOURNAL
+from mutationlab.project.files import AUTHOR_JOURNAL
 from mutationlab.reports.tables import money
-from mutationlab.reports.text import plain
+from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.saved import cost_of
 from mutationlab.store.journal import JournalSettings
 from mutationlab.system.words import count, goes_on
@@ -25,8 +25,8 @@ from mutationlab.system.words import count, goes_on
 _REASONS_SHOWN = 5
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    flags.add_sources(parser)
+def configure_author(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
     add = parser.add_argument
     add(
         "--author",
@@ -37,11 +37,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="the folder of plants")
     add("--brief", action="store_true", help="print instructions for any agent or person, and stop")
     add("--dry-run", action="store_true", help="show the calls, tokens and a prompt; call nothing")
-    flags.add(parser, AuthorOptions)
+    add_options(parser, AuthorOptions)
 
 
-def main(args: argparse.Namespace) -> int:
-    settings = config.load(args.config)
+def author_command(args: argparse.Namespace) -> int:
+    settings = config.load_config(args.config)
     entry = args.author if args.author in settings.reviewers else ""
     options, sources = settings.options(args, AuthorOptions, entry), settings.sources(args)
     if args.brief:
@@ -59,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
     _print_tally(tally, order)
     if tally.plants:
         words = f"{_as_words(sources)} --from {_as_words([args.out])}"
-        print(plain(f"Next: mutationlab run {words} --context --out RUN --reviewer SPEC"))
+        print(escape_controls(f"Next: mutationlab run {words} --context --out RUN --reviewer SPEC"))
     is_short = len(tally.plants) < options.wanted
     return 3 if is_short and (tally.stopped or tally.failed_calls) else 0
 
@@ -75,14 +75,22 @@ def _print_preview(order: Commission) -> None:
     first = itertools.islice(turns, max(0, options.wanted - len(order.held)))
     prompts = [order.author.prompt_for(attempt) for attempt in first]
     if prompts:
-        print("The shortest prompt:\n", *map(plain, min(prompts, key=len).split("\n")), sep="\n")
+        print(
+            "The shortest prompt:\n",
+            *map(escape_controls, min(prompts, key=len).split("\n")),
+            sep="\n",
+        )
     tokens = sum(map(estimate_tokens, prompts))
     facts = [f"{count(len(prompts), 'call')} if every plant holds at once"]
     facts.append(f"about {tokens:,} input tokens")
     prices = JournalSettings(price_in=options.price_in, price_out=options.price_out)
     if (cost := cost_of(Usage(tokens, 0), prices)) is not None:
         facts.append(f"{money(cost)} for the input")
-    print(plain(f"{order.author.name}: {', '.join(facts)}; {2 * len(turns):,} calls at most."))
+    print(
+        escape_controls(
+            f"{order.author.name}: {', '.join(facts)}; {2 * len(turns):,} calls at most."
+        )
+    )
     print("Dry run: nothing was called.")
 
 
@@ -97,11 +105,13 @@ def _print_tally(tally: AuthorTally, order: Commission) -> None:
     spanning = sum(bool(plant.facts.evidence) for plant in plants)
     files = count(len({plant.site.path for plant in plants}), "file")
     spread = f", in {files}; another file is evidence for {spanning:,}" if plants else ""
-    print(plain(f"{order.out} holds {len(plants):,} of the {wanted:,} asked for{spread}."))
+    print(
+        escape_controls(f"{order.out} holds {len(plants):,} of the {wanted:,} asked for{spread}.")
+    )
     if tally.rejected:
         print(f"Rejected {tally.rejected.total():,}, most often since:")
     for reason, times in tally.rejected.most_common(_REASONS_SHOWN):
-        print(plain(f"{times:>5,}  {reason}", 200))
+        print(escape_controls(f"{times:>5,}  {reason}", 200))
     if len(plants) >= wanted:
         return
     if tally.stopped or tally.failed_calls:

@@ -1,4 +1,4 @@
-"""mutationlab.toml, or [tool.mutationlab] in pyproject.toml."""
+"""Flags, and mutationlab.toml or [tool.mutationlab] in pyproject.toml, as options."""
 
 import argparse
 import json
@@ -6,16 +6,60 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from mutationlab.cli import flags
-from mutationlab.cli.flags import Group
+from mutationlab.bugs.packs import is_bundled
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import KeyOptions, PlantOptions, ReuseOptions, ReviewerOptions
-from mutationlab.origins.packs import is_bundled
 from mutationlab.system import values
-from mutationlab.system.declare import Form, Option
+from mutationlab.system.declare import Form, Option, Options
 from mutationlab.system.files import read_toml
+
+Group = TypeVar("Group", bound=Options)
+_ACTIONS = {Form.ONE: "store", Form.COMMAS: "extend", Form.MANY: "append", Form.LAYERS: "append"}
+
+
+def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None:
+    """Every default is None, so that a flag that was given can win over the configuration."""
+    options = {option.name: option for group in groups for option in group.declared()}
+    headings = dict.fromkeys(option.group for option in options.values())
+    sections = {heading: parser.add_argument_group(heading) for heading in headings}
+    for option in options.values():
+        how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if option.form is not Form.SWITCH:
+            how = {"action": _ACTIONS[option.form], "type": option.check, "metavar": option.metavar}
+        sections[option.group].add_argument(
+            f"--{option.flag}", dest=option.name, help=option.help, **how
+        )
+
+
+def given_options(args: argparse.Namespace, group: type[Options]) -> dict[str, Any]:
+    found = {option.name: getattr(args, option.name, None) for option in group.declared()}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def read_options(args: argparse.Namespace, group: type[Group]) -> Group:
+    """For a group that the configuration file has no say in."""
+    return group(**given_options(args, group))
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="settings (default: mutationlab.toml or pyproject.toml in this folder)",
+    )
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sources", nargs="*", metavar="SRC", help="your code's files and folders")
+    add_config(parser)
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="the run folder")
+
 
 _SOURCES = Option((), "", "", values.path, Form.MANY, flag="sources", name="sources")
 _SPEC = Option("", "", "", flag="spec", name="spec")
@@ -36,7 +80,7 @@ class Config:
 
     def options(self, args: argparse.Namespace, group: type[Group], reviewer: str = "") -> Group:
         """Flags win over a reviewer's own settings, and those over the project's."""
-        given, project = flags.given(args, group), dict(self.settings)
+        given, project = given_options(args, group), dict(self.settings)
         if "replay" in given or "from_" in given:
             # The file's packs would be planted beside those cases, and would decide the ranking.
             project.pop("pack", None)
@@ -55,7 +99,7 @@ class Config:
         return list(args.sources or self.settings.get("sources", ()))
 
 
-def load(named: Path | None) -> Config:
+def load_config(named: Path | None) -> Config:
     own, shared = Path("mutationlab.toml"), Path("pyproject.toml")
     path = named or (own if own.exists() else shared)
     # A project's pyproject.toml that never mentions us is not ours to find fault with.

@@ -3,14 +3,14 @@
 import sys
 import time
 
-from mutationlab.reports.text import plain
+from mutationlab.reports.text import escape_controls
 from mutationlab.system.progress import Progress
 from mutationlab.system.words import count
 
 
 def warn(text: str) -> None:
     erase = "\r\x1b[K" if _redraws() else ""
-    print(erase + plain(text), file=sys.stderr, flush=True)
+    print(erase + escape_controls(text), file=sys.stderr, flush=True)
 
 
 def _redraws() -> bool:
@@ -45,6 +45,6 @@ class Console(Progress):
             line += f", {left // 60}:{left % 60:02} left"
         self._shown, self._next = not ended, now + (0.1 if _redraws() else 10)
         if _redraws() and not ended:
-            print(f"\r\x1b[K{plain(line)}", end="", file=sys.stderr, flush=True)
+            print(f"\r\x1b[K{escape_controls(line)}", end="", file=sys.stderr, flush=True)
         else:
             warn(line)

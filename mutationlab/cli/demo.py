@@ -1,29 +1,103 @@
 """`mutationlab demo`."""
 
 import argparse
-from collections.abc import Iterator
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from mutationlab import api
-from mutationlab.analysis.ranking import CAVEAT, ScoredRun, result_of
-from mutationlab.cli import check, demo_graders, demo_output
+from mutationlab.bugs.packs import bundled
+from mutationlab.cli.results import report_drift
+from mutationlab.errors import MutationLabError
+from mutationlab.graders.audit import report
+from mutationlab.graders.audit.plan import prepare
+from mutationlab.graders.audit.run import PLACEHOLDER, Grader, audit
 from mutationlab.options import ScoreOptions
-from mutationlab.origins.packs import bundled
 from mutationlab.reports import places, tables, terminal
-from mutationlab.reports.edits import in_one_line
-from mutationlab.reports.files import write_reports
-from mutationlab.reports.text import plain, table
-from mutationlab.reviewers.bundled import BUNDLED
-from mutationlab.scoring import evidence
-from mutationlab.store.folder import read_stored
-from mutationlab.system.files import read_tree, read_typed, scratch_folder, write_tree
+from mutationlab.reports.drift import write_reports
+from mutationlab.reports.places import in_one_line
+from mutationlab.reports.text import escape_controls, table
+from mutationlab.reviewers.builtin import BUNDLED
+from mutationlab.scoring import load
+from mutationlab.scoring.ranking import CAVEAT, ScoredRun, result_of
+from mutationlab.store.manifest import FORMAT, holds_secret, read_stored
+from mutationlab.system.files import (
+    list_tree,
+    pretty,
+    read_tree,
+    read_typed,
+    scratch_folder,
+    write_atomic,
+    write_tree,
+)
 from mutationlab.system.words import count
+
+GRADERS = "graders"  # The other demo's folder, inside this one's.
+_RECEIPT = ".demo.json"
+
+
+def _with_receipt(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {_RECEIPT: pretty({"format": FORMAT, "files": sorted(files)}).encode(), **files}
+
+
+def _held(out: Path) -> set[str]:
+    if out.exists() and not out.is_dir():
+        raise MutationLabError(f"{out}: is a file; --out must be a folder")
+    return {name for name in list_tree(out) if not name.startswith(f"{GRADERS}/")}
+
+
+def _replace_output(out: Path, files: Mapping[str, bytes]) -> None:
+    held = _held(out)
+    earlier = (
+        {_RECEIPT, *read_stored(out / _RECEIPT).get("files", ())} if _RECEIPT in held else set()
+    )
+    in_the_way = (held - earlier) & files.keys() if earlier else held
+    if in_the_way:
+        raise MutationLabError(
+            f"{out}: holds {min(in_the_way)}, which the demo did not write; give another --out"
+        )
+    for name in (held & earlier) - files.keys() - {_RECEIPT}:
+        (out / name).unlink()
+        with contextlib.suppress(OSError):
+            for folder in Path(name).parents[:-1]:
+                (out / folder).rmdir()
+    for name, data in _with_receipt(files).items():
+        write_atomic(out / name, data, private=holds_secret(data))
+
+
+def differences(out: Path, files: Mapping[str, bytes]) -> list[str]:
+    held, made = _held(out), _with_receipt(files)
+    found = [f"{out / name}: missing" for name in made.keys() - held]
+    found += [f"{out / name}: extra" for name in held - made.keys()]
+    found += [
+        f"{out / n}: changed" for n in held & made.keys() if (out / n).read_bytes() != made[n]
+    ]
+    return sorted(found)
+
+
+def _audit_lab(folder: Path) -> list[str]:
+    """Write metrics.json and verdicts.md, and return the lines to print."""
+    lab = bundled("sample") / "lab"
+    python = [sys.executable, "-I", "-S", "-B"]
+    graders = [
+        Grader(name, [*python, str(lab / f"{name}_grader.py"), "--submission", PLACEHOLDER])
+        for name in ("naive", "sound")
+    ]
+    with prepare(lab / "good", starter=lab / "starter", labels=lab / "labels.yml") as plan:
+        # Nothing counts as slow here, since the output must not depend on the machine's load.
+        results = [replace(result, reference_seconds=inf) for result in audit(plan, graders)]
+    report.write(folder, plan, results)
+    return report.terminal(plan, results)
+
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_demo(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, default=Path("runs"), metavar="DIR", help="default: runs"
     )
@@ -33,17 +107,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def main(args: argparse.Namespace) -> int:
-    out = args.out / demo_output.GRADERS if args.graders else args.out
+def demo_command(args: argparse.Namespace) -> int:
+    out = args.out / GRADERS if args.graders else args.out
     with scratch_folder() as folder:
-        story = demo_graders.generate(folder) if args.graders else _generate(folder)
+        story = _audit_lab(folder) if args.graders else _generate(folder)
         files = read_tree(folder)
     if not args.check:
-        demo_output.replace(out, files)
+        _replace_output(out, files)
         start = "verdicts.md" if args.graders else "report.html"
-        print(*story, "", plain(f"Wrote {out}. Start with {out / start}"), sep="\n")
+        print(*story, "", escape_controls(f"Wrote {out}. Start with {out / start}"), sep="\n")
         return 0
-    found = demo_output.differences(out, files)
+    found = differences(out, files)
     in_checkout = (_CHECKOUT / "defects").is_dir() and _CHECKOUT in (
         Path.cwd().resolve(),
         out.resolve().parent,
@@ -53,8 +127,8 @@ def main(args: argparse.Namespace) -> int:
         if sentence not in " ".join(read_typed(_CHECKOUT / "README.md").split()):
             found.append(f"README.md: its headline figures must read: {sentence}")
     if found:
-        return check.report(found)
-    print(plain(f"No drift: {out} is what the demo makes."))
+        return report_drift(found)
+    print(escape_controls(f"No drift: {out} is what the demo makes."))
     return 0
 
 
@@ -67,7 +141,7 @@ def _generate(folder: Path) -> list[str]:
         api.plant(sources, folder, root=sample, plants="all", seed="demo")
     for name in BUNDLED:
         api.review(folder, name)
-    result = result_of(*evidence.load(folder, None), ScoreOptions())
+    result = result_of(*load.load(folder, None), ScoreOptions())
     write_reports(folder, result)
     return list(_story(result, len(sources)))
 
@@ -77,7 +151,9 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     twins = len({plant.twin for plant in run.plants})
     planted = f"{len(run.plants)} defects of {len(run.key.classes)} classes"
     yield f"1. Plant   {planted} in a {files}-file application, one line each:"
-    rows = [[p.defect, places.place(p), plain(in_one_line(p.edit), 64)] for p in run.plants]
+    rows = [
+        [p.defect, places.place(p), escape_controls(in_one_line(p.edit), 64)] for p in run.plants
+    ]
     yield from _indented(table(["class", "place", "the planted line"], rows, left=3))
     yield (
         f"2. Seal    {len(run.plants)} planted batches and {count(twins, 'clean twin')}. "

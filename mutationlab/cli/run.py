@@ -1,28 +1,270 @@
-"""`mutationlab run`."""
+"""`mutationlab plant`, `review` and `score`, and `run`, which does all three."""
 
 import argparse
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 
-from mutationlab.cli import config, flags, plant, review, score
-from mutationlab.options import PlantOptions, RuleOptions
-from mutationlab.planting.plan import beside_key
+from mutationlab import pipeline
+from mutationlab.bugs.job import Request
+from mutationlab.cli import config
+from mutationlab.cli.config import add_config, add_options, add_run, add_sources, read_options
+from mutationlab.cli.console import Console, warn
+from mutationlab.errors import MutationLabError, suggest
+from mutationlab.languages import PYTHON
+from mutationlab.options import (
+    ErrorOptions,
+    GateOptions,
+    KeyOptions,
+    PlantOptions,
+    ReviewerOptions,
+    ReviewOptions,
+    RuleOptions,
+    ScoreOptions,
+)
+from mutationlab.pipeline import ReviewRequest
+from mutationlab.planting import build
+from mutationlab.planting.resume import beside_key
+from mutationlab.reports import dry_run, terminal
+from mutationlab.reports.drift import recorded_settings, write_reports
+from mutationlab.reports.places import not_covered
+from mutationlab.reports.text import escape_controls
+from mutationlab.reviewers.builtin import BUNDLED
+from mutationlab.reviewers.spec import (
+    NamedReviewer,
+    check_forge_addresses,
+    check_names_differ,
+    open_reviewer,
+    split_name,
+)
+from mutationlab.reviewing.scheduler import Tally
+from mutationlab.scoring import gates, load
+from mutationlab.scoring.ranking import result_of
+from mutationlab.store.manifest import read_manifest
+from mutationlab.system.words import count
+
+_SKIPPED_SHOWN = 10
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    plant.add_places(parser)
-    review.add_reviewers(parser)
-    flags.add(parser, PlantOptions, *review.GROUPS, *score.GROUPS)
+def add_places(parser: argparse.ArgumentParser) -> None:
+    add_sources(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
 
 
-def main(args: argparse.Namespace) -> int:
-    settings = config.load(args.config)
-    request = plant.request(args, settings)
+def configure_plant(parser: argparse.ArgumentParser) -> None:
+    add_places(parser)
+    add_options(parser, PlantOptions)
+
+
+def plant_command(args: argparse.Namespace) -> int:
+    planted = plant_step(plant_request(args, config.load_config(args.config)))
+    python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
+    reviewer = "rules" if python and not args.reuse else "SPEC"
+    reuse = f" --reuse {args.reuse}" if args.reuse else ""
+    print(escape_controls(f"Next: mutationlab review {args.out} --reviewer {reviewer}{reuse}"))
+    return 0
+
+
+def plant_request(args: argparse.Namespace, settings: config.Config) -> Request:
+    options = settings.options(args, PlantOptions)
+    if settings.path and not args.config and args.sources:
+        warn(f"note: also using the settings in {settings.path}")
+    return Request(settings.sources(args), args.out, options, may_spawn=True, config=args.config)
+
+
+def _warn_of_skipped(skipped: Sequence[tuple[str, str]]) -> None:
+    """One example of each reason, since a project may have hundreds of migrations."""
+    examples: dict[str, str] = {}
+    for path, reason in skipped:
+        if "--max-file-lines" not in reason:  # The user asked for that.
+            examples.setdefault(reason, path)
+    shown = list(examples.items())[:_SKIPPED_SHOWN]
+    for reason, path in shown:
+        warn(f"skipped {path}: {reason}")
+    if len(skipped) > len(shown):
+        warn(f"skipped {count(len(skipped), 'file')} in all; `sites` lists them")
+
+
+def plant_step(wanted: Request) -> build.Planted:
+    planted = build.plant(wanted, Console())
+    _warn_of_skipped(planted.skipped)
+    plants = planted.key.plants
+    print(
+        escape_controls(
+            f"{'Already planted' if planted.resumed else 'Planted'} {count(len(plants), 'defect')} "
+            f"in {count(len({plant.path for plant in plants}), 'file')}: "
+            f"{count(len(planted.key.batches), 'batch', 'batches')} to review in {wanted.out}"
+        )
+    )
+    for title, counts in (
+        ("Classes", Counter(plant.defect for plant in plants)),
+        ("Proof", Counter(plant.proof for plant in plants if plant.proof)),
+        ("Tests", Counter(plant.tests for plant in plants if plant.tests)),
+    ):
+        if counts:
+            print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
+    if planted.key.not_covered:
+        print(not_covered(planted.key.not_covered, wanted.options.replay is not None))
+    print(f"Seal: {planted.seal}", flush=True)
+    return planted
+
+
+REVIEW_GROUPS = (ReviewOptions, ReviewerOptions)
+
+
+def add_reviewers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reviewer",
+        action="append",
+        metavar="[NAME=]SPEC",
+        help="rules, silent, flag-all, py:MODULE:ATTR, cmd:COMMAND, openai:MODEL, anthropic:MODEL, "
+        "ollama:MODEL, github:OWNER/REPO, gitlab:GROUP/PROJECT, gitea:OWNER/REPO, answers:DIR, "
+        "or a name from the configuration (default: all of those names); repeats",
+    )
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="show the calls, tokens, a prompt and what would be pushed; call nothing",
+    )
+
+
+def configure_review(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    add_config(parser)
+    add_reviewers(parser)
+    add_options(parser, *REVIEW_GROUPS, ErrorOptions, KeyOptions)
+
+
+def review_command(args: argparse.Namespace) -> int:
+    settings = config.load_config(args.config)
+    chosen = open_reviewers(args, settings, read_manifest(args.run).mode)
+    rule = recorded_settings(args.run) if args.until_settled else RuleOptions()
+    tallies = review_step(
+        args, args.run, chosen, rule, sources=settings.settings.get("sources", ())
+    )
+    for tally in tallies:
+        _print_tally(tally)
+    if any(tally.spared for tally in tallies) and not any(tally.unfinished for tally in tallies):
+        print("Settled: the two differ clearly. `mutationlab compare` says by how much.")
+    sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
+    if any(tally.errors and tally.name in sandboxed for tally in tallies):
+        warn("if a command missed a file in the sandbox, --sandbox-allow PATH shows it")
+    allowed = read_options(args, ErrorOptions).max_errors
+    return 3 if any(tally.unfinished > allowed for tally in tallies) else 0
+
+
+def open_reviewers(
+    args: argparse.Namespace, settings: config.Config, mode: str
+) -> list[NamedReviewer]:
+    if not args.reviewer and not settings.reviewers:
+        raise MutationLabError("no reviewer; give one, such as --reviewer rules")
+    found = []
+    for text in args.reviewer or settings.reviewers:
+        name, target = split_name(text)
+        entry = target if target in settings.reviewers else ""
+        if entry:
+            name, target = name or entry, settings.reviewers[entry]["spec"]
+        elif settings.reviewers and ":" not in target and target not in BUNDLED:
+            advice = suggest(target, [*settings.reviewers, *BUNDLED])
+            raise MutationLabError(f"unknown reviewer {target!r}; {advice}")
+        options = settings.options(args, ReviewerOptions, entry)
+        found.append(open_reviewer(target, name, options, mode))
+    check_names_differ(found)
+    pipeline.check_sides(found, read_options(args, ReviewOptions))
+    check_forge_addresses(found, None if args.base_url else settings.settings.get("base_url"))
+    if not args.dry_run:
+        for reviewer in found:
+            reviewer.caller.check_credentials()
+    return found
+
+
+def review_step(
+    args: argparse.Namespace,
+    run: Path,
+    chosen: Sequence[NamedReviewer],
+    rule: RuleOptions,
+    secrets: Sequence[Path] = (),
+    sources: Sequence[Path] = (),
+) -> list[Tally]:
+    options = read_options(args, ReviewOptions)
+    request = ReviewRequest(run, chosen, options, args.key, Console(), None, secrets, sources)
+    if args.dry_run:
+        print(*dry_run.lines(pipeline.preview(request), options), sep="\n")
+        return []
+    return pipeline.review(request, rule)
+
+
+def _print_tally(tally: Tally) -> None:
+    counts = {
+        "kept from before": tally.kept,
+        "reused": tally.reused,
+        "failed": tally.errors,
+        "not made": tally.unfinished - tally.errors,
+        "not needed": tally.spared,
+    }
+    rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number > 0)
+    print(f"{tally.name}: {tally.done:,} of {count(tally.total, 'review')} done{rest}")
+    if tally.first_error and tally.unfinished:
+        warn(f"{tally.name}: incomplete; the first error was: {tally.first_error[:600]}")
+
+
+SCORE_GROUPS = (KeyOptions, ScoreOptions, GateOptions)
+
+
+def configure_score(parser: argparse.ArgumentParser) -> None:
+    config.add_run(parser)
+    config.add_options(parser, *SCORE_GROUPS)
+
+
+def score_command(args: argparse.Namespace) -> int:
+    return score_step(args, args.run)
+
+
+def score_step(args: argparse.Namespace, run: Path) -> int:
+    options, limits = (
+        config.read_options(args, ScoreOptions),
+        config.read_options(args, GateOptions),
+    )
+    result = result_of(*load.load(run, args.key), options)
+    gated = gates.gated(result.cards, limits)
+    write_reports(run, result)
+    print(terminal.scorecard(result))
+    for card in result.cards:
+        if card.metrics.repeats > 2 and not options.panels:
+            print(f"To see what the repeats are worth: --panel majority:{card.name}")
+    print(
+        escape_controls(f"Reports in {run}: verdicts.md, metrics.json, scorecard.svg, report.html"),
+        flush=True,
+    )
+    failed = gates.failures(gated, limits, options.max_errors)
+    for reason in failed:
+        warn(f"gate failed: {reason}")
+    for card in () if failed else gated:
+        for doubt in gates.doubts(card, limits):
+            warn(f"note: {doubt}")
+    watched = gated if limits.gate else result.cards
+    incomplete = any(card.metrics.failed_reviews > options.max_errors for card in watched)
+    if failed:
+        return 1
+    return 3 if incomplete else 0
+
+
+def configure_run(parser: argparse.ArgumentParser) -> None:
+    add_places(parser)
+    add_reviewers(parser)
+    add_options(parser, PlantOptions, *REVIEW_GROUPS, *SCORE_GROUPS)
+
+
+def run_command(args: argparse.Namespace) -> int:
+    settings = config.load_config(args.config)
+    request = plant_request(args, settings)
     # Checked first, so that a slip in a reviewer costs no planting.
-    reviewers = review.reviewers(args, settings, request.options.mode)
-    planted = plant.carry_out(request)
+    reviewers = open_reviewers(args, settings, request.options.mode)
+    planted = plant_step(request)
     secrets = [planted.root, *([args.key, beside_key(request, "plan.json")] if args.key else [])]
-    rule = flags.read(args, RuleOptions)
-    review.carry_out(args, args.out, reviewers, rule, secrets, [planted.root])
+    rule = read_options(args, RuleOptions)
+    review_step(args, args.out, reviewers, rule, secrets, [planted.root])
     if args.dry_run:
         return 0
     print()
-    return score.carry_out(args, args.out)
+    return score_step(args, args.out)

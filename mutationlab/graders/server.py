@@ -17,15 +17,14 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.grade import Marker
-from mutationlab.graders.rubric import is_inside
-from mutationlab.graders.scorecard import GradeSheet
+from mutationlab.graders.rubric.grade import RubricGrader
+from mutationlab.graders.rubric.load import is_inside
+from mutationlab.graders.rubric.scorecard import GradeSheet
 from mutationlab.system import strictjson
-from mutationlab.system.files import cause, decode_marked, native, pretty, real
-from mutationlab.system.modules import describe
+from mutationlab.system.files import cause, decode_marked, describe, native, pretty, realpath
 from mutationlab.system.pool import check_stop, run_all
 from mutationlab.system.progress import Progress
-from mutationlab.system.redaction import redact
+from mutationlab.system.redact import redact
 
 MAX_BODY = 64 * 1024
 READ_SECONDS = 5.0  # For the whole request, so that a trickle of bytes does not extend it.
@@ -49,7 +48,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(
         self,
         address: tuple[str, int],
-        marker: Marker,
+        marker: RubricGrader,
         root: Path,
         *,
         token: str,
@@ -82,7 +81,7 @@ class Server(socketserver.ThreadingTCPServer):
             next(loops)
 
     def grade(self, name: str) -> GradeSheet:
-        folder = real(self.root / native(name)) if is_inside(name) else self.root
+        folder = realpath(self.root / native(name)) if is_inside(name) else self.root
         if self.root not in folder.parents:
             raise Refused(403, "dir must lead to a folder below the root")
         if not os.path.isdir(folder):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import process
-from mutationlab.system.files import cause, real, scratch_folder
+from mutationlab.system.files import cause, realpath, scratch_folder
 
 MAX_ENTRIES = 100_000
 MAX_BYTES = 1_000_000_000
@@ -35,14 +35,14 @@ def require_folder(path: Path) -> Path:
     if not os.path.isdir(path):
         problem = "not a folder" if os.path.exists(path) else "no such folder"
         raise MutationLabError(f"{path}: {problem}")
-    if real(tempfile.gettempdir()).is_relative_to(real(path)):
+    if realpath(tempfile.gettempdir()).is_relative_to(realpath(path)):
         raise MutationLabError(f"{path}: it holds the temporary folder; set TMPDIR elsewhere")
-    return real(path)
+    return realpath(path)
 
 
 def scan(root: Path, *, follow: bool = False, skip: Collection[Path] = ()) -> SubmissionFiles:
     """`follow` takes what a link to the outside leads to, and is for the user's own folders."""
-    found = SubmissionFiles(real(root))
+    found = SubmissionFiles(realpath(root))
     waiting: list[tuple[str, tuple[Path, ...]]] = [("", (found.root,))]
     entries = 0
     try:
@@ -54,8 +54,8 @@ def scan(root: Path, *, follow: bool = False, skip: Collection[Path] = ()) -> Su
                     raise MutationLabError(f"{root}: past the limit of {limit}")
                 if name == "__pycache__" or path in skip:  # Stale bytecode would run as the code.
                     continue
-                linked = path.is_symlink() or (sys.platform == "win32" and real(path) != path)
-                path = real(path) if linked else path
+                linked = path.is_symlink() or (sys.platform == "win32" and realpath(path) != path)
+                path = realpath(path) if linked else path
                 if linked and path.is_relative_to(found.root):
                     found.links[prefix + name] = path.relative_to(found.root).as_posix()
                 elif linked and (not follow or any(up.is_relative_to(path) for up in above)):

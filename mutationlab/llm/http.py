@@ -13,7 +13,7 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from mutationlab import __version__
-from mutationlab.llm.calls import CallFailed
+from mutationlab.llm.messages import CallFailed
 from mutationlab.system.pool import POLL_SECONDS, check_stop
 from mutationlab.system.process import MAX_OUTPUT
 

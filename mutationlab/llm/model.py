@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import anthropic, http, ollama, openai
-from mutationlab.llm.calls import Fatal
-from mutationlab.llm.protocols import ModelProvider
+from mutationlab.llm.messages import Fatal, ModelProvider
 from mutationlab.llm.style import RequestStyle
 
 PROVIDERS: dict[str, ModelProvider] = {"openai": openai, "anthropic": anthropic, "ollama": ollama}

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from mutationlab.llm.calls import Answer, CallFailed, Question, chat, text_blocks, usage_of
+from mutationlab.llm.messages import Answer, CallFailed, Question, chat, text_blocks, usage_of
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OLLAMA_HOST"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mutationlab.llm.calls import (
+from mutationlab.llm.messages import (
     Answer,
     CallFailed,
     Question,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mutationlab.llm.calls import (
+from mutationlab.llm.messages import (
     Answer,
     CallFailed,
     Question,

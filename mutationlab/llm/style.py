@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mutationlab.llm.calls import Question
-from mutationlab.llm.faults import Fault
+from mutationlab.llm.errors import Fault
+from mutationlab.llm.messages import Question
 
 _LEAST_CAP = 512  # Under this, few reviews would be whole.
 

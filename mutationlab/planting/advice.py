@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mutationlab.origins.job import Job
-from mutationlab.origins.packs import ALL, is_bundled, load_packs
-from mutationlab.origins.replay.mine import Mined
+from mutationlab.bugs.job import Job
+from mutationlab.bugs.packs import ALL, is_bundled, load_packs
+from mutationlab.bugs.replay.mine import Mined
 from mutationlab.planting.pairs import Pair
-from mutationlab.project.discover import SourceTree
+from mutationlab.project.files import SourceTree
 from mutationlab.system.words import count
 
 _TELL = re.compile(

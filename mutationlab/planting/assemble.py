@@ -7,21 +7,20 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
+from mutationlab.bugs import prove
+from mutationlab.bugs.job import Job
+from mutationlab.bugs.scan import Scan
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
-from mutationlab.origins.job import Job
-from mutationlab.origins.scan import Scan
-from mutationlab.planting import made_up_change, pairs
+from mutationlab.planting import pairs, pull_request
 from mutationlab.planting.controls import Controls
 from mutationlab.planting.pairs import Pair
-from mutationlab.planting.plan import beside_key
-from mutationlab.planting.spread import spread
-from mutationlab.project import copies
-from mutationlab.project.changes import changes_of
-from mutationlab.project.history import Commit
-from mutationlab.project.limits import Unusable
-from mutationlab.proving import verify
-from mutationlab.python.parsing import compile_warnings
+from mutationlab.planting.resume import beside_key
+from mutationlab.planting.select import spread
+from mutationlab.project import visible
+from mutationlab.project.files import SkipFile
+from mutationlab.project.history import Commit, changes_of
+from mutationlab.python.source import compile_warnings
 from mutationlab.system.files import sha256
 
 Read = Callable[[str], bytes]
@@ -39,12 +38,12 @@ class _Compiler:
     def accepts(self, site: Site, data: bytes) -> bool:
         try:
             allowed = self._warnings(data)
-        except Unusable as reason:
+        except SkipFile as reason:
             self.skipped[site.path] = str(reason)
             return False
         try:
             return compile_warnings(site.plant(data)) <= allowed or site.defect in self._may_warn
-        except Unusable:
+        except SkipFile:
             return False
 
 
@@ -92,7 +91,7 @@ def tested(
     job: Job, sources: Sequence[str], read: Read, sites: Iterator[Site]
 ) -> Mapping[Site, str]:
     """The first sites that `--keep` allows, each with what the project's tests make of it."""
-    task = verify.Verification(
+    task = prove.Verification(
         job.selection,
         sources,
         read,
@@ -102,7 +101,7 @@ def tested(
         job.secret,
         job.progress,
     )
-    return verify.labelled(task, sites)
+    return prove.labelled(task, sites)
 
 
 def report_copies(job: Job, controls: Controls) -> None:
@@ -124,8 +123,8 @@ def from_commits(job: Job, found: Sequence[tuple[Site, Commit]]) -> list[Pair]:
         if data is None or edit in seen or not compiler.accepts(site, data):
             return None
         others = (side for c in changes if c.new_path != site.path for side in (c.old, c.new))
-        whole = copies.substance(data)
-        if any(copies.is_copy(whole, copies.substance(side), share=1) for side in others):
+        whole = visible.substance(data)
+        if any(visible.is_copy(whole, visible.substance(side), share=1) for side in others):
             return None
         if not pairs.hides(site, changes):
             return None
@@ -160,7 +159,7 @@ def pair_of(job: Job, site: Site, files: Mapping[str, bytes], batch_size: int) -
     if job.options.mode == "files":
         return pairs.of_files(site, files)
     share = job.options.change_size // batch_size
-    changes = made_up_change.invent(site, files, share, job.secret, job.earlier)
+    changes = pull_request.invent(site, files, share, job.secret, job.earlier)
     return pairs.of_change(site, changes) if changes and pairs.hides(site, changes) else None
 
 

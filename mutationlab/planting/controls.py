@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
 
 from mutationlab.languages import language_of
-from mutationlab.project import copies
-from mutationlab.store.secret import Secret
+from mutationlab.project import visible
+from mutationlab.store.key import Secret
 from mutationlab.system.words import half_doublings, shared_start
 
 _NEAR_IN_SIZE = 40  # How many of the next larger files are looked at, and of the next smaller.
@@ -24,10 +24,10 @@ class Likeness(Enum):
 
 
 def _likeness(planted: bytes, other: bytes) -> Likeness:
-    ours, theirs = copies.substance(planted), copies.substance(other)
+    ours, theirs = visible.substance(planted), visible.substance(other)
     if ours == theirs:
         return Likeness.EXACT_COPY
-    return Likeness.NEAR_COPY if copies.is_copy(ours, theirs) else Likeness.NONE
+    return Likeness.NEAR_COPY if visible.is_copy(ours, theirs) else Likeness.NONE
 
 
 class Controls:

@@ -5,21 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from mutationlab.bugs.imported import Imports, ProjectFiles
+from mutationlab.bugs.job import Job
+from mutationlab.bugs.plant_folders import ImportedPlant, PlantFacts
+from mutationlab.bugs.prove import Prover, project_for_witnesses
 from mutationlab.edit import Site
 from mutationlab.languages import PYTHON, language_of
 from mutationlab.options import WitnessOptions
-from mutationlab.origins.imported.draft import ImportedPlant, PlantFacts
-from mutationlab.origins.imported.gather import Imports
-from mutationlab.origins.imported.sources import ProjectFiles
-from mutationlab.origins.job import Job
-from mutationlab.planting import assemble, made_up_change, pairs
+from mutationlab.planting import assemble, pairs, pull_request
 from mutationlab.planting.controls import Controls
 from mutationlab.planting.pairs import Pair
-from mutationlab.planting.plan import PROOF_LOG, beside_key
-from mutationlab.planting.spread import spread
-from mutationlab.project.limits import Unusable
-from mutationlab.proving.proofs import Prover, project_for_witnesses
-from mutationlab.python.parsing import compiles
+from mutationlab.planting.resume import PROOF_LOG, beside_key
+from mutationlab.planting.select import spread
+from mutationlab.project.files import SkipFile
+from mutationlab.python.source import compiles
 from mutationlab.system.files import scratch_folder
 from mutationlab.system.progress import Progress
 from mutationlab.system.sourcetext import count_lines
@@ -113,7 +112,7 @@ def _batched(
         shown = {path: files.read(path) for path in (site.path, *beside)}
         # An edit that no made-up change can hide is still worth having, so all its files are new.
         pair = assemble.pair_of(job, site, shown, len(shown))
-        yield pair or pairs.of_change(site, made_up_change.all_new(shown))
+        yield pair or pairs.of_change(site, pull_request.all_new(shown))
     assemble.report_copies(job, controls)
     cut = sum(len(plant.facts.evidence) > wanted for plant in chosen)
     if cut and not job.options.context:
@@ -130,6 +129,6 @@ def _sizes(files: ProjectFiles, planted: Sequence[str]) -> dict[str, int]:
         if language_of(path) in languages:
             try:
                 sizes[path] = count_lines(files.source(path))
-            except Unusable:
+            except SkipFile:
                 continue
     return sizes

@@ -6,21 +6,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from mutationlab.bugs import fixes
+from mutationlab.bugs.fixes import Fix
+from mutationlab.bugs.job import Job
+from mutationlab.bugs.replay.mine import Case, Mined
 from mutationlab.languages import PYTHON, is_copied
-from mutationlab.origins import fixes
-from mutationlab.origins.fixes import Fix
-from mutationlab.origins.job import Job
-from mutationlab.origins.replay.cases import Case
-from mutationlab.origins.replay.mine import Mined
 from mutationlab.planting import pairs
 from mutationlab.planting.assemble import commit_labels, in_order, with_controls
 from mutationlab.planting.controls import Controls
 from mutationlab.planting.pairs import Pair
 from mutationlab.project import diffs, history
-from mutationlab.project.changes import changes_of
-from mutationlab.project.discover import is_generated
-from mutationlab.project.limits import MAX_BYTES, Unusable
-from mutationlab.python.parsing import parse
+from mutationlab.project.files import MAX_BYTES, SkipFile, is_generated
+from mutationlab.project.history import changes_of
+from mutationlab.python.source import parse
 from mutationlab.system import sourcetext
 from mutationlab.system.files import sha256
 from mutationlab.system.git import blobs
@@ -115,7 +113,7 @@ def _at_parent(job: Job, fix: Fix, tree: Mapping[str, tuple[str, int]], path: st
 def _is_source(job: Job, data: bytes) -> bool:
     try:
         parse("", data)
-    except Unusable:
+    except SkipFile:
         return False
     return not is_generated(data) and sourcetext.count_lines(data) <= (
         job.options.max_file_lines or MAX_BYTES

@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mutationlab.bugs import fix_commits, plant_folders
+from mutationlab.bugs.job import Job
 from mutationlab.languages import is_code, language_name
-from mutationlab.origins import repairs
-from mutationlab.origins.imported import draft
-from mutationlab.origins.job import Job
 from mutationlab.planting.pairs import Pair, Side
-from mutationlab.project import context, history
+from mutationlab.project import history, visible
 from mutationlab.store import batches
 from mutationlab.store.batches import BatchHashes
-from mutationlab.store.folder import write_manifest
 from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
+from mutationlab.store.manifest import write_manifest
 from mutationlab.store.rounds import rounds_of
 from mutationlab.system.words import count
 
@@ -49,9 +48,9 @@ def write_run(
         job.progress.step("writing batches", done, len(makers))
     if contexts:
         batches.write_index(out, {batch: str(each.context) for batch, each in hashes.items()})
-    stories = {plant.defect: draft.STORY for plant in plants if plant.proof}
+    stories = {plant.defect: plant_folders.STORY for plant in plants if plant.proof}
     stories |= {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
-    stories[REAL_BUG] = repairs.STORY
+    stories[REAL_BUG] = fix_commits.STORY
     shown = {digest for batch in hashes.values() for digest in batch.files.values()}
     covered = {language_name(plant.path) for plant in plants}
     earlier = job.earlier.key
@@ -87,10 +86,10 @@ def _with_contexts(
     written: dict[str, Path] = {}
     placed = []
     for done, (origin, group) in enumerate(groups.items(), 1):
-        project = history.tree(job.root, origin) if origin else context.working_tree(job.root)
+        project = history.tree(job.root, origin) if origin else visible.working_tree(job.root)
         project = {path: data for path, data in project.items() if not job.withholds(path)}
         shown = {path: data for pair in group for path, data in pair.clean.files.items()}
-        kept = context.cleaned(project, shown)
+        kept = visible.cleaned(project, shown)
         if origin is None and (dropped := [p for p in project.keys() - kept if is_code(p)]):
             job.progress.note(
                 f"the context leaves out {count(len(dropped), 'copy', 'copies')} of files in "

@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PACKAGE_FILE
-from mutationlab.project import context, walk
-from mutationlab.project.ignores import is_in_repository
+from mutationlab.project import diffs, visible
+from mutationlab.project.diffs import FileChange
+from mutationlab.project.files import MAX_BYTES, is_build_output, is_in_repository
 from mutationlab.store.batches import Files
+from mutationlab.store.manifest import holds_secret
 from mutationlab.system.files import has
 from mutationlab.system.git import blobs, git
 from mutationlab.system.process import find_program
@@ -25,7 +28,7 @@ _LOG = (
 
 
 @dataclass(frozen=True)
-class Touched:
+class ChangedFile:
     """One file of a commit. A path is None on a side where it is absent or no regular file."""
 
     old_path: str | None
@@ -44,7 +47,7 @@ class Commit:
     id: str
     parents: tuple[str, ...]
     message: str
-    files: tuple[Touched, ...]
+    files: tuple[ChangedFile, ...]
 
     @property
     def subject(self) -> str:
@@ -103,12 +106,14 @@ def lineage(root: Path, revisions: str) -> dict[str, list[str]]:
     return {name: parents for name, *parents in map(str.split, rows)}
 
 
-def read_merges(root: Path, merges: Mapping[str, Sequence[str]]) -> dict[str, list[list[Touched]]]:
+def read_merges(
+    root: Path, merges: Mapping[str, Sequence[str]]
+) -> dict[str, list[list[ChangedFile]]]:
     """For each merge, the files in which it differs from each of its parents."""
     pairs = "".join(f"{name} {parent}\n" for name in merges for parent in merges[name])
     words = ("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--relative")
     tokens = _tokens(git(root, *words, "-M", stdin=pairs.encode()) if pairs else b"")
-    found: dict[str, list[list[Touched]]] = {}
+    found: dict[str, list[list[ChangedFile]]] = {}
     while len(tokens) > 1:
         name = tokens.pop().strip()
         found.setdefault(name, []).append(_raw_files(tokens))
@@ -152,7 +157,7 @@ def _parsed(out: bytes) -> Iterator[Commit]:
         yield Commit(name, tuple(parents), message, tuple(files))
 
 
-def _raw_files(tokens: list[str]) -> list[Touched]:
+def _raw_files(tokens: list[str]) -> list[ChangedFile]:
     files = []
     while tokens[-1].lstrip("\n").startswith(":"):
         old_mode, new_mode, old_blob, new_blob, status = tokens.pop().lstrip("\n:").split()
@@ -160,7 +165,7 @@ def _raw_files(tokens: list[str]) -> list[Touched]:
         new_name = tokens.pop() if status[0] in "RC" else old_name
         old_path = old_name if old_mode in _REGULAR else None
         new_path = new_name if new_mode in _REGULAR else None
-        files.append(Touched(old_path, new_path, old_blob, new_blob, None))
+        files.append(ChangedFile(old_path, new_path, old_blob, new_blob, None))
     return files
 
 
@@ -184,16 +189,37 @@ def listing(root: Path, commit: str) -> dict[str, tuple[str, int]]:
     def is_built(path: str) -> bool:
         parts = path.split("/")
         return any(
-            walk.is_build_output(parts[n], "/".join(parts[: n + 1]) in packages)
+            is_build_output(parts[n], "/".join(parts[: n + 1]) in packages)
             for n in range(len(parts) - 1)
         )
 
     return {
-        p: found[p] for p in context.outside_runs(found) if context.may_show(p) and not is_built(p)
+        p: found[p] for p in visible.outside_runs(found) if visible.may_show(p) and not is_built(p)
     }
 
 
 def tree(root: Path, commit: str) -> Files:
     found = listing(root, commit)
-    paths = context.within_limits({path: size for path, (_, size) in found.items()}, root)
+    paths = visible.within_limits({path: size for path, (_, size) in found.items()}, root)
     return dict(zip(paths, blobs(root, [found[path][0] for path in paths]), strict=True))
+
+
+def is_shown(file: ChangedFile) -> bool:
+    paths = [path for path in (file.old_path, file.new_path) if path]
+    return bool(paths) and file.counts is not None and all(map(visible.may_show, paths))
+
+
+@lru_cache(maxsize=64)
+def changes_of(root: Path, commit: Commit) -> list[FileChange]:
+    """The commit as it was made, less binary, huge and private files, links and submodules."""
+    outside_runs = set(visible.outside_runs(file.path for file in commit.files))
+    files = [file for file in commit.files if is_shown(file) and file.path in outside_runs]
+    olds = blobs(root, [file.old_blob for file in files if file.old_path])
+    news = blobs(root, [file.new_blob for file in files if file.new_path])
+    changes = []
+    for file in files:
+        old, new = next(olds) if file.old_path else b"", next(news) if file.new_path else b""
+        if not (holds_secret(old) or holds_secret(new) or max(len(old), len(new)) > MAX_BYTES):
+            old, new = (visible.without_settings(file.path, data) for data in (old, new))
+            changes.append(diffs.change_between(file.old_path, file.new_path, old, new))
+    return changes

@@ -1,10 +1,11 @@
-"""Refuse an edit that a formatter or a line-length rule would point at."""
+"""Lay an edit out as a formatter would, and refuse one that a formatter would point at."""
 
 import ast
 import re
 
 from mutationlab.edit import Edit
-from mutationlab.python.source import Source
+from mutationlab.python.queries.tree import statement_of
+from mutationlab.python.source import Proposal, Source
 
 _USUAL_LIMITS = (79, 88, 100, 120)
 _LONGEST_GROUP = 12  # More lines than these never fit on one.
@@ -118,3 +119,43 @@ def _joined_string(lines: list[str], at: int) -> list[int]:
     width = len(_SEAM.sub("", text))
     # The whole may take its prefix from a later piece.
     return [width, width + 1] if any(_SEAM.findall(text)) else [width]
+
+
+_USUAL_WIDTH = 88
+_OPEN_CALL = re.compile(r"([^#\n]*\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*(?:\(.*\))?)")
+
+
+def without_argument(source: Source, argument: ast.expr | ast.keyword) -> Proposal:
+    """An edit that deletes it, accepts its statement's first line, and joins a call that fits."""
+    edit, call = source.delete(argument), source.parent(argument)
+    statement = statement_of(source, argument)
+    if isinstance(call, ast.Call) and (call.lineno, call.end_lineno) == (
+        statement.lineno,
+        statement.end_lineno,
+    ):
+        start, end = source.span(statement)
+        split = _OPEN_CALL.fullmatch(source.code[start : edit.start] + source.code[edit.end : end])
+        if split and statement.col_offset + len(joined := "".join(split.groups())) <= _USUAL_WIDTH:
+            edit = source.replace(statement, joined)
+    return source.combine(edit)
+
+
+def unindented(source: Source, holder: ast.With | ast.AsyncWith | ast.Try) -> str | None:
+    """Its body, as text to put in its place. None if a string or the formatting would suffer."""
+    first, last = holder.body[0], holder.body[-1]
+    lines = source.lines[holder.lineno : last.end_lineno]
+    head = source.lines[holder.lineno - 1]
+    if not head.endswith(":") or not lines or not lines[0].strip():
+        return None
+    margin = head[: holder.col_offset]
+    inner = source.lines[first.lineno - 1][: first.col_offset]
+    if any(line and not line.startswith(inner) for line in lines):
+        return None
+    text = "\n".join(line and margin + line.removeprefix(inner) for line in lines)
+    if re.search(r"'''|\"\"\"|\\\n", text):
+        return None
+    if could_be_joined(source, lines, len(inner) - len(margin)):
+        return None
+    # A comment on the last line lies beyond the statement, and stays where it is.
+    beyond = source.line_starts[last.end_lineno or 0] - 1 - source.span(last)[1]
+    return text[len(margin) : len(text) - beyond]

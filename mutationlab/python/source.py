@@ -1,12 +1,18 @@
-"""One Python file, as a defect class sees it: its tree, its text, and ways to propose an edit."""
+"""One Python file as a defect class sees it, and how it is read and compiled."""
 
 import ast
+import contextlib
+import io
 import re
+import tokenize
+import warnings
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from mutationlab.edit import Direction
+from mutationlab.project.files import SkipFile, check_lines
 from mutationlab.python import deletion
 from mutationlab.python.index import Index
 
@@ -132,3 +138,63 @@ class Source(Index):
 def _named(value: object) -> str:
     name = type(value).__name__
     return f"ast.{name}" if isinstance(value, ast.AST) else name
+
+
+def parse(path: str, data: bytes) -> Source:
+    with _compiler("does not parse"):
+        code, encoding = _decode(data)
+        tree = ast.parse(code)
+    return Source(path, code, tree, encoding)
+
+
+def parse_code(code: str) -> ast.Module:
+    with _compiler("does not parse"):
+        return ast.parse(code)
+
+
+def compile_warnings(data: bytes) -> int:
+    """How many warnings the compiler gives. Code can parse and yet not compile."""
+    with _compiler("does not compile") as caught:
+        compile(data, "<source>", "exec", dont_inherit=True, optimize=0)
+    return len(caught)
+
+
+def compiles(data: bytes) -> bool:
+    try:
+        compile_warnings(data)
+    except SkipFile:
+        return False
+    return True
+
+
+def _decode(data: bytes) -> tuple[str, str]:
+    check_lines(data)
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+    except SyntaxError:
+        raise SkipFile("not UTF-8, or its coding line names no usable encoding") from None
+    try:
+        code = data.decode(encoding)
+    except (ValueError, LookupError):
+        raise SkipFile(f"cannot be decoded as {encoding}") from None
+    if "\r" in code:
+        code = code.replace("\r\n", "\n")
+    if encoding != "utf-8" and ("\r" in code or code.count("\n") != data.count(b"\n")):
+        raise SkipFile(f"its encoding, {encoding}, hides line ends")
+    return code, encoding
+
+
+@contextlib.contextmanager
+def _compiler(failure: str) -> Iterator[list[warnings.WarningMessage]]:
+    """Collect warnings, and word failures ourselves: Python's words change with its version."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield caught
+    except SyntaxError as error:
+        place = f" at line {error.lineno}" if error.lineno else ""
+        raise SkipFile(f"{failure}{place}: a syntax error, or another Python's syntax") from None
+    except (RecursionError, MemoryError):
+        raise SkipFile(f"{failure}: nested too deeply") from None
+    except ValueError:
+        raise SkipFile(f"{failure}: it holds characters that Python refuses") from None

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mutationlab.analysis.scorecard import Scorecard
+from mutationlab.scoring.hit_rule import Reason
 from mutationlab.scoring.outcomes import Outcome
-from mutationlab.scoring.rule import Reason
+from mutationlab.scoring.scorecard import Scorecard
 
 CORRECTED_RELEASE = "0.1.0"
 

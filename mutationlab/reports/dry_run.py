@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from mutationlab.options import ReviewOptions
 from mutationlab.reports.tables import money
-from mutationlab.reports.text import plain
-from mutationlab.runner.preview import Preview
-from mutationlab.scoring.evidence import total
+from mutationlab.reports.text import escape_controls
+from mutationlab.reviewing.dry_run import Preview
+from mutationlab.scoring.load import total
 from mutationlab.system.words import count
 
 
 def lines(previews: Sequence[Preview], options: ReviewOptions) -> Iterator[str]:
     if sample := next((each for each in previews if each.prompt), None):
         yield f"The shortest prompt for {sample.name}:\n"
-        yield from map(plain, (sample.prompt or "").split("\n"))
+        yield from map(escape_controls, (sample.prompt or "").split("\n"))
     for each in previews:
         yield from _of_one(each)
     yield "Dry run: nothing was called."
@@ -30,7 +30,7 @@ def _of_one(preview: Preview) -> Iterator[str]:
     if preview.destination and preview.pushed:
         yield f"Each call pushes two branches to {preview.destination}, and opens a request."
         yield f"Between them they upload {count(len(preview.pushed), 'file')}:"
-        yield from (f"  {plain(path)}" for path in preview.pushed)
+        yield from (f"  {escape_controls(path)}" for path in preview.pushed)
 
 
 def _amounts(previews: Sequence[Preview]) -> Iterator[str]:

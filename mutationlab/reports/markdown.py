@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from mutationlab.analysis.ranking import ScoredRun
-from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import edits, failures, headline, places, sentences, splits, tables
+from mutationlab.reports import places, sections, tables
+from mutationlab.reports.places import difference, flattened
+from mutationlab.reports.tables import by_class, by_kind_of_plant, by_size, class_means
 from mutationlab.reports.text import markdown, markdown_code, markdown_lines, markdown_table
 from mutationlab.scoring.outcomes import Outcome
+from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.scoring.scorecard import Scorecard
 from mutationlab.store.key import Plant
 from mutationlab.store.rulings import CleanFile, clean_files
 
@@ -21,19 +23,19 @@ _LEGEND = (
 
 
 def verdicts(result: ScoredRun) -> str:
-    lines = ["# Verdicts", "", markdown(headline.sentence(result))]
-    if p_explained := headline.p_explained(result):
+    lines = ["# Verdicts", "", markdown(sections.sentence(result))]
+    if p_explained := sections.p_explained(result):
         lines.append(p_explained)
-    lines += ["", markdown(headline.subject(result)), "", f"Seal: `{result.metrics.seal}`"]
+    lines += ["", markdown(sections.subject(result)), "", f"Seal: `{result.metrics.seal}`"]
     lines += _table(_ranking(result))
-    lines += ["", *(f"- {markdown(note)}" for note in sentences.notes_and_caveat(result))]
+    lines += ["", *(f"- {markdown(note)}" for note in sections.notes_and_caveat(result))]
     for table in _after_ranking(result):
         lines += _table(table)
     lines += _plants(result)
     if struck := result.run.rulings.struck:
         rows = [[*_described(plant), markdown(reason)] for plant, reason in struck.items()]
         lines += _section("Struck plants", ["place", "class", "edit", "reason"], rows)
-    for card in failures.reviewers_with_failures(result):
+    for card in sections.reviewers_with_failures(result):
         lines += _failures(card, result)
     clean = clean_files(result.run.key)
     for card in result.cards:
@@ -52,14 +54,14 @@ def _ranking(result: ScoredRun) -> tables.Table:
 
 
 def _after_ranking(result: ScoredRun) -> list[tables.Table]:
-    cards, classes = result.cards, splits.by_class(result.cards)
+    cards, classes = result.cards, by_class(result.cards)
     if classes.rows:
-        classes = replace(classes, rows=[*classes.rows, splits.class_means(cards)])
+        classes = replace(classes, rows=[*classes.rows, class_means(cards)])
     return [
         tables.real_bugs(result),
         classes,
-        *splits.by_kind_of_plant(result, cards),
-        splits.by_size(result, cards),
+        *by_kind_of_plant(result, cards),
+        by_size(result, cards),
         *tables.further(result),
     ]
 
@@ -79,11 +81,11 @@ def _table(table: tables.Table) -> list[str]:
 
 
 def _described(plant: Plant) -> list[str]:
-    parts = edits.difference(edits.flattened(plant.edit.before), edits.flattened(plant.edit.after))
+    parts = difference(flattened(plant.edit.before), flattened(plant.edit.after))
     sides = (parts.head + middle + parts.tail for middle in (parts.old, parts.new))
     edit = " \u2192 ".join(markdown_code(side) or "(nothing)" for side in sides)
     if not plant.edit.is_one_line:
-        edit += f". {sentences.accepted_lines(plant.edit)}"
+        edit += f". {sections.accepted_lines(plant.edit)}"
     origin = places.origin(plant)
     defect = markdown(f"{plant.defect} ({origin})" if origin else plant.defect)
     if plant.story:
@@ -92,7 +94,7 @@ def _described(plant: Plant) -> list[str]:
 
 
 def _verdict(repeats: Sequence[Outcome]) -> str:
-    reasons = dict.fromkeys(markdown(why, 160) for why in map(sentences.why, repeats) if why)
+    reasons = dict.fromkeys(markdown(why, 160) for why in map(sections.why, repeats) if why)
     words = ", ".join(outcome.word for outcome in repeats)
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
@@ -110,13 +112,13 @@ def _plants(result: ScoredRun) -> Iterator[str]:
 
 def _failures(card: Scorecard, result: ScoredRun) -> list[str]:
     rows = []
-    for group in failures.groups(card, result):
+    for group in sections.groups(card, result):
         batches = (result.run.key.batches[failure.batch] for failure in group.failures)
         paths = sorted({path for batch in batches for path in batch.files})
-        files = markdown(failures.listed(paths))
+        files = markdown(sections.listed(paths))
         rows.append([f"{len(group.failures):,}", markdown_lines(group.title, 600), files])
     title = f"Failed reviews: {card.name} ({len(card.failures):,})"
-    return _section(title, ["reviews", "reason", "files"], rows, failures.RETRY)
+    return _section(title, ["reviews", "reason", "files"], rows, sections.RETRY)
 
 
 def _findings(

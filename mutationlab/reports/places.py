@@ -1,12 +1,154 @@
 """What the reports say of a plant or a finding: where it is, and where its code comes from."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from mutationlab.reports import imported
+from mutationlab.edit import Edit
 from mutationlab.scoring.noise import FileLine, NoiseKind
-from mutationlab.store.journal import Mark
-from mutationlab.store.key import Plant
+from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.store.journal import StoredFinding
+from mutationlab.store.key import Plant, PlantScope, Proof
 from mutationlab.store.rulings import SHORT_COMMIT, CleanFile
+from mutationlab.system.words import count, shared_start
+
+
+def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
+    """`lines` are those of each language in which nothing is planted."""
+    largest_first = sorted(lines, key=lambda name: (-lines[name], name))
+    sizes = ", ".join(f"{count(lines[name], 'line')} of {name}" for name in largest_first)
+    if replayed:
+        return f"Not covered: {sizes}. No bug was mined there."
+    return f"Not covered: {sizes}. Packs plant only in Python; --replay works in any language."
+
+
+BY_PROOF = (
+    "A witness passed on the clean code and failed on the planted code. "
+    "An unproven plant may be harmless."
+)
+BY_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
+
+
+def imported_facts(plant: Plant) -> list[str]:
+    """For the line that says where a plant comes from."""
+    found = ["proven by a witness" if plant.proof == Proof.WITNESS else "unproven"]
+    if plant.scope == PlantScope.PROJECT:
+        found.append("needs another file")
+    if plant.author:
+        found.append(f"written by {plant.author}")
+    return found
+
+
+def cautions(result: ScoredRun) -> Iterator[str]:
+    plants = result.run.plants
+    authors = Counter(plant.author for plant in plants if plant.author)
+    for card in result.cards:
+        if own := sum(n for name, n in authors.items() if _is_author(name, card.reviews.identity)):
+            yield (
+                f"{card.name} also wrote {own:,} of these plants. A model may find its own bugs "
+                "more easily, or share their blind spots, so compare it on another author's too."
+            )
+    # A plant that the project's tests kill is shown to change behaviour.
+    if doubtful := sum(p.proof == Proof.UNPROVEN and p.tests != "killed" for p in plants):
+        yield (
+            f"Neither a witness nor a failing test backs {count(doubtful, 'plant')} from outside, "
+            "so a miss there may be no fault."
+        )
+
+
+def _is_author(author: str, reviewer: Mapping[str, Any]) -> bool:
+    """By the model's name, whoever serves it, or by an agent's command."""
+    words = [str(word) for word in reviewer.get("command", ())]
+    if author.startswith("cmd:"):
+        written = author.removeprefix("cmd:").split()
+        if _programs(written) == _programs(words):
+            return True
+    else:
+        written = [author]
+    models = {_model(word) for word in written}
+    if "model" in reviewer:
+        return _model(str(reviewer["model"])) in models
+    return not author.startswith("cmd:") and not models.isdisjoint(map(_model, words))
+
+
+def _programs(words: list[str]) -> list[str]:
+    """The program, and the script or subcommand after it."""
+    leading = [word.strip("'\"") for word in words[:2] if not word.startswith("-")]
+    return [re.split(r"[\\/]", word)[-1] for word in leading]
+
+
+def _model(name: str) -> str:
+    """`openai:vendor/Big-4.5:latest` and `--model=big-4-5` are one model."""
+    bare = re.sub(r"^(openai|anthropic|ollama):|.*[/=]|:latest$|-\d{8}$", "", name.lower())
+    return re.sub(r"[\W_]+", "-", bare)
+
+
+_REACH = 80
+_LINE_BREAK = " \u21b5 "
+
+
+class Difference(NamedTuple):
+    """Two texts, as what differs between the start and the end that they share."""
+
+    head: str
+    old: str
+    new: str
+    tail: str
+
+
+class DiffRow(NamedTuple):
+    sign: str  # "-" is the twin's, "+" is planted, and " " stands on both sides.
+    number: int | None  # On its own side, or the planted one. None stands for left-out lines.
+    text: str
+
+
+def in_one_line(edit: Edit) -> str:
+    """What the planted file has, or else what it lacks."""
+    return flattened(edit.after) or f"deletes {flattened(edit.before)}"
+
+
+def flattened(text: str) -> str:
+    return _LINE_BREAK.join(line.strip() for line in text.split("\n") if line.strip())
+
+
+def difference(old: str, new: str) -> Difference:
+    """It is widened to whole words, and each part is cut to a length that a report can hold."""
+    start = shared_start(old, new)
+    while start and old[start - 1].isalnum():
+        start -= 1
+    shared = shared_start(old[start:][::-1], new[start:][::-1])
+    while shared and old[len(old) - shared].isalnum():
+        shared -= 1
+    head, tail = old[:start], old[len(old) - shared :]
+    return Difference(
+        head if len(head) <= _REACH else "..." + head[-_REACH:],
+        old[start : len(old) - shared][: 4 * _REACH],
+        new[start : len(new) - shared][: 4 * _REACH],
+        tail if len(tail) <= _REACH else tail[:_REACH] + "...",
+    )
+
+
+def diff_rows(edit: Edit, twin: Sequence[str], around: int) -> Iterator[DiffRow]:
+    """Each hunk, between `around` lines of the twin that stay."""
+    planted, shown_to = iter(edit.after.split("\n")), 0
+
+    def unchanged(first: int, last: int) -> Iterator[DiffRow]:
+        lines = range(first, min(last, len(twin)) + 1)
+        for line, number in zip(lines, edit.in_planted(lines), strict=True):
+            yield DiffRow(" ", number, twin[line - 1])
+
+    next_starts = [hunk.twin.start for hunk in edit.hunks[1:]] + [len(twin) + 1]
+    for hunk, next_start in zip(edit.hunks, next_starts, strict=True):
+        first = max(shown_to + 1, hunk.twin.start - around)
+        if shown_to and first > shown_to + 1:
+            yield DiffRow(" ", None, "...")
+        yield from unchanged(first, hunk.twin.start - 1)
+        yield from (DiffRow("-", line, twin[line - 1]) for line in hunk.twin)
+        yield from (DiffRow("+", line, next(planted)) for line in hunk.planted)
+        shown_to = min(hunk.twin.stop + around, next_start) - 1
+        yield from unchanged(hunk.twin.stop, shown_to)
+
 
 UNJUDGED = (
     "Findings on clean code are unjudged until someone rules on them. "
@@ -25,7 +167,7 @@ def place(at: Plant | FileLine) -> str:
     return f"{at.path}:{at.line}"
 
 
-def said(mark: Mark) -> str:
+def said(mark: StoredFinding) -> str:
     return ": ".join(filter(None, (mark.rule, mark.message)))
 
 
@@ -37,7 +179,7 @@ def origin(plant: Plant) -> str:
         return f"{brought_in}, and fixed in {commit}: {plant.subject}"
     if commit:
         return f"{'fixed' if plant.real else 'added'} in {commit}: {plant.subject}"
-    facts = imported.facts(plant) if plant.proof else []
+    facts = imported_facts(plant) if plant.proof else []
     if plant.tests:
         facts.append(f"tests: {plant.tests}")
     return "; ".join(facts)

@@ -6,19 +6,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from mutationlab.analysis import stats
+from mutationlab.bugs.packs import DefectClass
+from mutationlab.bugs.scan import Scan
 from mutationlab.edit import Site
-from mutationlab.origins.packs import DefectClass
-from mutationlab.origins.scan import Scan
-from mutationlab.reports.edits import in_one_line
-from mutationlab.reports.text import plain, table
+from mutationlab.reports.places import in_one_line
+from mutationlab.reports.text import escape_controls, table
+from mutationlab.scoring import stats
 from mutationlab.store.key import stored_edit
 from mutationlab.system.words import count
 
 if TYPE_CHECKING:
-    from mutationlab.origins.imported.draft import ImportedPlant
-    from mutationlab.origins.imported.gather import Imports
-    from mutationlab.origins.replay.mine import Mined
+    from mutationlab.bugs.imported import Imports
+    from mutationlab.bugs.plant_folders import ImportedPlant
+    from mutationlab.bugs.replay.mine import Mined
 
 
 def as_json(
@@ -78,9 +78,9 @@ def of_imports(imports: Imports) -> Iterator[str]:
     for plant in imports.plants:
         site = plant.site
         place = f"{site.path}:{site.line}: {site.defect} ({plant.name})"
-        yield plain(f"{place}: {in_one_line(site.edit)}", 300)
+        yield escape_controls(f"{place}: {in_one_line(site.edit)}", 300)
     for name, reason in imports.skipped:
-        yield plain(f"skipped {name}: {reason}")
+        yield escape_controls(f"skipped {name}: {reason}")
     witnessed = sum(plant.facts.witness is not None for plant in imports.plants)
     state = "proven" if imports.is_proven else "with a witness"
     yield f"\n{count(len(imports.plants), 'plant')} from outside, {witnessed:,} of them {state}."
@@ -90,11 +90,13 @@ def of_imports(imports: Imports) -> Iterator[str]:
 
 def of_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Iterator[str]:
     for site in found.sites:
-        yield plain(f"{site.path}:{site.line}: {site.defect}: {in_one_line(site.edit)}", 200)
+        yield escape_controls(
+            f"{site.path}:{site.line}: {site.defect}: {in_one_line(site.edit)}", 200
+        )
     for each in found.refused if why else ():
-        yield plain(f"refused {each.path}:{each.line}: {each.defect}: {each.reason}")
+        yield escape_controls(f"refused {each.path}:{each.line}: {each.defect}: {each.reason}")
     for path, reason in found.skipped:
-        yield plain(f"skipped {path}: {reason}")
+        yield escape_controls(f"skipped {path}: {reason}")
     counts = Counter(site.defect for site in found.sites)
     yield ""
     yield from table(
@@ -113,7 +115,7 @@ def of_replay(mined: Mined) -> Iterator[str]:
             case.fix.id[:10],
             case.introduced.id[:10],
             f"{case.site.path}:{case.site.line}",
-            plain(case.fix.subject, 100),
+            escape_controls(case.fix.subject, 100),
         ]
         for case in mined.cases
     ]

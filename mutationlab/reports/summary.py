@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from mutationlab.analysis.pooling import Appearance, Pooled
-from mutationlab.analysis.ranking import CAVEAT
 from mutationlab.reports import tables
 from mutationlab.reports.terminal import wrapped
 from mutationlab.reports.text import table
+from mutationlab.scoring.pooling import Appearance, Pooled
+from mutationlab.scoring.ranking import CAVEAT
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
 

@@ -4,12 +4,11 @@ import textwrap
 from collections.abc import Iterator
 from importlib.resources import files
 
-from mutationlab.analysis.ranking import ScoredRun
-from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import headline, tables
-from mutationlab.reports.markup import Markup, joined, tag
-from mutationlab.reports.text import plain, shortened
-from mutationlab.scoring.rule import Verdict
+from mutationlab.reports import sections, tables
+from mutationlab.reports.text import Markup, escape_controls, joined, shortened, tag
+from mutationlab.scoring.hit_rule import Verdict
+from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.scoring.scorecard import Scorecard
 
 _WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
 
@@ -25,7 +24,7 @@ def _text(x: float, y: float, words: str, style: str | None = None) -> Markup:
 def scorecard(result: ScoredRun) -> str:
     parts = [_text(_MARGIN, 38, "mutationlab scorecard", "title")]
     y = 60
-    for line in textwrap.wrap(plain(headline.subject(result)), 110):
+    for line in textwrap.wrap(escape_controls(sections.subject(result)), 110):
         parts.append(_text(_MARGIN, y, line, "dim"))
         y += 16
     y -= 4
@@ -93,7 +92,7 @@ def _heading(card: Scorecard, y: int, name: str) -> Iterator[Markup]:
 
 def _bar(card: Scorecard, name: str, y: int) -> Iterator[Markup]:
     counts, x = card.class_verdicts[name], float(_BAR_X)
-    yield _text(_MARGIN, y + 12, plain(name, 25))
+    yield _text(_MARGIN, y + 12, escape_controls(name, 25))
     for verdict in Verdict:
         if width := _BAR_WIDTH * counts[verdict] / counts.total():
             yield tag("rect", x=x, y=y, width=width, height=15, class_=verdict.lower())

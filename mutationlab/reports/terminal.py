@@ -4,11 +4,12 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mutationlab.analysis.compare import Comparison
-from mutationlab.analysis.ranking import CAVEAT, ScoredRun
-from mutationlab.analysis.scorecard import Scorecard
-from mutationlab.reports import headline, places, sentences, splits, tables
-from mutationlab.reports.text import plain, shortened, table
+from mutationlab.reports import places, sections, tables
+from mutationlab.reports.tables import by_kind_of_plant, class_tables
+from mutationlab.reports.text import escape_controls, shortened, table
+from mutationlab.scoring.compare import Comparison
+from mutationlab.scoring.ranking import CAVEAT, ScoredRun
+from mutationlab.scoring.scorecard import Scorecard
 from mutationlab.store.key import Plant
 
 _WIDTH, _HEIGHT = 100, 29  # `score` adds a line.
@@ -20,7 +21,7 @@ _LISTED = 20
 
 def wrapped(text: str, indent: str = "  ") -> list[str]:
     return textwrap.wrap(
-        plain(text),
+        escape_controls(text),
         _WIDTH,
         subsequent_indent=indent,
         break_on_hyphens=False,
@@ -30,11 +31,11 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 
 def scorecard(result: ScoredRun) -> str:
     """It leaves out no note, and adds tables to the ranking only while they fit the screen."""
-    lines = [*wrapped(headline.sentence(result), indent=""), ""]
-    lines += [*wrapped(headline.subject(result), indent=""), "", *_ranking(result)]
-    notes = [line for note in sentences.notes_and_caveat(result) for line in wrapped(note)]
+    lines = [*wrapped(sections.sentence(result), indent=""), ""]
+    lines += [*wrapped(sections.subject(result), indent=""), "", *_ranking(result)]
+    notes = [line for note in sections.notes_and_caveat(result) for line in wrapped(note)]
     cards = result.ranked_contenders
-    for content in (tables.real_bugs(result), *splits.by_kind_of_plant(result, cards)):
+    for content in (tables.real_bugs(result), *by_kind_of_plant(result, cards)):
         lines += _if_it_fits(content, _HEIGHT - len(lines) - len(notes))
     lines += _telling_classes(cards, _HEIGHT - len(lines) - len(notes))
     return "\n".join([*lines, *notes]).rstrip()
@@ -58,7 +59,7 @@ def _ranking(result: ScoredRun) -> list[str]:
     remarks = [
         tables.explained([term for term in (tables.RATE, "noise") if term in content.header]),
         tables.UNCLEAR if result.unclear else "",
-        headline.p_explained(result),
+        sections.p_explained(result),
     ]
     return [*lines, *wrapped(" ".join(filter(None, remarks)), indent=""), ""]
 
@@ -70,7 +71,7 @@ def _if_it_fits(content: tables.Table, height: int) -> list[str]:
 
 
 def _telling_classes(cards: Sequence[Scorecard], height: int) -> list[str]:
-    telling = splits.class_tables(cards).telling
+    telling = class_tables(cards).telling
     header = ["where they differ most", *telling.header[1:]]
     rows = telling.rows[: max(0, min(_CLASSES, height - 3))]  # Its header and gap take three.
     return _if_it_fits(replace(telling, header=header, rows=rows), height)
@@ -100,13 +101,13 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
         f"differ. {test}: p = {found.p_value:.3g}."
     )
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
-    for note in (*sentences.mixed_versions(a), *sentences.mixed_versions(b)):
-        lines += ["", plain(note)]
+    for note in (*sections.mixed_versions(a), *sections.mixed_versions(b)):
+        lines += ["", escape_controls(note)]
     if a.is_bundled or b.is_bundled:
         lines += ["", CAVEAT]
     if real:
-        lines += ["", f"On real bugs, which are mined by heuristic: {sentences.comparison(real)}"]
-    return "\n".join([*lines, "", sentences.comparison(found)])
+        lines += ["", f"On real bugs, which are mined by heuristic: {sections.comparison(real)}"]
+    return "\n".join([*lines, "", sections.comparison(found)])
 
 
 def _price_of_a_catch(card: Scorecard) -> str:
@@ -120,7 +121,9 @@ def _price_of_a_catch(card: Scorecard) -> str:
 def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:
     if not plants:
         return []
-    lines = [plain(f"  {places.place(plant)}  {plant.defect}") for plant in plants[:_LISTED]]
+    lines = [
+        escape_controls(f"  {places.place(plant)}  {plant.defect}") for plant in plants[:_LISTED]
+    ]
     if len(plants) > _LISTED:
         lines.append(f"  and {len(plants) - _LISTED:,} more; --json lists all")
     return ["", f"Only {name} caught {len(plants):,}:", *lines]

@@ -1,7 +1,8 @@
-"""Keep text from users, sources and reviewers as text, and lay out tables."""
+"""Keep text from users, sources and reviewers as text, in terminals, Markdown, HTML and SVG."""
 
+import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _HIDDEN = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
@@ -10,7 +11,7 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _MARKUP = re.compile(r"[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
 
 
-def plain(text: str, limit: int | None = None) -> str:
+def escape_controls(text: str, limit: int | None = None) -> str:
     """One harmless line for any output: what cannot be seen is spelled out, as in `\\x1b`."""
     return _UNSEEN.sub(_spelled_out, _cut(text, limit))
 
@@ -24,7 +25,7 @@ def _cut(text: str, limit: int | None) -> str:
 
 
 def as_written(text: str) -> str:
-    """As `plain`, for a place that can show several lines."""
+    """As `escape_controls`, for a place that can show several lines."""
     return _UNSEEN_WITHIN_LINES.sub(_spelled_out, text.replace("\r\n", "\n").strip("\n"))
 
 
@@ -41,7 +42,7 @@ def shortened(names: Sequence[str], limit: int) -> list[str]:
 
 def markdown(text: str, limit: int | None = None) -> str:
     """Safe in a paragraph or a table cell."""
-    return _MARKUP.sub(lambda m: _ENTITIES.get(m[0], "\\" + m[0]), plain(text, limit))
+    return _MARKUP.sub(lambda m: _ENTITIES.get(m[0], "\\" + m[0]), escape_controls(text, limit))
 
 
 def markdown_lines(text: str, limit: int) -> str:
@@ -51,7 +52,7 @@ def markdown_lines(text: str, limit: int) -> str:
 
 def markdown_code(text: str, limit: int | None = None) -> str:
     """A code span, or escaped text where renderers disagree about what a span protects."""
-    shown = plain(text, limit).strip()
+    shown = escape_controls(text, limit).strip()
     return markdown(shown) if not shown or re.search(r"[`|]|<[\w/!?]", shown) else f"`{shown}`"
 
 
@@ -62,7 +63,7 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     """A terminal table. The first `left` columns are words, and the rest are figures."""
-    cells = [[plain(cell) for cell in row] for row in (header, *rows)]
+    cells = [[escape_controls(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return [
@@ -72,3 +73,45 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -
         ).rstrip()
         for row in cells
     ]
+
+
+class Markup(str):
+    """Text that is safe to put in a page as it stands."""
+
+    __slots__ = ()
+
+
+def escaped(content: object) -> Markup:
+    return (
+        content
+        if isinstance(content, Markup)
+        else Markup(html.escape(escape_controls(str(content))))
+    )
+
+
+def written(text: str) -> Markup:
+    """With its line breaks, for an element whose style shows them."""
+    return Markup(html.escape(as_written(text)))
+
+
+def with_code(text: str) -> Markup:
+    """For our own sentences, which put commands between backticks."""
+    return joined(tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
+
+
+def joined(parts: Iterable[object], between: str = "") -> Markup:
+    return Markup(between.join(map(escaped, parts)))
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Markup:
+    """`class_` is class and `aria_label` is aria-label. None leaves an attribute out."""
+    pairs = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escaped(_short(value))}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    return Markup(f"<{name}{pairs}>{joined(children)}</{name}>")
+
+
+def _short(value: object) -> object:
+    return f"{value:.1f}".removesuffix(".0") if isinstance(value, float) else value

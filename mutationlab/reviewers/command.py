@@ -1,29 +1,101 @@
 """Any program as a reviewer: a linter, an agent or a script."""
 
-from collections.abc import Mapping, Sequence
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import is_code
 from mutationlab.options import ReviewerOptions
-from mutationlab.reviewers import fingerprint, inputs, isolation, prompt
-from mutationlab.reviewers.caller import Caller, Surroundings
-from mutationlab.reviewers.replies import reread, semgrep
-from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, edits_in, laid_out
-from mutationlab.store.batches import BatchBytes
-from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, Record
+from mutationlab.replies import sarif
+from mutationlab.replies.parse import parse_reply
+from mutationlab.reviewers import identity, prompt
+from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
+from mutationlab.store.batches import BatchBytes, files_folder
+from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
+from mutationlab.store.manifest import holds_secret
 from mutationlab.system import git, process
-from mutationlab.system.arguments import named_files, value_of
-from mutationlab.system.files import decode_marked
-from mutationlab.system.redaction import redact
-from mutationlab.system.sandbox import Sandbox
+from mutationlab.system.files import decode_marked, list_tree, scratch_folder
+from mutationlab.system.process import named_files, value_of
+from mutationlab.system.redact import redact
+from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
 from mutationlab.system.words import tail
+
+_LIBRARIES = (
+    "lib*/python*/*-packages",
+    "local/lib*/python*/*-packages",
+    "versions/*/lib/python*/site-packages",
+    "envs/*/lib/python*/site-packages",
+)
+
+
+def sandbox_for(
+    program: Path, file_words: Iterable[str], allowed: Sequence[Path], surroundings: Surroundings
+) -> Sandbox:
+    """`file_words` are the command's words that name files.
+
+    Reviewing does not know where the sources are. So everything outside the system and the tools
+    is unseen from the start, and a folder that has a path of some batch counts as the project.
+    """
+    run = surroundings.run
+    paths = {path for batch in surroundings.batches for path in list_tree(files_folder(run, batch))}
+    sources = [path for path in paths if is_code(path)]
+
+    def is_project(folder: Path) -> bool:
+        return any(os.path.exists(os.path.join(folder, path)) for path in sources)
+
+    def private(folder: Path) -> bool:
+        return Path.cwd().is_relative_to(folder) or is_project(folder)
+
+    tools = toolchains([str(program), sys.executable], private)
+    named = (Path(value_of(word)) for word in file_words)
+    files = [p for p in (program, program.resolve(), *named) if not _withheld(p, run, sources)]
+    visible = (*tools, *files, *(path.absolute() for path in allowed))
+    here = Path.cwd()
+    projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
+    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in surroundings.secrets)]
+    hidden += [folder for folder in projects if len(folder.parts) > 1]
+    hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
+    sandbox = Sandbox(visible, tuple(dict.fromkeys(hidden)), network=True)
+    with scratch_folder() as folder:
+        sandbox.probe(folder)
+    return sandbox
+
+
+def _withheld(file: Path, run: Path, sources: Collection[str]) -> bool:
+    """A file that the command names is shown to it, unless it would give the answer away."""
+    real = file.resolve()
+    if real.is_relative_to(run.resolve()) or real.as_posix().endswith(
+        tuple(f"/{p}" for p in sources)
+    ):
+        return True
+    with file.open("rb") as opened:
+        return opened.read(1) == b"{" and holds_secret(b"{" + opened.read())
+
+
+def _installed_copies(prefixes: Sequence[Path], sources: Collection[str]) -> Iterator[Path]:
+    """The packages and modules in any visible Python that hold one of the sources."""
+    by_top: dict[str, set[str]] = {}
+    for parts in (path.split("/") for path in sources):
+        for start, top in enumerate(parts):
+            by_top.setdefault(top, set()).add("/".join(parts[start:]))
+    libraries = {
+        lib for prefix in prefixes for pattern in _LIBRARIES for lib in prefix.glob(pattern)
+    }
+    for library in sorted(filter(Path.is_dir, libraries)):
+        for name in sorted(by_top.keys() & set(os.listdir(library))):
+            if any((library / tail).is_file() for tail in by_top[name]):
+                yield library / name
+                yield from library.glob(f"__pycache__/{Path(name).stem}.*")
 
 
 @dataclass(frozen=True)
-class CommandCaller(Caller):
+class CommandBackend(ReviewerBackend):
     words: tuple[str, ...]  # As typed.
     program: str  # The first word, made absolute.
     files: Mapping[str, str]  # The words that name a file where the user stood, made absolute.
@@ -37,26 +109,26 @@ class CommandCaller(Caller):
     def identity(self) -> Mapping[str, object]:
         return {"command": [redact(word) for word in self.words]}
 
-    def call(self, shown: BatchBytes, settings: JournalSettings) -> Record:
-        with laid_out(shown, self.options.uncommitted) as workspace:
+    def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
+        with create_workspace(shown, self.options.uncommitted) as workspace:
             reply = self._run(shown.batch(), workspace)
             moved = edits_in(workspace, shown)
-        record = replace(reread(reply, settings, shown.files), edited=bool(moved))
+        record = replace(parse_reply(reply, settings, shown.files), edited=bool(moved))
         if _reports_on_moved_lines(record, moved):
             problem = "it edited the batch, which moved its lines; turn its fixes off (--no-fix)"
             return replace(record, findings=None, error=problem, aborted=True)
         return record
 
     def code(self) -> str | None:
-        return fingerprint.of_command([self.program, *self.files.values()])
+        return identity.code_of_command([self.program, *self.files.values()])
 
     def inputs(self) -> Mapping[str, str]:
-        return inputs.of_command(self.files)
+        return identity.inputs_of_command(self.files)
 
     def prepared(self, surroundings: Surroundings) -> Self:
         if self.options.sandbox == "none":
             return self
-        sandbox = isolation.sandbox_for(
+        sandbox = sandbox_for(
             Path(self.program), self.files.values(), self.options.sandbox_allow, surroundings
         )
         return replace(self, sandbox=sandbox)
@@ -67,7 +139,7 @@ class CommandCaller(Caller):
     def prompt_for(self, batch: Batch) -> str:
         return prompt.whole(self.instructions, batch)
 
-    def _run(self, batch: Batch, workspace: Workspace) -> Record:
+    def _run(self, batch: Batch, workspace: Workspace) -> ReviewRecord:
         """The raw reply, not yet read."""
         argv, env = self._argv(batch, workspace), process.environment(workspace.folder)
         if self.sandbox:
@@ -81,13 +153,13 @@ class CommandCaller(Caller):
             timeout=self.options.timeout,
         )
         raw, stderr = (redact(decode_marked(data, "replace")) for data in (done.out, done.err))
-        raw = semgrep.without_config_folders(raw, map(value_of, self.files.values()))
+        raw = sarif.without_config_folders(raw, map(value_of, self.files.values()))
         error = None
         if done.overflowed:
             error = "the reply is larger than the limit of 16 MB"
         elif done.timed_out:
             error = f"timeout: no answer within {self.options.timeout:g} s {tail(stderr)}".strip()
-        return Record(
+        return ReviewRecord(
             error=error,
             raw=raw[:KEPT_OF_A_FAILURE] if error else raw,
             aborted=error is not None,
@@ -113,7 +185,7 @@ class CommandCaller(Caller):
 
 def open_command(
     line: str, instructions: str, options: ReviewerOptions, mode: str
-) -> CommandCaller:
+) -> CommandBackend:
     words = process.split(line)
     _check_placeholders(words, mode)
     if mode == "pr":
@@ -121,7 +193,7 @@ def open_command(
     elif options.uncommitted:
         raise MutationLabError("--uncommitted needs a run that was planted with --mode pr")
     program = process.find_program(words[0])
-    return CommandCaller(tuple(words), program, named_files(words), instructions, options)
+    return CommandBackend(tuple(words), program, named_files(words), instructions, options)
 
 
 def _check_placeholders(words: Sequence[str], mode: str) -> None:
@@ -134,7 +206,7 @@ def _check_placeholders(words: Sequence[str], mode: str) -> None:
             raise MutationLabError("{base} and {diff} need a run that was planted with --mode pr")
 
 
-def _reports_on_moved_lines(record: Record, moved: Mapping[str, range]) -> bool:
+def _reports_on_moved_lines(record: ReviewRecord, moved: Mapping[str, range]) -> bool:
     """Linters fix first and report after. An agent, which names no rule, reports what it read."""
     return any(
         mark.rule and mark.path.replace("\\", "/").endswith(path) and mark.line in lines

@@ -7,17 +7,17 @@ from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.llm import client
-from mutationlab.llm.calls import CallFailed
+from mutationlab.llm.messages import CallFailed
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
-from mutationlab.reviewers.caller import Caller
-from mutationlab.reviewers.replies import reread
+from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.batches import BatchBytes
-from mutationlab.store.journal import JournalSettings, Record
+from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.files import sha256
 
 
 @dataclass(frozen=True)
-class ModelCaller(Caller):
+class ModelBackend(ReviewerBackend):
     model: client.Model
     instructions: str
     timeout: float
@@ -28,14 +28,14 @@ class ModelCaller(Caller):
     def identity(self) -> Mapping[str, object]:
         return {"model": f"{self.model.provider}:{self.model.name}"}
 
-    def call(self, shown: BatchBytes, settings: JournalSettings) -> Record:
+    def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
         started = time.monotonic()
         system, user = prompt.system(self.instructions), prompt.user(shown.batch())
         try:
             answer = client.ask(self.model, system, user, prompt.SCHEMA, self.timeout)
         except CallFailed as error:
-            return Record(error=str(error), aborted=True)
-        reply = Record(
+            return ReviewRecord(error=str(error), aborted=True)
+        reply = ReviewRecord(
             error=answer.error and answer.error[:1000],
             raw=answer.text,
             reasoning=answer.reasoning,
@@ -45,7 +45,7 @@ class ModelCaller(Caller):
             usage=answer.usage,
             model=answer.model,
         )
-        return reread(reply, settings, shown.files)
+        return parse_reply(reply, settings, shown.files)
 
     def server(self) -> str:
         return sha256(self.model.url.encode())[:16]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mutationlab.batch import Batch
-from mutationlab.llm.calls import closed_object
+from mutationlab.llm.messages import closed_object
 from mutationlab.system import sourcetext
 
 INSTRUCTIONS = """\

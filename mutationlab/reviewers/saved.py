@@ -5,11 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.calls import Usage
+from mutationlab.llm.messages import Usage
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import identity
-from mutationlab.reviewers.replies import reread
 from mutationlab.store.batches import Files
-from mutationlab.store.journal import Journal, JournalSettings, Record, journal_digest, open_journal
+from mutationlab.store.journal import (
+    Journal,
+    JournalSettings,
+    ReviewRecord,
+    journal_digest,
+    open_journal,
+)
 
 _KEPT_REASONING = 30_000  # Characters of each review, which is more than a report shows.
 
@@ -35,13 +41,13 @@ def is_replaced(journal: Journal, journals: Sequence[Journal]) -> bool:
 
 def records_of(
     journal: Journal, settings: JournalSettings, files_of: Callable[[str], Files]
-) -> Iterator[Record]:
+) -> Iterator[ReviewRecord]:
     """Every call, in order, with its reply read afresh and then let go."""
     for record in journal.records():
         if record.raw is None:
             yield record
         else:
-            read = reread(record, settings, files_of(record.batch))
+            read = parse_reply(record, settings, files_of(record.batch))
             yield replace(read, raw=None, stderr="", reasoning=read.reasoning[:_KEPT_REASONING])
 
 

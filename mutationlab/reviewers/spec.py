@@ -9,14 +9,15 @@ from typing import Any, Self
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
 from mutationlab.options import ReviewerOptions
-from mutationlab.reviewers import identity, prompt, replies
-from mutationlab.reviewers.answers import open_answers
-from mutationlab.reviewers.bundled import BUNDLED, BundledCaller
-from mutationlab.reviewers.caller import Caller
+from mutationlab.replies import parse
+from mutationlab.reviewers import identity, prompt
+from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.reviewers.builtin import BUNDLED, BundledBackend
 from mutationlab.reviewers.command import open_command
-from mutationlab.reviewers.forges.caller import FORGES, ForgeCaller, open_forge
-from mutationlab.reviewers.model import ModelCaller
-from mutationlab.reviewers.python import PythonCaller
+from mutationlab.reviewers.forges.reviewer import FORGES, ForgeBackend, open_forge
+from mutationlab.reviewers.function import PythonBackend
+from mutationlab.reviewers.human import open_answers
+from mutationlab.reviewers.model import ModelBackend
 from mutationlab.store.journal import NAME
 from mutationlab.system.files import read_typed
 
@@ -27,7 +28,7 @@ _WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 @dataclass(frozen=True)
 class NamedReviewer:
     name: str
-    caller: Caller
+    caller: ReviewerBackend
     options: ReviewerOptions
     identity: Mapping[str, Any]  # What must stay the same under this name.
 
@@ -54,7 +55,7 @@ def open_reviewer(
         raise MutationLabError(f"{options.prompt}: the prompt is empty")
     caller, default_name = _caller(target, instructions, options, mode)
     name = _checked_name(_as_name(default_name) if name is None else name)
-    if options.sandbox != "none" and isinstance(caller, PythonCaller):
+    if options.sandbox != "none" and isinstance(caller, PythonBackend):
         raise MutationLabError(f"{name}: only a cmd: reviewer can run in a sandbox")
     return NamedReviewer(name, caller, options, identity.of(caller, options, instructions))
 
@@ -74,11 +75,11 @@ def check_forge_addresses(reviewers: Sequence[NamedReviewer], shared: str | None
     """
     for reviewer in reviewers:
         forge, address = reviewer.caller, reviewer.options.base_url
-        if not isinstance(forge, ForgeCaller) or address is None:
+        if not isinstance(forge, ForgeBackend) or address is None:
             continue
         beside = [each.caller for each in reviewers if each.options.base_url == address]
-        other_forges = {each.site.kind for each in beside if isinstance(each, ForgeCaller)}
-        has_a_model = any(isinstance(each, ModelCaller) for each in beside)
+        other_forges = {each.site.kind for each in beside if isinstance(each, ForgeBackend)}
+        has_a_model = any(isinstance(each, ModelBackend) for each in beside)
         if address == shared or has_a_model or other_forges != {forge.site.kind}:
             raise MutationLabError(
                 f"{reviewer.name}: its base-url is also that of other reviewers, and "
@@ -88,14 +89,14 @@ def check_forge_addresses(reviewers: Sequence[NamedReviewer], shared: str | None
 
 def _caller(
     target: object, instructions: str, options: ReviewerOptions, mode: str
-) -> tuple[Caller, str]:
+) -> tuple[ReviewerBackend, str]:
     """The caller, and the name that it has unless the user gives one."""
     if not isinstance(target, str) or target.startswith("py:"):
-        python = PythonCaller(target)
+        python = PythonBackend(target)
         python.function()  # So that one that cannot be loaded is refused now.
         return python, python.default_name
     if target in BUNDLED:
-        return BundledCaller(target), target
+        return BundledBackend(target), target
     prefix, colon, rest = target.partition(":")
     if colon and prefix == "cmd":
         command = open_command(rest, instructions, options, mode)
@@ -114,7 +115,7 @@ def _caller(
             temperature=options.temperature,
             body=identity.body_of(options),
         )
-        return ModelCaller(model, instructions, options.timeout), model.name
+        return ModelBackend(model, instructions, options.timeout), model.name
     known = [*BUNDLED, *(f"{each}:..." for each in _PREFIXES)]
     raise MutationLabError(f"unknown reviewer {prefix!r}; {suggest(prefix, known)}")
 
@@ -123,8 +124,8 @@ def _check_options(options: ReviewerOptions) -> None:
     for path in options.sandbox_allow:
         if not path.exists():
             raise MutationLabError(f"{path}: no such file or folder, for --sandbox-allow")
-    if options.reply_format not in (None, *replies.FORMATS):
-        advice = suggest(str(options.reply_format), replies.FORMATS)
+    if options.reply_format not in (None, *parse.FORMATS):
+        advice = suggest(str(options.reply_format), parse.FORMATS)
         raise MutationLabError(f"unknown reply format {options.reply_format!r}; {advice}")
     if (options.price_in is None) != (options.price_out is None):
         raise MutationLabError("give both --price-in and --price-out, or neither")

@@ -36,7 +36,7 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def laid_out(shown: BatchBytes, uncommitted: bool) -> Iterator[Workspace]:
+def create_workspace(shown: BatchBytes, uncommitted: bool) -> Iterator[Workspace]:
     with scratch_folder() as top:
         folder, around = top / "project", shown.surroundings()
         write_tree(folder, {**around, **shown.files})

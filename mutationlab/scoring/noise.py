@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from mutationlab.scoring.evidence import Reviews
-from mutationlab.scoring.places import Review
-from mutationlab.scoring.rule import Rule, first_lines
-from mutationlab.scoring.sealed import SealedRun
-from mutationlab.store.journal import Mark
+from mutationlab.scoring.hit_rule import Rule, first_lines
+from mutationlab.scoring.load import Review, Reviews, SealedRun
+from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
 
 
@@ -39,17 +37,17 @@ class FlaggedLines:
 
     occurrences: int = 0
     _lines: dict[tuple[str, str], set[int]] = field(default_factory=dict)
-    _marks: dict[tuple[str, str], list[Sequence[Mark]]] = field(default_factory=dict)
+    _marks: dict[tuple[str, str], list[Sequence[StoredFinding]]] = field(default_factory=dict)
     # An index of `_marks` by line, made only for the files that a report lists.
-    _said: dict[tuple[str, str], dict[int, list[Mark]]] = field(default_factory=dict)
+    _said: dict[tuple[str, str], dict[int, list[StoredFinding]]] = field(default_factory=dict)
 
-    def add(self, path: str, version: str, lines: set[int], marks: Sequence[Mark]) -> None:
+    def add(self, path: str, version: str, lines: set[int], marks: Sequence[StoredFinding]) -> None:
         self.occurrences += len(lines)
         if lines and not lines <= (known := self._lines.setdefault((path, version), set())):
             known |= lines
             self._marks.setdefault((path, version), []).append(marks)
 
-    def add_loose(self, marks: Sequence[Mark]) -> None:
+    def add_loose(self, marks: Sequence[StoredFinding]) -> None:
         for path, group in itertools.groupby(sorted(marks, key=_path), _path):
             in_file = list(group)
             self.add(path, "", first_lines(in_file), in_file)
@@ -69,7 +67,7 @@ class FlaggedLines:
         for file in sorted(self._lines):
             yield from (FileLine(*file, line) for line in sorted(self._lines[file]))
 
-    def said_at(self, at: FileLine) -> list[Mark]:
+    def said_at(self, at: FileLine) -> list[StoredFinding]:
         """What the first review that flagged this place said of it."""
         file = at.path, at.version
         if file not in self._said:
@@ -79,8 +77,8 @@ class FlaggedLines:
         return self._said[file][at.line]
 
 
-def _by_line(marks: Sequence[Mark]) -> dict[int, list[Mark]]:
-    found: dict[int, list[Mark]] = {}
+def _by_line(marks: Sequence[StoredFinding]) -> dict[int, list[StoredFinding]]:
+    found: dict[int, list[StoredFinding]] = {}
     for mark in marks:
         for line in range(mark.line, mark.line + mark.run):
             found.setdefault(line, []).append(mark)
@@ -157,11 +155,11 @@ class _Strays(NamedTuple):
     batch: str
     path: str
     lines: set[int]
-    marks: Sequence[Mark]
+    marks: Sequence[StoredFinding]
 
 
 def _beside_the_plants(
-    plants: Sequence[Plant], marks: Sequence[Mark], twin: Review, rule: Rule
+    plants: Sequence[Plant], marks: Sequence[StoredFinding], twin: Review, rule: Rule
 ) -> _Strays:
     """The lines flagged in a planted file that are neither a plant nor drawn by the first twin."""
     plant, accepted = plants[0], [line for each in plants for line in each.edit.lines]
@@ -198,5 +196,5 @@ def _sort(
     return lines
 
 
-def _path(mark: Mark) -> str:
+def _path(mark: StoredFinding) -> str:
     return mark.path

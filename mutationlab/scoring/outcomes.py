@@ -4,10 +4,7 @@ import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from mutationlab.scoring.evidence import Reviews
-from mutationlab.scoring.panels import Panel
-from mutationlab.scoring.places import Review
-from mutationlab.scoring.rule import (
+from mutationlab.scoring.hit_rule import (
     FileSize,
     Judgement,
     Reason,
@@ -17,8 +14,9 @@ from mutationlab.scoring.rule import (
     judge,
     unless_sprayed,
 )
-from mutationlab.scoring.sealed import SealedRun
-from mutationlab.store.journal import Mark
+from mutationlab.scoring.load import Review, Reviews, SealedRun
+from mutationlab.scoring.panels import Panel
+from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
 
 NEAR = 2  # Lines.
@@ -30,7 +28,7 @@ _QUOTED = 3
 class NearestFindings:
     """One side's findings in the planted file: the nearest few, and how many there were."""
 
-    nearest: Sequence[Mark]
+    nearest: Sequence[StoredFinding]
     count: int
     error: str | None
     made: bool  # False for a review that was never asked for.
@@ -115,7 +113,9 @@ class _PlantScorer:
             shortfall=self._shortfall(reviews, repeat) if is_plain_miss else None,
         )
 
-    def _sides(self, reviews: Reviews, repeat: int) -> tuple[Sequence[Mark], Sequence[Mark]]:
+    def _sides(
+        self, reviews: Reviews, repeat: int
+    ) -> tuple[Sequence[StoredFinding], Sequence[StoredFinding]]:
         """The findings in the planted file, and in its twin."""
         planted, twin = reviews.of(self.plant.batch, repeat), reviews.of(self.plant.twin, repeat)
         return planted.files.get(self.plant.path, ()), twin.files.get(self.plant.path, ())

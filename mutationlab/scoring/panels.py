@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.scoring.evidence import Reviews, Spend, total
-from mutationlab.scoring.places import Review
-from mutationlab.scoring.rule import Judgement, Reason, Rule, Verdict
-from mutationlab.scoring.sealed import SealedRun
-from mutationlab.store.journal import NAME, Mark
+from mutationlab.scoring.hit_rule import Judgement, Reason, Rule, Verdict
+from mutationlab.scoring.load import Review, Reviews, SealedRun, Spend, total
+from mutationlab.store.journal import NAME, StoredFinding
 
 
 class Voter(NamedTuple):
@@ -113,7 +111,9 @@ def _joined(reviews: Sequence[Review], needed: int, rule: Rule) -> Review:
     return Review(None, files, unplaced, _elected([r.on_context for r in reviews], needed, Rule()))
 
 
-def _elected(ballots: Sequence[Sequence[Mark]], needed: int, rule: Rule) -> list[Mark]:
+def _elected(
+    ballots: Sequence[Sequence[StoredFinding]], needed: int, rule: Rule
+) -> list[StoredFinding]:
     """The findings that reach a line which enough voters reach."""
     marks = list(dict.fromkeys(mark for ballot in ballots for mark in ballot))
     if needed == 1:

@@ -10,7 +10,7 @@ from pathlib import Path
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_name
-from mutationlab.store.folder import FORMAT, PYTHON_ONLY, Manifest, read_stored
+from mutationlab.store.manifest import FORMAT, PYTHON_ONLY, Manifest, read_stored
 from mutationlab.system import sourcetext
 from mutationlab.system.files import (
     canonical,

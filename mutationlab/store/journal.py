@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.calls import Usage
-from mutationlab.store.folder import FORMAT, MANIFEST, check_format
-from mutationlab.system import jsonlines
+from mutationlab.llm.messages import Usage
+from mutationlab.store.manifest import FORMAT, MANIFEST, check_format
+from mutationlab.system import jsonl
 from mutationlab.system.strictjson import dig
 
 NAME = r"[A-Za-z0-9._-]+"
@@ -18,7 +18,7 @@ KEPT_OF_A_FAILURE = 20_000  # Characters of standard error, or of a reply that w
 Shard = tuple[int, int]
 
 
-class Mark(NamedTuple):
+class StoredFinding(NamedTuple):
     """A finding as the reviewer gave it. `run` says that it repeats on the following lines."""
 
     path: str
@@ -30,13 +30,13 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class ReviewRecord:
     """One call. It has findings or an error, never both."""
 
     batch: str = ""
     repeat: int = 0
     input: str = ""  # The digest of what the reviewer was shown.
-    findings: Sequence[Mark] | None = None
+    findings: Sequence[StoredFinding] | None = None
     error: str | None = None
     raw: str | None = None
     reasoning: str = ""  # What a model thought, where the server gives that apart.
@@ -52,7 +52,7 @@ class Record:
     time: str = ""  # When the call ended, in UTC.
     model: str = ""  # The version that the server named.
     reused: bool = False  # It was made, and paid for, in another run.
-    hopeless: str | None = None  # Why no other call can work. Such a record is never stored.
+    fatal_reason: str | None = None  # Why no other call can work. Such a record is never stored.
 
     def stored(self) -> dict[str, Any]:
         fields = {**vars(self), **vars(self.usage), "usage": None}
@@ -109,8 +109,8 @@ class Journal:
     reviewer: Mapping[str, Any]
     settings: JournalSettings
 
-    def records(self) -> Iterator[Record]:
-        lines = jsonlines.read(self.path)
+    def records(self) -> Iterator[ReviewRecord]:
+        lines = jsonl.read(self.path)
         next(lines)
         for number, fields in lines:
             if "settings" not in fields:
@@ -148,7 +148,7 @@ def header(seal: str, reviewer: Mapping[str, Any], settings: JournalSettings) ->
 
 def open_journal(path: Path, seal: str) -> Journal | None:
     """None for a journal whose first line was never finished."""
-    lines = jsonlines.read(path)
+    lines = jsonl.read(path)
     _, first = next(lines, (0, None))
     if first is None:
         return None
@@ -204,27 +204,29 @@ def journal_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def _stored_mark(mark: Mark) -> dict[str, Any]:
+def _stored_mark(mark: StoredFinding) -> dict[str, Any]:
     extra = {"end_line": mark.end_line, "message": mark.message, "class": mark.rule}
     fields = {"path": mark.path, "line": mark.line} | {k: v for k, v in extra.items() if v}
     return fields | {"run": mark.run} if mark.run > 1 else fields
 
 
-def _mark(fields: Mapping[str, Any]) -> Mark:
+def _mark(fields: Mapping[str, Any]) -> StoredFinding:
     path, line, get = fields["path"], fields["line"], fields.get
     if not isinstance(path, str) or not isinstance(line, int):
         raise TypeError("a finding needs a path and a line")
-    return Mark(path, line, get("end_line"), get("message", ""), get("class", ""), get("run", 1))
+    return StoredFinding(
+        path, line, get("end_line"), get("message", ""), get("class", ""), get("run", 1)
+    )
 
 
-def _record(fields: Mapping[str, Any], place: str) -> Record:
+def _record(fields: Mapping[str, Any], place: str) -> ReviewRecord:
     try:
-        known = {name: fields[name] for name in Record.__annotations__ if name in fields}
+        known = {name: fields[name] for name in ReviewRecord.__annotations__ if name in fields}
         known["usage"] = Usage(*map(fields.get, Usage.__annotations__))
         if not isinstance(fields["batch"], str) or ("error" in fields) == ("findings" in fields):
             raise TypeError("a review needs a batch, and findings or an error")
         if "findings" in fields:
             known["findings"] = [_mark(mark) for mark in fields["findings"]]
-        return Record(**known)
+        return ReviewRecord(**known)
     except (KeyError, TypeError) as error:
         raise MutationLabError(f"{place}: damaged line ({error}); remove it to go on") from None

@@ -1,5 +1,9 @@
-"""The key, which says where the plants are, and the seal that makes any change to it show."""
+"""The run's secret, the key that says where the plants are, and the seal over both."""
 
+import hashlib
+import hmac
+import os
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,8 +13,9 @@ from typing import Any
 from mutationlab.edit import Edit, Hunk
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_name
+from mutationlab.store import batches
 from mutationlab.store.batches import BatchHashes
-from mutationlab.store.folder import (
+from mutationlab.store.manifest import (
     FORMAT,
     MANIFEST,
     PYTHON_ONLY,
@@ -18,7 +23,23 @@ from mutationlab.store.folder import (
     Manifest,
     read_stored,
 )
-from mutationlab.system.files import canonical, pretty, sha256, write_atomic
+from mutationlab.system.files import canonical, pretty, read_tree, sha256, write_atomic
+
+
+@dataclass(frozen=True)
+class Secret:
+    value: bytes = field(repr=False)
+
+    def rank(self, *parts: object) -> str:
+        """A sort key. Unlike `random.shuffle`, it is the same on every version of Python."""
+        return hmac.digest(self.value, canonical(parts), "sha256").hex()
+
+
+def new_secret(seed: str | None) -> Secret:
+    if seed is None:
+        return Secret(os.urandom(32))
+    return Secret(hashlib.sha256(canonical(["seed", unicodedata.normalize("NFC", seed)])).digest())
+
 
 REAL_BUG = "real-bug"
 
@@ -219,3 +240,41 @@ def _parsed(stored: Mapping[str, Any]) -> Key:
         stored["repaired"],
         stored.get("not_covered", {}),
     )
+
+
+def verified_files(run: Path, key: Key, keep: bool = True) -> dict[str, bytes]:
+    """Raises at the first file that differs. With `keep`, it gives the batches' files by hash."""
+    contents: dict[str, bytes] = {}
+    for batch, listing in key.batches.items():
+        files = _verified(batches.files_folder(run, batch), listing.files, contents)
+        if keep:
+            contents.update((listing.files[path], data) for path, data in files.items())
+        if listing.diff:
+            _verified(batches.base_folder(run, batch), listing.base, contents)
+            diff = batches.diff_file(run, batch)
+            if not diff.is_file() or sha256(diff.read_bytes()) != listing.diff:
+                raise _broken(diff, "changed or missing")
+    for context, sealed in key.contexts.items():
+        _verified(batches.context_folder(run, context), sealed, {})
+    index = {batch: listing.context for batch, listing in key.batches.items() if listing.context}
+    if batches.read_index(run) != index:
+        raise _broken(batches.index_file(run), "changed or missing")
+    return contents
+
+
+def _verified(folder: Path, sealed: Mapping[str, str], known: Mapping[str, bytes]) -> batches.Files:
+    files = read_tree(folder)
+    for path in sorted(files.keys() | sealed.keys()):
+        if path not in sealed:
+            raise _broken(folder / path, "added")
+        if path not in files:
+            raise _broken(folder / path, "removed")
+        # Controls recur, and comparing bytes is cheaper than hashing them again.
+        if known.get(sealed[path]) != files[path] and sha256(files[path]) != sealed[path]:
+            windows = sha256(files[path].replace(b"\r\n", b"\n")) == sealed[path]
+            raise _broken(folder / path, "converted to CRLF line ends" if windows else "changed")
+    return files
+
+
+def _broken(path: Path, how: str) -> MutationLabError:
+    return MutationLabError(f"{path}: {how} since planting, so the seal is broken")

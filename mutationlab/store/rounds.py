@@ -1,14 +1,18 @@
-"""The order of reviewing: small rounds of whole pairs, with the files in a secret order.
-
-A journal says after how many rounds its reviewing was settled, so this order must never change.
-"""
+"""The order of reviewing, and the batches that are worth a review."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from mutationlab.store.folder import Rounds
-from mutationlab.store.key import Key, Plant, batches_of
-from mutationlab.store.secret import Secret
+from mutationlab.errors import MutationLabError
+from mutationlab.store import rulings
+from mutationlab.store.key import Key, Plant, Secret, batches_of, read_key, verified_files
+from mutationlab.store.manifest import Manifest, Rounds
 from mutationlab.system.groups import linked
+from mutationlab.system.sourcetext import count_lines
+
+# The order of reviewing: small rounds of whole pairs, with the files in a secret order.
+#
+# A journal says after how many rounds its reviewing was settled, so this order must never change.
 
 _ROUND = 8  # Batches at most. A stop wastes less than one round.
 
@@ -47,3 +51,24 @@ def rounds_of(key: Key) -> Rounds:
             rounds[-1] |= new
             placed |= new
     return tuple(tuple(sorted(batches)) for batches in rounds)
+
+
+def key_if_at_hand(run: Path, manifest: Manifest, key_file: Path | None) -> Key | None:
+    """Reviewing needs no key, so only one that the user names must be right."""
+    try:
+        return read_key(run, manifest, key_file)
+    except MutationLabError:
+        if key_file is None:
+            return None
+        raise
+
+
+def wanted_rounds(run: Path, manifest: Manifest, key: Key | None) -> Rounds:
+    """Less the batches of struck plants, which may leave one empty. It refuses a changed batch."""
+    if key is None:
+        return manifest.rounds
+    contents = verified_files(run, key, keep=(run / rulings.NAME).exists())
+    lengths = {digest: count_lines(data) for digest, data in contents.items()}
+    struck = rulings.read_rulings(run, key, lengths).struck
+    wanted = batches_of(plant for plant in key.plants if plant not in struck)
+    return tuple(tuple(filter(wanted.__contains__, batches)) for batches in rounds_of(key))

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.store.folder import FORMAT, check_format
 from mutationlab.store.key import Key, Plant
+from mutationlab.store.manifest import FORMAT, check_format
 from mutationlab.system.files import check_kinds, read_toml
 
 NAME = "rulings.toml"

@@ -8,8 +8,10 @@ import os
 import re
 import shutil
 import stat
+import sys
 import tempfile
 import tomllib
+import types
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -38,7 +40,7 @@ def cause(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 
 
-def real(path: Path | str) -> Path:
+def realpath(path: Path | str) -> Path:
     """`Path.resolve` raises on a loop of links before Python 3.13."""
     return Path(os.path.realpath(path))
 
@@ -167,3 +169,22 @@ def scratch_folder() -> Iterator[Path]:
         yield folder
     finally:
         remove_tree(folder)
+
+
+def load_file(path: Path) -> types.ModuleType:
+    """Run a file as a module. It is compiled here, so no bytecode lands in the user's folder."""
+    name = f"_loaded_{sha256(bytes(path.resolve()))[:12]}"
+    module = types.ModuleType(name)
+    module.__file__ = str(path.resolve())
+    sys.modules[name] = module  # Dataclasses look their module up by name.
+    try:
+        exec(compile(path.read_bytes(), module.__file__, "exec"), module.__dict__)
+    except (Exception, SystemExit) as error:
+        del sys.modules[name]
+        raise MutationLabError(f"cannot load {path}: {describe(error)}") from None
+    return module
+
+
+def describe(error: BaseException) -> str:
+    """An exception from the user's code, on one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split()).rstrip(":")

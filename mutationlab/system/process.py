@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -25,7 +25,7 @@ _SHELL_WORDS = frozenset({"|", "||", "&&", ">", ">>", "<", "2>&1"})
 
 
 @dataclass(frozen=True)
-class Done:
+class ProcessResult:
     code: int
     out: bytes
     err: bytes  # Only its end.
@@ -81,7 +81,7 @@ def run(
     timeout: float | None = None,
     limit: int = MAX_OUTPUT,
     merge: bool = False,
-) -> Done:
+) -> ProcessResult:
     """Run a program to its end, its timeout, or `limit` bytes on either output.
 
     `merge` sends standard error into `out`. A program that cannot start is a MutationLabError.
@@ -139,7 +139,9 @@ def run(
         _kill_tree(child)
     _drain(readers)
     tail = bytes(err[-_TAIL_BYTES:])
-    return Done(child.wait(), bytes(out[:limit]), tail, seconds, timed_out, flooded.is_set())
+    return ProcessResult(
+        child.wait(), bytes(out[:limit]), tail, seconds, timed_out, flooded.is_set()
+    )
 
 
 def _start(target: Callable[..., None], *args: object) -> threading.Thread:
@@ -189,3 +191,24 @@ def _parents() -> list[tuple[int, int]]:
         table = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, check=False)
         pairs = [(int(a), int(b)) for a, b in map(bytes.split, table.stdout.splitlines())]
     return pairs
+
+
+def anchor(words: Sequence[str], keep: Collection[str] = ()) -> list[str]:
+    """Make the program, and each word that names a file here and is not in `keep`, absolute."""
+    files = named_files(words)
+    rest = (word if os.path.normpath(word) in keep else files.get(word, word) for word in words[1:])
+    return [find_program(words[0]), *rest]
+
+
+def value_of(word: str) -> str:
+    """`FILE` for `--config=FILE`. A word that is no long option stands for itself."""
+    return word.partition("=")[2] if word.startswith("--") else word
+
+
+def named_files(words: Sequence[str]) -> dict[str, str]:
+    """The words that name a regular file, alone or as in `--config=FILE`, made absolute."""
+    found = {}
+    for word in words[1:]:
+        if os.path.isfile(value := value_of(word)):
+            found[word] = word.removesuffix(value) + os.path.abspath(value)
+    return found

@@ -6,17 +6,17 @@ from typing import Any, NoReturn
 _MAX_DIGITS = 30
 
 
-class Hostile(ValueError):
+class InvalidJson(ValueError):
     """Shaped like JSON, but nothing that a working program would send."""
 
 
 def _constant(word: str) -> NoReturn:
-    raise Hostile(f"{word} is not JSON")
+    raise InvalidJson(f"{word} is not JSON")
 
 
 def _integer(digits: str) -> int:
     if len(digits) > _MAX_DIGITS:
-        raise Hostile(f"a number of {len(digits):,} digits")
+        raise InvalidJson(f"a number of {len(digits):,} digits")
     return int(digits)
 
 
@@ -29,7 +29,7 @@ def value_at(text: str, start: int) -> tuple[Any, int]:
     try:
         return _DECODER.raw_decode(text, start)
     except RecursionError:
-        raise Hostile("nested too deeply") from None
+        raise InvalidJson("nested too deeply") from None
 
 
 def loads(text: str) -> Any:

@@ -10,9 +10,9 @@ import time
 
 import atheris
 
-with atheris.instrument_imports(include=["mutationlab.reviewers.replies"]):
-    from mutationlab.reviewers.replies import FORMATS, reread
-    from mutationlab.store.journal import JournalSettings, Record
+with atheris.instrument_imports(include=["mutationlab.replies"]):
+    from mutationlab.replies.parse import FORMATS, parse_reply
+    from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 FILES = dict.fromkeys(("a.py", "pkg/my mod.py", "a.js", "a.ts", "a.go"), b"one\ntwo\n")
 EXITS = (0, None, 1, 2)
@@ -23,10 +23,10 @@ def read_one(data):
     if len(data) < 2:
         return
     out, _, err = data[2:].decode(errors="replace").partition("\0")
-    record = Record(raw=out, stderr=err, exit=EXITS[data[0] % 4], truncated=data[0] > 240)
+    record = ReviewRecord(raw=out, stderr=err, exit=EXITS[data[0] % 4], truncated=data[0] > 240)
     wanted = FORMATS[data[1]] if data[1] < len(FORMATS) else "auto"
     started = time.process_time()
-    read = reread(record, JournalSettings(reply_format=wanted), FILES)
+    read = parse_reply(record, JournalSettings(reply_format=wanted), FILES)
     assert time.process_time() - started < 1
     assert (read.findings is None) != (read.error is None)
 

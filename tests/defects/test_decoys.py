@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from mutationlab.origins.examples import load_examples
-from mutationlab.origins.packs import BUNDLED_PACKS, load_packs
-from mutationlab.origins.sites import sites_in
+from mutationlab.bugs.examples import load_examples
+from mutationlab.bugs.packs import BUNDLED_PACKS, load_packs
+from mutationlab.bugs.sites import sites_in
 
 CLASSES = load_packs(BUNDLED_PACKS)
 EXAMPLES = {f"{c.name}: {each.why}": each.source for c in CLASSES for each in load_examples(c)}

@@ -3,8 +3,8 @@
 import pytest
 from support.cli import cli
 
-from mutationlab.origins.examples import load_examples, run_example
-from mutationlab.origins.packs import BUNDLED_PACKS, load_packs
+from mutationlab.bugs.examples import load_examples, run_example
+from mutationlab.bugs.packs import BUNDLED_PACKS, load_packs
 
 CLASSES = load_packs(BUNDLED_PACKS)
 EXAMPLES = {f"{c.name}: {each.why}": (c, each) for c in CLASSES for each in load_examples(c)}

@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
-from mutationlab.origins.packs import BUNDLED_PACKS, load_packs
-from mutationlab.origins.sites import sites_in
+from mutationlab.bugs.packs import BUNDLED_PACKS, load_packs
+from mutationlab.bugs.sites import sites_in
 
 CLASSES = load_packs(BUNDLED_PACKS)
 HEAD = """\

@@ -8,9 +8,9 @@ from support.cli import cli, load, write
 from support.packs import make_class
 
 import mutationlab
-from mutationlab.origins.examples import load_examples, site_of
-from mutationlab.origins.packs import BUNDLED_PACKS, load_packs
-from mutationlab.origins.sites import ClassFailed, examine, sites_in
+from mutationlab.bugs.examples import load_examples, site_of
+from mutationlab.bugs.packs import BUNDLED_PACKS, load_packs
+from mutationlab.bugs.sites import ClassFailed, examine, sites_in
 from mutationlab.python.refusals import Refusal
 
 SECURITY = load_packs(["security"])

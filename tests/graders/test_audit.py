@@ -6,7 +6,7 @@ import pytest
 from support.cli import PYTHON, REPO, cli, load, write
 from support.tools import posix_only
 
-from mutationlab.cli.demo_graders import generate
+from mutationlab.cli.demo import generate
 from mutationlab.system.files import read_tree
 
 LAB = REPO / "defects/sample/lab"

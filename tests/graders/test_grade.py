@@ -14,7 +14,7 @@ from support.server import serving
 from support.tools import posix_only
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.rubric import read_rubric
+from mutationlab.graders.rubric.load import read_rubric
 from mutationlab.system.files import read_tree
 
 KEY = "AKIA" + "ABCDEFGHIJKLMNOP"

@@ -7,7 +7,7 @@ import pytest
 from support.cli import write
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.plan import prepare
+from mutationlab.graders.audit.plan import prepare
 from mutationlab.system.files import read_tree
 
 CODE = '''# coding: latin-1

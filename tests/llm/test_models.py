@@ -10,8 +10,9 @@ from support.quick import quick_cli
 from support.server import CLEAN, serving
 
 import mutationlab
-from mutationlab.llm import faults
-from mutationlab.llm.client import ask, credentials, open_model
+from mutationlab.llm import errors
+from mutationlab.llm.client import ask
+from mutationlab.llm.model import credentials, open_model
 
 KEY = "sk-very-secret-key"
 LIVE = os.environ.get("MUTATIONLAB_LIVE_URL"), os.environ.get("MUTATIONLAB_LIVE_MODEL")
@@ -135,9 +136,9 @@ def test_the_servers_delay_is_honoured(run):
 
 
 def test_delays():
-    assert faults.delay({"retry-after-ms": "250", "retry-after": "9"}, 1) == 0.25
-    assert faults.delay({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 1) == 0
-    assert 0 < faults.delay({"retry-after": "nan"}, 1) <= 0.5
+    assert errors.delay({"retry-after-ms": "250", "retry-after": "9"}, 1) == 0.25
+    assert errors.delay({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 1) == 0
+    assert 0 < errors.delay({"retry-after": "nan"}, 1) <= 0.5
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def test_delays():
         ),
     ],
 )
-def test_a_hopeless_fault_stops_the_run_at_once(run, fault, said):
+def test_a_fatal_fault_stops_the_run_at_once(run, fault, said):
     server, output = reviewed(run, fault, status=2)
     assert (len(server.requests), said in output) == (1, True)
 
@@ -440,20 +441,20 @@ def test_a_days_quota_stops_the_run_and_a_minutes_does_not(run):
     ],
 )
 def test_delays_in_a_body(body, seconds):
-    assert faults.delay({}, 1, body) == seconds
+    assert errors.delay({}, 1, body) == seconds
 
 
 @pytest.mark.parametrize(
     ("message", "reason"),
     [
-        ("401 Unauthorized: Incorrect API key provided: sk-...", faults.KEY_REFUSED),
-        ("API key not valid. Please pass a valid API key.", faults.KEY_REFUSED),
-        ("API key expired. Please renew the API key.", faults.KEY_REFUSED),
+        ("401 Unauthorized: Incorrect API key provided: sk-...", errors.KEY_REFUSED),
+        ("API key not valid. Please pass a valid API key.", errors.KEY_REFUSED),
+        ("API key expired. Please renew the API key.", errors.KEY_REFUSED),
         ("Rate limit reached on tokens per min. Raise your spend limit.", None),
     ],
 )
 def test_what_an_agents_error_means(message, reason):
-    assert faults.hopeless(message) == reason
+    assert errors.fatal_reason(message) == reason
 
 
 def cap_of(request):

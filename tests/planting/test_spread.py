@@ -3,8 +3,8 @@
 from collections import Counter
 
 from mutationlab.edit import Edit, Site, Splice
-from mutationlab.planting.spread import spread
-from mutationlab.store.secret import new_secret
+from mutationlab.planting.select import spread
+from mutationlab.store.key import new_secret
 
 EDIT, SPLICE = Edit.of_line(1, "a", "b"), Splice(0, 1, b"b")
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.cli import cli, write
 from support.packs import DELETE, make_class
 
-from mutationlab.origins.sites import examine
+from mutationlab.bugs.sites import examine
 from mutationlab.python.refusals import Refusal
 
 DELETIONS = {

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutationlab.origins.examples import load_examples, site_of
-from mutationlab.origins.packs import load_packs
-from mutationlab.origins.sites import sites_in
-from mutationlab.project.limits import MAX_BYTES, Unusable
-from mutationlab.python.parsing import compile_warnings, parse
+from mutationlab.bugs.examples import load_examples, site_of
+from mutationlab.bugs.packs import load_packs
+from mutationlab.bugs.sites import sites_in
+from mutationlab.project.files import MAX_BYTES, SkipFile
+from mutationlab.python.source import compile_warnings, parse
 
 CORE = load_packs(["core"])
 EXAMPLES = [(defect, each) for defect in CORE for each in load_examples(defect) if each.after]
@@ -74,14 +74,14 @@ SKIPPED = {
 
 @pytest.mark.parametrize(("data", "reason"), SKIPPED.values(), ids=SKIPPED)
 def test_a_bad_file_gives_its_reason(data, reason):
-    with pytest.raises(Unusable, match=reason):
+    with pytest.raises(SkipFile, match=reason):
         parse("a.py", data)
 
 
 def test_code_can_parse_and_not_compile():
     data = SITE + b"return 1\n"
     assert sites_in("a.py", data, CORE)
-    with pytest.raises(Unusable, match="does not compile at line 3"):
+    with pytest.raises(SkipFile, match="does not compile at line 3"):
         compile_warnings(data)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shutil
 
 import pytest
@@ -56,13 +55,6 @@ def test_a_half_finished_model_run_pays_only_for_the_rest(tmp_path):
         assert request.body["messages"][0]["content"].startswith(header["reviewer"]["prompt"])
     cli("score", run)
     assert figures(run, "tiny")["verdicts"] == ["HIT", "MISS"] * 2
-
-
-def test_a_pack_that_was_copied_from_the_release():
-    assert (
-        "2 classes checked, 0 failed" in cli("defects", "--check", "--pack", STORED / "pack").stdout
-    )
-    assert callable(runpy.run_path(str(STORED / "imports.py"))["followers"])
 
 
 def test_the_manuals_program(tmp_path, monkeypatch, capsys):

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutationlab.reports.page.budget import CUT, TextTable, showable, weight
+from mutationlab.reports.html.data import CUT, TextTable, showable, weight
 
 TEXTS = st.lists(st.text('a<"\n\x1b\u20ac\U0001f600', min_size=30, max_size=200), unique=True)
 

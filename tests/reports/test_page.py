@@ -133,7 +133,7 @@ def test_a_page_that_runs_out_of_room_says_so_and_spares_the_quiet(page, tmp_pat
     def quiet(batch):
         return [Finding(path, 16, "A docstring") for path in batch.files]
 
-    monkeypatch.setattr("mutationlab.reports.page.budget.PAGE_BYTES", 200_000)
+    monkeypatch.setattr("mutationlab.reports.html.data.PAGE_BYTES", 200_000)
     run = planted(tmp_path, files=12, controls=0, mode="pr", change_size=400)
     mutationlab.review(run, {"loud": loud, "quiet": quiet})
     noise = mutationlab.score(run).reviewers["loud"]
@@ -164,7 +164,7 @@ def test_a_plant_in_a_pull_request_shows_the_change_as_it_was_reviewed(page, his
 
 def test_a_long_change_is_cut_around_its_bug(page, history, tmp_path, monkeypatch):
     run = shutil.copytree(history, tmp_path / "run")
-    monkeypatch.setattr("mutationlab.reports.page.budget.PAGE_BYTES", 0)
+    monkeypatch.setattr("mutationlab.reports.html.data.PAGE_BYTES", 0)
     mutationlab.score(run)
     page.open(run / "report.html", "#plants?open=1")
     assert page.visible(".change .row code") == [plants(run)[0]["after"]]

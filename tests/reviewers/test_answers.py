@@ -6,8 +6,8 @@ from support.cli import write
 from support.projects import batch_count, figures, planted, plants, tree
 from support.quick import quick_cli
 
-from mutationlab.reviewers.replies import reread
-from mutationlab.store.journal import JournalSettings, Record
+from mutationlab.replies.parse import parse_reply
+from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 BATCH = "0123456789ab"
 
@@ -136,8 +136,8 @@ def test_answers_that_cannot_be_matched_to_the_run_are_refused(tmp_path):
 
 
 def read(text, paths=("shop/cart.py",)):
-    record = Record(raw=text, answer_file=f"reader-1/{BATCH}.answer")
-    return reread(record, JournalSettings(), dict.fromkeys(paths, b"x\n" * 99))
+    record = ReviewRecord(raw=text, answer_file=f"reader-1/{BATCH}.answer")
+    return parse_reply(record, JournalSettings(), dict.fromkeys(paths, b"x\n" * 99))
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,7 @@ def test_an_interrupt_ends_the_whole_tree(run, tmp_path, jobs, sent):
         """print('{"type": "result", "is_error": true, "result": "Invalid API key"}')""",
     ],
 )
-def test_a_hopeless_command_stops_the_run(run, tmp_path, text):
+def test_a_fatal_command_stops_the_run(run, tmp_path, text):
     cli("review", run, "--reviewer", script(tmp_path, text), status=2)
     assert not list((run / "reviews").iterdir())
 

@@ -1,6 +1,6 @@
 """Defect classes that a test writes for itself."""
 
-from mutationlab.origins.packs import load_packs
+from mutationlab.bugs.packs import load_packs
 from support.cli import write
 
 # Deletes the first node whose text is the one given.

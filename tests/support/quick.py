@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from unittest import mock
 
-from mutationlab.cli import main
+from mutationlab.cli.main import main
 
 
 def quick_cli(*words, cwd=".", env=None, status=0):

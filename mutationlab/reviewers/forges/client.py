@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
-from mutationlab.llm import faults, http
-from mutationlab.llm.calls import CallFailed, Fatal
+from mutationlab.llm import errors, http
+from mutationlab.llm.messages import CallFailed, Fatal
 from mutationlab.reviewers.forges.site import ForgeSite
 from mutationlab.system import strictjson
 from mutationlab.system.pool import POLL_SECONDS, check_stop
 from mutationlab.system.progress import Progress
-from mutationlab.system.redaction import redact
+from mutationlab.system.redact import redact
 from mutationlab.system.words import tail
 
 _REQUEST_SECONDS = 60
@@ -100,7 +100,7 @@ class ForgeClient:
             except (http.ConnectionFault, CallFailed) as error:
                 if not may_retry:
                     raise CallFailed(f"{self._site}: {error}") from None
-                pause(faults.delay({}, tries))
+                pause(errors.delay({}, tries))
                 continue
             if (seconds := _wait_asked_by(response, tries)) is not None:
                 self._limited_until = time.time() + seconds
@@ -110,7 +110,7 @@ class ForgeClient:
                 continue
             if response.status < 500 or not may_retry:
                 raise self._refusal(method, url, response)
-            pause(min(faults.delay(response.headers, tries), _REQUEST_SECONDS))
+            pause(min(errors.delay(response.headers, tries), _REQUEST_SECONDS))
         raise Fatal(f"{self._site}: still rate-limited after {_TRIES} tries; go on later")
 
     def _wait_for_the_limit(self) -> None:
@@ -162,7 +162,7 @@ def _is_limited(response: http.Response) -> bool:
 def _wait_asked_by(response: http.Response, tries: int) -> float | None:
     """In seconds, in the order that GitHub prescribes. The last request allowed asks too."""
     if _is_limited(response) and "retry-after" in response.headers:
-        return faults.delay(response.headers, tries)
+        return errors.delay(response.headers, tries)
     reset = _number(response, "x-ratelimit-reset", "ratelimit-reset")
     if _is_used_up(response) and reset is not None:
         return max(reset - time.time(), 0) + 2.0**tries  # Our clock may be ahead.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from mutationlab.llm.calls import CallFailed
+from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers.forges.client import ForgeClient
 from mutationlab.system.strictjson import dig
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mutationlab.replies.forge_comments import COPILOT, account
 from mutationlab.reviewers.forges.client import ForgeClient, ForgeRefusal
 from mutationlab.reviewers.forges.forge import Forge, RepositoryFacts, number_in
 from mutationlab.reviewers.forges.site import ForgeSite
-from mutationlab.reviewers.replies.forge_review import COPILOT, account
 from mutationlab.system.progress import Progress
 from mutationlab.system.strictjson import dig
 

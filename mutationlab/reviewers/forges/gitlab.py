@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from mutationlab.llm.calls import CallFailed
+from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers.forges.client import ForgeClient
 from mutationlab.reviewers.forges.forge import Forge, RepositoryFacts, number_in
 from mutationlab.reviewers.forges.site import ForgeSite

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mutationlab.llm.calls import CallFailed
 from mutationlab.llm.http import is_loopback
+from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers.forges.site import ForgeSite
 from mutationlab.system.files import scratch_folder
 from mutationlab.system.git import GitFailed, git
-from mutationlab.system.redaction import redact
+from mutationlab.system.redact import redact
 from mutationlab.system.words import tail
 
 _HEADS = "refs/heads/"

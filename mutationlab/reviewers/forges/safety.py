@@ -6,14 +6,14 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import is_code
-from mutationlab.reviewers.caller import Surroundings
+from mutationlab.reviewers.backend import Surroundings
 from mutationlab.reviewers.forges.branches import pair_of
 from mutationlab.reviewers.forges.client import ForgeRefusal
 from mutationlab.reviewers.forges.forge import Forge, RepositoryFacts
 from mutationlab.reviewers.forges.remote import RemoteRepository, connected
 from mutationlab.reviewers.forges.site import ForgeSite
 from mutationlab.store.batches import files_folder
-from mutationlab.system.files import list_tree, real
+from mutationlab.system.files import list_tree, realpath
 from mutationlab.system.git import git
 
 _ADVICE = "make a new private repository for this"
@@ -58,7 +58,7 @@ def private_repository(site: ForgeSite, forge: Forge) -> RepositoryFacts:
 
 def _repositories_around(places: Sequence[Path]) -> list[Path]:
     found = set()
-    for place in map(real, places):
+    for place in map(realpath, places):
         folder = place if place.is_dir() else place.parent
         if folder.is_dir():
             top = git(folder, "rev-parse", "--show-toplevel", ok=(0, _NO_REPOSITORY))

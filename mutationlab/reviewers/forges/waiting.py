@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mutationlab.replies.bot_state import BotPhase, state_of
+from mutationlab.replies.forge_comments import ForgeThread
 from mutationlab.reviewers.forges.client import ForgeClient, pause
-from mutationlab.reviewers.replies.bot_state import BotPhase, state_of
-from mutationlab.reviewers.replies.forge_review import ForgeThread
 
 _LONGEST_GAP = 15.0
 
 
 @dataclass(frozen=True)
-class Patience:
+class PollSettings:
     """In seconds."""
 
     timeout: float  # For the bot's last word. The quiet after it may run past this.
@@ -33,7 +33,7 @@ class LastLook:
 def wait_for_bot(
     look: Callable[[], ForgeThread],
     client: ForgeClient,
-    patience: Patience,
+    patience: PollSettings,
     clean_pattern: str | None,
 ) -> LastLook:
     """A refusal must be followed by quiet too, since a trigger often overturns it."""

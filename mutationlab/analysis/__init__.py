@@ -1,1 +1,0 @@
-"""From outcomes to figures: rates, intervals, comparisons and gates."""

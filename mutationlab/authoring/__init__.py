@@ -1,1 +1,0 @@
-"""`author`: have a model or an agent write plants, and keep the proven ones."""

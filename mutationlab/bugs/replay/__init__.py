@@ -1,0 +1,1 @@
+"""Real bugs, each shown in the commit that brought it in."""

@@ -1,0 +1,169 @@
+"""Prove one plant: its witness passes on the clean code, and fails on the planted code."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from uuid import uuid4
+
+from mutationlab.bugs import project_copy
+from mutationlab.bugs.project_copy import NODE_PACKAGES, Snapshot
+from mutationlab.errors import MutationLabError
+from mutationlab.languages import PYTHON
+from mutationlab.options import WitnessOptions
+from mutationlab.store.batches import Files
+from mutationlab.system import process
+from mutationlab.system.files import realpath, write_tree
+from mutationlab.system.redact import redact
+from mutationlab.system.sandbox import Jail, Sandbox, with_tools
+
+MEMORY_MB = 4096
+_OUTPUT_KEPT = 3000
+_NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
+_IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"
+
+
+@dataclass(frozen=True)
+class Witness:
+    command: str  # A shell line, in which {here} is a copy of the plant's folder.
+    files: Files = field(repr=False)
+    executable: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class ProofTask:
+    """That an edit breaks the project. It needs no disk, so it can travel to a worker."""
+
+    project: Snapshot
+    path: str
+    planted: bytes = field(repr=False)
+    witness: Witness | None
+    options: WitnessOptions
+    unique: str = field(default_factory=lambda: uuid4().hex)  # Or Dask would answer from its cache.
+
+
+@dataclass(frozen=True)
+class ProofFailure:
+    """Why a claim does not hold."""
+
+    reason: str
+    output: str = ""
+
+
+class NoSandbox(MutationLabError):
+    """Bubblewrap is missing, or cannot start."""
+
+
+def open_witness_jail(options: WitnessOptions, root: Path) -> Jail:
+    for path in options.witness_allow:
+        if not path.exists():
+            raise MutationLabError(f"--witness-allow {path}: no such file or folder")
+    shown = (*map(realpath, options.witness_allow), *filter(Path.is_dir, [root / NODE_PACKAGES]))
+    bare = Jail("none", MEMORY_MB, view=Sandbox(shown), limits_reserved_memory=False)
+    try:
+        process.find_program("bwrap", "the sandbox")
+        jail = with_tools(replace(bare, kind="bwrap"), [root])
+        jail.probe()
+    except MutationLabError as error:
+        if options.trust_witnesses:
+            return bare
+        raise NoSandbox(
+            f"a witness is code, and there is no sandbox to run it in ({error}); "
+            "install bubblewrap, or give --trust-witnesses"
+        ) from None
+    return jail
+
+
+def objection_to(claim: ProofTask) -> ProofFailure | None:
+    """With no witness, only the import is checked."""
+    jail = open_witness_jail(claim.options, Path(claim.project.root))
+    if PYTHON.has(claim.path) and (objection := _to_the_import(claim, jail)):
+        return objection
+    return _to_the_witness(claim, claim.witness, jail) if claim.witness else None
+
+
+def _to_the_import(claim: ProofTask, jail: Jail) -> ProofFailure | None:
+    """Any witness would fail on a file that cannot be loaded."""
+    root, module = _module_of(claim.path, claim.project.import_roots)
+    script = _IMPORT.format(root=root, module=module).encode()
+    importer = Witness("python {here}/load.py", {"load.py": script})
+    planted = _run(claim, importer, jail, {claim.path: claim.planted})
+    if _passed(planted) or not _passed(_run(claim, importer, jail, {})):
+        return None
+    return ProofFailure("the clean file imports, and the planted one does not", _output(planted))
+
+
+def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
+    file = PurePosixPath(path)
+    root = max((each for each in import_roots if file.is_relative_to(each)), key=len, default=".")
+    return root, ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+
+
+def _to_the_witness(claim: ProofTask, witness: Witness, jail: Jail) -> ProofFailure | None:
+    """The sides take turns, so that a witness that fails from some moment on proves nothing."""
+    slowest = 0.0
+    for again in ("", " the second time"):
+        clean = _run(claim, witness, jail, {})
+        if not _passed(clean):
+            return ProofFailure(
+                f"its witness {_how(clean)} on the clean code{again}", _output(clean)
+            )
+        slowest = max(slowest, clean.seconds)
+        planted = _run(claim, witness, jail, {claim.path: claim.planted})
+        if _passed(planted):
+            return ProofFailure(f"its witness passes on the planted code{again}", _output(planted))
+        if planted.timed_out and 3 * slowest > claim.options.witness_timeout:
+            return ProofFailure("its witness is too slow to tell a hang; raise --witness-timeout")
+    padded = _run(claim, witness, jail, {claim.path: _padded(claim.project.files[claim.path])})
+    if not _passed(padded):
+        reason = f"its witness {_how(padded)} when the clean file only gains a blank line"
+        return ProofFailure(reason, _output(padded))
+    return None
+
+
+def _padded(data: bytes) -> bytes:
+    ending = b"\r\n" if b"\r\n" in data else b"\n"
+    return data + ending if data.endswith(b"\n") else data + ending + ending
+
+
+def _run(claim: ProofTask, witness: Witness, jail: Jail, changed: Files) -> process.ProcessResult:
+    project = claim.project
+    with project_copy.fresh(project, changed) as copy:
+        here = copy.with_name("here")
+        here.mkdir()
+        write_tree(here, witness.files)
+        for name in witness.executable:
+            (here / name).chmod(0o755)
+        jail = replace(jail, variables={"PYTHONPATH": project.python_path(copy), "PYTHONUTF8": "1"})
+        line = witness.command.replace("{here}", _quoted(str(here)))
+        if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=jail.path):
+            line = f"{_quoted(sys.executable)} {line.split(maxsplit=1)[1]}"
+        done = jail.run(line, copy, claim.options.witness_timeout)
+    # Without the scratch folder's name, the same failure always reads the same.
+    return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))
+
+
+def _quoted(path: str) -> str:
+    if sys.platform == "win32":
+        return f'"{path}"' if " " in path else path
+    return shlex.quote(path)
+
+
+def _passed(done: process.ProcessResult) -> bool:
+    return done.code == 0 and not done.timed_out and not done.overflowed
+
+
+def _how(done: process.ProcessResult) -> str:
+    if done.timed_out:
+        return "runs past --witness-timeout"
+    if done.overflowed:
+        return "prints without end"
+    return "cannot start" if done.code in _NOT_STARTED else "fails"
+
+
+def _output(done: process.ProcessResult) -> str:
+    return redact(done.out[-10 * _OUTPUT_KEPT :].decode(errors="replace"))[-_OUTPUT_KEPT:].strip()

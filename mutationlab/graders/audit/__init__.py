@@ -1,0 +1,1 @@
+"""Break a good submission on purpose, and see whether a grader notices."""

@@ -1,0 +1,1 @@
+"""Grade submissions by a rubric."""

@@ -1,0 +1,156 @@
+"""What goes to a model and what comes back, whatever the protocol."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from mutationlab.errors import MutationLabError
+
+_Number = TypeVar("_Number", int, float)
+
+
+class CallFailed(Exception):
+    """This call gave no answer. Others may."""
+
+
+class Fatal(MutationLabError):
+    """No further call can work: a bad key, an unknown model or a spent quota."""
+
+
+@dataclass(frozen=True)
+class Question:
+    model: str
+    system: str
+    user: str
+    schema: Mapping[str, Any] | None
+    max_tokens: int
+    cap_is_given: bool = False  # The user chose `max_tokens`, so it is never lowered.
+    temperature: float | None = None
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.system) + estimate_tokens(self.user)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """None is unknown, which is not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    usage: Usage
+    truncated: bool = False
+    error: str | None = None  # A refusal, say. It is paid for, so it keeps its usage.
+    reasoning: str = ""  # What the server sent apart from the answer. It is never scored.
+    model: str = ""  # The version that the server named.
+
+
+def closed_object(properties: Mapping[str, object]) -> dict[str, object]:
+    """The subset of JSON Schema that every server takes."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def estimate_tokens(text: str) -> int:
+    """Numbered code runs near three characters a token."""
+    return len(text) // 3 + 1
+
+
+def usage_of(inputs: list[Any], outputs: list[Any], cost: Any = None, total: Any = None) -> Usage:
+    """From a reply's counts, any of which may be missing, null or nonsense."""
+    read, written = _sum_of_counts(inputs), _sum_of_counts(outputs)
+    dollars = float(cost) if is_count(cost) else None
+    # Gemini and Grok charge for reasoning, but count it in the total alone.
+    if read is not None and is_count(total) and total - read > (written or 0):
+        written = int(total - read)
+    if not read and not written:
+        # No call takes no tokens: zeros come from a server that does not count.
+        return Usage(cost=dollars or None)
+    return Usage(read, written, dollars)
+
+
+def is_count(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < 1e12
+
+
+def _sum_of_counts(values: list[Any]) -> int | None:
+    counts = [value for value in values if is_count(value)]
+    return int(sum(counts)) if counts else None
+
+
+def combined(first: Usage, second: Usage) -> Usage:
+    """What two calls took together. A sum with an unknown part is unknown."""
+
+    def plus(one: _Number | None, other: _Number | None) -> _Number | None:
+        return None if one is None or other is None else one + other
+
+    return Usage(
+        plus(first.input_tokens, second.input_tokens),
+        plus(first.output_tokens, second.output_tokens),
+        plus(first.cost, second.cost),
+    )
+
+
+def blocks_of(content: Any, kind: str) -> list[dict[str, Any]]:
+    """The blocks of one type, from what should be a list of blocks."""
+    if not isinstance(content, list):
+        return []
+    return [block for block in content if isinstance(block, dict) and block.get("type") == kind]
+
+
+def text_blocks(content: Any, kind: str = "text") -> str:
+    """A message's text, from a string or from a list of blocks that may include thinking."""
+    if isinstance(content, str):
+        return content
+    return "".join(str(block.get("text") or "") for block in blocks_of(content, kind))
+
+
+def thinking_blocks(content: Any) -> str:
+    """Anthropic's blocks hold a string, and Mistral's hold blocks of text."""
+    blocks = blocks_of(content, "thinking")
+    return paragraphs(text_blocks(block.get("thinking")) for block in blocks)
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    return "\n\n".join(text for text in texts if text)
+
+
+def chat(question: Question) -> list[dict[str, str]]:
+    return [
+        {"role": "system", "content": question.system},
+        {"role": "user", "content": question.user},
+    ]
+
+
+class WireFormat(Protocol):
+    """How one route is asked, and how it answers."""
+
+    ROUTE: str
+
+    def body(self, question: Question) -> dict[str, Any]: ...
+
+    def answer(self, reply: Any) -> Answer:
+        """Raises CallFailed for a reply of another shape."""
+
+
+class ModelProvider(WireFormat, Protocol):
+    """A kind of server, with its usual route."""
+
+    ADDRESS_VARIABLE: str
+    KEY_VARIABLES: tuple[str, ...]  # The first that is set is used.
+    NEEDS_KEY: bool  # Unless the server is on loopback.
+
+    def address(self, given: str) -> str:
+        """The address without the route. `given` is empty when the user named none."""
+
+    def headers(self, variable: str, key: str) -> dict[str, str]: ...

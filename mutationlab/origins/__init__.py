@@ -1,1 +1,0 @@
-"""Where plants come from: defect classes, commits and fixes."""

@@ -1,1 +1,0 @@
-"""`--from`: plants that a person, a model or another mutation tester wrote."""

@@ -1,1 +1,0 @@
-"""`--replay`: real bugs, each in the commit that brought it in."""

@@ -1,0 +1,131 @@
+"""Set up one command's reviewing. What the key has to say reaches the runner only from here."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from mutationlab.batch import Batch
+from mutationlab.errors import MutationLabError, suggest
+from mutationlab.options import ReviewOptions, RuleOptions
+from mutationlab.reviewers import saved
+from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.reviewing import scheduler
+from mutationlab.reviewing.dry_run import Preview, previews
+from mutationlab.reviewing.resume import schedule_for
+from mutationlab.reviewing.scheduler import Tally
+from mutationlab.scoring import load
+from mutationlab.scoring.early_stop import EarlyStopRule
+from mutationlab.scoring.hit_rule import Rule
+from mutationlab.scoring.load import open_sealed
+from mutationlab.store.journal import journal_paths
+from mutationlab.store.key import Key, read_key
+from mutationlab.store.manifest import Manifest, read_manifest
+from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
+from mutationlab.system.files import realpath
+from mutationlab.system.progress import Progress
+
+
+@dataclass(frozen=True)
+class ReviewRequest:
+    run: Path
+    reviewers: Sequence[NamedReviewer]
+    options: ReviewOptions
+    key_file: Path | None
+    progress: Progress
+    executor: Executor | None = None
+    secrets: Sequence[Path] = ()  # What a sandbox must hide besides the run.
+    sources: Sequence[Path] = ()  # Places in the user's project, where the command knows any.
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return read_manifest(self.run)
+
+    @cached_property
+    def key(self) -> Key | None:
+        if self.options.until_settled:
+            return read_key(self.run, self.manifest, self.key_file)
+        return key_if_at_hand(self.run, self.manifest, self.key_file)
+
+
+def review(request: ReviewRequest, rule: RuleOptions) -> list[Tally]:
+    """`rule` is the hit rule by which `--until-settled` judges."""
+    sitting = _sitting(request)
+    if request.options.until_settled:
+        referee = partial(_referee, request, rule, sides_of(request))
+        sitting = replace(sitting, stop_rule=referee)
+    return scheduler.review(sitting, request.reviewers)
+
+
+def preview(request: ReviewRequest) -> list[Preview]:
+    planted: dict[str, set[str]] = {}
+    for plant in request.key.plants if request.key else ():
+        is_in_a_commit = plant.introduced or (plant.commit and not plant.real)
+        if not is_in_a_commit:  # A commit's other files are no controls.
+            for batch in (plant.batch, plant.twin):
+                planted.setdefault(batch, set()).add(plant.path)
+
+    def without_controls(name: str, batch: Batch) -> Batch:
+        """A made-up change keeps its size, in the one file."""
+        paths = planted.get(name, batch.files)
+        files = {path: text for path, text in batch.files.items() if path in paths}
+        return replace(batch, files=files, sources=[p for p in batch.sources if p in paths])
+
+    return previews(_sitting(request), request.reviewers, without_controls)
+
+
+def check_sides(reviewers: Sequence[NamedReviewer], options: ReviewOptions) -> None:
+    """It needs no run, so that a slip costs no planting."""
+    if options.until_settled and len(reviewers) + (options.against is not None) > 2:
+        raise MutationLabError(
+            "--until-settled sets two reviewers against each other; "
+            "give two, or one and --against NAME"
+        )
+
+
+def sides_of(request: ReviewRequest) -> tuple[str, str]:
+    """The names of A and B, for `--until-settled`. Beside one reviewer, A is a saved one."""
+    check_sides(request.reviewers, request.options)
+    names, against = [each.name for each in request.reviewers], request.options.against
+    if len(names) == 2:
+        return names[0], names[1]
+    others = {name: paths for name, paths in journal_paths(request.run).items() if name != names[0]}
+    journals = [j for ps in others.values() for j in saved.open_all(ps, request.manifest.seal)[:1]]
+    known = [journal.name for journal in journals]
+    if against is not None and against not in known:
+        advice = suggest(against, known) if known else "it has no other"
+        raise MutationLabError(f"{request.run}: has no saved reviewer {against!r}; {advice}")
+    rivals = [each.name for each in journals if load.kind_of(each) != "baseline"] or known
+    if against is None and len(rivals) != 1:
+        choice = f", or --against with one of {', '.join(rivals)}" if rivals else ""
+        raise MutationLabError(f"--until-settled needs a second --reviewer{choice}")
+    return against or rivals[0], names[0]
+
+
+def _sitting(request: ReviewRequest) -> scheduler.Sitting:
+    run, manifest, options = request.run, request.manifest, request.options
+    secrets = list(request.secrets)
+    if options.reuse is not None:
+        if realpath(options.reuse) == realpath(run):
+            raise MutationLabError(f"{run}: --reuse takes another run; this one resumes by itself")
+        read_manifest(options.reuse)  # So that a wrong folder is refused before anything changes.
+        secrets.append(options.reuse)  # Its key has the same plants.
+    schedule = schedule_for(manifest, wanted_rounds(run, manifest, request.key), options.shard)
+    return scheduler.Sitting(
+        run,
+        manifest,
+        schedule,
+        options,
+        request.executor,
+        secrets,
+        request.progress,
+        request.sources,
+    )
+
+
+def _referee(request: ReviewRequest, rule: RuleOptions, sides: tuple[str, str]) -> EarlyStopRule:
+    sealed, paths = open_sealed(request.run, request.key_file), journal_paths(request.run)
+    a, b = (load.read_reviews(sealed, paths[name]) for name in sides)
+    assert a and b  # The runner has begun its own journals, and `sides_of` has read the other.
+    return EarlyStopRule(sealed, Rule.of(rule), a, b, a_is_saved=len(request.reviewers) == 1)

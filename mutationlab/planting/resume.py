@@ -1,0 +1,164 @@
+"""The plan: a run's secret, settings and sources, stored first so that planting can resume."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mutationlab.bugs.job import Request
+from mutationlab.errors import MutationLabError
+from mutationlab.options import PlantOptions
+from mutationlab.project.files import MAX_BYTES, Selection
+from mutationlab.store import manifest
+from mutationlab.store.batches import FOLDERS, remove_batches
+from mutationlab.store.key import Secret, key_path, new_secret
+from mutationlab.system.declare import Form, OnResume, Option
+from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
+from mutationlab.system.jsonl import Appender
+from mutationlab.system.redact import redact
+
+PROOF_LOG = "proofs.jsonl"
+_ADVICE = "give another --out, or remove the folder"
+_FIXED = [option for option in PlantOptions.declared() if option.on_resume is OnResume.FIXED]
+
+
+@dataclass(frozen=True)
+class PlantingPlan:
+    settings: Mapping[str, Any]
+    sources: Mapping[str, str]
+
+
+def settings_of(options: PlantOptions, selection: Selection) -> dict[str, Any]:
+    """What must stay the same for a run to resume, by the name that an error would give it."""
+    settings = {
+        f"--{option.flag}": _recorded(option, getattr(options, option.name)) for option in _FIXED
+    }
+    seed = "unset" if options.seed is None else "set"  # The secret shows which seed it was.
+    return settings | {"--seed": seed, "the sources": list(selection.sources)}
+
+
+def _recorded(option: Option, value: Any) -> Any:
+    if option.form is Form.COMMAS:
+        return sorted(value)
+    if option.form is Form.MANY:
+        return [str(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def digest_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return sha256(file.read(min(path.stat().st_size, MAX_BYTES) + 1))
+    except OSError:
+        return "unreadable"
+
+
+def beside_key(request: Request, name: str) -> Path:
+    """What is as private as the key is kept where the key is."""
+    key = request.options.key
+    return request.out / name if key is None else key.with_name(f"{key.name}.{name}")
+
+
+def secret_for(request: Request, root: Path, plan: PlantingPlan) -> Secret:
+    """A new run's secret, or the stored one. Raises if the folder holds anything else."""
+    out, path, key = (
+        request.out,
+        beside_key(request, "plan.json"),
+        key_path(request.out, request.options.key),
+    )
+    if out.exists() and not out.is_dir():
+        raise MutationLabError(f"{out}: is a file; --out must be a folder")
+    if request.options.key and any(
+        key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS
+    ):
+        raise MutationLabError(f"{key}: reviewers see that folder; keep the key elsewhere")
+    held = {name for name in os.listdir(out) if not is_draft(name)} if out.exists() else set()
+    if held - {".DS_Store"} and not manifest.is_run(out):
+        raise MutationLabError(
+            f"{out}: holds something that is not a run; give a new or empty folder"
+        )
+    if not path.exists():
+        if held & {manifest.MANIFEST, "plan.json", *FOLDERS}:
+            raise MutationLabError(
+                f"{out}: holds a run, but {path} is missing; give its --key, or another --out"
+            )
+        if key.exists():
+            raise MutationLabError(f"{key}: exists already; give a new file for --key")
+        if request.options.verify and (log := beside_key(request, "verify.jsonl")).exists():
+            raise MutationLabError(f"{log}: exists already, and --verify needs that name")
+        if request.options.from_ and (log := beside_key(request, PROOF_LOG)).exists():
+            raise MutationLabError(f"{log}: exists already, and --from needs that name")
+        return new_secret(request.options.seed)
+    stored = manifest.read_stored(path)
+    try:
+        secret = Secret(bytes.fromhex(stored["secret"]))
+        _refuse_changes(
+            request, root, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
+        )
+    except (KeyError, TypeError, ValueError):
+        raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
+    if request.options.seed is not None and secret != new_secret(request.options.seed):
+        raise MutationLabError(f"{out}: was planted with another --seed; {_ADVICE}")
+    if not held and key.exists():
+        raise MutationLabError(f"{key}: is another run's key; give a new file for --key")
+    return secret
+
+
+def _refuse_changes(request: Request, root: Path, old: PlantingPlan, new: PlantingPlan) -> None:
+    # A setting that an upgrade added had its default when the run was planted.
+    defaults = {f"--{option.flag}": _recorded(option, option.default) for option in _FIXED}
+    for name, value in {**defaults, **old.settings}.items():
+        if new.settings.get(name) != value:
+            now = new.settings.get(name)
+            raise MutationLabError(
+                f"{request.out}: was planted with {name} {value}, not {now}; {_ADVICE}"
+            )
+    for path in sorted(old.sources.keys() | new.sources.keys()):
+        # An upgrade may leave out a file that was a source then. That is no change to the file.
+        if old.sources.get(path) != (new.sources.get(path) or digest_of(root / path)):
+            how = (
+                "changed"
+                if path in old.sources and path in new.sources
+                else "been added or removed"
+            )
+            raise MutationLabError(
+                f"{request.out}: {path} has {how} since planting; "
+                "use `review` and `score` to go on with this run, or give another --out"
+            )
+
+
+@contextlib.contextmanager
+def claim_run_folder(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None]:
+    """Claim the folder. A first try that fails with nothing learned takes back what it wrote."""
+    out, path = request.out, beside_key(request, "plan.json")
+    log = beside_key(request, "verify.jsonl")
+    ours = [path, log, key_path(out, request.options.key), *(out / name for name in manifest.MARKS)]
+    ours.append(proofs := beside_key(request, PROOF_LOG))
+    new_files = [file for file in ours if not file.exists()]
+    new_folders = [each for each in (out, *out.parents) if not each.exists()]
+    manifest.mark(out)
+    takes_back = False
+    try:
+        with Appender(out / manifest.MARKER):
+            stored = {"format": manifest.FORMAT, "secret": secret.value.hex(), **vars(plan)}
+            write_atomic(path, pretty(stored), private=True)
+            try:
+                yield
+            except MutationLabError:
+                has_labels = request.options.verify and log.exists() and log.stat().st_size
+                takes_back = path in new_files and not has_labels
+                raise
+    finally:  # After the lock is freed, since Windows cannot remove an open file.
+        if takes_back:
+            remove_batches(out)
+            for file in new_files:
+                file.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):  # Anything else in them is not ours.
+                for each in new_folders:
+                    each.rmdir()
+    if request.options.verify:
+        log.unlink(missing_ok=True)
+    if request.options.from_:
+        proofs.unlink(missing_ok=True)

@@ -1,1 +1,0 @@
-"""Run the project's own tests, or a witness, on a plant, in a scratch copy."""

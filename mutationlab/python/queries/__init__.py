@@ -1,0 +1,1 @@
+"""The questions that a defect class may ask about a file."""

@@ -1,1 +1,0 @@
-"""Questions about Python code. `mutationlab.syntax` offers them to defect classes."""

@@ -1,0 +1,1 @@
+"""Read a reviewer's raw reply into findings, or into an error."""

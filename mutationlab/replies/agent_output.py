@@ -1,0 +1,267 @@
+"""What agents wrap around their answer, and the signs that a command failed."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mutationlab.llm import anthropic
+from mutationlab.llm.errors import fatal_reason
+from mutationlab.llm.messages import Usage, usage_of
+from mutationlab.replies import json_formats, reasoning
+from mutationlab.replies.base import (
+    BatchNames,
+    Unreadable,
+    listed,
+    opens_with_place,
+    places_in,
+    shape,
+    spots,
+)
+from mutationlab.replies.json_formats import is_finding
+from mutationlab.replies.reasoning import JsonPiece
+from mutationlab.store.journal import StoredFinding
+from mutationlab.system.strictjson import dig
+
+FORMATS = ("claude", "codex", "gemini")
+_CODEX = ("thread.started", "turn.started", "item.completed", "turn.completed", "turn.failed")
+_CLAUDE_RESULT_KEYS = {"result", "subtype", "is_error", "structured_output"}
+_CLAUDE_INPUTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+@dataclass(frozen=True)
+class AgentAnswer:
+    text: str
+    usage: Usage
+    error: str | None = None
+    tools_all_failed: bool = False  # It tried to look at the code, and never could.
+
+
+def opened(values: Sequence[Any], wanted: str) -> AgentAnswer | None:
+    """The answer inside, or None when these values are no envelope."""
+    events = [
+        event for value in values for event in (value if isinstance(value, list) else [value])
+    ]
+    readers = {"claude": _claude, "codex": _codex, "gemini": _gemini}
+    answers = (read(events) for name, read in readers.items() if wanted in ("auto", name))
+    return next(filter(None, answers), None)
+
+
+def _of_type(events: list[Any], *types: str) -> list[Any]:
+    return [event for event in events if dig(event, "type") in types]
+
+
+def _failure(error: Any) -> str:
+    return str(dig(error, "message") or error)
+
+
+def _all_failed(failures: list[bool]) -> bool:
+    return bool(failures) and all(failures)
+
+
+def _unknown_if_zero(usage: Usage) -> Usage:
+    """No answer is free. An agent writes zero for what it did not count."""
+    if usage.input_tokens or usage.output_tokens:
+        return Usage(usage.input_tokens, usage.output_tokens, usage.cost or None)
+    return Usage(cost=usage.cost or None)
+
+
+def _claude(events: list[Any]) -> AgentAnswer | None:
+    results = [event for event in _of_type(events, "result") if event.keys() & _CLAUDE_RESULT_KEYS]
+    if not results:
+        if any("session_id" in event for event in _of_type(events, "system", "assistant")):
+            return AgentAnswer("", Usage(), error="its events end with no result")
+        return None
+    last = results[-1]
+    usage = _claude_usage(last)
+    if last.get("is_error") or last.get("subtype", "success") != "success":
+        return AgentAnswer("", usage, error=_failure(last.get("result") or last.get("subtype")))
+    text = str(last.get("result") or "")
+    if last.get("structured_output") is not None:
+        text = json.dumps(last["structured_output"])
+    blocks = [block for event in events for block in listed(event, "message", "content")]
+    failures = [bool(block.get("is_error")) for block in _of_type(blocks, "tool_result")]
+    return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=_all_failed(failures))
+
+
+def _claude_usage(result: Any) -> Usage:
+    """`usage` leaves out the subagents, which do all the work of a command like /code-review."""
+    main = anthropic.usage(result.get("usage"), result.get("total_cost_usd"))
+    models = _values(result.get("modelUsage"))
+    costs = [dig(model, "costUSD") for model in models]
+    whole = usage_of(
+        [dig(model, name) for model in models for name in _CLAUDE_INPUTS],
+        [dig(model, "outputTokens") for model in models],
+        main.cost or sum(cost for cost in costs if type(cost) in (int, float)),
+    )
+    return whole if whole.input_tokens or whole.output_tokens else main
+
+
+def _values(mapping: Any) -> list[Any]:
+    return list(mapping.values()) if isinstance(mapping, dict) else []
+
+
+def _codex(events: list[Any]) -> AgentAnswer | None:
+    if not _of_type(events, *_CODEX):
+        return None
+    turns = _of_type(events, "turn.completed")
+    usage = usage_of(
+        [dig(turn, "usage", "input_tokens") for turn in turns],
+        [dig(turn, "usage", "output_tokens") for turn in turns],
+    )
+    failed = _of_type(events, "turn.failed")
+    if failed or not turns or _of_type(events, *_CODEX)[-1] is not turns[-1]:
+        last = (failed or _of_type(events, "error") or ["its events end in mid-turn"])[-1]
+        return AgentAnswer("", usage, error=_failure(dig(last, "error") or last))
+    items = [dig(event, "item") for event in _of_type(events, "item.completed")]
+    said = _of_type(items, "agent_message")
+    text = str(said[-1].get("text") or "") if said else ""
+    failures = [_command_failed(item) for item in _of_type(items, "command_execution")]
+    return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=_all_failed(failures))
+
+
+def _command_failed(item: Any) -> bool:
+    is_search = re.search(r"\b(grep|rg)\b", str(item.get("command")))
+    if is_search and item.get("exit_code") == 1 and not item.get("aggregated_output"):
+        return False  # It ran, and found no match.
+    return item.get("status") in ("failed", "declined") or bool(item.get("exit_code"))
+
+
+def _gemini(events: list[Any]) -> AgentAnswer | None:
+    last = events[-1] if events else None
+    if not isinstance(last, dict) or any(
+        is_finding(e) or dig(e, "findings") is not None for e in events
+    ):
+        return None
+    if not ("response" in last or dig(last, "error") or {"stats", "session_id"} <= last.keys()):
+        return None
+    counts = [dig(model, "tokens") for model in _values(dig(last, "stats", "models"))]
+    usage = usage_of(
+        [dig(tokens, "prompt") for tokens in counts],
+        [dig(tokens, name) for tokens in counts for name in ("candidates", "thoughts")],
+    )
+    if last.get("error"):
+        return AgentAnswer("", usage, error=_failure(last["error"]))
+    tools = dig(last, "stats", "tools")
+    all_failed = bool(dig(tools, "totalFail")) and dig(tools, "totalSuccess") == 0
+    text = str(last.get("response") or "")
+    return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=all_failed)
+
+
+_STATUS_WORDS = ("event", "heartbeat", "progress", "status")
+
+
+def is_single_finding(value: Any) -> bool:
+    if not json_formats.is_finding(value):
+        return False
+    # A line of status may name the file that it has reached.
+    is_status = value.get("type") in _STATUS_WORDS or any(word in value for word in _STATUS_WORDS)
+    return json_formats.has_line(value) or not is_status
+
+
+def refuse_findings_beside(marks: Sequence[StoredFinding], pieces: Sequence[JsonPiece]) -> None:
+    values = [
+        p.value
+        for p in pieces
+        if json_formats.is_finding(p.value) and json_formats.has_line(p.value)
+    ]
+    if spots(json_formats.findings(values)) - spots(marks):
+        raise Unreadable("a finding stands outside the list of findings")
+
+
+def refuse_all_but_status(pieces: Sequence[JsonPiece]) -> None:
+    refuse_failures(pieces)
+    for piece in pieces:
+        if piece.stands_alone and not is_single_finding(piece.value) and _may_answer(piece.value):
+            raise Unreadable(f"unknown shape of JSON beside the findings: {shape(piece.value)}")
+
+
+def refuse_failures(pieces: Sequence[JsonPiece]) -> None:
+    for piece in pieces:
+        is_event = isinstance(piece.value, dict) and not is_single_finding(piece.value)
+        if is_event and piece.starts_line:
+            json_formats.refuse_failure(piece.value)
+
+
+def _may_answer(value: Any) -> bool:
+    """Whether it names a line, or holds a list that could be one of findings."""
+    waiting = [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list) and (not part or isinstance(part[0], dict | list)):
+            return True
+        if isinstance(part, dict):
+            if part.keys() & {"line", "row", "location", "answer", "review", "verdict"}:
+                return True
+            waiting += [inner for key, inner in part.items() if key not in ("errors", "warnings")]
+    return False
+
+
+_TRACEBACK = "Traceback (most recent call last):"
+_UNREAD = re.compile(
+    r"^(warning: (Failed to lint|No Python files found).*"
+    r"|Found .*\(errors prevented further checking\)|Files skipped \([1-9]\d*\):\s.*)",
+    re.MULTILINE,
+)
+_LAST_WORDS = re.compile(r"\W*(error|fatal|panic|critical)\b", re.IGNORECASE)
+_SERVICE = re.compile(r"rate.limit|unauthori[sz]ed|api.key|quota|overloaded", re.IGNORECASE)
+_NO_SURRENDER = re.compile(r"(?i)retry|\d (problem|error|issue|finding|violation)")
+_TROUBLE = re.compile(
+    r"\b(error|fail(ed|ure)|fatal|panic(ked)?|denied|refused|unauthori[sz]ed|timed out"
+    r"|rate limit(ed)?|quota)\b|\w(Error|Exception)\b|: (command )?not found",
+    re.IGNORECASE,
+)
+_NO_TROUBLE = re.compile(
+    r"\b(0|no) (error|fail)\w*|^.*(warn|retry).*(\n +.*)?", re.IGNORECASE | re.M
+)
+
+
+def cannot_start(code: int | None, err: str) -> str | None:
+    """Why a command that failed will fail on every batch, if that is so."""
+    if code == 127 and re.search("not found|No such file", err):
+        return "a program is missing"
+    if err.startswith("bwrap: "):
+        return "the command cannot start in the sandbox; --sandbox-allow PATH shows it more"
+    return None
+
+
+def refused_by_service(out: str, err: str) -> str | None:
+    """Why no call can work, from the last words of a command that failed."""
+    last_words = [*reasoning.blanked(err).split("\n")[-50:], out.rstrip().rpartition("\n")[2][:500]]
+    # The code under review may speak of keys and quotas too.
+    return fatal_reason("\n".join(line for line in last_words if not opens_with_place(line)))
+
+
+def refuse_crash(code: int, out: str, err: str, names: BatchNames) -> None:
+    """Findings before a crash are half a review. Exit 1 alone is how linters report findings."""
+    if code < 0 or code >= 124 or (code and _TRACEBACK in err):
+        raise Unreadable("the reviewer crashed")
+    if unread := _UNREAD.search(err) or _UNREAD.search(out[-10_000:]):
+        raise Unreadable(f"the linter could not read a file: {' '.join(unread[0][:300].split())}")
+    for stream in (err, out if code else ""):
+        last = stream.rstrip().rpartition("\n")[2][:500]
+        goes_on = _NO_SURRENDER.search(last) or any(places_in(last, names))
+        is_error = _LAST_WORDS.match(last) and not goes_on
+        if is_error and (_SERVICE.search(last) or (code > 1 and stream is err)):
+            raise Unreadable(f"the reviewer gave up: {last}")
+
+
+def refuse_log_lines(
+    marks: Sequence[StoredFinding], names: BatchNames, like_a_linter: bool
+) -> None:
+    """For a command that exited with an error: places in its own code are no findings."""
+    if any(names.in_batch(mark.path) for mark in marks):
+        return
+    # A linter may report on context files alone.
+    if not like_a_linter or all(re.match(r"\w+(Warning|Error):", mark.message) for mark in marks):
+        raise Unreadable(
+            f"no finding on the batch, only on {marks[0].path}: {marks[0].message[:200]}"
+        )
+
+
+def refuse_complaints(err: str, paths: Collection[str]) -> None:
+    """For a command that printed nothing."""
+    rest = _NO_TROUBLE.sub("", err)
+    if _TROUBLE.search(rest) or any(re.search(rf"{re.escape(path)}[:(]\d", rest) for path in paths):
+        raise Unreadable("no output, and complaints on standard error, which is not read")

@@ -1,0 +1,93 @@
+"""The four report files: write them, and tell when the saved ones have drifted."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from mutationlab import __version__
+from mutationlab.errors import MutationLabError
+from mutationlab.options import ScoreOptions
+from mutationlab.reports import corrections, markdown, svg
+from mutationlab.reports.html import page
+from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.store.manifest import mark, read_stored
+from mutationlab.system.files import pretty, write_atomic
+from mutationlab.system.strictjson import dig
+
+METRICS = "metrics.json"
+# Words and stamps, which an upgrade may change.
+_NOT_FIGURES = ("format", "mutationlab", "caveat")
+
+
+def rendered(result: ScoredRun) -> dict[str, str]:
+    return {
+        "verdicts.md": markdown.verdicts(result),
+        "scorecard.svg": svg.scorecard(result),
+        "report.html": page.report(result),
+        METRICS: pretty(asdict(result.metrics)),
+    }
+
+
+def write_reports(run: Path, result: ScoredRun) -> None:
+    for name, text in rendered(result).items():
+        write_atomic(run / name, text)
+    mark(run)  # A run of an earlier release lacks some of the marks.
+
+
+def recorded_settings(run: Path) -> ScoreOptions:
+    """Those of the last `score`."""
+    path = run / METRICS
+    if not path.exists():
+        return ScoreOptions()
+    stored, defaults = read_stored(path), ScoreOptions(panels=[])
+    found = {name: stored.get(name, default) for name, default in vars(defaults).items()}
+    for name, value in found.items():
+        texts = not isinstance(value, list) or all(isinstance(item, str) for item in value)
+        if type(value) is not type(getattr(defaults, name)) or not texts:
+            raise MutationLabError(f"{path}: damaged; {name} is {value!r}")
+    return ScoreOptions(**found)
+
+
+def drift(run: Path, result: ScoredRun) -> list[str]:
+    """Each saved figure or file that no longer follows from the reviews."""
+    if not (run / METRICS).exists():
+        return [f"{METRICS}: missing; run `mutationlab score` first"]
+    saved, now = read_stored(run / METRICS), rendered(result)
+    figures = {name: value for name, value in saved.items() if name not in _NOT_FIGURES}
+    fresh = json.loads(now[METRICS])
+    found = [f"{METRICS}: {change}" for change in _changes(figures, fresh, "")]
+    added = fresh["reviewers"].keys() - (saved.get("reviewers") or {})
+    found += [f"{METRICS}: has no figures for the reviewer {name}" for name in sorted(added)]
+    if saved.get("mutationlab") == corrections.CORRECTED_RELEASE:
+        found = [*_corrections(result, saved, fresh), *found]
+    # After an upgrade, new fields and a new look are no drift.
+    for name, text in now.items() if saved.get("mutationlab") == __version__ else ():
+        if not (run / name).is_file():
+            found.append(f"{name}: missing")
+        elif (run / name).read_bytes().replace(b"\r\n", b"\n") != text.encode(errors="replace"):
+            found.append(f"{name}: differs from what the reviews give")
+    return found
+
+
+def _corrections(result: ScoredRun, saved: dict[str, Any], fresh: dict[str, Any]) -> Iterator[str]:
+    for card in result.cards:
+        figures = dig(saved, "reviewers", card.name)
+        if isinstance(figures, dict) and any(_changes(figures, fresh["reviewers"][card.name], "")):
+            for explanation in corrections.explanations(card, figures):
+                yield f"{explanation}; `score` saves the corrected figures"
+
+
+def _changes(saved: Any, now: Any, place: str) -> Iterator[str]:
+    if isinstance(saved, dict) and isinstance(now, dict):
+        for name, value in saved.items():
+            if name in now:
+                yield from _changes(value, now[name], f"{place}.{name}".lstrip("."))
+            else:
+                yield f"{place}.{name} is saved, but the reviews do not give it".lstrip(".")
+    elif isinstance(saved, list) and isinstance(now, list) and len(saved) == len(now):
+        for index, pair in enumerate(zip(saved, now, strict=True)):
+            yield from _changes(*pair, f"{place}[{index}]")
+    elif saved != now:
+        yield f"{place} is {json.dumps(saved)[:80]}, but the reviews give {json.dumps(now)[:80]}"

@@ -1,0 +1,142 @@
+"""A bot that reviews pull requests, as a reviewer."""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from mutationlab.errors import MutationLabError
+from mutationlab.llm.http import is_loopback
+from mutationlab.llm.messages import CallFailed
+from mutationlab.options import ReviewerOptions
+from mutationlab.replies.base import Unreadable
+from mutationlab.replies.forge_comments import ForgeThread
+from mutationlab.replies.parse import parse_reply
+from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.forges import branches, safety
+from mutationlab.reviewers.forges.forge import Forge
+from mutationlab.reviewers.forges.gitea import Gitea
+from mutationlab.reviewers.forges.github import GitHub
+from mutationlab.reviewers.forges.gitlab import GitLab
+from mutationlab.reviewers.forges.remote import connected
+from mutationlab.reviewers.forges.requests import OpenRequest, RequestKeeper
+from mutationlab.reviewers.forges.site import ForgeSite, site_of
+from mutationlab.reviewers.forges.waiting import PollSettings, wait_for_bot
+from mutationlab.store.batches import BatchBytes
+from mutationlab.store.journal import JournalSettings, ReviewRecord
+from mutationlab.system import process
+from mutationlab.system.progress import QUIET, Progress
+from mutationlab.system.redact import redact
+
+FORGES: dict[str, Callable[[ForgeSite, Progress], Forge]] = {
+    "github": GitHub,
+    "gitlab": GitLab,
+    "gitea": Gitea,
+}
+
+
+@dataclass(frozen=True)
+class ForgeBackend(ReviewerBackend):
+    site: ForgeSite
+    forge: Forge
+    bot: str
+    trigger: str | None
+    patience: PollSettings
+    owner: str = ""  # Both are tags in the names of its branches.
+    turn: str = ""
+
+    kind = "forge"
+    takes_turns = True  # Or two versions of a file would be on the forge at once.
+
+    def identity(self) -> Mapping[str, object]:
+        return {"forge": str(self.site), "bot": self.bot.lower()}
+
+    def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
+        if unsafe := branches.unsafe_files(shown):
+            problem = f"not pushed, since the forge would act on {unsafe[0]}"
+            return ReviewRecord(error=problem, aborted=True)
+        with connected(self.site) as remote:
+            return self._review(RequestKeeper(remote, self.forge, self.owner), shown, settings)
+
+    def check_credentials(self) -> None:
+        self.site.token()
+
+    def prepared(self, surroundings: Surroundings) -> Self:
+        forge = FORGES[self.site.kind](self.site, surroundings.progress)
+        try:
+            safety.check_repository(self.site, forge, surroundings)
+        except CallFailed as error:
+            raise MutationLabError(str(error)) from None
+        owner = branches.tag(list(surroundings.batches), surroundings.journal)
+        return replace(self, forge=forge, owner=owner)
+
+    def for_turn(self, batch: str, repeat: int) -> Self:
+        return replace(self, turn=branches.tag(batch, repeat))
+
+    def destination(self) -> str:
+        return self.site.git_url
+
+    def pushed_paths(self, shown: BatchBytes) -> Collection[str]:
+        if branches.unsafe_files(shown):
+            return ()
+        return {*shown.files, *shown.base, *branches.safe_surroundings(shown)}
+
+    def _review(
+        self, keeper: RequestKeeper, shown: BatchBytes, settings: JournalSettings
+    ) -> ReviewRecord:
+        try:
+            request = keeper.request_for(self.turn, shown)
+            record = parse_reply(self._reply_to(request, settings), settings, shown.files)
+        except (CallFailed, Unreadable) as error:
+            record = ReviewRecord(error=redact(str(error)), aborted=True)
+        except BaseException:  # Ctrl-C too. What stopped us matters more than a failure here.
+            with contextlib.suppress(CallFailed, MutationLabError):
+                keeper.clear()
+            raise
+        try:
+            keeper.clear()
+        except CallFailed as error:
+            # The review is not kept, so that the next command comes back here and cleans up.
+            raise MutationLabError(f"{error}; the same command cleans up and goes on") from None
+        return record
+
+    def _reply_to(self, request: OpenRequest, settings: JournalSettings) -> ReviewRecord:
+        """The raw reply, not yet read."""
+
+        def look() -> ForgeThread:
+            objects = self.forge.objects(request.number, request.commit)
+            return ForgeThread(objects, self.bot, request.commit, self.trigger)
+
+        started = time.monotonic()
+        self._ask(request, look())
+        last = wait_for_bot(look, self.forge.client, self.patience, settings.clean_pattern)
+        seconds = round(time.monotonic() - started, 3)
+        reply = ReviewRecord(raw=redact(last.thread.as_reply()), seconds=seconds)
+        if last.was_cut_short:
+            problem = f"timeout: the bot was still writing after {self.patience.timeout:g} s"
+            return replace(reply, error=problem, aborted=True)
+        return reply
+
+    def _ask(self, request: OpenRequest, thread: ForgeThread) -> None:
+        """A request that was found again may have been asked already."""
+        if self.trigger and all(each.text.strip() != self.trigger for each in thread.remarks()):
+            self.forge.comment(request.number, self.trigger)
+        if not thread.bots_remarks():
+            self.forge.invite(request.number, self.bot)
+
+
+def open_forge(kind: str, repository: str, options: ReviewerOptions, mode: str) -> ForgeBackend:
+    """It calls nothing, and needs no token."""
+    site = site_of(kind, repository, options.base_url)
+    if mode != "pr":
+        raise MutationLabError(f"{site} reviews pull requests, so plant the run with --mode pr")
+    bot = (options.bot or "").strip().removeprefix("@")
+    if not bot:
+        raise MutationLabError(f"{site} needs --bot LOGIN, such as --bot 'coderabbitai[bot]'")
+    process.find_program("git", str(site))
+    # A server on this machine has no rate limit to spare.
+    shortest_gap = 0.05 if is_loopback(site.api_url) else 5.0
+    patience = PollSettings(options.timeout, options.quiet_for, shortest_gap)
+    trigger = (options.trigger or "").strip() or None
+    return ForgeBackend(site, FORGES[kind](site, QUIET), bot, trigger, patience)

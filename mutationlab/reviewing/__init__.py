@@ -1,0 +1,1 @@
+"""Step 3: feed the batches to reviewers. Nothing here can reach the key."""

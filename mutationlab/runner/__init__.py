@@ -1,1 +1,0 @@
-"""Feed batches to a reviewer. Nothing here may read the key."""

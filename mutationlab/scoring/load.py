@@ -1,0 +1,402 @@
+"""Load a run for scoring: its sealed key, its rulings, and each saved review's findings."""
+
+import math
+import posixpath
+import re
+import statistics
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from mutationlab.errors import MutationLabError
+from mutationlab.reviewers import saved
+from mutationlab.store import rounds
+from mutationlab.store.batches import BatchBytes, diff_file
+from mutationlab.store.journal import (
+    Journal,
+    JournalSettings,
+    ReviewRecord,
+    StoredFinding,
+    journal_paths,
+)
+from mutationlab.store.key import Key, Plant, batches_of, read_key, verified_files
+from mutationlab.store.manifest import read_manifest
+from mutationlab.store.rulings import Rulings, read_rulings
+from mutationlab.system.sourcetext import count_lines
+
+
+@dataclass(frozen=True)
+class SealedRun:
+    seal: str
+    key: Key
+    contents: Mapping[str, bytes]  # By hash.
+    lengths: Mapping[str, int]  # In lines, by hash.
+    rulings: Rulings
+    diffs: Mapping[str, bytes]  # By planted batch, in pull-request mode.
+    source_commit: str | None = None
+    project: str | None = None
+
+    @cached_property
+    def plants(self) -> list[Plant]:
+        return [plant for plant in self.key.plants if plant not in self.rulings.struck]
+
+    @cached_property
+    def headline(self) -> list[int]:
+        """Indexes of the plants that rank reviewers: the real bugs only when they are alone."""
+        planted = [index for index, plant in enumerate(self.plants) if not plant.real]
+        return planted or list(range(len(self.plants)))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {batch: hashes.digest for batch, hashes in self.key.batches.items()}
+
+    def length(self, batch: str, path: str) -> int:
+        return self.lengths[self.key.batches[batch].files[path]]
+
+    def files(self, batch: str) -> dict[str, bytes]:
+        return {path: self.contents[each] for path, each in self.key.batches[batch].files.items()}
+
+    def change(self, batch: str) -> str | None:
+        """The diff of a planted batch, as a reviewer read it."""
+        if batch not in self.diffs:
+            return None
+        return BatchBytes(self.files(batch), diff=self.diffs[batch]).batch().diff
+
+    def added(self, batch: str, path: str) -> set[int] | None:
+        if batch not in self.key.added:
+            return None
+        return set[int]().union(*(range(a, b + 1) for a, b in self.key.added[batch].get(path, ())))
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The lines under review in each batch: all of them, or those that its change adds."""
+        added = self.key.added
+        return {
+            batch: sum(last - first + 1 for runs in added[batch].values() for first, last in runs)
+            if batch in added
+            else sum(self.lengths[digest] for digest in listing.files.values())
+            for batch, listing in self.key.batches.items()
+        }
+
+    def clusters(self, indexes: Sequence[int]) -> list[list[int]]:
+        return rounds.clusters(self.plants, indexes)
+
+    @cached_property
+    def round_of(self) -> dict[str, int]:
+        """By batch, counted from 0."""
+        numbered = enumerate(rounds.rounds_of(self.key))
+        return {batch: number for number, batches in numbered for batch in batches}
+
+    def last_round(self, indexes: Sequence[int]) -> int:
+        """The round that finishes these plants."""
+        return max(self.round_of[batch] for batch in batches_of(self.plants[i] for i in indexes))
+
+    def in_review_order(self, clusters: Sequence[list[int]]) -> list[list[int]]:
+        def place(cluster: list[int]) -> tuple[int, str]:
+            plants = (self.plants[index] for index in cluster)
+            return self.last_round(cluster), rounds.rank_of(self.key, plants)
+
+        return sorted(clusters, key=place)
+
+
+def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
+    manifest = read_manifest(run)
+    key = read_key(run, manifest, key_file)
+    contents = verified_files(run, key)
+    lengths = {digest: count_lines(data) for digest, data in contents.items()}
+    rulings = read_rulings(run, key, lengths)
+    changes = {plant.batch for plant in key.plants if key.batches[plant.batch].diff}
+    diffs = {batch: diff_file(run, batch).read_bytes() for batch in changes}
+    return SealedRun(
+        manifest.seal,
+        key,
+        contents,
+        lengths,
+        rulings,
+        diffs,
+        manifest.source_commit,
+        manifest.project,
+    )
+
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+# Both forms open with a fixed character, which keeps a search through long reasoning quick.
+_HOME = re.compile(r"/(home|Users|root|tmp|usr|opt|var|private)/|:(?<=\b[A-Z]:)\\")
+_HOST_PATH = re.compile(r"(?<![\w./:\\])(?:file://)?(?:[A-Za-z]:)?(?:[/\\]+[\w.@+~-]+){2,}")
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a reviewer said of one batch, sorted by where it landed."""
+
+    error: str | None = None
+    files: Mapping[str, Sequence[StoredFinding]] = field(default_factory=dict)
+    unplaced: Sequence[StoredFinding] = ()  # Each message starts with the reason.
+    on_context: Sequence[StoredFinding] = ()
+    made: bool = True  # False for a review that was never asked for. It has an error too.
+    reasoning: str = ""
+
+
+def place(record: ReviewRecord, lengths: Mapping[str, int], context: Collection[str]) -> Review:
+    """`lengths` are the line counts of the batch's files."""
+    reasoning = _without_host_paths(record.workspace, record.reasoning)
+    if record.error is not None:
+        return Review(_shortened(_without(record.workspace, record.error)), reasoning=reasoning)
+    files: dict[str, list[StoredFinding]] = {}
+    unplaced, on_context = [], []
+    resolved: dict[str, list[str]] = {}
+    for given in record.findings or ():
+        if given.path not in resolved:
+            resolved[given.path] = _candidates(given.path, record.workspace, lengths, context)
+        paths, message = resolved[given.path], _without_host_paths(record.workspace, given.message)
+        if len(paths) != 1:
+            why = f"ambiguous between {' and '.join(paths[:3])}" if paths else "not in the batch"
+            shown = _shortened(_without(record.workspace, given.path))
+            unplaced.append(given._replace(path=shown, message=f"({why}) {message}"))
+            continue
+        path = paths[0]
+        end = given.end_line and min(given.end_line, lengths.get(path, given.end_line))
+        mark = StoredFinding(path, given.line, end, message, given.rule, given.run)
+        if path not in lengths:
+            on_context.append(mark)
+        elif 1 <= mark.line <= lengths[path]:
+            files.setdefault(path, []).append(mark)
+        else:
+            unplaced.append(mark._replace(message=f"(no such line) {message}"))
+    return Review(None, files, unplaced, on_context, reasoning=reasoning)
+
+
+def _without_host_paths(workspace: str, text: str) -> str:
+    """Unless it names a home or system folder, what looks like a path may be a route or a URL."""
+    text = _without(workspace, text)
+    return _shortened(text) if _HOME.search(text) else text
+
+
+def _without(workspace: str, text: str) -> str:
+    if not workspace or workspace not in text:
+        return text
+    return re.sub(rf"(file://)?{re.escape(workspace)}([/\\]?)", lambda m: "" if m[2] else ".", text)
+
+
+def _shortened(text: str) -> str:
+    """Reports name no place on the machine that made them."""
+    return _HOST_PATH.sub(lambda match: ".../" + re.split(r"[/\\]", match[0])[-1], text)
+
+
+def _spellings(path: str, workspace: str) -> Iterator[str]:
+    """The text as it stands first, since a file may really have a % or a backslash in its name."""
+    home = workspace.replace("\\", "/") + "/"
+    for text in (path, unquote(path)):
+        yield text
+        tidy = text.strip().replace("\\", "/").removeprefix("%SRCROOT%/")
+        tidy = re.sub(r"^file:(//(localhost)?)?(/(?=[A-Za-z]:))?", "", tidy)
+        tidy = posixpath.normpath(tidy)
+        yield tidy[len(home) :] if workspace and tidy.lower().startswith(home.lower()) else tidy
+
+
+def _candidates(
+    path: str, workspace: str, batch: Collection[str], context: Collection[str]
+) -> list[str]:
+    forms = list(dict.fromkeys(_spellings(path, workspace)))
+    from_diff = [form[2:] for form in forms if form.startswith(("a/", "b/"))]
+    for form in forms:
+        if form in batch or form in context:
+            return [form]
+    for known in (batch, context):
+        for form in forms:
+            if ends := sorted(name for name in known if name.endswith(f"/{form}")):
+                return ends
+        if exact := [form for form in from_diff if form in known]:
+            return exact[:1]
+    # A tool in a container sees the batch under a folder of its own.
+    for form in filter(_ABSOLUTE.match, forms):
+        if ends := [name for name in (*batch, *context) if form.endswith(f"/{name}")]:
+            return [max(ends, key=len)]
+    return []
+
+
+BASELINES = ("silent", "flag-all")
+NOT_ASKED = Review("no review was made", made=False)
+_NOT_AS_SEALED = Review(
+    "the batch was not as sealed when it was reviewed; review again to mend that", made=False
+)
+
+
+@dataclass(frozen=True)
+class Spend:
+    """Over every call that this run made, the failed ones too. None is unknown."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    median_seconds: float | None = None
+    # What another run made and paid for.
+    reused_reviews: int = 0
+    reused_tokens: int | None = None
+    reused_cost: float | None = None
+
+    @property
+    def whole_cost(self) -> float | None:
+        """What its reviews cost, in whichever run."""
+        return total([self.cost, self.reused_cost])
+
+    @property
+    def whole_tokens(self) -> float | None:
+        return total([self.input_tokens, self.output_tokens, self.reused_tokens])
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """All that one reviewer said."""
+
+    name: str
+    kind: str  # baseline, rules, python, command, model or panel.
+    repeats: int
+    made: Mapping[tuple[str, int], Review]  # By batch and repeat.
+    spend: Spend = field(default_factory=Spend)
+    missing_shards: Sequence[str] = ()
+    mixes_versions: bool = False  # Its code changed between its reviews.
+    rewrote_files: bool = False
+    identity: Mapping[str, Any] = field(default_factory=dict)  # As its journal describes it.
+    model_versions: Sequence[str] = ()  # As the server named them, oldest first.
+    period: tuple[str, str] | None = None  # The times of its first and last review.
+    watched: bool = False  # A stopping rule has looked at its results.
+    taken: frozenset[str] | None = None  # The batches that settled its question. No others are due.
+
+    def takes(self, batch: str) -> bool:
+        return self.taken is None or batch in self.taken
+
+    def of(self, batch: str, repeat: int) -> Review:
+        return self.made.get((batch, repeat), NOT_ASKED)
+
+
+def load(run: Path, key_file: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
+    sealed = open_sealed(run, key_file)
+    reviewers = {
+        name: reviews
+        for name, paths in journal_paths(run).items()
+        if (reviews := read_reviews(sealed, paths))
+    }
+    if not reviewers:
+        raise MutationLabError(f"{run}: no reviews yet; run `mutationlab review` with a --reviewer")
+    return sealed, reviewers
+
+
+def total(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(math.fsum(known), 6) if known else None
+
+
+def note_review(made: dict[tuple[str, int], Review], run: SealedRun, record: ReviewRecord) -> bool:
+    """Add a call to a reviewer's reviews, and say whether it counts. The first good one does."""
+    turn = (record.batch, record.repeat)
+    if record.input != run.digests[record.batch]:
+        made.setdefault(turn, _NOT_AS_SEALED)
+        return False
+    if turn in made and made[turn].error is None:
+        return False
+    made[turn] = _placed(run, record)
+    return True
+
+
+def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
+    """From one reviewer's journals. None if none of them has begun."""
+    journals = saved.open_all(paths, run.seal)
+    if not journals:
+        return None
+    # The unsharded journal sorts first, so a later plain `review` can change the settings.
+    first, batches = journals[0], run.key.batches
+    made: dict[tuple[str, int], Review] = {}
+    calls, counted = list[ReviewRecord](), list[ReviewRecord]()
+    for journal in journals:
+        for record in saved.records_of(journal, first.settings, lambda b: _files(run, b)):
+            if record.batch not in batches:
+                raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
+            calls.append(record)
+            if note_review(made, run, record):
+                counted.append(record)
+    _refuse_two_versions(journals, calls)
+    by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
+    rounds = max(each.settings.settled_after or 0 for each in journals)
+    return Reviews(
+        first.name,
+        kind_of(first),
+        max(each.settings.repeats for each in journals) if first.shard else first.settings.repeats,
+        made,
+        _spend(calls, counted, first.settings),
+        _missing_shards(journals, sorted(batches), {batch for batch, _ in made}),
+        mixes_versions=any(
+            each.settings.mixed or not each.settings.has_code_of(first.settings)
+            for each in journals
+        ),
+        rewrote_files=any(record.edited for record in counted),
+        identity=first.reviewer,
+        model_versions=list(dict.fromkeys(str(each.model) for each in by_time if each.model)),
+        period=(str(by_time[0].time), str(by_time[-1].time)) if by_time else None,
+        watched=any(each.settings.watched for each in journals),
+        taken=frozenset(b for b, n in run.round_of.items() if n < rounds) if rounds else None,
+    )
+
+
+def _refuse_two_versions(journals: Sequence[Journal], calls: Sequence[ReviewRecord]) -> None:
+    """As in resuming, only the repair of failed reviews excuses a change of code."""
+    if any(each.settings.mixed for each in journals) or any(call.error for call in calls):
+        return
+    for journal in journals:
+        if journal.settings.code != journals[0].settings.code:
+            raise MutationLabError(
+                f"{journal.path}: its reviewer's code differs from that of "
+                f"{journals[0].path.name}, so the two cannot be scored as one; move one away"
+            )
+
+
+def _files(run: SealedRun, batch: str) -> dict[str, bytes]:
+    return run.files(batch) if batch in run.key.batches else {}
+
+
+def _placed(run: SealedRun, record: ReviewRecord) -> Review:
+    hashes = run.key.batches[record.batch]
+    lengths = {path: run.lengths[digest] for path, digest in hashes.files.items()}
+    return place(record, lengths, run.key.contexts.get(hashes.context or "", ()))
+
+
+def kind_of(journal: Journal) -> str:
+    kind: str = journal.reviewer["kind"]
+    if kind != "bundled":
+        return kind
+    return "baseline" if journal.reviewer.get("spec") in BASELINES else "rules"
+
+
+def _spend(
+    calls: Sequence[ReviewRecord], counted: Sequence[ReviewRecord], settings: JournalSettings
+) -> Spend:
+    own = [call.usage for call in calls if not call.reused]
+    reused = [call.usage for call in calls if call.reused]
+    seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
+    return Spend(
+        input_tokens=_tokens(usage.input_tokens for usage in own),
+        output_tokens=_tokens(usage.output_tokens for usage in own),
+        cost=total(saved.cost_of(usage, settings) for usage in own),
+        median_seconds=round(statistics.median(seconds), 3) if seconds else None,
+        reused_reviews=sum(call.reused and call.error is None for call in calls),
+        reused_tokens=_tokens(n for u in reused for n in (u.input_tokens, u.output_tokens)),
+        reused_cost=total(saved.cost_of(usage, settings) for usage in reused),
+    )
+
+
+def _tokens(counts: Iterable[int | None]) -> int | None:
+    found = total(counts)
+    return None if found is None else int(found)
+
+
+def _missing_shards(journals: Sequence[Journal], batches: list[str], seen: set[str]) -> list[str]:
+    present = {journal.shard for journal in journals if journal.shard}
+    return [
+        f"{index}/{count}"
+        for count in sorted({count for _, count in present})
+        for index in range(1, min(count, len(batches)) + 1)
+        if (index, count) not in present and not seen.issuperset(batches[index - 1 :: count])
+    ]

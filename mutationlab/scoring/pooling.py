@@ -1,0 +1,132 @@
+"""Several runs side by side, and each reviewer's score over all of them."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutationlab.project import visible
+from mutationlab.reviewers import identity
+from mutationlab.scoring import stats
+from mutationlab.scoring.metrics import rounded, rounded_interval
+from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.scoring.scorecard import Scorecard, points_of
+from mutationlab.store.key import Plant
+from mutationlab.store.rounds import links_of
+from mutationlab.system.groups import linked
+
+_STILL_THE_FILE = 0.5  # The share of its lines that a file keeps, to be the same file later.
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """One reviewer in one run. It is set against that name's last entry before."""
+
+    folder: Path
+    result: ScoredRun
+    card: Scorecard
+    before: "Appearance | None"
+    version_before: str | None  # The last that was seen under this name, or else for this model.
+
+    @property
+    def indexes(self) -> list[int]:
+        """Of the plants in its rate."""
+        by_plant = self.card.by_plant
+        return [i for i in self.result.run.headline if any(row.asked for row in by_plant[i])]
+
+    @property
+    def has_same_plants(self) -> bool | None:
+        """Only then does a difference between two runs say anything of the reviewer."""
+        return None if self.before is None else self._shown() == self.before._shown()
+
+    @property
+    def version_changed(self) -> bool:
+        return len({self.version_before, *self.card.metrics.model_versions} - {None}) > 1
+
+    @property
+    def changed_settings(self) -> list[str]:
+        if self.before is None:
+            return []
+        return identity.differences(self.before.card.reviews.identity, self.card.reviews.identity)
+
+    def plant_id(self, index: int) -> tuple[str, int]:
+        """The same in any run that shows this plant in the same batch."""
+        run = self.result.run
+        return run.digests[run.plants[index].batch], run.plants[index].line
+
+    def _shown(self) -> set[tuple[str, int]]:
+        return set(map(self.plant_id, self.indexes))
+
+
+@dataclass(frozen=True)
+class Pooled:
+    net_catch_rate: float | None
+    interval: tuple[float, float] | None
+    planted: int  # A plant counts in each run that reviewed it.
+    files: int  # One that recurs counts once.
+    runs: int
+
+
+def appearances(results: Mapping[Path, ScoredRun]) -> list[Appearance]:
+    entries, latest, versions = [], dict[str, Appearance](), dict[object, str]()
+    for folder, result in results.items():
+        for card in sorted(result.cards, key=lambda card: card.reviews.period or ()):
+            model = card.reviews.identity.get("model")
+            version = versions.get(card.name) or versions.get(model)
+            latest[card.name] = Appearance(folder, result, card, latest.get(card.name), version)
+            entries.append(latest[card.name])
+            for seen in card.metrics.model_versions:
+                versions[card.name] = versions[model] = seen
+    return entries
+
+
+def pooled(entries: Sequence[Appearance]) -> dict[str, Pooled]:
+    files = _FileRegister()
+    names = dict.fromkeys(entry.card.name for entry in entries)
+    return {name: _pooled([e for e in entries if e.card.name == name], files) for name in names}
+
+
+def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
+    def links(member: tuple[Appearance, int]) -> list[Hashable]:
+        entry, index = member
+        run = entry.result.run
+        plant = run.plants[index]
+        clean = run.contents[run.key.batches[plant.twin].files[plant.path]]
+        return [*((entry.folder, link) for link in links_of(plant)), *files.names(plant, clean)]
+
+    def points(entry: Appearance, index: int) -> float:
+        rows = [row for row in entry.card.by_plant[index] if row.asked]
+        return points_of(rows) / len(rows)
+
+    members: list[tuple[Appearance, int]] = []
+    for entry in entries:
+        # A reused review is the same review, so its plant must not count again.
+        seen = {e.plant_id(i) for e, i in members} if entry.card.metrics.reused_reviews else set()
+        members += [(entry, i) for i in entry.indexes if entry.plant_id(i) not in seen]
+    groups = linked(members, links)
+    clusters = [(sum(points(*member) for member in group), len(group)) for group in groups]
+    bounds = stats.interval(clusters)
+    return Pooled(
+        net_catch_rate=rounded(sum(p for p, _ in clusters) / len(members)) if members else None,
+        interval=rounded_interval(bounds),
+        planted=len(members),
+        files=len(groups),
+        runs=len(entries),
+    )
+
+
+class _FileRegister:
+    """Knows a file again after it was moved or edited. A path alone may recur in any project."""
+
+    def __init__(self) -> None:
+        self._versions: dict[str, dict[bytes, frozenset[bytes]]] = {}
+
+    def names(self, plant: Plant, data: bytes) -> Iterator[bytes]:
+        """Its own text, and that of each version seen at its path which is mostly the same."""
+        versions = self._versions.setdefault(plant.path, {})
+        if data not in versions:
+            versions[data] = visible.substance(data)
+        yield data
+        for text, lines in versions.items():
+            smaller, larger = sorted((lines, versions[data]), key=len)
+            if visible.is_copy(smaller, larger, _STILL_THE_FILE):
+                yield text
