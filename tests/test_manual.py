@@ -8,9 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.cli import REPO, load, write
+from support.cli import REPO, cli, load, write
 from support.projects import MODULE, commit
-from support.quick import quick_cli
 from support.server import serving
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
@@ -71,7 +70,7 @@ def run(line, folder, env):
         env.update(word.split("=") for word in words)
         return ""
     assert program == "mutationlab", line
-    return quick_cli(*words, cwd=folder, env=env).stdout
+    return cli(*words, cwd=folder, env=env).stdout
 
 
 def wording(text):
@@ -90,7 +89,7 @@ def test_the_readme(application):
 
 def test_the_tutorial(application):
     follow("docs/tutorial.md", application)
-    found = quick_cli("compare", "bench/prompts", "current", "candidate", "--json", cwd=application)
+    found = cli("compare", "bench/prompts", "current", "candidate", "--json", cwd=application)
     assert json.loads(found.stdout)["winner"] == "candidate"
 
 
@@ -120,6 +119,6 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
 
 def test_the_tutorials_packs_stay_out_of_a_replay(application):
     write(application, {"mutationlab.toml": 'pack = ["all"]\n'})
-    done = quick_cli("plant", ".", "--replay=HEAD", "--out=bench/real", cwd=application)
+    done = cli("plant", ".", "--replay=HEAD", "--out=bench/real", cwd=application)
     assert "Classes: real-bug 2\n" in done.stdout
     assert "also using the settings in mutationlab.toml" in done.stderr

@@ -18,9 +18,8 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import plants
-from support.quick import quick_cli
 from support.server import completion, serving
 from support.skilled import catches
 
@@ -70,7 +69,7 @@ def simulate(args, scratch):
         for seed in range(args.runs):
             pair = {n: reviewer(f"{n}{seed}", skill, a == b) for n, skill in (("a", a), ("b", b))}
             mutationlab.review(run, pair, until_settled=True, fresh=True)
-            results.append(json.loads(quick_cli("compare", run, "a", "b", "--json").stdout))
+            results.append(json.loads(cli("compare", run, "a", "b", "--json").stdout))
             for old in run.glob("reviews/*.old*"):
                 old.unlink()
         winners = [found["winner"] for found in results]
@@ -109,17 +108,15 @@ def tokens(args, scratch):
         for seed in range(args.seeds if "--until-settled" in flags else 1):
             run = scratch / f"{title}{seed}"
             planting = [flag for flag in flags if flag != "--until-settled"]
-            quick_cli("plant", ".", "--out", run, "--seed", seed, *planting, cwd=args.project)
+            cli("plant", ".", "--out", run, "--seed", seed, *planting, cwd=args.project)
             with serving(stand_in(run, seed)) as server:
                 models = ["--reviewer=a=openai:0.4", "--reviewer=b=openai:0.8"]
                 reviewing = [*models, "--base-url", server.url, *flags[len(planting) :]]
-                quick_cli("review", run, *reviewing)
-            quick_cli("score", run)
+                cli("review", run, *reviewing)
+            cli("score", run)
             reviewers = load(run / "metrics.json")["reviewers"].values()
             spent.append(sum(each["input_tokens"] for each in reviewers))
-            winners.append(
-                json.loads(quick_cli("compare", run, "a", "b", "--json").stdout)["winner"]
-            )
+            winners.append(json.loads(cli("compare", run, "a", "b", "--json").stdout)["winner"])
         yield (
             f"{title}: B wins {winners.count('b')} of {len(winners)}, for a median of "
             f"{statistics.median(spent):,.0f} input tokens ({min(spent):,} to {max(spent):,})"

@@ -1,7 +1,6 @@
 import pytest
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import MODULE, commit, figures, git, grep, plants, scored, tree
-from support.quick import quick_cli
 
 import mutationlab
 
@@ -82,9 +81,9 @@ def test_real_bugs_alone(repo, tmp_path, mode):
 
 def test_real_bugs_stay_out_of_the_planted_rate(repo, tmp_path):
     run = tmp_path / "run"
-    quick_cli("plant", ".", "--fixes", "HEAD", "--classes", "broad-except", "--out", run, cwd=repo)
+    cli("plant", ".", "--fixes", "HEAD", "--classes", "broad-except", "--out", run, cwd=repo)
     mutationlab.review(run, grep("except Exception"), name="it")
-    said = quick_cli("score", run).stdout
+    said = cli("score", run).stdout
     assert (
         figures(run, "it")["net_catch_rate"],
         figures(run, "it")["real_bugs"]["net_catch_rate"],
@@ -107,4 +106,4 @@ def test_a_range_with_no_fix(repo, tmp_path):
         "--out",
         tmp_path / "run",
     )
-    assert "no one-line bug fix" in quick_cli(*words, cwd=repo, status=2).stderr
+    assert "no one-line bug fix" in cli(*words, cwd=repo, status=2).stderr

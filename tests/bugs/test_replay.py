@@ -3,9 +3,8 @@
 import json
 
 import pytest
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import commit, figures, git, grep, plants, scored, script, tree
-from support.quick import quick_cli
 
 import mutationlab
 
@@ -48,7 +47,7 @@ def change(repo, old, new, message, path="src/list.js", beside=None):
 
 
 def listed(repo, revisions="HEAD"):
-    return json.loads(quick_cli("sites", ".", "--replay", revisions, "--json", cwd=repo).stdout)
+    return json.loads(cli("sites", ".", "--replay", revisions, "--json", cwd=repo).stdout)
 
 
 def cases(repo):
@@ -151,7 +150,7 @@ assert (b"Math.floor" in seen) != (b"Math.ceil" in seen)
 print('{"findings": []}')
 """
     run = replayed(repo, context=True)
-    quick_cli("review", run, "--reviewer", "spy=" + script(tmp_path, spy))
+    cli("review", run, "--reviewer", "spy=" + script(tmp_path, spy))
 
 
 def test_a_renamed_file_is_followed(repo):
@@ -266,7 +265,7 @@ def test_both_origins_read_a_subject_alike(tmp_path, origin, subject, is_fix):
     commit(repo, {"a.py": "def last(size):\n    return size - 2\n", "b.py": "x = 1\n"})
     change(repo, "- 2", "- 1", subject, "a.py")
     words = ("plant", ".", origin, "HEAD", "--classes", "real-bug", "--out", tmp_path / "run")
-    quick_cli(*words, cwd=repo, status=0 if is_fix else 2)
+    cli(*words, cwd=repo, status=0 if is_fix else 2)
 
 
 def test_a_regression_test_is_evidence(repo):
@@ -285,32 +284,30 @@ def test_a_range_limits_the_fixes_and_not_the_commits_that_they_repair(repo):
 def test_a_case_is_struck_by_its_fix(repo):
     fix = change(repo, *ROUND_UP, "Fix the count")
     change(repo, *GUARD, "Fix a crash")
-    assert fix[:10] in quick_cli("sites", ".", "--replay", "HEAD", cwd=repo).stdout
+    assert fix[:10] in cli("sites", ".", "--replay", "HEAD", cwd=repo).stdout
     run = replayed(repo)
     write(run, {"rulings.toml": f'[[strike]]\ncommit = "{fix[:10]}"\nreason = "no bug"\n'})
     assert scored(run, grep("Math.floor")).real_bugs.net_catch_rate == 0
     assert mutationlab.score(run).real_bugs == 1
-    assert "2 calls to make" in quick_cli("review", run, "--reviewer", "silent", "--dry-run").stdout
+    assert "2 calls to make" in cli("review", run, "--reviewer", "silent", "--dry-run").stdout
 
 
 def test_a_run_says_what_it_did_not_cover(repo, tmp_path):
     commit(repo, {"tool.py": "def top(rows, n):\n    return rows[:n]\n", "b.py": "x = 1\n"})
-    said = quick_cli("run", ".", "--reviewer", "rules", "--out", tmp_path / "run", cwd=repo).stdout
+    said = cli("run", ".", "--reviewer", "rules", "--out", tmp_path / "run", cwd=repo).stdout
     assert "15 lines of JavaScript" in said
     assert load(tmp_path / "run" / "metrics.json")["not_covered"] == {"JavaScript": 15}
 
 
 def test_reports_say_that_rules_reads_only_python(repo, tmp_path):
     change(repo, *ROUND_UP, "Fix the count")
-    quick_cli(
-        "run", ".", "--replay", "HEAD", "--reviewer", "rules", "--out", tmp_path / "run", cwd=repo
-    )
+    cli("run", ".", "--replay", "HEAD", "--reviewer", "rules", "--out", tmp_path / "run", cwd=repo)
     assert "only Python" in (tmp_path / "run" / "verdicts.md").read_text("utf-8")
 
 
 def refusal(folder):
     words = ("plant", ".", "--replay", "HEAD", "--out", folder.parent / "run")
-    said = quick_cli(*words, cwd=folder, status=2).stderr.splitlines()[-1]
+    said = cli(*words, cwd=folder, status=2).stderr.splitlines()[-1]
     assert not (folder.parent / "run").exists()
     return said
 

@@ -3,9 +3,8 @@
 import json
 
 import pytest
-from support.cli import write
+from support.cli import cli, write
 from support.outside import key_of, listed, planted_file
-from support.quick import quick_cli
 
 import mutationlab
 
@@ -54,7 +53,7 @@ def test_natural_mutants_keep_the_layout_and_their_labels(tmp_path):
     statuses = ["Survived", "NoCoverage", "Timeout", "Pending", *["Killed"] * 4]
     project(tmp_path, [mutant(n, case, statuses[n]) for n, case in enumerate(TAKEN)])
     words = ("plant", "web", "--from", "web/out/m.json", "--context")
-    quick_cli(*words, "--out", "run", cwd=tmp_path)
+    cli(*words, "--out", "run", cwd=tmp_path)
     plants = key_of(tmp_path)["plants"]
     for entry, (line, *_, planted) in zip(plants, TAKEN, strict=True):
         assert planted_file(tmp_path, entry) == SOURCE.replace(line, planted).encode()
@@ -62,9 +61,7 @@ def test_natural_mutants_keep_the_layout_and_their_labels(tmp_path):
     assert labels[:5] == ["survived", "survived", "timeout", None, "killed"]
     assert plants[0]["class"] == "arithmetic-operator"
     assert not list((tmp_path / "run/context").rglob("m.json"))
-    assert (
-        "Planted 2 " in quick_cli(*words, "--keep", "survived", "--out", "b", cwd=tmp_path).stdout
-    )
+    assert "Planted 2 " in cli(*words, "--keep", "survived", "--out", "b", cwd=tmp_path).stdout
 
 
 def test_a_splice_that_is_not_the_tested_mutant_is_left(tmp_path):
@@ -83,7 +80,7 @@ def test_a_splice_that_is_not_the_tested_mutant_is_left(tmp_path):
 def test_a_stale_or_damaged_report(tmp_path):
     words = ("sites", "web", "--from", "web/out/m.json")
     project(tmp_path, [mutant(0, TAKEN[0]), mutant(1, TAKEN[1]), 7], source=SOURCE + "f();")
-    said = quick_cli(*words, cwd=tmp_path).stdout
+    said = cli(*words, cwd=tmp_path).stdout
     assert "#0 and 1 more mutant: web/src/a.ts has changed since the report" in said
     for change, reason in (
         ({"files": []}, "not a Stryker report"),

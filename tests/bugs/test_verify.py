@@ -5,7 +5,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
-from support.cli import PYTHON, cli, write
+from support.cli import PYTHON, cli, spawned_cli, write
 from support.projects import MODULE, figures, plants, tree
 from support.tools import posix_only
 
@@ -129,7 +129,7 @@ def test_it_resumes_after_a_kill(root):
             )
         },
     )
-    cli(*WORDS, cwd=root, status=9 if sys.platform == "win32" else -9)
+    spawned_cli(*WORDS, cwd=root, status=9 if sys.platform == "win32" else -9)
     cli(*WORDS, cwd=root)
     assert labels(root) == LABELS
     unbroken = 1 + 3 + 5 + 1  # Untouched, each file broken, the plants, and untouched again.

@@ -1,7 +1,6 @@
 import pytest
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import project
-from support.quick import quick_cli
 from support.server import serving
 
 
@@ -28,7 +27,7 @@ def test_two_prompts_compare_in_one_command(tmp_path, name, prefix):
         write(
             project(tmp_path), {name: text, "terse.md": "\ufeffBe terse.\r\n".encode("utf-16-le")}
         )
-        quick_cli("run", "--out", "run", "--temperature", "0", "--body", "seed=5", cwd=tmp_path)
+        cli("run", "--out", "run", "--temperature", "0", "--body", "seed=5", cwd=tmp_path)
     assert set(load(tmp_path / "run/metrics.json")["reviewers"]) == {"terse", "wordy"}
     assert not list(tmp_path.glob("run/batches/*/pkg/mod0.py"))
     bodies = {request.body["model"]: request.body for request in server.requests}
@@ -41,11 +40,11 @@ def test_one_named_reviewer_can_be_chosen(tmp_path):
     write(
         project(tmp_path), {"mutationlab.toml": '[reviewers]\nquiet = "silent"\nloud = "flag-all"'}
     )
-    quick_cli("run", "pkg", "--out", "run", "--reviewer", "quiet", cwd=tmp_path)
+    cli("run", "pkg", "--out", "run", "--reviewer", "quiet", cwd=tmp_path)
     assert list(load(tmp_path / "run/metrics.json")["reviewers"]) == ["quiet"]
     assert (
         "did you mean quiet?"
-        in quick_cli("review", "run", "--reviewer", "quit", cwd=tmp_path, status=2).stderr
+        in cli("review", "run", "--reviewer", "quit", cwd=tmp_path, status=2).stderr
     )
 
 
@@ -66,7 +65,7 @@ def test_one_named_reviewer_can_be_chosen(tmp_path):
 )
 def test_a_bad_setting_gets_one_line(tmp_path, text, said):
     write(project(tmp_path), {"mutationlab.toml": text})
-    (line,) = quick_cli("sites", "pkg", cwd=tmp_path, status=2).stderr.splitlines()
+    (line,) = cli("sites", "pkg", cwd=tmp_path, status=2).stderr.splitlines()
     assert "mutationlab.toml" in line
     assert said in line
     assert "sk-secret" not in line
@@ -93,7 +92,7 @@ def test_a_bad_setting_gets_one_line(tmp_path, text, said):
 def test_a_wrong_call_gets_one_line(tmp_path, words, said):
     assert (
         said
-        in quick_cli(
+        in cli(
             "run", "pkg", "--out", "run", *words, cwd=project(tmp_path), status=2
         ).stderr.splitlines()[-1]
     )

@@ -5,9 +5,8 @@ import json
 import shutil
 
 import pytest
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import EXCEPT_LINE, figures, grep, planted
-from support.quick import quick_cli
 
 import mutationlab
 
@@ -37,7 +36,7 @@ def run(reviewed, tmp_path):
 
 
 def compared(run, *words, status=0):
-    return json.loads(quick_cli("compare", run, *words, "--json", status=status).stdout)
+    return json.loads(cli("compare", run, *words, "--json", status=status).stdout)
 
 
 def test_a_clear_winner(run):
@@ -45,7 +44,7 @@ def test_a_clear_winner(run):
     assert (found["winner"], found["difference"], len(found["only_b"])) == ("excepts", 0.5, 14)
     assert found["p_value"] == 2 / 2 ** found["files"]
     assert 0 < found["interval"][0] < 0.5 < found["interval"][1]
-    assert "excepts beats silent by 0.50" in quick_cli("compare", run, "excepts", "silent").stdout
+    assert "excepts beats silent by 0.50" in cli("compare", run, "excepts", "silent").stdout
 
 
 def test_equal_scores_are_too_close_to_call(run):
@@ -72,9 +71,9 @@ def test_a_noisy_winner_is_called_noisy(run):
 def test_fail_if_worse(run):
     assert (
         "silent is worse"
-        in quick_cli("compare", run, "excepts", "silent", "--fail-if-worse", status=1).stderr
+        in cli("compare", run, "excepts", "silent", "--fail-if-worse", status=1).stderr
     )
-    quick_cli("compare", run, "silent", "excepts", "--fail-if-worse")
+    cli("compare", run, "silent", "excepts", "--fail-if-worse")
 
 
 def test_errors_name_no_winner_and_pass_no_gate(run):
@@ -82,31 +81,31 @@ def test_errors_name_no_winner_and_pass_no_gate(run):
     assert compared(run, "silent", "failing", status=3)["winner"] is None
     compared(run, "silent", "failing", "--fail-if-worse", status=1)
     assert compared(run, "silent", "failing", "--max-errors", "1")["winner"] == "failing"
-    assert "incomplete" in quick_cli("score", run, status=3).stdout
+    assert "incomplete" in cli("score", run, status=3).stdout
     assert (
         "--max-errors"
-        in quick_cli("score", run, "--gate", "failing", "--min-score", "0.1", status=1).stderr
+        in cli("score", run, "--gate", "failing", "--min-score", "0.1", status=1).stderr
     )
-    quick_cli("score", run, "--min-score", "0.1", "--max-errors", "1")
+    cli("score", run, "--min-score", "0.1", "--max-errors", "1")
 
 
 def test_gates_give_their_reason_and_spare_the_baselines(run):
-    quick_cli("score", run, "--min-score", "0.5")
-    assert "excepts scores 0.5" in quick_cli("score", run, "--min-score", "0.6", status=1).stderr
-    quick_cli("score", run, "--min-score", "0.6", "--gate", "noisy")
-    assert "noisy has" in quick_cli("score", run, "--max-noise", "1", status=1).stderr
-    quick_cli("score", run, "--min-score", "0.1", "--gate", "silent", status=1)
-    quick_cli("score", run, "--min-score", "0.1", "--gate", "nobody", status=2)
+    cli("score", run, "--min-score", "0.5")
+    assert "excepts scores 0.5" in cli("score", run, "--min-score", "0.6", status=1).stderr
+    cli("score", run, "--min-score", "0.6", "--gate", "noisy")
+    assert "noisy has" in cli("score", run, "--max-noise", "1", status=1).stderr
+    cli("score", run, "--min-score", "0.1", "--gate", "silent", status=1)
+    cli("score", run, "--min-score", "0.1", "--gate", "nobody", status=2)
 
 
 def test_a_gate_with_nobody_to_gate_does_not_pass(run):
     for name in ("excepts", "slices", "noisy"):
         (run / f"reviews/{name}.jsonl").unlink()
-    quick_cli("score", run, "--min-score", "0.9", status=2)
+    cli("score", run, "--min-score", "0.9", status=2)
 
 
 def test_the_scorecard_ranks_and_marks_unclear_gaps(run):
-    said = quick_cli("score", run).stdout
+    said = cli("score", run).stdout
     ranked = [
         line.split("  ")[0] for line in said.splitlines() if line[:1].isdigit() and line[1] == "."
     ]
@@ -116,7 +115,7 @@ def test_the_scorecard_ranks_and_marks_unclear_gaps(run):
 
 
 def test_panels_of_reviewers(run):
-    quick_cli(
+    cli(
         "score",
         run,
         "--panel",
@@ -127,7 +126,7 @@ def test_panels_of_reviewers(run):
     assert figures(run, "both")["net_catch_rate"] == 1
     vote = figures(run, "majority-excepts-silent-noisy")
     assert (vote["net_catch_rate"], vote["false_alarms"]) == (0.5, 0)
-    quick_cli("check", run)
+    cli("check", run)
     assert compared(run, "excepts", "both")["winner"] == "both"
     assert compared(run, "excepts", "union:excepts,slices")["difference"] == 0.5
 
@@ -166,8 +165,8 @@ def test_rulings(run):
         reason = "load never fails"
     """
     write(run, {"rulings.toml": rulings})
-    quick_cli("check", run, status=1)
-    assert "1 plant struck, and 1 finding" in quick_cli("score", run).stdout
+    cli("check", run, status=1)
+    assert "1 plant struck, and 1 finding" in cli("score", run).stdout
     metrics = load(run / "metrics.json")
     assert (metrics["planted"], metrics["struck"], metrics["ruled_right"]) == (27, 1, 1)
     assert (figures(run, "noisy")["false_alarms"], figures(run, "noisy")["right_findings"]) == (
@@ -211,7 +210,7 @@ def test_reviews_that_were_never_made_decide_nothing(run):
     mutationlab.review(run, grep("except Exception"), name="late", max_calls=0)
     found = compared(run, "excepts", "late", "--max-errors", "999", status=3)
     assert (found["winner"], found["plants"], found["unasked"]) == (None, 0, 28)
-    quick_cli("score", run, "--gate", "late", "--max-noise", "5", "--max-errors", "999", status=1)
+    cli("score", run, "--gate", "late", "--max-noise", "5", "--max-errors", "999", status=1)
     mutationlab.review(run, grep("except Exception"), name="late", max_calls=20)
     found = compared(run, "excepts", "late", "--max-errors", "999", "--fail-if-worse")
     assert (found["winner"], found["difference"]) == (None, 0)
@@ -219,14 +218,11 @@ def test_reviews_that_were_never_made_decide_nothing(run):
 
 
 def test_a_gate_says_when_the_run_is_too_small_to_show_it(run, tmp_path):
-    assert "note" not in quick_cli("score", run, "--gate", "noisy", "--min-score", "0.5").stderr
-    assert (
-        "interval starts"
-        in quick_cli("score", run, "--gate", "excepts", "--min-score", "0.5").stderr
-    )
+    assert "note" not in cli("score", run, "--gate", "noisy", "--min-score", "0.5").stderr
+    assert "interval starts" in cli("score", run, "--gate", "excepts", "--min-score", "0.5").stderr
     tiny = planted(tmp_path / "tiny", files=1, classes="broad-except")
     mutationlab.review(tiny, grep("except Exception"))
-    said = quick_cli("score", tiny, "--min-score", "0.8", "--max-noise", "2").stderr
+    said = cli("score", tiny, "--min-score", "0.8", "--max-noise", "2").stderr
     assert "too few files" in said
     assert "42 lines cannot show that" in said
 
@@ -247,4 +243,4 @@ def test_a_strike_chooses_among_the_plants_of_one_line(tmp_path):
 
 def test_a_gate_at_zero_still_fails_a_reviewer_below_it(run):
     mutationlab.review(run, grep("except KeyError"), name="backwards")
-    quick_cli("score", run, "--gate", "backwards", "--min-score", "0", status=1)
+    cli("score", run, "--gate", "backwards", "--min-score", "0", status=1)

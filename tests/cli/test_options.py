@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from support.cli import cli, load, write
+from support.cli import cli, load, spawned_cli, write
 from support.projects import MODULE, batch_count, planted, project
 from support.server import serving
 
@@ -58,7 +58,7 @@ def test_jobs_reach_the_scan(tmp_path, words, configured):
         "mutationlab.toml": configured,
     }
     write(tmp_path, files | {f"pkg/m{n}.py": MODULE.format(n=n) for n in range(40)})
-    cli(words[0], "pkg", "--pack", "core,mine", *words[1:], cwd=tmp_path)
+    spawned_cli(words[0], "pkg", "--pack", "core,mine", *words[1:], cwd=tmp_path)
     parents = {path.name for path in tmp_path.glob("parent*")}
     assert parents
     assert f"parent{os.getpid()}" not in parents  # The classes ran in workers of the command.

@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
+from support.cli import cli
 from support.projects import MODULE, TWO_CLASSES, commit, git, planted, write
-from support.quick import quick_cli
 from support.server import serving
 from support.skilled import skilled
 
@@ -23,7 +23,7 @@ def modules(first):
 
 
 def summary(*words):
-    return json.loads(quick_cli("summary", *words, "--json").stdout)
+    return json.loads(cli("summary", *words, "--json").stdout)
 
 
 def width(pooled):
@@ -53,8 +53,8 @@ def test_the_pooled_rate_weighs_each_plant_alike(tmp_path):
     found = summary(good, bad, "--key", key)
     assert found["pooled"]["a"]["net_catch_rate"] == 0.25
     assert [run["reviewers"]["a"]["same_plants"] for run in found["runs"]] == [None, False]
-    assert "different plants" in quick_cli("summary", good, bad, "--key", key).stdout
-    assert "no such key" in quick_cli("summary", good, bad, status=2).stderr
+    assert "different plants" in cli("summary", good, bad, "--key", key).stdout
+    assert "no such key" in cli("summary", good, bad, status=2).stderr
 
 
 def test_it_shows_the_commit_the_time_and_where_the_model_changed(tmp_path):
@@ -69,7 +69,7 @@ def test_it_shows_the_commit_the_time_and_where_the_model_changed(tmp_path):
     entries = [run["reviewers"]["m"] for run in found]
     assert [each["version_changed"] for each in entries] == [False, False, True]
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", entries[0]["first_review"])
-    printed = quick_cli("summary", *runs).stdout
+    printed = cli("summary", *runs).stdout
     assert "m-2\\x1b (changed)" in printed
     assert head[:10] in printed
     assert "different plants" not in printed
@@ -89,10 +89,10 @@ def test_compare_gives_the_cost_of_a_catch(tmp_path):
     with serving(finds_broad_excepts) as server:
         mutationlab.review(run, "a=ollama:m", base_url=server.url, price_in=1000, price_out=0)
         mutationlab.review(run, "b=ollama:m", base_url=server.url)
-    found = json.loads(quick_cli("compare", run, "a", "b", "--json").stdout)
+    found = json.loads(cli("compare", run, "a", "b", "--json").stdout)
     # Twelve calls of 120 tokens and ten cents each, for four catches.
     assert found["cost_per_catch"] == {"a": 0.3, "b": None}
-    printed = quick_cli("compare", run, "a", "b").stdout
+    printed = cli("compare", run, "a", "b").stdout
     assert "$0.30" in printed
     assert "360 tokens" in printed
 
@@ -102,8 +102,8 @@ def test_a_new_version_of_a_model_is_marked_under_a_new_name_too(tmp_path):
     for name, version in (("baseline", "m-1"), ("today", "m-2")):
         with serving(lambda call, version=version: call.say(model=version)) as server:
             mutationlab.review(run, "ollama:m", name=name, base_url=server.url)
-    assert "m-2 (changed)" in quick_cli("summary", run).stdout
-    assert "not the key" in quick_cli("summary", run, "--key=nope", status=2).stderr
+    assert "m-2 (changed)" in cli("summary", run).stdout
+    assert "not the key" in cli("summary", run, "--key=nope", status=2).stderr
 
 
 def test_reused_reviews_are_pooled_once(tmp_path):

@@ -1,8 +1,7 @@
 import json
 
 import pytest
-from support.cli import PYTHON, write
-from support.quick import quick_cli
+from support.cli import PYTHON, cli, write
 from support.tools import posix_only
 
 PYTEST = f"{PYTHON} -m pytest -q --junitxml=out/report.xml"
@@ -35,7 +34,7 @@ def grade(tmp_path):
         write(tmp_path, {"rubric.json": json.dumps({"version": 1, "checks": checks, **settings})})
         write(tmp_path / "alice", {"out/keep": "", **(files or {})})
         words = ("alice", "--rubric", "rubric.json", "--sandbox", "none", "--json")
-        done = quick_cli("grade", *words, cwd=tmp_path, status=status)
+        done = cli("grade", *words, cwd=tmp_path, status=status)
         return done.stderr if status == 2 else json.loads(done.stdout)["results"][1]
 
     return run

@@ -6,7 +6,6 @@ import time
 import pytest
 from support.cli import REPO, cli, write
 from support.projects import batch_count, figures, planted, tree
-from support.quick import quick_cli
 from support.server import CLEAN, serving
 
 import mutationlab
@@ -29,7 +28,7 @@ def honest(call):
     call.say(json.dumps({"findings": [{"path": "pkg/mod0.py", "line": int(n)} for n in lines]}))
 
 
-def reviewed(run, script, *words, kind="openai", status=0, env=None, command=quick_cli):
+def reviewed(run, script, *words, kind="openai", status=0, env=None, command=cli):
     """The server and what was printed. The key must be in no file or output, whatever happens."""
     with serving(script) as server:
         env = {f"{kind.upper()}_API_KEY": f"{KEY}\n", **(env or {})}
@@ -46,7 +45,7 @@ def reviewed(run, script, *words, kind="openai", status=0, env=None, command=qui
         )
     said = done.stdout + done.stderr
     if status != 2 and "--dry-run" not in words:
-        said += quick_cli("score", run, status=status).stdout
+        said += cli("score", run, status=status).stdout
     assert KEY not in said
     assert not any(KEY.encode() in data for data in tree(run).values())
     return server, said

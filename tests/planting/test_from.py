@@ -1,10 +1,9 @@
 """Runs of plants from outside: their batches, what reviewers never see, and their reports."""
 
 import pytest
-from support.cli import PYTHON, load, write
+from support.cli import PYTHON, cli, load, write
 from support.outside import LOWER, PATH, checkout, key_of, patch, plant, plant_folder, planted_file
 from support.projects import commit, figures, grep, scored, tree
-from support.quick import quick_cli
 from support.server import serving
 from support.tools import tool
 
@@ -56,11 +55,11 @@ def test_a_model_is_shown_evidence_of_any_kind_and_no_story(tmp_path, mode):
     plant(tmp_path, "--mode", mode)
     with serving() as server:
         reviewers = ("--reviewer", "same=openai:lab/Big-4.5", "--reviewer", "other=openai:big-5")
-        quick_cli("review", "run", *reviewers, "--base-url", server.url, cwd=tmp_path)
+        cli("review", "run", *reviewers, "--base-url", server.url, cwd=tmp_path)
     for request in server.requests:
         assert "in capitals.\n" in request.body["messages"][1]["content"]
         assert "secret" not in str(request.body)
-    said = quick_cli("score", "run", cwd=tmp_path).stdout
+    said = cli("score", "run", cwd=tmp_path).stdout
     assert "same also wrote 1 of these plants" in said
     assert "other also wrote" not in said
     assert figures(tmp_path / "run", "same")["by_proof"]["unproven"]["planted"] == 1
@@ -95,7 +94,7 @@ def test_committed_plants_stay_out_of_a_commit_that_is_shown(tmp_path):
     plant_folder(checkout(tmp_path, "app"), "a", patch(*LOWER), story=STORY)
     commit(tmp_path, {})
     words = ("--mode", "pr", "--commits", "HEAD", "--context", "--plants", "1")
-    quick_cli("plant", "app", *words, "--out", "run", cwd=tmp_path)
+    cli("plant", "app", *words, "--out", "run", cwd=tmp_path)
     assert not list((tmp_path / "run").rglob("plant.toml"))
 
 
@@ -133,6 +132,6 @@ def test_packs_and_limits_go_with_plants_from_outside(tmp_path):
         plant_folder(tmp_path, f"p{number}", patch("return due", f"return due + {number}"))
     write(checkout(tmp_path, "app"), {"mutationlab.toml": 'from = "plants"\n'})
     words = ("--classes", "broad-except", "--plants-per-file", "2", "--out", "run")
-    quick_cli("plant", "app", "checkout", *words, cwd=tmp_path)
+    cli("plant", "app", "checkout", *words, cwd=tmp_path)
     classes = [entry["class"] for entry in load(tmp_path / "run/key.json")["plants"]]
     assert classes == ["broad-except", "imported", "imported"]

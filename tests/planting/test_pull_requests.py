@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import (
     FINDER,
     MODULE,
@@ -20,7 +20,6 @@ from support.projects import (
     script,
     tree,
 )
-from support.quick import quick_cli
 from support.server import serving
 
 import mutationlab
@@ -159,7 +158,7 @@ def test_a_command_gets_a_fresh_repository(run, tmp_path, flags):
         "SEEN": str(tmp_path / "seen"),
     }
     reviewer = f"spy={script(tmp_path, INSPECTOR)} x --base={{base}} {{diff}}"
-    quick_cli("review", run, "--reviewer", reviewer, "--fresh", *flags, env=env)
+    cli("review", run, "--reviewer", reviewer, "--fresh", *flags, env=env)
     lines = (tmp_path / "seen").read_text().splitlines()
     order = [batch for batches in load(run / "about.json")["rounds"] for batch in batches]
     seen = dict(zip(order, map(json.loads, lines), strict=True))
@@ -204,8 +203,8 @@ def test_context(tmp_path):
             "tests/test_a.py": "x = 1\n",
         },
     )
-    quick_cli("plant", "pkg", "--out", "earlier", "--key", "earlier.json", cwd=root)
-    quick_cli(
+    cli("plant", "pkg", "--out", "earlier", "--key", "earlier.json", cwd=root)
+    cli(
         "plant",
         "pkg",
         "--out",
@@ -228,11 +227,9 @@ def test_context(tmp_path):
     finder = FINDER.replace(
         'b"except Exception" in line', 'b"except Exception" in line or b"x = 1" in line'
     )
-    said = quick_cli(
-        "review", "run", "--reviewer", f"it={script(tmp_path, finder)}", cwd=root
-    ).stderr
+    said = cli("review", "run", "--reviewer", f"it={script(tmp_path, finder)}", cwd=root).stderr
     assert "linter configuration" not in said
-    quick_cli("score", "run", "--key", "key.json", cwd=root)
+    cli("score", "run", "--key", "key.json", cwd=root)
     found = figures(root / "run", "it")
     assert (found["hits"], found["on_context"], found["noise_per_kloc"]) == (4, 1, 0)
     shown = []
@@ -276,7 +273,7 @@ def history(tmp_path_factory):
 def test_plants_inside_the_projects_own_commits(history, tmp_path):
     root, ids = history
     before, run = tree(root), tmp_path / "run"
-    quick_cli(
+    cli(
         "run",
         ".",
         "--mode",
@@ -308,7 +305,7 @@ def test_plants_inside_the_projects_own_commits(history, tmp_path):
 
 def test_a_shallow_clones_oldest_commit_is_no_change(history, tmp_path):
     git(tmp_path, "clone", "-q", "--depth", "2", history[0].as_uri(), "shallow")
-    quick_cli(
+    cli(
         "plant",
         ".",
         "--mode",
@@ -324,7 +321,7 @@ def test_a_shallow_clones_oldest_commit_is_no_change(history, tmp_path):
 
 @pytest.mark.parametrize("revisions", ["nope", "HEAD..HEAD", "--output=x"])
 def test_a_bad_range_gets_one_line(history, tmp_path, revisions):
-    done = quick_cli(
+    done = cli(
         "plant",
         ".",
         "--mode",
@@ -340,14 +337,12 @@ def test_a_bad_range_gets_one_line(history, tmp_path, revisions):
 
 def test_without_git_only_what_needs_it_stops(tmp_path):
     root, env = project(tmp_path / "p"), {"PATH": str(tmp_path)}
-    quick_cli(
-        "run", "pkg", "--mode", "pr", "--out", "run", "--reviewer", "rules", cwd=root, env=env
-    )
+    cli("run", "pkg", "--mode", "pr", "--out", "run", "--reviewer", "rules", cwd=root, env=env)
     for words in (
         ["review", "run", "--reviewer", script(tmp_path, FINDER)],
         ["plant", "pkg", "--fixes", "HEAD", "--out", "x"],
     ):
-        (line,) = quick_cli(*words, cwd=root, env=env, status=2).stderr.splitlines()
+        (line,) = cli(*words, cwd=root, env=env, status=2).stderr.splitlines()
         assert "git: no such program" in line
 
 
@@ -362,7 +357,7 @@ def test_context_without_a_repository_hides_ignored_files_and_the_seed(tmp_path)
     if sys.platform != "win32":
         (root / "CLAUDE.md").symlink_to("AGENTS.md")
         (root / "alias.json").symlink_to("secrets.json")
-    quick_cli("plant", "pkg", "--config", "bench.toml", "--context", "--out", "../run", cwd=root)
+    cli("plant", "pkg", "--config", "bench.toml", "--context", "--out", "../run", cwd=root)
     (stored,) = (tree(path) for path in (tmp_path / "run/context").iterdir() if path.is_dir())
     assert set(stored) - {"CLAUDE.md"} == {"AGENTS.md", "pyproject.toml", "pkg/mod0.py"}
     assert ("CLAUDE.md" in stored) == (sys.platform != "win32")

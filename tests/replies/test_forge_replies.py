@@ -3,8 +3,8 @@
 import json
 
 import pytest
+from support.cli import cli
 from support.projects import figures, planted, script
-from support.quick import quick_cli
 
 from mutationlab.replies.parse import parse_reply
 from mutationlab.store.journal import JournalSettings, ReviewRecord
@@ -194,6 +194,6 @@ def test_a_command_that_prints_comments_is_scored_for_the_chosen_bot(tmp_path):
         "is_planted = 'except Exception' in pathlib.Path('pkg/mod0.py').read_text()\n"
         f"print(json.dumps({everywhere}), json.dumps({on_the_plant} if is_planted else []))\n"
     )
-    quick_cli("review", run, "--reviewer", f"it={script(tmp_path, program)}", "--bot", "bot[bot]")
-    quick_cli("score", run)
+    cli("review", run, "--reviewer", f"it={script(tmp_path, program)}", "--bot", "bot[bot]")
+    cli("score", run)
     assert figures(run, "it")["net_catch_rate"] == 1

@@ -5,9 +5,8 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from support.cli import write
+from support.cli import cli, write
 from support.projects import MODULE, grep
-from support.quick import quick_cli
 from support.tools import posix_only
 
 import mutationlab
@@ -40,9 +39,9 @@ def hostile(tmp_path_factory):
         mutationlab.review(run, reviewer)
     write(run, {"rulings.toml": "[[strike]]\npath = 'b.py'\nline = 7\nreason = '<img src=x> | `'"})
     printed = [
-        quick_cli("score", run, status=3),
-        quick_cli("compare", run, "rude", "review"),
-        quick_cli("sites", root),
+        cli("score", run, status=3),
+        cli("compare", run, "rude", "review"),
+        cli("sites", root),
     ]
     return run, "".join(done.stdout + done.stderr for done in printed)
 

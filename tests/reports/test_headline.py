@@ -4,9 +4,8 @@ import itertools
 import json
 
 import pytest
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import figures, grep, planted
-from support.quick import quick_cli
 from support.skilled import skilled
 
 import mutationlab
@@ -21,7 +20,7 @@ def down(batch):
 
 def opening(run, *words, status=0):
     """The scorecard's first paragraph, with which verdicts.md must open too."""
-    printed = quick_cli("score", run, *words, status=status).stdout
+    printed = cli("score", run, *words, status=status).stdout
     sentences = " ".join(printed.partition("\n\n")[0].split())
     markdown = (run / "verdicts.md").read_text("utf-8").split("\n")[2]
     assert markdown.replace("&lt;", "<") == sentences
@@ -78,7 +77,7 @@ def test_complete_runs(run, reviewers, expected):
 
 def test_a_small_run_says_what_gap_it_could_miss(run):
     mutationlab.review(run, {"a": EXCEPTS, "b": SLICES})
-    assert "a gap under about 0.28 may well go unseen" in quick_cli("score", run).stdout
+    assert "a gap under about 0.28 may well go unseen" in cli("score", run).stdout
 
 
 def test_a_panel_does_not_headline(run):
@@ -119,7 +118,7 @@ def test_false_alarms_do_not_grow_with_repeats(run):
         return [Finding(path, 1 + next(calls) % 5) for path in batch.files]
 
     mutationlab.review(run, wandering, repeats=3)
-    row = next(x for x in quick_cli("score", run).stdout.splitlines() if x.startswith("1. "))
+    row = next(x for x in cli("score", run).stdout.splitlines() if x.startswith("1. "))
     assert figures(run, "wandering")["false_alarms"] > 10
     assert row.split()[-5:-1] == ["0", "of", "20", "10"]
 
@@ -128,15 +127,15 @@ def test_a_run_names_its_project_and_an_older_one_its_folders(run):
     mutationlab.review(run, "silent")
     about = load(run / "about.json")
     assert about.pop("project") == "project"
-    assert "10 files of project," in quick_cli("score", run).stdout
+    assert "10 files of project," in cli("score", run).stdout
     write(run, {"about.json": json.dumps(about)})
-    assert "10 files of pkg," in quick_cli("score", run).stdout
+    assert "10 files of pkg," in cli("score", run).stdout
 
 
 @pytest.mark.parametrize(("name", "status"), [("compared", 0), ("crowded", 0), ("troubled", 3)])
 def test_the_scorecard_fits_a_screen(request, name, status):
     run = request.getfixturevalue(name)
-    *lines, _ = quick_cli("score", run, status=status).stdout.splitlines()
+    *lines, _ = cli("score", run, status=status).stdout.splitlines()
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
     names = [line.split()[1] for line in lines if line.partition(". ")[0].isdigit()]

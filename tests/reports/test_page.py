@@ -5,9 +5,8 @@ import re
 import shutil
 
 import pytest
-from support.cli import REPO
+from support.cli import REPO, cli
 from support.projects import figures, planted, plants
-from support.quick import quick_cli
 from support.skilled import skilled
 from support.tools import posix_only
 
@@ -68,7 +67,7 @@ def test_only_the_classes_that_tell_reviewers_apart_are_unfolded(page, compared)
 def test_what_one_caught_and_another_missed(page, compared):
     page.open(compared / "report.html")
     page.navigate("document.querySelector('#next-steps a').click()")
-    said = quick_cli("compare", compared, "strong", "weak", "--json").stdout
+    said = cli("compare", compared, "strong", "weak", "--json").stdout
     expected = [f"{each['path']}:{each['line']}" for each in json.loads(said)["only_a"]]
     assert f"missed by weak: {len(expected)} of 120" in page.text(".status")
     assert page.visible(".compared h3 a") == expected[:10]

@@ -2,9 +2,8 @@
 
 import pytest
 from support import projects
-from support.cli import write
+from support.cli import cli, write
 from support.projects import batch_count, figures, planted, plants, tree
-from support.quick import quick_cli
 
 from mutationlab.replies.parse import parse_reply
 from mutationlab.store.journal import JournalSettings, ReviewRecord
@@ -14,7 +13,7 @@ BATCH = "0123456789ab"
 
 def exported(tmp_path, files=4, *flags, **settings):
     run = planted(tmp_path, files, **settings)
-    quick_cli("export", run, "--out", tmp_path / "out", *flags)
+    cli("export", run, "--out", tmp_path / "out", *flags)
     return run, tmp_path / "out"
 
 
@@ -36,11 +35,11 @@ def answer_all(run, out):
 
 
 def review(run, out, status=0):
-    return quick_cli("review", run, "--reviewer", f"team=answers:{out}", status=status)
+    return cli("review", run, "--reviewer", f"team=answers:{out}", status=status)
 
 
 def verdicts(run, status=0):
-    quick_cli("score", run, status=status)
+    cli("score", run, status=status)
     return figures(run, "team")["verdicts"]
 
 
@@ -49,7 +48,7 @@ def test_no_reader_gets_two_versions_of_a_file_and_the_key_is_not_needed(tmp_pat
     write(tmp_path / "project", {"NOTES.md": "About it\n"})
     run = planted(tmp_path, 6, mode=mode, context=True, key=tmp_path / "key.json")
     (tmp_path / "key.json").unlink()
-    said = quick_cli("export", run, "--out", tmp_path / "out").stdout
+    said = cli("export", run, "--out", tmp_path / "out").stdout
     assert "--plants-per-file 1 --controls 0" in said
     for reader in (tmp_path / "out").iterdir():
         versions = {}
@@ -74,8 +73,8 @@ def test_one_plant_a_file_and_no_controls_need_two_readers(tmp_path):
 
 def test_an_export_overwrites_nothing_and_stays_out_of_the_run(tmp_path):
     run, out = two_readers(tmp_path, 1)
-    assert "is not empty" in quick_cli("export", run, "--out", out, status=2).stderr
-    assert "inside the run" in quick_cli("export", run, "--out", run / "x", status=2).stderr
+    assert "is not empty" in cli("export", run, "--out", out, status=2).stderr
+    assert "inside the run" in cli("export", run, "--out", run / "x", status=2).stderr
 
 
 def test_blank_answers_are_reviews_not_made_until_they_are_written(tmp_path):

@@ -8,10 +8,9 @@ import time
 
 import pytest
 from support import projects
-from support.cli import argv, environment, write
+from support.cli import argv, cli, environment, write
 from support.forges import BOT, REPOSITORY, TOKEN, finder, forge_serving
 from support.projects import figures, planted
-from support.quick import quick_cli
 from support.server import serving
 from support.tools import posix_only
 
@@ -29,7 +28,7 @@ def run(tmp_path):
 
 def review(run, forge, *flags, status=0, cwd=None):
     words = ("review", run, *forge.flags, *flags)
-    return quick_cli(*words, env=forge.env, cwd=cwd or run.parent, status=status)
+    return cli(*words, env=forge.env, cwd=cwd or run.parent, status=status)
 
 
 def review_one(run, forge, *flags):
@@ -215,7 +214,7 @@ def test_after_a_kill_the_open_request_is_found_again_and_nothing_else_is_touche
             assert asked.wait(60)
             child.kill()
         another = ("--reviewer", f"other=gitlab:{REPOSITORY}", *forge.flags[2:])
-        said = quick_cli("review", run, *another, env=forge.env, cwd=tmp_path, status=2).stderr
+        said = cli("review", run, *another, env=forge.env, cwd=tmp_path, status=2).stderr
         assert "is another review's" in said
         assert len(forge.open_requests()) == 2
         with forge.lock:
@@ -267,7 +266,7 @@ def test_a_dry_run_lists_what_is_pushed_and_that_is_never_the_projects_ci(tmp_pa
     write(tmp_path / "project", {".github/workflows/deploy.yml": "on: push\n", "NOTES.md": "Hi\n"})
     run = planted(tmp_path, 1, mode="pr", classes="broad-except", controls=0, context=True)
     with forge_serving(tmp_path, "gitlab") as forge:
-        said = quick_cli("review", run, *forge.flags, "--dry-run", cwd=tmp_path).stdout
+        said = cli("review", run, *forge.flags, "--dry-run", cwd=tmp_path).stdout
         assert f"two branches to {forge.url}/{REPOSITORY}.git" in said
         assert "2 files:\n  NOTES.md\n  pkg/mod0.py\n" in said
         assert not forge.calls
@@ -292,7 +291,7 @@ def test_a_dry_run_lists_what_is_pushed_and_that_is_never_the_projects_ci(tmp_pa
     ],
 )
 def test_a_wrong_call_is_refused(run, flags, message):
-    said = quick_cli("review", run, "--dry-run", "--reviewer", *flags.split(), status=2).stderr
+    said = cli("review", run, "--dry-run", "--reviewer", *flags.split(), status=2).stderr
     assert message in said
     assert "secret" not in said
 
@@ -300,6 +299,6 @@ def test_a_wrong_call_is_refused(run, flags, message):
 def test_it_needs_pr_mode_and_a_token_that_works(run, tmp_path):
     with forge_serving(tmp_path, "github") as forge:
         assert "with --mode pr" in review(planted(tmp_path / "files", 1), forge, status=2).stderr
-        assert "GITHUB_TOKEN is not set" in quick_cli("review", run, *forge.flags, status=2).stderr
+        assert "GITHUB_TOKEN is not set" in cli("review", run, *forge.flags, status=2).stderr
         forge.env = {"GITHUB_TOKEN": "another-token"}
         assert "refused GITHUB_TOKEN" in review(run, forge, status=2).stderr

@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
+from support.cli import cli
 from support.projects import MODULE, TWO_CLASSES, figures, planted, plants, project, write
-from support.quick import quick_cli
 from support.server import serving
 from support.skilled import skilled
 
@@ -40,7 +40,7 @@ def test_a_run_grows_at_the_price_of_the_difference(tmp_path, mode):
         second = paid(large, server, reuse=small)
     assert len(second) == batches(large) - batches(small)
     assert set(first).isdisjoint(second)
-    printed = quick_cli("score", large).stdout
+    printed = cli("score", large).stdout
     score = figures(large, "m")
     assert (score["complete"], score["reused_reviews"]) == (True, len(first))
     assert score["reused_cost"] == pytest.approx(0.1 * len(first))
@@ -118,18 +118,18 @@ def test_a_settled_run_is_settled_again_for_nothing(tmp_path):
     )
     mutationlab.review(old, reviewers, until_settled=True)
     mutationlab.review(new, reviewers, until_settled=True, reuse=old, max_calls=0)
-    assert json.loads(quick_cli("compare", new, "a", "b", "--json").stdout)["winner"] == "b"
+    assert json.loads(cli("compare", new, "a", "b", "--json").stdout)["winner"] == "b"
 
 
 def test_run_takes_it_and_a_dry_run_counts_it(tmp_path):
     root = project(tmp_path / "project")
     with serving() as server:
         words = ["run", ".", "--reviewer=ollama:m", "--base-url", server.url]
-        quick_cli(*words, "--out=../old", cwd=root)
+        cli(*words, "--out=../old", cwd=root)
         made = len(server.requests)
-        dry = quick_cli(*words, "--out=../new", "--reuse=../old", "--dry-run", cwd=root)
+        dry = cli(*words, "--out=../new", "--reuse=../old", "--dry-run", cwd=root)
         assert f"0 calls to make, {made} to reuse" in dry.stdout
-        quick_cli(*words, "--out=../new", "--reuse=../old", cwd=root)
+        cli(*words, "--out=../new", "--reuse=../old", cwd=root)
     assert len(server.requests) == made
 
 
@@ -155,7 +155,7 @@ def test_the_halves_share_no_file_whatever_the_seed_or_the_other_files(tmp_path)
     assert min(len(tune), len(test)) >= 8
     write(root, {"pkg/a_new_one.py": MODULE.format(n=99)})
     assert shown("c", split="tune", seed=3) - {"a_new_one.py"} == tune
-    listed = json.loads(quick_cli("sites", ".", "--split=test", "--json", cwd=root).stdout)
+    listed = json.loads(cli("sites", ".", "--split=test", "--json", cwd=root).stdout)
     assert {site["path"][4:] for site in listed["sites"]} - {"a_new_one.py"} == test
 
 

@@ -5,9 +5,8 @@ import shutil
 import threading
 
 import pytest
-from support.cli import load
+from support.cli import cli, load
 from support.projects import MODULE, figures, grep, planted, plants, write
-from support.quick import quick_cli
 from support.server import serving
 from support.skilled import skilled
 
@@ -74,13 +73,13 @@ def test_a_run_with_no_stored_rounds_gets_them_from_its_key(tmp_path):
 def test_damaged_rounds_are_named(tmp_path):
     run = planted(tmp_path)
     (run / "about.json").write_text('{"format": 1, "rounds": 3}')
-    assert "about.json: damaged" in quick_cli("review", run, "--reviewer=rules", status=2).stderr
+    assert "about.json: damaged" in cli("review", run, "--reviewer=rules", status=2).stderr
 
 
 def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     run = planted(tmp_path, files=30, controls=0)
     mutationlab.review(run, {"a": skilled(1), "b": skilled(0)}, max_calls=60)
-    printed = quick_cli("score", run, status=3).stdout
+    printed = cli("score", run, status=3).stdout
     row = next(line.split() for line in printed.splitlines() if line.startswith("1. a"))
     assert row[3] == "1.00"
     assert row[-5:-2] == ["20", "of", "20"]
@@ -94,8 +93,8 @@ def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     assert (a["finished"]["errors"], a["unasked_reviews"]) == (0, 60)
     # The older fields still count a missing review as failed, so that no gate passes on less.
     assert (a["complete"], a["errors"], a["net_catch_rate"]) == (False, 40, 0.3333)
-    quick_cli("score", run, "--gate=a", "--min-score=0.5", "--max-errors=60", status=1)
-    found = json.loads(quick_cli("compare", run, "a", "b", "--json", status=3).stdout)
+    cli("score", run, "--gate=a", "--min-score=0.5", "--max-errors=60", status=1)
+    found = json.loads(cli("compare", run, "a", "b", "--json", status=3).stdout)
     assert (found["winner"], found["leader"], found["plants"]) == (None, "a", 20)
     assert "On the 20 plants that both have finished, a leads by 1.00" in found["sentence"]
 
@@ -128,7 +127,7 @@ def test_each_reviewer_keeps_its_own_number_of_jobs(tmp_path):
         settings = '[reviewers]\nown = "py:own.py:review"\n[reviewers.model]\njobs = 3\n'
         settings += f'spec = "ollama:m"\nbase-url = "{server.url}"\n'
         write(tmp_path, {"own.py": reviewer, "mutationlab.toml": settings})
-        quick_cli("review", run, cwd=tmp_path)
+        cli("review", run, cwd=tmp_path)
     assert len(set(threads.read_text().splitlines())) == 1
 
 
@@ -145,7 +144,7 @@ def test_shards_still_make_one_whole_run(tmp_path):
 def test_a_dry_run_ends_with_the_total_and_what_controls_cost(tmp_path):
     def total(run):
         models = ["--reviewer=a=ollama:m", "--reviewer=b=ollama:n", "--price-in=1", "--price-out=1"]
-        lines = quick_cli("review", run, *models, "--dry-run").stdout.splitlines()
+        lines = cli("review", run, *models, "--dry-run").stdout.splitlines()
         return lines[lines.index("Dry run: nothing was called.") + 1 :]
 
     def tokens(line):

@@ -4,8 +4,8 @@ import json
 import math
 
 import pytest
+from support.cli import cli
 from support.projects import figures, planted, plants
-from support.quick import quick_cli
 from support.skilled import skilled
 
 import mutationlab
@@ -15,7 +15,7 @@ BETS = [sign * bet for bet in (0.1, 0.25, 0.45, 0.65, 0.85) for sign in (1, -1)]
 
 
 def compared(run, a="a", b="b", status=0):
-    return json.loads(quick_cli("compare", run, a, b, "--json", status=status).stdout)
+    return json.loads(cli("compare", run, a, b, "--json", status=status).stdout)
 
 
 def figures_of(run, name):
@@ -36,7 +36,7 @@ def test_a_clear_gap_stops_the_run_which_is_then_complete(run):
     mutationlab.review(run, {"a": skilled(0), "b": skilled(1)}, until_settled=True)
     # Eight files in a row are the first to bring the mean wealth to 20, and a round has two.
     assert calls(run) == 2 * 8 * 3
-    printed = quick_cli("score", run, "--gate=b", "--min-score=0.9").stdout
+    printed = cli("score", run, "--gate=b", "--min-score=0.9").stdout
     assert "stopped after 16 of 80 plants" in printed
     assert "tends to be overstated" in " ".join(printed.split())
     b = figures(run, "b")
@@ -46,8 +46,8 @@ def test_a_clear_gap_stops_the_run_which_is_then_complete(run):
     assert (found["winner"], found["test"], found["plants"]) == ("b", "sequential", 16)
     assert found["p_value"] == pytest.approx(10 / math.fsum((1 + bet) ** 8 for bet in BETS))
     assert "overstated" in found["sentence"]
-    quick_cli("compare", run, "b", "a", "--fail-if-worse", status=1)
-    quick_cli("check", run)
+    cli("compare", run, "b", "a", "--fail-if-worse", status=1)
+    cli("check", run)
 
 
 def test_asking_again_calls_nothing_and_plain_reviews_finish_the_run(run):
@@ -119,9 +119,9 @@ def test_failures_do_not_make_a_winner_and_are_tried_again_first(run, tmp_path):
 def test_the_command_line_ends_well_on_a_settled_run(tmp_path):
     root = planted(tmp_path, files=30).parent / "project"
     words = ["--reviewer=silent", "--reviewer=rules", "--until-settled", "--controls=0"]
-    printed = quick_cli("run", ".", "--out=../other", "--seed=s", *words, cwd=root).stdout
+    printed = cli("run", ".", "--out=../other", "--seed=s", *words, cwd=root).stdout
     assert "rules and silent stopped after" in printed
-    again = quick_cli("review", tmp_path / "other", *words[:3]).stdout
+    again = cli("review", tmp_path / "other", *words[:3]).stdout
     assert "not needed" in again
     assert "Settled" in again
 
@@ -138,7 +138,7 @@ def test_the_command_line_ends_well_on_a_settled_run(tmp_path):
 )
 def test_what_cannot_be_settled_is_refused_before_any_call(tmp_path, words, cause):
     run = planted(tmp_path)
-    assert cause in quick_cli("review", run, "--until-settled", *words, status=2).stderr
+    assert cause in cli("review", run, "--until-settled", *words, status=2).stderr
     assert not calls(run)
 
 

@@ -6,9 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from support.cli import load, write
+from support.cli import cli, load, write
 from support.projects import MODULE, batch_count, commit, git, grep, planted, plants, project, tree
-from support.quick import quick_cli
 from support.tools import posix_only, tool
 
 import mutationlab
@@ -53,7 +52,7 @@ def test_any_change_is_refused_by_name(run, pattern, old, new):
     edit(path, old, new)
     before = tree(run)
     for command in ("score", "check"):
-        (line,) = quick_cli(command, run, status=2).stderr.splitlines()
+        (line,) = cli(command, run, status=2).stderr.splitlines()
         assert str(path) in line
     assert tree(run) == before
 
@@ -61,15 +60,15 @@ def test_any_change_is_refused_by_name(run, pattern, old, new):
 def test_added_and_removed_files_are_refused(run):
     path = min(run.glob("batches/*/pkg/*.py"))
     path.rename(path.with_name("a.py"))
-    assert "a.py: added" in quick_cli("score", run, status=2).stderr
+    assert "a.py: added" in cli("score", run, status=2).stderr
     path.with_name("a.py").unlink()
-    assert f"{path.name}: removed" in quick_cli("score", run, status=2).stderr
+    assert f"{path.name}: removed" in cli("score", run, status=2).stderr
 
 
 def test_a_changed_batch_is_refused_before_any_call(run):
     path = min(run.glob("batches/*/pkg/*.py"))
     edit(path, "Module", "module")
-    assert f"{path}: changed" in quick_cli("review", run, "--reviewer", "silent", status=2).stderr
+    assert f"{path}: changed" in cli("review", run, "--reviewer", "silent", status=2).stderr
     with pytest.raises(mutationlab.MutationLabError, match="seal is broken"):
         mutationlab.review(run, "silent")
     assert not (run / "reviews/silent.jsonl").exists()
@@ -78,14 +77,12 @@ def test_a_changed_batch_is_refused_before_any_call(run):
 def test_without_the_key_a_changed_batch_costs_one_review(run, tmp_path):
     key, path = (run / "key.json").rename(tmp_path / "key"), min(run.glob("batches/*/pkg/*.py"))
     edit(path, "Module", "module")
-    quick_cli("review", run, "--reviewer", "silent")
-    quick_cli("review", run, "--reviewer", "silent", "--key", key, status=2)
+    cli("review", run, "--reviewer", "silent")
+    cli("review", run, "--reviewer", "silent", "--key", key, status=2)
     edit(path, "module", "Module")
-    assert "not as sealed" in quick_cli("score", run, "--key", key, status=3).stdout.replace(
-        "\n ", ""
-    )
-    assert f"{batch_count(run) - 1} kept" in quick_cli("review", run, "--reviewer", "silent").stdout
-    quick_cli("score", run, "--key", key)
+    assert "not as sealed" in cli("score", run, "--key", key, status=3).stdout.replace("\n ", "")
+    assert f"{batch_count(run) - 1} kept" in cli("review", run, "--reviewer", "silent").stdout
+    cli("score", run, "--key", key)
 
 
 def test_the_usual_tools_stay_out_of_a_run(tmp_path):
@@ -95,20 +92,20 @@ def test_the_usual_tools_stay_out_of_a_run(tmp_path):
     }
     root = write(tmp_path / "repo", files)
     commit(root, {})
-    quick_cli("run", "pkg", "--out", "bench/first", "--reviewer", "rules", "--context", cwd=root)
+    cli("run", "pkg", "--out", "bench/first", "--reviewer", "rules", "--context", cwd=root)
     assert b"1 passed" in subprocess.check_output([sys.executable, "-m", "pytest", "-q"], cwd=root)
     fix = [tool("ruff"), "check", "--isolated", "--select", "F401", "--fix", "."]
     assert b"1 fixed" in subprocess.check_output(fix, cwd=root)
-    quick_cli("check", "bench/first", cwd=root)
+    cli("check", "bench/first", cwd=root)
 
 
 def test_check_names_what_drifted_and_writes_nothing(run):
-    quick_cli("check", run)
+    cli("check", run)
     edit(run / "metrics.json", '"hits": 4', '"hits": 5')
     edit(run / "verdicts.md", "MISS", "HIT")
     (run / "report.html").unlink()
     before = tree(run)
-    said = quick_cli("check", run, status=1).stdout
+    said = cli("check", run, status=1).stdout
     assert all(s in said for s in ("reviewers.it.", "is 5", "verdicts.md", "report.html: missing"))
     assert tree(run) == before
 
@@ -117,10 +114,10 @@ def test_after_an_upgrade_only_figures_and_verdicts_count(run):
     metrics = load(run / "metrics.json") | {"mutationlab": "0.0.1"}
     del metrics["reviewers"]["it"]["by_size"]
     write(run, {"metrics.json": json.dumps(metrics), "report.html": "an older look"})
-    quick_cli("check", run)
+    cli("check", run)
     metrics["reviewers"]["it"]["verdicts"].reverse()
     write(run, {"metrics.json": json.dumps(metrics)})
-    assert "verdicts[0]" in quick_cli("check", run, status=1).stdout
+    assert "verdicts[0]" in cli("check", run, status=1).stdout
 
 
 def test_the_manifest_gives_nothing_away(run):
@@ -133,10 +130,10 @@ def test_the_key_can_live_elsewhere(tmp_path):
     run = planted(tmp_path, key=key)
     assert not any(word in data for data in tree(run).values() for word in (b"secret", b"salt"))
     shutil.rmtree(tmp_path / "project")
-    quick_cli("review", run, "--reviewer", "rules")
-    assert "--key" in quick_cli("score", run, status=2).stderr
+    cli("review", run, "--reviewer", "rules")
+    assert "--key" in cli("score", run, status=2).stderr
     for command in (["score"], ["check"], ["compare", "rules", "rules"]):
-        quick_cli(command[0], run, *command[1:], "--key", key)
+        cli(command[0], run, *command[1:], "--key", key)
 
 
 @posix_only
@@ -148,14 +145,14 @@ def test_a_committed_run_survives_line_ending_conversion(tmp_path):
     root = project(tmp_path / "repo")
     write(root, {"pkg/mod0.py": (root / "pkg/mod0.py").read_bytes().replace(b"\n", b"\r\n")})
     commit(root, {".gitattributes": "* text=auto\n"})
-    quick_cli(
+    cli(
         "run", "pkg", "--out", "bench", "--reviewer", "rules", "--mode", "pr", "--context", cwd=root
     )
     assert plants(root / "bench")
     commit(root, {".gitignore": "*.diff\n*.jsonl\n*.json\nreviews/\n*.html\n"})
     git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", "repo", "clone")
     assert b"\r\n" in (tmp_path / "clone/pkg/mod1.py").read_bytes()
-    quick_cli("check", "bench", cwd=tmp_path / "clone")
+    cli("check", "bench", cwd=tmp_path / "clone")
 
 
 def test_a_key_that_is_kept_in_the_project_never_becomes_context(tmp_path):
@@ -172,4 +169,4 @@ def test_a_key_that_is_kept_in_the_project_never_becomes_context(tmp_path):
 def test_a_batch_that_is_gone_is_never_reviewed_as_empty(tmp_path):
     run = planted(tmp_path, key=tmp_path / "answers.json")
     shutil.rmtree(min((run / "batches").iterdir()))
-    assert "files are gone" in quick_cli("review", run, "--reviewer", "silent", status=2).stderr
+    assert "files are gone" in cli("review", run, "--reviewer", "silent", status=2).stderr
