@@ -1,6 +1,6 @@
 """Test the tester: plant known defects in your own code, and score any reviewer on them."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __all__ = ["Batch", "Finding", "MutationLabError", "Reviewer", "mutant", "plant", "review", "score"]
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow every start.

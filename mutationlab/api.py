@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from mutationlab import pipeline
 from mutationlab.batch import Batch, Finding, Reviewer
-from mutationlab.bugs.job import Request
 from mutationlab.errors import MutationLabError
 from mutationlab.options import (
     KeyOptions,
@@ -18,13 +17,9 @@ from mutationlab.options import (
     ReviewOptions,
     ScoreOptions,
 )
-from mutationlab.planting import build
-from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reports.text import escape_controls
-from mutationlab.reviewers.spec import open_reviewer, split_name
-from mutationlab.scoring import load
+from mutationlab.reviewers.spec import split_name
 from mutationlab.scoring.metrics import Metrics
-from mutationlab.scoring.ranking import result_of
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.progress import Progress
 
@@ -74,9 +69,8 @@ def plant(
     plants = "all" if plants is None else plants
     options = PlantOptions.from_keywords(locals())
     places = [sources] if isinstance(sources, str | os.PathLike) else sources
-    build.plant(
-        Request([os.fspath(place) for place in places], Path(out), options, executor), _Logged()
-    )
+    paths = [os.fspath(place) for place in places]
+    pipeline.plant(paths, Path(out), options, _Logged(), executor=executor)
     return Path(out)
 
 
@@ -121,10 +115,10 @@ def review(
     keywords = locals()
     options, mode = ReviewOptions.from_keywords(keywords), read_manifest(Path(run)).mode
     shared = ReviewerOptions.from_keywords(keywords)
-    named = [open_reviewer(each, called, shared, mode) for called, each in _named(reviewer, name)]
+    specs = [pipeline.ReviewerSpec(*named, shared) for named in _named(reviewer, name)]
+    reviewers = pipeline.open_reviewers(specs, mode, options)
     key_file = KeyOptions.from_keywords(keywords).key
-    request = pipeline.ReviewRequest(Path(run), named, options, key_file, _Logged(), executor)
-    pipeline.review(request, recorded_settings(Path(run)) if until_settled else ScoreOptions())
+    pipeline.review(Path(run), reviewers, options, _Logged(), key=key_file, executor=executor)
 
 
 def _named(reviewer: object, name: str | None) -> list[tuple[str | None, object]]:
@@ -153,6 +147,6 @@ def score(
     """Score the saved reviews, write the reports, and return the figures of metrics.json."""
     keywords = locals()
     options, key_file = ScoreOptions.from_keywords(keywords), KeyOptions.from_keywords(keywords).key
-    result = result_of(*load.load(Path(run), key_file), options)
-    write_reports(Path(run), result)
+    result = pipeline.score(Path(run), options, key_file)
+    pipeline.report(Path(run), result)
     return result.metrics

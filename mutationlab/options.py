@@ -5,14 +5,215 @@ from the declaration. api.py spells the names out, so that editors see real sign
 holds those to this file.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import json
+import os
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from mutationlab.errors import MutationLabError
-from mutationlab.system import values
-from mutationlab.system.declare import Form, OnResume, Options, option, same_as, switch
+
+Number = TypeVar("Number", int, float)
+_LARGEST = 10**12
+_LONGEST_WAIT = 1e6  # Seconds. The system's timers overflow somewhere above this.
+
+
+def _unexpected(wanted: str, value: object) -> ArgumentTypeError:
+    return ArgumentTypeError(f"expected {wanted}, not {str(value)[:40]!r}")
+
+
+def _number(
+    kind: type[Number], wanted: str, fits: Callable[[float], bool]
+) -> Callable[[object], Number]:
+    def check(value: object) -> Number:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        try:
+            number = kind(str(value))
+        except ValueError:
+            raise _unexpected(wanted, value) from None
+        if not fits(number):
+            raise _unexpected(wanted, value)
+        return number
+
+    return check
+
+
+whole = _number(int, "a whole number, 0 or more", lambda n: 0 <= n <= _LARGEST)
+positive = _number(int, "a whole number, 1 or more", lambda n: 1 <= n <= _LARGEST)
+distance = _number(int, "a whole number from 0 to 1000", lambda n: 0 <= n <= 1000)
+amount = _number(float, "a number, 0 or more", lambda n: n >= 0)
+rate = _number(float, "a number from 0 to 1", lambda n: 0 <= n <= 1)
+_wait = _number(float, "a number of seconds above 0", lambda n: n > 0)
+
+
+def seconds(value: object) -> float:
+    return min(_wait(value), _LONGEST_WAIT)
+
+
+def count_or_all(value: object) -> int | str:
+    return str(value) if value in ("all", "auto") else whole(value)
+
+
+def text(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def path(value: object) -> Path:
+    return Path(text(value))
+
+
+def one_of(*words: str) -> Callable[[object], str]:
+    def check(value: object) -> str:
+        if value not in words:
+            raise _unexpected(" or ".join(words), value)
+        return str(value)
+
+    return check
+
+
+def names(value: object) -> list[str]:
+    """Text is split at commas. A path is one name."""
+    if isinstance(value, os.PathLike):
+        return [text(value)]
+    found = [name.strip() for name in str(value).split(",") if name.strip()]
+    if not found:
+        raise ArgumentTypeError("expected names, with commas between them")
+    return found
+
+
+def shard(value: object) -> tuple[int, int]:
+    """I/N, or the pair (I, N)."""
+    typed = "/".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", typed)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise _unexpected("I/N with I from 1 to N, such as 1/3", typed)
+    return int(match[1]), int(match[2])
+
+
+def body_fields(value: object) -> dict[str, Any]:
+    """A table, a JSON object, or KEY=VALUE where the value is JSON or else plain text."""
+    if isinstance(value, Mapping):
+        if not _is_json(dict(value)):
+            raise ArgumentTypeError("expected a table of values that JSON can hold")
+        return dict(value)
+    typed = str(value)
+    name, equals, rest = typed.partition("=")
+    table: Any = None
+    if typed.lstrip().startswith("{"):
+        table = _json_or_text(typed)
+    elif name and equals:
+        table = _json_or_text(rest)
+        for step in reversed(name.split(".")):
+            table = {step: table}
+    if not isinstance(table, dict):
+        raise ArgumentTypeError("expected KEY=VALUE or a JSON object")
+    return table
+
+
+def _json_or_text(typed: str) -> Any:
+    try:
+        value = json.loads(typed)
+    except (ValueError, RecursionError):
+        return typed
+    return value if _is_json(value) else typed
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
+        return False
+    return True
+
+
+class Form(Enum):
+    ONE = auto()
+    SWITCH = auto()
+    COMMAS = auto()  # A list, as in A,B.
+    MANY = auto()  # A list, from a flag that repeats.
+    LAYERS = auto()  # The same, but flags add to the configuration and do not replace it.
+
+
+class OnResume(Enum):
+    """What happens when a command goes on with stored work."""
+
+    FREE = auto()  # Any value will do.
+    FIXED = auto()  # Another value than the stored one is refused.
+    REMEMBERED = auto()  # The stored value holds until another is given.
+
+
+@dataclass(frozen=True)
+class Option:
+    default: Any
+    metavar: str
+    help: str
+    check: Callable[[Any], Any] = text
+    form: Form = Form.ONE
+    on_resume: OnResume = OnResume.FREE
+    reviewers: tuple[str, ...] = ()  # The kinds of reviewer for which it is FIXED.
+    flag: str = ""  # By default its name, with - for _.
+    name: str = ""
+    group: str = ""  # Its heading in --help.
+
+    def checked(self, value: Any) -> Any:
+        """From Python or TOML, where one value may stand for a list of it."""
+        if self.form is Form.SWITCH:
+            return bool(value)
+        if self.form is Form.ONE:
+            return self.check(value)
+        is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        items = [self.check(item) for item in (value if is_list else [value])]
+        return [name for item in items for name in item] if self.form is Form.COMMAS else items
+
+
+def option(default: Any, *more: Any, **named: Any) -> Any:
+    """A dataclass field. The arguments are those of `Option`."""
+    return field(default=default, metadata={Option: Option(default, *more, **named)})
+
+
+def same_as(group: "type[Options]", name: str) -> Any:
+    """A field for an option that another group declares."""
+    declared = next(each for each in fields(group) if each.name == name)
+    return field(default=declared.default, metadata=declared.metadata)
+
+
+def switch(help: str, **named: Any) -> Any:
+    return option(False, "", help, form=Form.SWITCH, **named)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A group of options. A subclass of several groups has all their options."""
+
+    heading: ClassVar[str] = ""
+
+    @classmethod
+    def declared(cls) -> list[Option]:
+        found = []
+        for each in fields(cls):
+            declared = each.metadata[Option]
+            home = next(group for group in cls.__mro__ if each.name in vars(group))
+            flag = declared.flag or each.name.replace("_", "-")
+            found.append(replace(declared, name=each.name, flag=flag, group=vars(home)["heading"]))
+        return found
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Take this group's options from a Python call. None stands for the default."""
+        chosen = {}
+        for each in cls.declared():
+            if keywords[each.name] is not None:
+                try:
+                    chosen[each.name] = each.checked(keywords[each.name])
+                except ArgumentTypeError as error:
+                    raise MutationLabError(f"{each.name}: {error}") from None
+        return cls(**chosen)
+
 
 FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 
@@ -21,21 +222,21 @@ FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 class SpeedOptions(Options):
     heading = "speed"
     jobs: int | None = option(
-        None, "N", "how many calls, test runs, proofs or scans at once", values.positive
+        None, "N", "how many calls, test runs, proofs or scans at once", positive
     )
 
 
 @dataclass(frozen=True)
 class KeyOptions(Options):
     heading = "the key"
-    key: Path | None = option(None, "PATH", "the key, when it is kept outside the run", values.path)
+    key: Path | None = option(None, "PATH", "the key, when it is kept outside the run", path)
 
 
 @dataclass(frozen=True)
 class ReuseOptions(Options):
     heading = "an earlier run"
     reuse: Path | None = option(
-        None, "RUN", "keep that run's plants, and take its reviews of equal batches", values.path
+        None, "RUN", "keep that run's plants, and take its reviews of equal batches", path
     )
 
 
@@ -44,10 +245,10 @@ class WitnessOptions(SpeedOptions):
     heading = "witnesses"
     trust_witnesses: bool = switch("where there is no sandbox, run witnesses without one")
     witness_timeout: float = option(
-        60.0, "SECONDS", "for one run of a witness (default 60)", values.seconds
+        60.0, "SECONDS", "for one run of a witness (default 60)", seconds
     )
     witness_allow: Sequence[Path] = option(
-        (), "PATH", "also show this to witnesses, read-only; repeats", values.path, Form.MANY
+        (), "PATH", "also show this to witnesses, read-only; repeats", path, Form.MANY
     )
 
 
@@ -58,12 +259,12 @@ class SourceOptions(SpeedOptions):
         (),
         "A,B",
         "all the packs to use: core (default), extended, security, all, or folders",
-        values.names,
+        names,
         Form.COMMAS,
         FIXED,
     )
     classes: Sequence[str] = option(
-        (), "A,B", "only these defect classes", values.names, Form.COMMAS, FIXED
+        (), "A,B", "only these defect classes", names, Form.COMMAS, FIXED
     )
     include: Sequence[str] = option(
         (), "GLOB", "only the paths that match; repeats", form=Form.MANY, on_resume=FIXED
@@ -75,7 +276,7 @@ class SourceOptions(SpeedOptions):
         None,
         "tune|test",
         "only one of two fixed halves of the files",
-        values.one_of("tune", "test"),
+        one_of("tune", "test"),
         on_resume=FIXED,
     )
     replay: str | None = option(
@@ -86,14 +287,12 @@ class SourceOptions(SpeedOptions):
         (),
         "PATH",
         "plants from a folder, a patch or a Stryker report; repeats",
-        values.path,
+        path,
         Form.MANY,
         flag="from",
     )
-    root: Path | None = option(None, "DIR", "the folder that paths are relative to", values.path)
-    max_file_lines: int | None = option(
-        None, "N", "skip longer files", values.positive, on_resume=FIXED
-    )
+    root: Path | None = option(None, "DIR", "the folder that paths are relative to", path)
+    max_file_lines: int | None = option(None, "N", "skip longer files", positive, on_resume=FIXED)
 
     def __post_init__(self) -> None:
         if not self.pack and (self.classes or not self.has_own_cases):
@@ -112,14 +311,14 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
         "auto",
         "N",
         "how many defects to plant, or all (default 100, and all with --replay or --from)",
-        values.count_or_all,
+        count_or_all,
         on_resume=FIXED,
     )
     controls: int = option(
-        2, "N", "clean files beside each planted one (default 2)", values.whole, on_resume=FIXED
+        2, "N", "clean files beside each planted one (default 2)", whole, on_resume=FIXED
     )
     plants_per_file: int | None = option(
-        None, "N", "plant at most this many defects in one file", values.positive, on_resume=FIXED
+        None, "N", "plant at most this many defects in one file", positive, on_resume=FIXED
     )
     seed: str | None = option(
         None, "WORD", "plant reproducibly; anyone with the word can rebuild the key"
@@ -128,14 +327,14 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
         "files",
         "files|pr",
         "review loose files (default) or a change",
-        values.one_of("files", "pr"),
+        one_of("files", "pr"),
         on_resume=FIXED,
     )
     change_size: int = option(
         100,
         "LINES",
         "lines that a made-up change adds (default 100)",
-        values.positive,
+        positive,
         on_resume=FIXED,
     )
     commits: str | None = option(
@@ -152,7 +351,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
         None,
         "killed|survived",
         "with --verify, plant one kind",
-        values.one_of("killed", "survived"),
+        one_of("killed", "survived"),
         on_resume=FIXED,
     )
 
@@ -187,20 +386,20 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
 class ReviewerOptions(SpeedOptions):
     heading = "each reviewer"
     timeout: float = option(
-        600.0, "SECONDS", "for one batch (default 600); not for py: reviewers", values.seconds
+        600.0, "SECONDS", "for one batch (default 600); not for py: reviewers", seconds
     )
     repeats: int | None = option(
         None,
         "K",
         "separate calls for each batch (default 1)",
-        values.positive,
+        positive,
         on_resume=REMEMBERED,
     )
     prompt: Path | None = option(
         None,
         "FILE",
         "your own instructions, for models and agents",
-        values.path,
+        path,
         on_resume=FIXED,
         reviewers=("model", "command"),
     )
@@ -209,25 +408,25 @@ class ReviewerOptions(SpeedOptions):
         None,
         "N",
         "cap on a model's answer (default 25000, or what its server allows)",
-        values.positive,
+        positive,
     )
     temperature: float | None = option(
-        None, "T", "sent only when given", values.amount, on_resume=FIXED, reviewers=("model",)
+        None, "T", "sent only when given", amount, on_resume=FIXED, reviewers=("model",)
     )
     body: Sequence[Mapping[str, Any]] = option(
         (),
         "KEY=VALUE",
         "another field for the request's body; repeats",
-        values.body_fields,
+        body_fields,
         Form.LAYERS,
         FIXED,
         reviewers=("model",),
     )
     price_in: float | None = option(
-        None, "USD", "price of a million input tokens", values.amount, on_resume=REMEMBERED
+        None, "USD", "price of a million input tokens", amount, on_resume=REMEMBERED
     )
     price_out: float | None = option(
-        None, "USD", "price of a million output tokens", values.amount, on_resume=REMEMBERED
+        None, "USD", "price of a million output tokens", amount, on_resume=REMEMBERED
     )
     reply_format: str | None = option(
         None, "NAME", "read replies as this format, instead of guessing", on_resume=REMEMBERED
@@ -246,7 +445,7 @@ class ReviewerOptions(SpeedOptions):
         reviewers=("forge",),
     )
     quiet_for: float = option(
-        60.0, "SECONDS", "how long a bot must be quiet to be done (default 60)", values.seconds
+        60.0, "SECONDS", "how long a bot must be quiet to be done (default 60)", seconds
     )
     uncommitted: bool = switch(
         "in PR mode, leave the change in the working tree", on_resume=FIXED, reviewers=("command",)
@@ -255,12 +454,12 @@ class ReviewerOptions(SpeedOptions):
         "none",
         "none|bwrap",
         "hide the run and sources from commands",
-        values.one_of("none", "bwrap"),
+        one_of("none", "bwrap"),
         on_resume=FIXED,
         reviewers=("command",),
     )
     sandbox_allow: Sequence[Path] = option(
-        (), "PATH", "also show this, read-only; repeats", values.path, Form.MANY
+        (), "PATH", "also show this, read-only; repeats", path, Form.MANY
     )
 
 
@@ -269,14 +468,10 @@ class ReviewOptions(ReuseOptions):
     """These hold for one command, over all its reviewers."""
 
     heading = "reviewing"
-    max_calls: int | None = option(None, "N", "stop after this many calls", values.whole)
-    max_cost: float | None = option(
-        None, "USD", "stop once this command has spent this", values.amount
-    )
+    max_calls: int | None = option(None, "N", "stop after this many calls", whole)
+    max_cost: float | None = option(None, "USD", "stop once this command has spent this", amount)
     fresh: bool = switch("set these reviewers' old reviews aside")
-    shard: tuple[int, int] | None = option(
-        None, "I/N", "review only this part of the run", values.shard
-    )
+    shard: tuple[int, int] | None = option(None, "I/N", "review only this part of the run", shard)
     until_settled: bool = switch("stop as soon as two reviewers differ clearly")
     against: str | None = option(
         None, "NAME", "with --until-settled, the saved reviewer to set one reviewer against"
@@ -299,13 +494,13 @@ class AuthorOptions(WitnessOptions):
         20,
         "N",
         "how many plants the folder is to hold (default 20)",
-        values.positive,
+        positive,
         flag="plants",
     )
     code_tokens: int = option(
-        16_000, "N", "tokens of code that a model is shown at once (default 16000)", values.positive
+        16_000, "N", "tokens of code that a model is shown at once (default 16000)", positive
     )
-    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", values.seconds)
+    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", seconds)
     include: Sequence[str] = same_as(SourceOptions, "include")
     exclude: Sequence[str] = same_as(SourceOptions, "exclude")
     root: Path | None = same_as(SourceOptions, "root")
@@ -323,15 +518,15 @@ class AuthorOptions(WitnessOptions):
 @dataclass(frozen=True)
 class RuleOptions(Options):
     heading = "the hit rule"
-    tolerance: int = option(0, "N", "also match findings N lines away (default 0)", values.distance)
-    max_range: int = option(1, "N", "a range of up to N lines flags them all", values.positive)
+    tolerance: int = option(0, "N", "also match findings N lines away (default 0)", distance)
+    max_range: int = option(1, "N", "a range of up to N lines flags them all", positive)
     require_class: bool = switch("a hit must name the class")
 
 
 @dataclass(frozen=True)
 class ErrorOptions(Options):
     heading = "failed reviews"
-    max_errors: int = option(0, "N", "failed reviews to allow (default 0)", values.whole)
+    max_errors: int = option(0, "N", "failed reviews to allow (default 0)", whole)
 
 
 @dataclass(frozen=True)
@@ -349,10 +544,6 @@ class ScoreOptions(ErrorOptions, RuleOptions):
 @dataclass(frozen=True)
 class GateOptions(Options):
     heading = "gates"
-    min_score: float | None = option(
-        None, "RATE", "exit 1 below this net catch rate, 0 to 1", values.rate
-    )
-    max_noise: float | None = option(
-        None, "N", "exit 1 above this noise per 1,000 lines", values.amount
-    )
+    min_score: float | None = option(None, "RATE", "exit 1 below this net catch rate, 0 to 1", rate)
+    max_noise: float | None = option(None, "N", "exit 1 above this noise per 1,000 lines", amount)
     gate: Sequence[str] = option((), "NAME", "gate only these; repeats", form=Form.MANY)

@@ -1,16 +1,34 @@
-"""Set up one command's reviewing. What the key has to say reaches the runner only from here."""
+"""The pipeline: plant, review, score. The command line and the API both come through here.
 
-from collections.abc import Sequence
+Reviewing may not see the key, so what the key has to say reaches the scheduler only from here.
+"""
+
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.options import ReviewOptions, RuleOptions
+from mutationlab.options import (
+    PlantOptions,
+    ReviewerOptions,
+    ReviewOptions,
+    RuleOptions,
+    ScoreOptions,
+)
+from mutationlab.planting import build
+from mutationlab.planting.build import Planted
+from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reviewers import saved
-from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.reviewers.spec import (
+    NamedReviewer,
+    check_forge_addresses,
+    check_names_differ,
+    open_reviewer,
+)
 from mutationlab.reviewing import scheduler
 from mutationlab.reviewing.dry_run import Preview, previews
 from mutationlab.reviewing.resume import schedule_for
@@ -19,12 +37,19 @@ from mutationlab.scoring import load
 from mutationlab.scoring.early_stop import EarlyStopRule
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
+from mutationlab.scoring.ranking import ScoredRun, result_of
 from mutationlab.store.journal import journal_paths
 from mutationlab.store.key import Key, read_key
 from mutationlab.store.manifest import Manifest, read_manifest
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
 from mutationlab.system.progress import Progress
+
+
+class ReviewerSpec(NamedTuple):
+    name: str | None
+    target: object  # Text such as "cmd:ruff ...", or a Python reviewer.
+    options: ReviewerOptions
 
 
 @dataclass(frozen=True)
@@ -49,16 +74,81 @@ class ReviewRequest:
         return key_if_at_hand(self.run, self.manifest, self.key_file)
 
 
-def review(request: ReviewRequest, rule: RuleOptions) -> list[Tally]:
-    """`rule` is the hit rule by which `--until-settled` judges."""
+def plant(
+    sources: Sequence[str | Path],
+    out: Path,
+    options: PlantOptions,
+    progress: Progress,
+    *,
+    executor: Executor | None = None,
+    config: Path | None = None,
+    may_spawn: bool = False,
+) -> Planted:
+    """Steps 1 and 2: find bugs, pair each with its clean twin, and seal the key."""
+    return build.plant(
+        sources, out, options, progress, executor=executor, config=config, may_spawn=may_spawn
+    )
+
+
+def open_reviewers(
+    specs: Iterable[ReviewerSpec], mode: str, options: ReviewOptions, shared_url: str | None = None
+) -> list[NamedReviewer]:
+    """Every check that needs no run and no call, so that a slip costs no planting.
+
+    `shared_url` is the address that the configuration file sets for every reviewer.
+    """
+    reviewers = [open_reviewer(each.target, each.name, each.options, mode) for each in specs]
+    check_names_differ(reviewers)
+    check_sides(reviewers, options)
+    check_forge_addresses(reviewers, shared_url)
+    return reviewers
+
+
+def review(
+    run: Path,
+    reviewers: Sequence[NamedReviewer],
+    options: ReviewOptions,
+    progress: Progress,
+    *,
+    key: Path | None = None,
+    rule: RuleOptions | None = None,
+    executor: Executor | None = None,
+    sources: Sequence[Path] = (),
+) -> list[Tally]:
+    """Step 3: make the reviews that the journals lack.
+
+    `rule` is the hit rule for `--until-settled`, by default that of the last `score`.
+    `sources` are places in the user's project, which a sandbox hides.
+    """
+    secrets = [*sources, *([key, key.with_name(f"{key.name}.plan.json")] if key else [])]
+    request = ReviewRequest(run, reviewers, options, key, progress, executor, secrets, sources)
     sitting = _sitting(request)
-    if request.options.until_settled:
-        referee = partial(_referee, request, rule, sides_of(request))
+    if options.until_settled:
+        referee = partial(_referee, request, rule or recorded_settings(run), sides_of(request))
         sitting = replace(sitting, stop_rule=referee)
-    return scheduler.review(sitting, request.reviewers)
+    return scheduler.review(sitting, reviewers)
 
 
-def preview(request: ReviewRequest) -> list[Preview]:
+def score(run: Path, options: ScoreOptions, key: Path | None = None) -> ScoredRun:
+    """Step 4: judge the saved reviews by the key. It calls no reviewer and writes nothing."""
+    return result_of(*load.load(run, key), options)
+
+
+def report(run: Path, result: ScoredRun) -> None:
+    """Step 5: write the reports into the run."""
+    write_reports(run, result)
+
+
+def preview(
+    run: Path,
+    reviewers: Sequence[NamedReviewer],
+    options: ReviewOptions,
+    progress: Progress,
+    *,
+    key: Path | None = None,
+) -> list[Preview]:
+    """What `review` would send and cost."""
+    request = ReviewRequest(run, reviewers, options, key, progress)
     planted: dict[str, set[str]] = {}
     for plant in request.key.plants if request.key else ():
         is_in_a_commit = plant.introduced or (plant.commit and not plant.real)

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from mutationlab.project import diffs
 from mutationlab.project.files import SkipFile
-from mutationlab.system.files import decode_marked, realpath
+from mutationlab.system.files import realpath
 
 _HUNK = re.compile(rb"@@(?: -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@|(?!@))")
 _ENCODED_MAIL = re.compile(rb"(?im)^Content-Transfer-Encoding: *(quoted-printable|base64)")
@@ -58,8 +58,6 @@ def read_patch(data: bytes) -> FilePatch:
 
 
 def _unwrapped(data: bytes) -> bytes:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`.
-        data = decode_marked(data, "replace").encode()
     data = data.removeprefix(codecs.BOM_UTF8)
     if _ENCODED_MAIL.search(data):
         parts = (part.get_payload(decode=True) for part in email.message_from_bytes(data).walk())

@@ -12,7 +12,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.project.files import SkipFile
 from mutationlab.store.key import SuiteLabel
 from mutationlab.system import strictjson
-from mutationlab.system.files import decode_marked, realpath
+from mutationlab.system.files import realpath
 from mutationlab.system.words import shared_start
 
 # Turn Stryker's reprinted JavaScript into the smallest edit to the text as its author wrote it.
@@ -125,7 +125,7 @@ def _read(report: Path) -> Mapping[str, Any]:
     if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
         raise MutationLabError(f"{report}: not a regular file within the limit of 200 MB")
     try:
-        stored: Mapping[str, Any] = strictjson.loads(decode_marked(report.read_bytes()))
+        stored: Mapping[str, Any] = strictjson.loads(report.read_bytes().decode("utf-8-sig"))
     except ValueError as error:
         raise MutationLabError(f"{report}: not valid JSON ({error})") from None
     if not isinstance(strictjson.dig(stored, "files"), dict):

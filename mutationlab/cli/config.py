@@ -10,9 +10,16 @@ from typing import Any, TypeVar
 
 from mutationlab.bugs.packs import is_bundled
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.options import KeyOptions, PlantOptions, ReuseOptions, ReviewerOptions
-from mutationlab.system import values
-from mutationlab.system.declare import Form, Option, Options
+from mutationlab.options import (
+    Form,
+    KeyOptions,
+    Option,
+    Options,
+    PlantOptions,
+    ReuseOptions,
+    ReviewerOptions,
+)
+from mutationlab.options import path as check_path
 from mutationlab.system.files import read_toml
 
 Group = TypeVar("Group", bound=Options)
@@ -61,7 +68,7 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="the run folder")
 
 
-_SOURCES = Option((), "", "", values.path, Form.MANY, flag="sources", name="sources")
+_SOURCES = Option((), "", "", check_path, Form.MANY, flag="sources", name="sources")
 _SPEC = Option("", "", "", flag="spec", name="spec")
 _FLAGS_ONLY = (*KeyOptions.declared(), *ReuseOptions.declared())
 _PROJECT = (

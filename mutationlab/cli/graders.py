@@ -20,9 +20,9 @@ from mutationlab.graders.rubric.load import read_rubric
 from mutationlab.graders.server import Server
 from mutationlab.graders.submissions import require_folder
 from mutationlab.llm.model import open_model
+from mutationlab.options import names, positive, seconds, whole
 from mutationlab.system.files import pretty
 from mutationlab.system.pool import run_all
-from mutationlab.system.values import names, positive, seconds, whole
 from mutationlab.system.words import count
 
 

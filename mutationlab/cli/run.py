@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mutationlab import pipeline
-from mutationlab.bugs.job import Request
 from mutationlab.cli import config
 from mutationlab.cli.config import add_config, add_options, add_run, add_sources, read_options
 from mutationlab.cli.console import Console, warn
@@ -22,24 +21,17 @@ from mutationlab.options import (
     RuleOptions,
     ScoreOptions,
 )
-from mutationlab.pipeline import ReviewRequest
-from mutationlab.planting import build
-from mutationlab.planting.resume import beside_key
+from mutationlab.planting.build import Planted
 from mutationlab.reports import dry_run, terminal
-from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reports.places import not_covered
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.builtin import BUNDLED
 from mutationlab.reviewers.spec import (
     NamedReviewer,
-    check_forge_addresses,
-    check_names_differ,
-    open_reviewer,
     split_name,
 )
 from mutationlab.reviewing.scheduler import Tally
-from mutationlab.scoring import gates, load
-from mutationlab.scoring.ranking import result_of
+from mutationlab.scoring import gates
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.words import count
 
@@ -57,19 +49,13 @@ def configure_plant(parser: argparse.ArgumentParser) -> None:
 
 
 def plant_command(args: argparse.Namespace) -> int:
-    planted = plant_step(plant_request(args, config.load_config(args.config)))
+    settings = config.load_config(args.config)
+    planted = plant_step(args, settings, settings.options(args, PlantOptions))
     python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
     reviewer = "rules" if python and not args.reuse else "SPEC"
     reuse = f" --reuse {args.reuse}" if args.reuse else ""
     print(escape_controls(f"Next: mutationlab review {args.out} --reviewer {reviewer}{reuse}"))
     return 0
-
-
-def plant_request(args: argparse.Namespace, settings: config.Config) -> Request:
-    options = settings.options(args, PlantOptions)
-    if settings.path and not args.config and args.sources:
-        warn(f"note: also using the settings in {settings.path}")
-    return Request(settings.sources(args), args.out, options, may_spawn=True, config=args.config)
 
 
 def _warn_of_skipped(skipped: Sequence[tuple[str, str]]) -> None:
@@ -85,15 +71,19 @@ def _warn_of_skipped(skipped: Sequence[tuple[str, str]]) -> None:
         warn(f"skipped {count(len(skipped), 'file')} in all; `sites` lists them")
 
 
-def plant_step(wanted: Request) -> build.Planted:
-    planted = build.plant(wanted, Console())
+def plant_step(args: argparse.Namespace, settings: config.Config, options: PlantOptions) -> Planted:
+    if settings.path and not args.config and args.sources:
+        warn(f"note: also using the settings in {settings.path}")
+    planted = pipeline.plant(
+        settings.sources(args), args.out, options, Console(), config=args.config, may_spawn=True
+    )
     _warn_of_skipped(planted.skipped)
     plants = planted.key.plants
     print(
         escape_controls(
             f"{'Already planted' if planted.resumed else 'Planted'} {count(len(plants), 'defect')} "
             f"in {count(len({plant.path for plant in plants}), 'file')}: "
-            f"{count(len(planted.key.batches), 'batch', 'batches')} to review in {wanted.out}"
+            f"{count(len(planted.key.batches), 'batch', 'batches')} to review in {args.out}"
         )
     )
     for title, counts in (
@@ -104,7 +94,7 @@ def plant_step(wanted: Request) -> build.Planted:
         if counts:
             print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
     if planted.key.not_covered:
-        print(not_covered(planted.key.not_covered, wanted.options.replay is not None))
+        print(not_covered(planted.key.not_covered, options.replay is not None))
     print(f"Seal: {planted.seal}", flush=True)
     return planted
 
@@ -138,10 +128,7 @@ def configure_review(parser: argparse.ArgumentParser) -> None:
 def review_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
     chosen = open_reviewers(args, settings, read_manifest(args.run).mode)
-    rule = recorded_settings(args.run) if args.until_settled else RuleOptions()
-    tallies = review_step(
-        args, args.run, chosen, rule, sources=settings.settings.get("sources", ())
-    )
+    tallies = review_step(args, args.run, chosen, settings.settings.get("sources", ()))
     for tally in tallies:
         _print_tally(tally)
     if any(tally.spared for tally in tallies) and not any(tally.unfinished for tally in tallies):
@@ -158,7 +145,7 @@ def open_reviewers(
 ) -> list[NamedReviewer]:
     if not args.reviewer and not settings.reviewers:
         raise MutationLabError("no reviewer; give one, such as --reviewer rules")
-    found = []
+    specs = []
     for text in args.reviewer or settings.reviewers:
         name, target = split_name(text)
         entry = target if target in settings.reviewers else ""
@@ -168,10 +155,9 @@ def open_reviewers(
             advice = suggest(target, [*settings.reviewers, *BUNDLED])
             raise MutationLabError(f"unknown reviewer {target!r}; {advice}")
         options = settings.options(args, ReviewerOptions, entry)
-        found.append(open_reviewer(target, name, options, mode))
-    check_names_differ(found)
-    pipeline.check_sides(found, read_options(args, ReviewOptions))
-    check_forge_addresses(found, None if args.base_url else settings.settings.get("base_url"))
+        specs.append(pipeline.ReviewerSpec(name, target, options))
+    shared_url = None if args.base_url else settings.settings.get("base_url")
+    found = pipeline.open_reviewers(specs, mode, read_options(args, ReviewOptions), shared_url)
     if not args.dry_run:
         for reviewer in found:
             reviewer.caller.check_credentials()
@@ -182,16 +168,17 @@ def review_step(
     args: argparse.Namespace,
     run: Path,
     chosen: Sequence[NamedReviewer],
-    rule: RuleOptions,
-    secrets: Sequence[Path] = (),
-    sources: Sequence[Path] = (),
+    sources: Sequence[Path],
+    rule: RuleOptions | None = None,
 ) -> list[Tally]:
     options = read_options(args, ReviewOptions)
-    request = ReviewRequest(run, chosen, options, args.key, Console(), None, secrets, sources)
     if args.dry_run:
-        print(*dry_run.lines(pipeline.preview(request), options), sep="\n")
+        previews = pipeline.preview(run, chosen, options, Console(), key=args.key)
+        print(*dry_run.lines(previews, options), sep="\n")
         return []
-    return pipeline.review(request, rule)
+    return pipeline.review(
+        run, chosen, options, Console(), key=args.key, rule=rule, sources=sources
+    )
 
 
 def _print_tally(tally: Tally) -> None:
@@ -225,9 +212,9 @@ def score_step(args: argparse.Namespace, run: Path) -> int:
         config.read_options(args, ScoreOptions),
         config.read_options(args, GateOptions),
     )
-    result = result_of(*load.load(run, args.key), options)
+    result = pipeline.score(run, options, args.key)
     gated = gates.gated(result.cards, limits)
-    write_reports(run, result)
+    pipeline.report(run, result)
     print(terminal.scorecard(result))
     for card in result.cards:
         if card.metrics.repeats > 2 and not options.panels:
@@ -257,13 +244,10 @@ def configure_run(parser: argparse.ArgumentParser) -> None:
 
 def run_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
-    request = plant_request(args, settings)
-    # Checked first, so that a slip in a reviewer costs no planting.
-    reviewers = open_reviewers(args, settings, request.options.mode)
-    planted = plant_step(request)
-    secrets = [planted.root, *([args.key, beside_key(request, "plan.json")] if args.key else [])]
-    rule = read_options(args, RuleOptions)
-    review_step(args, args.out, reviewers, rule, secrets, [planted.root])
+    options = settings.options(args, PlantOptions)
+    reviewers = open_reviewers(args, settings, options.mode)
+    planted = plant_step(args, settings, options)
+    review_step(args, args.out, reviewers, [planted.root], read_options(args, RuleOptions))
     if args.dry_run:
         return 0
     print()

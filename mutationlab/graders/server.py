@@ -21,7 +21,7 @@ from mutationlab.graders.rubric.grade import RubricGrader
 from mutationlab.graders.rubric.load import is_inside
 from mutationlab.graders.rubric.scorecard import GradeSheet
 from mutationlab.system import strictjson
-from mutationlab.system.files import cause, decode_marked, describe, native, pretty, realpath
+from mutationlab.system.files import cause, describe, native, pretty, realpath
 from mutationlab.system.pool import check_stop, run_all
 from mutationlab.system.progress import Progress
 from mutationlab.system.redact import redact
@@ -188,7 +188,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         with contextlib.suppress(ValueError):
             name = strictjson.dig(
-                strictjson.loads(decode_marked(self.rfile.read(int(length)))), "dir"
+                strictjson.loads(self.rfile.read(int(length)).decode("utf-8-sig")), "dir"
             )
             if isinstance(name, str) and name and b"\0" not in name.encode():
                 return name

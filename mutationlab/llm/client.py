@@ -21,7 +21,6 @@ from mutationlab.llm.messages import (
 from mutationlab.llm.model import PROVIDERS, Model, credentials, open_model
 from mutationlab.llm.style import RequestStyle, alternatives, fitted, is_about_size
 from mutationlab.system import strictjson
-from mutationlab.system.files import decode_marked
 from mutationlab.system.pool import POLL_SECONDS, check_stop
 from mutationlab.system.redact import redact
 
@@ -171,7 +170,7 @@ def _problem_or_raise(model: Model, question: Question, fault: errors.Fault) -> 
 def _send(model: Model, request: ModelRequest, deadline: float) -> Answer | errors.Fault:
     response = http.post(request.url, credentials(model), request.body, deadline)
     model.learned.has_replied = True
-    text = redact(decode_marked(response.body, "replace"))
+    text = redact(response.body.decode("utf-8-sig", "replace"))
     try:
         # Written out again, since escapes in the JSON can hide an echoed key.
         text = redact(json.dumps(strictjson.loads(text), ensure_ascii=False))

@@ -1,6 +1,7 @@
 """Planting, from a request to a sealed run folder."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from mutationlab.project.files import SourceTree
 from mutationlab.store.key import REAL_BUG, Key, read_key
 from mutationlab.store.manifest import MANIFEST, read_manifest
 from mutationlab.system.files import canonical, sha256
-from mutationlab.system.progress import QUIET, Progress
+from mutationlab.system.progress import Progress
 from mutationlab.system.words import count
 
 
@@ -43,8 +44,17 @@ class _Harvest:
     empty: list[str] = field(default_factory=list)  # For each origin that gave nothing, why.
 
 
-def plant(request: Request, progress: Progress = QUIET) -> Planted:
-    options = request.options
+def plant(
+    places: Sequence[str | Path],
+    out: Path,
+    options: PlantOptions,
+    progress: Progress,
+    *,
+    executor: Executor | None = None,
+    config: Path | None = None,
+    may_spawn: bool = False,
+) -> Planted:
+    request = Request(places, out, options, executor, may_spawn, config)
     selection = files.select(
         request.sources,
         options.root,

@@ -9,12 +9,11 @@ from typing import Any
 
 from mutationlab.bugs.job import Request
 from mutationlab.errors import MutationLabError
-from mutationlab.options import PlantOptions
+from mutationlab.options import Form, OnResume, Option, PlantOptions
 from mutationlab.project.files import MAX_BYTES, Selection
-from mutationlab.store import manifest
+from mutationlab.store import manifest, upgrade
 from mutationlab.store.batches import FOLDERS, remove_batches
 from mutationlab.store.key import Secret, key_path, new_secret
-from mutationlab.system.declare import Form, OnResume, Option
 from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.redact import redact
@@ -107,9 +106,7 @@ def secret_for(request: Request, root: Path, plan: PlantingPlan) -> Secret:
 
 
 def _refuse_changes(request: Request, root: Path, old: PlantingPlan, new: PlantingPlan) -> None:
-    # A setting that an upgrade added had its default when the run was planted.
-    defaults = {f"--{option.flag}": _recorded(option, option.default) for option in _FIXED}
-    for name, value in {**defaults, **old.settings}.items():
+    for name, value in upgrade.plan_settings(old.settings).items():
         if new.settings.get(name) != value:
             now = new.settings.get(name)
             raise MutationLabError(

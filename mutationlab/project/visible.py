@@ -12,7 +12,6 @@ from mutationlab.project import files
 from mutationlab.project.files import MAX_BYTES, can_read_ignores
 from mutationlab.store.batches import Files
 from mutationlab.store.manifest import MARKER, holds_secret
-from mutationlab.system.files import decode_marked
 from mutationlab.system.strictjson import dig
 
 _ALIKE = 0.9
@@ -100,7 +99,7 @@ def without_settings(path: str, data: bytes) -> bytes:
     rest = _OUR_TABLES.sub(b"", data)
     for candidate in (rest, _OUR_KEYS.sub(b"", rest)):
         with contextlib.suppress(ValueError):
-            if dig(tomllib.loads(decode_marked(candidate)), "tool", "mutationlab") is None:
+            if dig(tomllib.loads(candidate.decode("utf-8-sig")), "tool", "mutationlab") is None:
                 return candidate
     return b""
 

@@ -9,12 +9,11 @@ from typing import Any
 from mutationlab import __version__
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
-from mutationlab.reports import corrections, markdown, svg
+from mutationlab.reports import markdown, svg
 from mutationlab.reports.html import page
 from mutationlab.scoring.ranking import ScoredRun
 from mutationlab.store.manifest import mark, read_stored
 from mutationlab.system.files import pretty, write_atomic
-from mutationlab.system.strictjson import dig
 
 METRICS = "metrics.json"
 # Words and stamps, which an upgrade may change.
@@ -60,8 +59,6 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
     found = [f"{METRICS}: {change}" for change in _changes(figures, fresh, "")]
     added = fresh["reviewers"].keys() - (saved.get("reviewers") or {})
     found += [f"{METRICS}: has no figures for the reviewer {name}" for name in sorted(added)]
-    if saved.get("mutationlab") == corrections.CORRECTED_RELEASE:
-        found = [*_corrections(result, saved, fresh), *found]
     # After an upgrade, new fields and a new look are no drift.
     for name, text in now.items() if saved.get("mutationlab") == __version__ else ():
         if not (run / name).is_file():
@@ -69,14 +66,6 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
         elif (run / name).read_bytes().replace(b"\r\n", b"\n") != text.encode(errors="replace"):
             found.append(f"{name}: differs from what the reviews give")
     return found
-
-
-def _corrections(result: ScoredRun, saved: dict[str, Any], fresh: dict[str, Any]) -> Iterator[str]:
-    for card in result.cards:
-        figures = dig(saved, "reviewers", card.name)
-        if isinstance(figures, dict) and any(_changes(figures, fresh["reviewers"][card.name], "")):
-            for explanation in corrections.explanations(card, figures):
-                yield f"{explanation}; `score` saves the corrected figures"
 
 
 def _changes(saved: Any, now: Any, place: str) -> Iterator[str]:

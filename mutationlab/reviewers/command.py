@@ -20,7 +20,7 @@ from mutationlab.store.batches import BatchBytes, files_folder
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
 from mutationlab.store.manifest import holds_secret
 from mutationlab.system import git, process
-from mutationlab.system.files import decode_marked, list_tree, scratch_folder
+from mutationlab.system.files import list_tree, scratch_folder
 from mutationlab.system.process import named_files, value_of
 from mutationlab.system.redact import redact
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
@@ -152,7 +152,7 @@ class CommandBackend(ReviewerBackend):
             stdin=self.prompt_for(batch).encode(errors="replace"),
             timeout=self.options.timeout,
         )
-        raw, stderr = (redact(decode_marked(data, "replace")) for data in (done.out, done.err))
+        raw, stderr = (redact(data.decode("utf-8-sig", "replace")) for data in (done.out, done.err))
         raw = sarif.without_config_folders(raw, map(value_of, self.files.values()))
         error = None
         if done.overflowed:

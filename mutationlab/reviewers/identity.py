@@ -14,10 +14,9 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from mutationlab.llm.client import merged
-from mutationlab.options import ReviewerOptions
+from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.journal import Journal
-from mutationlab.system.declare import OnResume
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.process import value_of
 from mutationlab.system.redact import redact

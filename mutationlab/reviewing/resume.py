@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mutationlab.errors import MutationLabError
-from mutationlab.options import ReviewerOptions
+from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers import identity, saved
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer
@@ -25,7 +25,6 @@ from mutationlab.store.journal import (
 )
 from mutationlab.store.manifest import Manifest, Rounds
 from mutationlab.system import jsonl
-from mutationlab.system.declare import OnResume
 from mutationlab.system.files import canonical, write_atomic
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.progress import Progress

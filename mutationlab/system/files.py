@@ -1,6 +1,5 @@
 """Read what people write, and write without ever leaving half a file."""
 
-import codecs
 import contextlib
 import hashlib
 import json
@@ -54,12 +53,6 @@ def has(folder: str | Path, name: str) -> bool:
     return os.path.exists(os.path.join(folder, name))
 
 
-def decode_marked(data: bytes, errors: str = "strict") -> str:
-    """UTF-8, or the UTF-16 that PowerShell and Notepad write, without its byte-order mark."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors)
-
-
 def read_typed(path: Path) -> str:
     """A small file that a person wrote, with LF line ends."""
     try:
@@ -70,7 +63,7 @@ def read_typed(path: Path) -> str:
     if len(data) > MAX_TYPED_BYTES:
         raise MutationLabError(f"{path}: larger than the limit of 1 MB")
     try:
-        text = decode_marked(data)
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:

@@ -6,7 +6,7 @@ import pytest
 from support.cli import PYTHON, REPO, cli, load, write
 from support.tools import posix_only
 
-from mutationlab.cli.demo import generate
+from mutationlab.cli.demo import _audit_lab
 from mutationlab.system.files import read_tree
 
 LAB = REPO / "defects/sample/lab"
@@ -44,7 +44,7 @@ def audit(tmp_path):
 
 def test_the_demo_shows_both_graders(tmp_path):
     lab = sorted(LAB.rglob("*"))
-    lines = generate(tmp_path)
+    lines = _audit_lab(tmp_path)
     naive, sound = (load(tmp_path / "metrics.json")["graders"][n] for n in ("naive", "sound"))
     assert {"prose_only", "hardcode", "wrong_file"} <= set(naive["survivors"])
     assert (sound["mutation_score"], sound["false_fail_rate"]) == (1, 0)

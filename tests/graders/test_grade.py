@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from support.cli import PYTHON, cli, write
+from support.cli import PYTHON, spawned_cli, write
 from support.server import serving
 from support.tools import posix_only
 
@@ -37,7 +37,7 @@ def grade(tmp_path):
     def run(checks, *words, sandbox="none", env=None, status=0, text=False, **settings):
         write(tmp_path, {"rubric.json": json.dumps({"version": 3, "checks": checks, **settings})})
         flags = ["--rubric", "rubric.json", "--sandbox", sandbox] + ([] if text else ["--json"])
-        done = cli("grade", "alice", *words, *flags, cwd=tmp_path, env=env, status=status)
+        done = spawned_cli("grade", "alice", *words, *flags, cwd=tmp_path, env=env, status=status)
         return done.stdout + done.stderr if text or status == 2 else json.loads(done.stdout)
 
     return run

@@ -66,10 +66,10 @@ def test_the_manuals_program(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "0.0\n"
 
 
-def test_check_says_which_correction_moved_a_figure(tmp_path):
+def test_a_figure_that_a_corrected_rule_moves_is_drift_until_scored_again(tmp_path):
     said = cli("check", STORED / "guessers", status=1).stdout
-    assert re.search("stacker may have moved .* names the plant's class", said)
-    assert re.search("fifths may have moved .* reach under --tolerance", said)
+    assert "reviewers.stacker.verdicts[0] is" in said
+    assert "reviewers.fifths.verdicts[0] is" in said
     run = copy_of("guessers", tmp_path)
     cli("score", run, "--tolerance", "2")
     assert (

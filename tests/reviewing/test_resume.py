@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
-from support.cli import argv, cli, environment, write
+from support.cli import argv, cli, environment, spawned_cli, write
 from support.projects import FINDER, batch_count, planted, script
 from support.server import serving
 from support.tools import posix_only
@@ -209,7 +209,7 @@ def test_a_python_reviewer_changes_with_what_it_uses_and_not_with_its_file(run, 
     )
     for more, status in (("", 0), ("def other(batch): ...", 0), ("WORD = 'b'", 2)):
         write(tmp_path, {"own.py": text + more})
-        cli("review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status)
+        spawned_cli("review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status)
 
 
 @posix_only

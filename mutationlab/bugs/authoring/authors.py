@@ -27,7 +27,7 @@ from mutationlab.store.batches import Files
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import FORMAT
 from mutationlab.system import process, sourcetext
-from mutationlab.system.files import decode_marked, remove_tree, write_tree
+from mutationlab.system.files import remove_tree, write_tree
 from mutationlab.system.process import anchor
 from mutationlab.system.redact import redact
 from mutationlab.system.words import tail
@@ -104,7 +104,7 @@ class AgentAuthor:
             env = process.environment(copy) | {"PYTHONPATH": self.project.python_path(copy)}
             prompt = self.prompt_for(attempt).encode(errors="replace")
             done = process.run(argv, cwd=copy, env=env, stdin=prompt, timeout=self.timeout)
-            said = decode_marked(done.out, "replace")
+            said = done.out.decode("utf-8-sig", "replace")
             usage = parse_reply(ReviewRecord(raw=said, exit=done.code), JournalSettings(), {}).usage
             try:
                 found = _plants_in(copy)
@@ -115,7 +115,7 @@ class AgentAuthor:
         if done.timed_out:
             raise CallFailed(f"timeout: no plant within {self.timeout:g} s")
         if done.code:
-            complaint = tail(redact(decode_marked(done.err, "replace") or said))
+            complaint = tail(redact(done.err.decode("utf-8-sig", "replace") or said))
             raise CallFailed(f"exit {done.code}: {complaint}")
         return Handover(problem=f"it wrote no plant's folder in {_OUT}", usage=usage)
 

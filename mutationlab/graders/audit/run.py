@@ -15,7 +15,6 @@ from mutationlab.graders.audit.plan import AuditPlan, Mutant
 from mutationlab.graders.labels import ERROR, FAIL, PASS, matches, verdict_in
 from mutationlab.graders.submissions import COPY_NAME
 from mutationlab.system import process
-from mutationlab.system.files import decode_marked
 from mutationlab.system.process import anchor
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.redact import redact
@@ -196,7 +195,7 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
         env = process.environment(cwd) | {"PYTHONDONTWRITEBYTECODE": "1"}
         done = process.run(words, cwd=cwd, env=env, timeout=limit)
     out, err = (
-        redact(decode_marked(data, "replace")).replace(str(folder), folder.name).strip()
+        redact(data.decode("utf-8-sig", "replace")).replace(str(folder), folder.name).strip()
         for data in (done.out, done.err)
     )
     if done.timed_out:

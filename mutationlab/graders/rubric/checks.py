@@ -21,7 +21,7 @@ from mutationlab.replies import reasoning
 from mutationlab.replies.answers import CHANGE_OF_MIND, last_answer
 from mutationlab.replies.base import Unreadable
 from mutationlab.replies.reasoning import without_reasoning
-from mutationlab.system.files import cause, decode_marked, native, realpath
+from mutationlab.system.files import cause, native, realpath
 from mutationlab.system.process import MAX_OUTPUT, ProcessResult
 from mutationlab.system.sandbox import Jail
 from mutationlab.system.words import count
@@ -192,7 +192,7 @@ def judge(listing: SubmissionFiles, check: Check, model: Model | None, budget: f
     if not path.is_relative_to(listing.root) or not os.path.isfile(path):
         return _unscored(f"{check.file} is not a file of the submission")
     with path.open("rb") as file:
-        text = decode_marked(file.read(4 * MAX_CHARACTERS + 8), "replace")
+        text = file.read(4 * MAX_CHARACTERS + 8).decode("utf-8-sig", "replace")
     fence = f"=====UNTRUSTED-{secrets.token_hex(12)}====="  # No document can guess it.
     system = _SYSTEM.format(scale=check.scale, criteria=check.criteria or _CRITERIA, fence=fence)
     cut = f", on its first {MAX_CHARACTERS:,} characters" if text[MAX_CHARACTERS:] else ""

@@ -9,7 +9,6 @@ from mutationlab.errors import MutationLabError
 from mutationlab.graders.rubric.scorecard import TAIL, Checked, all_or_nothing
 from mutationlab.graders.submissions import SubmissionFiles
 from mutationlab.system import process
-from mutationlab.system.files import decode_marked
 from mutationlab.system.words import count, tail
 
 MAX_FILE_BYTES = 10_000_000
@@ -54,7 +53,7 @@ def _search() -> None:
     root, names, pattern = json.loads(sys.stdin.buffer.read())
     compiled, left = re.compile(pattern, re.MULTILINE), _MOST
     for name in names:
-        text = decode_marked(Path(root, name).read_bytes(), "replace")
+        text = Path(root, name).read_bytes().decode("utf-8-sig", "replace")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         for match in compiled.finditer(text):
             line = text.count("\n", 0, match.start()) + 1
