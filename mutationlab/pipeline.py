@@ -34,10 +34,9 @@ from mutationlab.reviewing.dry_run import Preview, previews
 from mutationlab.reviewing.resume import schedule_for
 from mutationlab.reviewing.scheduler import Tally
 from mutationlab.scoring import load
-from mutationlab.scoring.early_stop import EarlyStopRule
+from mutationlab.scoring.compare import EarlyStopRule, ScoredRun, result_of
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
-from mutationlab.scoring.ranking import ScoredRun, result_of
 from mutationlab.store.journal import journal_paths
 from mutationlab.store.key import Key, read_key
 from mutationlab.store.manifest import Manifest, read_manifest

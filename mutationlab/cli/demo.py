@@ -23,7 +23,7 @@ from mutationlab.reports.places import in_one_line
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.reviewers.builtin import BUNDLED
 from mutationlab.scoring import load
-from mutationlab.scoring.ranking import CAVEAT, ScoredRun, result_of
+from mutationlab.scoring.compare import CAVEAT, ScoredRun, result_of
 from mutationlab.store.manifest import FORMAT, holds_secret, read_stored
 from mutationlab.system.files import (
     list_tree,

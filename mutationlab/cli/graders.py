@@ -19,7 +19,7 @@ from mutationlab.graders.rubric.grade import KINDS, RubricGrader, open_jail
 from mutationlab.graders.rubric.load import read_rubric
 from mutationlab.graders.server import Server
 from mutationlab.graders.submissions import require_folder
-from mutationlab.llm.model import open_model
+from mutationlab.llm.client import open_model
 from mutationlab.options import names, positive, seconds, whole
 from mutationlab.system.files import pretty
 from mutationlab.system.pool import run_all

@@ -14,10 +14,16 @@ from mutationlab.reports.drift import drift, recorded_settings
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.human import export
 from mutationlab.scoring import load, panels, pooling
-from mutationlab.scoring.compare import Comparison, compare
+from mutationlab.scoring.compare import (
+    CAVEAT,
+    Comparison,
+    ScoredRun,
+    compare,
+    result_of,
+    with_panels,
+)
 from mutationlab.scoring.hit_rule import Rule
-from mutationlab.scoring.ranking import CAVEAT, ScoredRun, result_of, with_panels
-from mutationlab.scoring.scorecard import card_for
+from mutationlab.scoring.metrics import card_for
 from mutationlab.store.key import Plant, read_key
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import pretty, realpath

@@ -11,7 +11,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
 from mutationlab.reports import markdown, svg
 from mutationlab.reports.html import page
-from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.scoring.compare import ScoredRun
 from mutationlab.store.manifest import mark, read_stored
 from mutationlab.system.files import pretty, write_atomic
 

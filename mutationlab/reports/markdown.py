@@ -8,9 +8,9 @@ from mutationlab.reports import places, sections, tables
 from mutationlab.reports.places import difference, flattened
 from mutationlab.reports.tables import by_class, by_kind_of_plant, by_size, class_means
 from mutationlab.reports.text import markdown, markdown_code, markdown_lines, markdown_table
+from mutationlab.scoring.compare import ScoredRun
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.outcomes import Outcome
-from mutationlab.scoring.ranking import ScoredRun
-from mutationlab.scoring.scorecard import Scorecard
 from mutationlab.store.key import Plant
 from mutationlab.store.rulings import CleanFile, clean_files
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mutationlab.edit import Edit
+from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.noise import FileLine, NoiseKind
-from mutationlab.scoring.ranking import ScoredRun
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant, PlantScope, Proof
 from mutationlab.store.rulings import SHORT_COMMIT, CleanFile

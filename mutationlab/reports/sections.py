@@ -10,12 +10,10 @@ from mutationlab.reports import places, tables
 from mutationlab.reports.places import cautions, not_covered
 from mutationlab.reports.tables import money
 from mutationlab.scoring import stats
-from mutationlab.scoring.compare import Comparison
+from mutationlab.scoring.compare import Comparison, ScoredRun
 from mutationlab.scoring.hit_rule import Reason, Spray, Verdict
-from mutationlab.scoring.metrics import tally_of
+from mutationlab.scoring.metrics import Failure, Scorecard, tally_of
 from mutationlab.scoring.outcomes import Outcome, Shortfall
-from mutationlab.scoring.ranking import ScoredRun
-from mutationlab.scoring.scorecard import Failure, Scorecard
 from mutationlab.store.key import Plant
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count

@@ -7,8 +7,8 @@ from itertools import groupby
 from mutationlab.reports import tables
 from mutationlab.reports.terminal import wrapped
 from mutationlab.reports.text import table
+from mutationlab.scoring.compare import CAVEAT
 from mutationlab.scoring.pooling import Appearance, Pooled
-from mutationlab.scoring.ranking import CAVEAT
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
 

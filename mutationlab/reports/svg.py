@@ -6,9 +6,9 @@ from importlib.resources import files
 
 from mutationlab.reports import sections, tables
 from mutationlab.reports.text import Markup, escape_controls, joined, shortened, tag
+from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.hit_rule import Verdict
-from mutationlab.scoring.ranking import ScoredRun
-from mutationlab.scoring.scorecard import Scorecard
+from mutationlab.scoring.metrics import Scorecard
 
 _WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
 

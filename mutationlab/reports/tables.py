@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 from mutationlab.languages import PYTHON
 from mutationlab.reports import places
-from mutationlab.scoring.metrics import PassCounts, ReviewerMetrics, Slice, tally_of
-from mutationlab.scoring.ranking import ScoredRun, class_groups
-from mutationlab.scoring.scorecard import Scorecard
+from mutationlab.scoring.compare import ScoredRun, class_groups
+from mutationlab.scoring.metrics import PassCounts, ReviewerMetrics, Scorecard, Slice, tally_of
 
 UNKNOWN = "-"  # Never a zero, which would read as a result.
 RATE, INTERVAL = "net catch rate", "95% interval"

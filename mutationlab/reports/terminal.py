@@ -7,9 +7,8 @@ from dataclasses import replace
 from mutationlab.reports import places, sections, tables
 from mutationlab.reports.tables import by_kind_of_plant, class_tables
 from mutationlab.reports.text import escape_controls, shortened, table
-from mutationlab.scoring.compare import Comparison
-from mutationlab.scoring.ranking import CAVEAT, ScoredRun
-from mutationlab.scoring.scorecard import Scorecard
+from mutationlab.scoring.compare import CAVEAT, Comparison, ScoredRun
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.store.key import Plant
 
 _WIDTH, _HEIGHT = 100, 29  # `score` adds a line.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import GateOptions
-from mutationlab.scoring.scorecard import Scorecard
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.system.words import count
 
 # With no event in n lines, the true rate is below 3 / n, at 95% confidence.

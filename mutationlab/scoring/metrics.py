@@ -1,7 +1,21 @@
-"""The figures of metrics.json. `mutationlab.score` returns them under the same names."""
+"""One reviewer's figures. metrics.json and `mutationlab.score` give them under these names."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import bisect
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TypeVar
+
+from mutationlab.languages import language_name
+from mutationlab.scoring import stats
+from mutationlab.scoring.hit_rule import Rule, Verdict
+from mutationlab.scoring.load import NOT_ASKED, Reviews, SealedRun
+from mutationlab.scoring.noise import Noise, noise_of
+from mutationlab.scoring.outcomes import NOT_ASKED_WORD, Outcome, outcomes
+from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel, batches_of
+from mutationlab.system.words import count
 
 
 @dataclass(frozen=True)
@@ -124,3 +138,267 @@ def tally_of(score: Score, plants: int) -> PassCounts:
     verdicts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
     counts = (*verdicts, score.class_hits, score.near_misses)
     return PassCounts(plants, *(count * plants / max(1, sum(verdicts)) for count in counts))
+
+
+Label = TypeVar("Label")
+
+_SIZE_STEPS = (30, 100, 300, 1000, 3000)
+SIZES = ("under 30", "30-99", "100-299", "300-999", "1000-2999", "3000 or more")
+
+
+@dataclass(frozen=True)
+class Failure:
+    batch: str
+    repeat: int
+    error: str
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    reviews: Reviews
+    metrics: ReviewerMetrics  # Here a review that is due and missing counts as failed.
+    finished: ReviewerMetrics  # On the plants that it was asked about. Reports show these.
+    judged: ReviewerMetrics  # Without the plants whose reviews failed, too.
+    outcomes: Sequence[Outcome]
+    asked: frozenset[int]  # The plants of `finished`.
+    tally: PassCounts  # Of the headline.
+    cost_per_plant: float | None  # In dollars, for one review of a plant and its twin.
+    class_verdicts: Mapping[str, Counter[Verdict]]  # Of the plants that it was asked about.
+    noise: Noise
+    failures: Sequence[Failure]  # Not the reviews that were never asked for.
+
+    @property
+    def name(self) -> str:
+        return self.reviews.name
+
+    @cached_property
+    def by_plant(self) -> Mapping[int, Sequence[Outcome]]:
+        return _by_plant(self.outcomes)
+
+    @property
+    def headline(self) -> Score:
+        return _headline(self.finished, self.metrics)
+
+    @property
+    def rate(self) -> float:
+        return self.headline.net_catch_rate or 0.0
+
+    @property
+    def gated_score(self) -> Score:
+        """A gate gives no credit for reviews that are missing."""
+        return _headline(self.metrics, self.metrics)
+
+    @property
+    def has_result(self) -> bool:
+        return self.tally.has_verdicts
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.metrics.kind == "baseline"
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.metrics.kind in ("rules", "baseline")
+
+    @property
+    def blind_spots(self) -> list[str]:
+        """The classes that it mostly reviewed and never caught. A baseline has none to speak of."""
+        if self.is_baseline:
+            return []
+        return [
+            name
+            for name, counts in self.class_verdicts.items()
+            if not counts[Verdict.HIT] and 2 * counts[Verdict.ERROR] < counts.total()
+        ]
+
+    @property
+    def shortage(self) -> str:
+        """What keeps it from being complete, in words."""
+        unasked = self.metrics.unasked_reviews
+        parts = [count(len(self.failures), "failed review")] if self.failures else []
+        if unasked:
+            parts.append(f"{count(unasked, 'review')} not yet asked for")
+        return " and ".join(parts)
+
+    def caught(self, plant: int) -> bool:
+        """In most repeats."""
+        hits = sum(row.verdict is Verdict.HIT for row in self.by_plant[plant])
+        return 2 * hits > self.metrics.repeats
+
+    def missed(self, plant: int) -> bool:
+        """In every repeat. A review that failed, or was never asked for, is not a miss."""
+        return all(row.verdict not in (Verdict.HIT, Verdict.ERROR) for row in self.by_plant[plant])
+
+    def per_catch(self, spent: float | None) -> float | None:
+        hits = sum(row.verdict is Verdict.HIT for row in self.outcomes)
+        return round(spent / hits, 6) if spent is not None and hits else None
+
+
+def _headline(metrics: ReviewerMetrics, whole: ReviewerMetrics) -> Score:
+    """The planted score, or that on real bugs where the whole run has nothing else."""
+    if whole.net_catch_rate is None and metrics.real_bugs:
+        return metrics.real_bugs
+    return metrics
+
+
+def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
+    rows, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
+
+    def is_due(row: Outcome) -> bool:
+        """A stop excuses the reviews that were not asked for. It hides none that were."""
+        return row.asked or all(map(reviews.takes, batches_of([run.plants[row.plant]])))
+
+    due = list(filter(is_due, rows))
+    asked = [row for row in due if row.asked]
+    lacking = _lacking(run, reviews)
+    failures = [each for each in lacking if reviews.of(each.batch, each.repeat) is not NOT_ASKED]
+    metrics = finished = replace(
+        _metrics(run, reviews, due, noise),
+        complete=not lacking,
+        failed_reviews=len(lacking),
+        unasked_reviews=len(lacking) - len(failures),
+        settled_on=len(_by_plant(due)) if len(due) < len(rows) else None,
+        verdicts=[
+            " ".join(row.verdict if is_due(row) else NOT_ASKED_WORD for row in repeats)
+            for repeats in _by_plant(rows).values()
+        ],
+    )
+    was_asked = frozenset(row.plant for row in asked)
+    plants = len(was_asked.intersection(run.headline))
+    if len(asked) < len(due):
+        finished = _metrics(run, reviews, asked, noise)
+        score = _headline(finished, metrics)
+        figures = {each.name: getattr(score, each.name) for each in fields(Score)}
+        metrics = replace(metrics, finished=FinishedScore(**figures, planted=plants))
+    classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
+    verdicts = {name: Counter(row.verdict for row in classes[name]) for name in sorted(classes)}
+    judged = [row for row in asked if row.verdict is not Verdict.ERROR]
+    return Scorecard(
+        reviews=reviews,
+        metrics=metrics,
+        finished=finished,
+        judged=finished if len(judged) == len(asked) else _metrics(run, reviews, judged, noise),
+        outcomes=rows,
+        asked=was_asked,
+        tally=tally_of(_headline(finished, metrics), plants),
+        cost_per_plant=_cost_per_plant(run, reviews),
+        class_verdicts=verdicts,
+        noise=noise,
+        failures=failures,
+    )
+
+
+def _cost_per_plant(run: SealedRun, reviews: Reviews) -> float | None:
+    """Over every pair that it reviewed. One that was struck afterwards was paid for too."""
+    cost = reviews.spend.whole_cost
+    done = {turn for turn, review in reviews.made.items() if review.error is None}
+    pairs = sum(
+        (plant.batch, repeat) in done and (plant.twin, repeat) in done
+        for plant in run.key.plants
+        for repeat in range(reviews.repeats)
+    )
+    return cost / pairs if cost is not None and pairs else None
+
+
+def _metrics(
+    run: SealedRun, reviews: Reviews, rows: Sequence[Outcome], noise: Noise
+) -> ReviewerMetrics:
+    """As if these rows were the whole run, and no review had failed."""
+    planted = [row for row in rows if not run.plants[row.plant].real]
+    real = [row for row in rows if run.plants[row.plant].real]
+
+    def split(
+        by: Callable[[Plant], str | None], order: Iterable[str], among: Sequence[Outcome] = planted
+    ) -> dict[str, Slice]:
+        groups = _grouped(among, lambda row: by(run.plants[row.plant]))
+        return {str(name): _slice(groups[name]) for name in order if name in groups}
+
+    by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
+    rates = [each.net_catch_rate for each in by_class.values()]
+    stray = noise.false_alarms.occurrences + noise.spurious.occurrences
+    return ReviewerMetrics(
+        **vars(score_of(run, planted)),
+        **vars(reviews.spend),
+        kind=reviews.kind,
+        complete=True,
+        repeats=reviews.repeats,
+        failed_reviews=0,
+        missing_shards=reviews.missing_shards,
+        stability=_stability(planted or real),
+        mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
+        by_class=by_class,
+        by_language=split(lambda p: language_name(p.path), run.key.languages, planted or real),
+        by_size=split(lambda p: SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], SIZES),
+        by_tests=split(lambda plant: plant.tests, SuiteLabel),
+        by_proof=split(lambda plant: plant.proof, Proof),
+        by_scope=split(lambda plant: plant.scope, PlantScope),
+        real_bugs=score_of(run, real) if real else None,
+        verdicts=[],
+        clean_files=len(noise.clean_files),
+        false_alarms=noise.false_alarms.places,
+        spurious=noise.spurious.occurrences,
+        noise_per_kloc=rounded(1000 * stray / max(1, noise.lines_reviewed)),
+        lines_reviewed=noise.lines_reviewed,
+        right_findings=noise.right.places,
+        outside_change=noise.outside_change.places,
+        on_context=noise.on_context.places,
+        unasked_reviews=0,
+        finished=None,
+        settled_on=None,
+        model_versions=reviews.model_versions,
+    )
+
+
+def points_of(rows: Iterable[Outcome]) -> int:
+    return sum(row.verdict.points for row in rows)
+
+
+def _grouped(rows: Iterable[Outcome], by: Callable[[Outcome], Label]) -> dict[Label, list[Outcome]]:
+    groups: dict[Label, list[Outcome]] = {}
+    for row in rows:
+        groups.setdefault(by(row), []).append(row)
+    return groups
+
+
+def _by_plant(rows: Iterable[Outcome]) -> dict[int, list[Outcome]]:
+    return _grouped(rows, lambda row: row.plant)
+
+
+def _lacking(run: SealedRun, reviews: Reviews) -> list[Failure]:
+    return [
+        Failure(batch, repeat, error)
+        for batch in sorted(batches_of(run.plants))
+        for repeat in range(reviews.repeats)
+        if (error := reviews.of(batch, repeat).error) is not None
+        and (reviews.takes(batch) or reviews.of(batch, repeat) is not NOT_ASKED)
+    ]
+
+
+def _slice(rows: Sequence[Outcome]) -> Slice:
+    hits = sum(row.verdict is Verdict.HIT for row in rows)
+    return Slice(len(_by_plant(rows)), hits, rounded(points_of(rows) / len(rows)))
+
+
+def score_of(run: SealedRun, rows: Sequence[Outcome]) -> Score:
+    counts, by_plant = Counter(row.verdict for row in rows), _by_plant(rows)
+    files = [[row for i in cluster for row in by_plant[i]] for cluster in run.clusters([*by_plant])]
+    bounds = stats.interval([(points_of(file), len(file)) for file in files])
+    return Score(
+        net_catch_rate=rounded(points_of(rows) / len(rows)) if rows else None,
+        interval=rounded_interval(bounds),
+        hits=counts[Verdict.HIT],
+        misses=counts[Verdict.MISS],
+        cried_wolf=counts[Verdict.CRIED_WOLF],
+        backwards=counts[Verdict.BACKWARDS],
+        errors=counts[Verdict.ERROR],
+        class_hits=sum(row.judgement.named_class for row in rows),
+        near_misses=sum(row.shortfall.is_near for row in rows if row.shortfall),
+    )
+
+
+def _stability(rows: Sequence[Outcome]) -> float | None:
+    """Among the plants with no failed review, since failing every time is not being steady."""
+    repeated = (repeats for repeats in _by_plant(rows).values() if len(repeats) > 1)
+    verdicts = [{row.verdict for row in repeats} for repeats in repeated]
+    steady = [len(each) == 1 for each in verdicts if Verdict.ERROR not in each]
+    return rounded(sum(steady) / len(steady)) if steady else None

@@ -7,9 +7,8 @@ from pathlib import Path
 from mutationlab.project import visible
 from mutationlab.reviewers import identity
 from mutationlab.scoring import stats
-from mutationlab.scoring.metrics import rounded, rounded_interval
-from mutationlab.scoring.ranking import ScoredRun
-from mutationlab.scoring.scorecard import Scorecard, points_of
+from mutationlab.scoring.compare import ScoredRun
+from mutationlab.scoring.metrics import Scorecard, points_of, rounded, rounded_interval
 from mutationlab.store.key import Plant
 from mutationlab.store.rounds import links_of
 from mutationlab.system.groups import linked

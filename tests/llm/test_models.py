@@ -10,8 +10,7 @@ from support.server import CLEAN, serving
 
 import mutationlab
 from mutationlab.llm import errors
-from mutationlab.llm.client import ask
-from mutationlab.llm.model import credentials, open_model
+from mutationlab.llm.client import ask, credentials, open_model
 
 KEY = "sk-very-secret-key"
 LIVE = os.environ.get("MUTATIONLAB_LIVE_URL"), os.environ.get("MUTATIONLAB_LIVE_MODEL")

@@ -14,9 +14,8 @@ from xml.parsers import expat
 from mutationlab.graders.rubric.load import Check
 from mutationlab.graders.rubric.scorecard import TAIL, Checked, all_or_nothing
 from mutationlab.graders.submissions import SubmissionFiles
-from mutationlab.llm.client import ask
+from mutationlab.llm.client import Model, ask
 from mutationlab.llm.messages import CallFailed, Fatal, closed_object
-from mutationlab.llm.model import Model
 from mutationlab.replies import reasoning
 from mutationlab.replies.answers import CHANGE_OF_MIND, last_answer
 from mutationlab.replies.base import Unreadable

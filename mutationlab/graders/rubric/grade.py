@@ -12,7 +12,7 @@ from mutationlab.graders.rubric.checks import judge
 from mutationlab.graders.rubric.load import Rubric
 from mutationlab.graders.rubric.scorecard import GradeSheet, scorecard
 from mutationlab.graders.submissions import fresh_copy, require_folder, scan
-from mutationlab.llm.model import Model
+from mutationlab.llm.client import Model
 from mutationlab.system.files import realpath
 from mutationlab.system.sandbox import Jail, Sandbox, with_tools
 

@@ -12,12 +12,12 @@ from typing import Any
 from mutationlab.edit import Edit
 from mutationlab.reports import places, sections
 from mutationlab.reports.text import as_written, escape_controls, shortened
+from mutationlab.scoring.compare import FlaggedPlace, ScoredRun, by_claim
 from mutationlab.scoring.hit_rule import Verdict
 from mutationlab.scoring.load import SealedRun
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.noise import FileLine
 from mutationlab.scoring.outcomes import NearestFindings, Outcome
-from mutationlab.scoring.ranking import FlaggedPlace, ScoredRun, by_claim
-from mutationlab.scoring.scorecard import Scorecard
 from mutationlab.store.key import Plant
 from mutationlab.store.rulings import clean_files, naming_a_plant, naming_a_version
 from mutationlab.system import sourcetext

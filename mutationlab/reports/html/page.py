@@ -14,7 +14,7 @@ from mutationlab.reports.html.data import PAGE_BYTES, encoded, numbers, size
 from mutationlab.reports.html.tables import rulings_in_force
 from mutationlab.reports.svg import asset
 from mutationlab.reports.text import Markup, escaped, joined, tag
-from mutationlab.scoring.ranking import ScoredRun
+from mutationlab.scoring.compare import ScoredRun
 from mutationlab.store.key import Plant
 from mutationlab.system.words import count
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from mutationlab.reports import tables
 from mutationlab.reports.html.tables import legend, lowest_rate
 from mutationlab.reports.text import Markup, joined, tag
-from mutationlab.scoring.ranking import ScoredRun
-from mutationlab.scoring.scorecard import Scorecard
+from mutationlab.scoring.compare import ScoredRun
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.system.groups import linked
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 404, 14, 214

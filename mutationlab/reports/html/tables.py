@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 from mutationlab.reports import places, sections, tables
 from mutationlab.reports.tables import by_kind_of_plant, by_size, class_tables
 from mutationlab.reports.text import Markup, escape_controls, joined, tag, with_code, written
+from mutationlab.scoring.compare import ScoredRun
+from mutationlab.scoring.metrics import Failure, Scorecard
 from mutationlab.scoring.noise import FileLine
-from mutationlab.scoring.ranking import ScoredRun
-from mutationlab.scoring.scorecard import Failure, Scorecard
 from mutationlab.store.rulings import clean_files
 from mutationlab.system.words import count
 
