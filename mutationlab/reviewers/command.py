@@ -12,9 +12,9 @@ from mutationlab.errors import MutationLabError
 from mutationlab.languages import is_code
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import sarif
-from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import identity, prompt
 from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
 from mutationlab.store.batches import BatchBytes, files_folder
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord

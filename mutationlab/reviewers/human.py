@@ -10,9 +10,9 @@ from typing import Self
 
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
-from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes, BatchReader, Files, hashes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest

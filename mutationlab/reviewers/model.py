@@ -8,9 +8,9 @@ from typing import Self
 from mutationlab.batch import Batch
 from mutationlab.llm import client
 from mutationlab.llm.messages import CallFailed
-from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.files import sha256

@@ -9,8 +9,7 @@ from typing import Any, Self
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
 from mutationlab.options import ReviewerOptions
-from mutationlab.replies import parse
-from mutationlab.reviewers import identity, prompt
+from mutationlab.reviewers import identity, prompt, reply
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.builtin import BUNDLED, BundledBackend
 from mutationlab.reviewers.command import open_command
@@ -124,8 +123,8 @@ def _check_options(options: ReviewerOptions) -> None:
     for path in options.sandbox_allow:
         if not path.exists():
             raise MutationLabError(f"{path}: no such file or folder, for --sandbox-allow")
-    if options.reply_format not in (None, *parse.FORMATS):
-        advice = suggest(str(options.reply_format), parse.FORMATS)
+    if options.reply_format not in (None, *reply.FORMATS):
+        advice = suggest(str(options.reply_format), reply.FORMATS)
         raise MutationLabError(f"unknown reply format {options.reply_format!r}; {advice}")
     if (options.price_in is None) != (options.price_out is None):
         raise MutationLabError("give both --price-in and --price-out, or neither")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import identity, saved
+from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewing.resume import REMEMBERED, ResumePoint, ReviewId
 from mutationlab.store.batches import BatchReader
 from mutationlab.store.journal import Journal, ReviewRecord, journal_paths

@@ -21,8 +21,8 @@ from mutationlab.project import diffs
 from mutationlab.project.files import FACTS_FILE, PATCH_FILE, SkipFile
 from mutationlab.replies import reasoning
 from mutationlab.replies.base import Unreadable
-from mutationlab.replies.parse import parse_reply
 from mutationlab.replies.reasoning import without_reasoning
+from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import Files
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import FORMAT

@@ -1,4 +1,4 @@
-"""A bot that reviews pull requests, as a reviewer."""
+"""A bot that reviews pull requests, as a reviewer: ask it, and wait until it has had its say."""
 
 import contextlib
 import time
@@ -11,23 +11,78 @@ from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import CallFailed
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies.base import Unreadable
-from mutationlab.replies.forge_comments import ForgeThread
-from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
-from mutationlab.reviewers.forges import branches, safety
-from mutationlab.reviewers.forges.forge import Forge
-from mutationlab.reviewers.forges.gitea import Gitea
-from mutationlab.reviewers.forges.github import GitHub
-from mutationlab.reviewers.forges.gitlab import GitLab
-from mutationlab.reviewers.forges.remote import connected
-from mutationlab.reviewers.forges.requests import OpenRequest, RequestKeeper
-from mutationlab.reviewers.forges.site import ForgeSite, site_of
-from mutationlab.reviewers.forges.waiting import PollSettings, wait_for_bot
+from mutationlab.reviewers.forges import pushing
+from mutationlab.reviewers.forges.api import (
+    Forge,
+    ForgeClient,
+    ForgeSite,
+    Gitea,
+    GitHub,
+    GitLab,
+    pause,
+    site_of,
+)
+from mutationlab.reviewers.forges.comments import ForgeThread
+from mutationlab.reviewers.forges.findings import BotPhase, state_of
+from mutationlab.reviewers.forges.pushing import OpenRequest, RequestKeeper, connected
+from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system import process
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.redact import redact
+
+_LONGEST_GAP = 15.0
+
+
+@dataclass(frozen=True)
+class PollSettings:
+    """In seconds."""
+
+    timeout: float  # For the bot's last word. The quiet after it may run past this.
+    quiet_for: float
+    shortest_gap: float  # Between two looks.
+
+    @property
+    def gap(self) -> float:
+        return max(self.shortest_gap, min(_LONGEST_GAP, self.quiet_for / 3, self.timeout / 3))
+
+
+@dataclass(frozen=True)
+class LastLook:
+    thread: ForgeThread
+    was_cut_short: bool = False  # The bot was still writing, so its findings may be only a part.
+
+
+def wait_for_bot(
+    look: Callable[[], ForgeThread],
+    client: ForgeClient,
+    polling: PollSettings,
+    clean_pattern: str | None,
+) -> LastLook:
+    """A refusal must be followed by quiet too, since a trigger often overturns it."""
+
+    def clock() -> float:
+        """The forge's rate limit is no fault of the bot's, so the time stands still for it."""
+        return time.monotonic() - client.seconds_limited
+
+    deadline = clock() + polling.timeout
+    seen, changed_at = None, clock()
+    while True:
+        looked_at, thread = clock(), look()
+        comments = thread.bots_comments()
+        is_waiting = state_of(comments, clean_pattern).phase is BotPhase.WAITING
+        if is_waiting and looked_at >= deadline:
+            return LastLook(thread)
+        if comments != seen:
+            if changed_at >= deadline:
+                return LastLook(thread, was_cut_short=True)
+            seen, changed_at = comments, clock()
+        elif not is_waiting and looked_at - changed_at >= polling.quiet_for:
+            return LastLook(thread)
+        pause(polling.gap)
+
 
 FORGES: dict[str, Callable[[ForgeSite, Progress], Forge]] = {
     "github": GitHub,
@@ -42,7 +97,7 @@ class ForgeBackend(ReviewerBackend):
     forge: Forge
     bot: str
     trigger: str | None
-    patience: PollSettings
+    polling: PollSettings
     owner: str = ""  # Both are tags in the names of its branches.
     turn: str = ""
 
@@ -53,7 +108,7 @@ class ForgeBackend(ReviewerBackend):
         return {"forge": str(self.site), "bot": self.bot.lower()}
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
-        if unsafe := branches.unsafe_files(shown):
+        if unsafe := pushing.unsafe_files(shown):
             problem = f"not pushed, since the forge would act on {unsafe[0]}"
             return ReviewRecord(error=problem, aborted=True)
         with connected(self.site) as remote:
@@ -65,22 +120,22 @@ class ForgeBackend(ReviewerBackend):
     def prepared(self, surroundings: Surroundings) -> Self:
         forge = FORGES[self.site.kind](self.site, surroundings.progress)
         try:
-            safety.check_repository(self.site, forge, surroundings)
+            pushing.check_repository(self.site, forge, surroundings)
         except CallFailed as error:
             raise MutationLabError(str(error)) from None
-        owner = branches.tag(list(surroundings.batches), surroundings.journal)
+        owner = pushing.tag(list(surroundings.batches), surroundings.journal)
         return replace(self, forge=forge, owner=owner)
 
     def for_turn(self, batch: str, repeat: int) -> Self:
-        return replace(self, turn=branches.tag(batch, repeat))
+        return replace(self, turn=pushing.tag(batch, repeat))
 
     def destination(self) -> str:
         return self.site.git_url
 
     def pushed_paths(self, shown: BatchBytes) -> Collection[str]:
-        if branches.unsafe_files(shown):
+        if pushing.unsafe_files(shown):
             return ()
-        return {*shown.files, *shown.base, *branches.safe_surroundings(shown)}
+        return {*shown.files, *shown.base, *pushing.safe_surroundings(shown)}
 
     def _review(
         self, keeper: RequestKeeper, shown: BatchBytes, settings: JournalSettings
@@ -110,19 +165,19 @@ class ForgeBackend(ReviewerBackend):
 
         started = time.monotonic()
         self._ask(request, look())
-        last = wait_for_bot(look, self.forge.client, self.patience, settings.clean_pattern)
+        last = wait_for_bot(look, self.forge.client, self.polling, settings.clean_pattern)
         seconds = round(time.monotonic() - started, 3)
         reply = ReviewRecord(raw=redact(last.thread.as_reply()), seconds=seconds)
         if last.was_cut_short:
-            problem = f"timeout: the bot was still writing after {self.patience.timeout:g} s"
+            problem = f"timeout: the bot was still writing after {self.polling.timeout:g} s"
             return replace(reply, error=problem, aborted=True)
         return reply
 
     def _ask(self, request: OpenRequest, thread: ForgeThread) -> None:
         """A request that was found again may have been asked already."""
-        if self.trigger and all(each.text.strip() != self.trigger for each in thread.remarks()):
+        if self.trigger and all(each.text.strip() != self.trigger for each in thread.comments()):
             self.forge.comment(request.number, self.trigger)
-        if not thread.bots_remarks():
+        if not thread.bots_comments():
             self.forge.invite(request.number, self.bot)
 
 
@@ -137,6 +192,6 @@ def open_forge(kind: str, repository: str, options: ReviewerOptions, mode: str) 
     process.find_program("git", str(site))
     # A server on this machine has no rate limit to spare.
     shortest_gap = 0.05 if is_loopback(site.api_url) else 5.0
-    patience = PollSettings(options.timeout, options.quiet_for, shortest_gap)
+    polling = PollSettings(options.timeout, options.quiet_for, shortest_gap)
     trigger = (options.trigger or "").strip() or None
-    return ForgeBackend(site, FORGES[kind](site, QUIET), bot, trigger, patience)
+    return ForgeBackend(site, FORGES[kind](site, QUIET), bot, trigger, polling)

@@ -1,0 +1,341 @@
+"""What a bot's comments say: whether it has finished, and what it found. Silence is no review."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from mutationlab.replies.answers import any_of
+from mutationlab.replies.base import (
+    BatchNames,
+    Unreadable,
+    mark,
+    places_in,
+    sample,
+)
+from mutationlab.reviewers.forges.comments import CommentKind, ForgeComment, ForgeThread
+from mutationlab.store.journal import StoredFinding
+
+# What a bot's own words say of its review: under way, refused or finished.
+#
+# No vendor specifies this wording. So a note counts as a summary only if it reads like one, and
+# wording that we do not know ends in an error, and never in a clean review.
+
+_OPENING = 400  # Characters. Further on, a summary describes the code, in any words.
+_MARKUP = re.compile(r"<!--.{0,2000}?-->|<[^<>]{0,1000}+>|\[![A-Z]++\]|[*_`#>]", re.DOTALL)
+_LINE_START = r"^[^\w\n]*+"
+
+# CodeRabbit keeps one comment, and takes these out of it when they no longer hold.
+_MARKED_AS_WORKING = re.compile(r"review in progress by coderabbit\.ai")
+_MARKED_AS_REFUSED = re.compile(
+    r"(?:rate limited|skip review|review paused|failure) by coderabbit\.ai"
+    r"|Summarized by CodeRabbit Free"
+)
+_WORKING = any_of(
+    r"\b(?:review|analysis|summary)(?: is)?(?: still| now)?:? "
+    r"(?:in.progress|under ?way|started|queued|pending|running|triggered|requested|will follow)",
+    r"\b(?:i'm|i am|is|currently|now|still|started|starting) (?:currently |now |still |my |the )?"
+    r"(?:reviewing|analy[sz]ing|processing new|working on (?:it|this)|review\b)",
+    rf"{_LINE_START}(?:analy[sz]ing|working|preparing|processing|in progress)\b",
+    rf"{_LINE_START}reviewing\b(?! files that changed)",
+    r"\b(?:please wait|hang tight|will (?:post|review)\b)",
+)
+_REFUSED = any_of(
+    r"\breviews? (?:was |is |are |has been )?"
+    r"(?:skipped|paused|failed|cancell?ed|disabled|rate.limited|limit|not (?:completed|performed))",
+    # A review may list single files that it left out.
+    r"(?<!files )\b(?:skipp(?:ed|ing)|paused) (?:\w++ ){0,2}(?:review|request|pr)\b",
+    r"(?:\b(?:unable|failed) to|(?:n't|not) able to|n't|\bcannot|(?<!files )\bnot) "
+    r"(?:be )?(?:review|(?:start|run|complete|finish) (?:\w++ )?review)",
+    rf"{_LINE_START}(?:skipped|rate.?limit(?:ed| exceeded| reached)|quota (?:exceeded|reached))",
+    r"\b(?:you(?:'ve| have)?|has|have) (?:reached|exceeded|hit|used) (?:\S++ ){0,6}(?:limit|quota)",
+    r"\b(?:encountered an error|action not completed|out of credits|trial has (?:ended|expired))",
+    r"\btoo (?:many files|large) (?:changed |to |for )(?:for )?review|\btry again (?:later|in \d)",
+)
+_BUGS = r"(?:\w++ ){0,2}(?:bug|comment|concern|finding|issue|problem|suggestion)s?\b"
+_FINISHED = any_of(
+    rf"\b(?:no|\d++) {_BUGS}",
+    r"\b(?:walkthrough|summary|overview|lgtm|looks (?:good|fine)|all (?:good|clear)|reviewed)\b",
+    r"\breview (?:is )?(?:completed?|finished|done)\b|\bfinished (?:\w++ )?review",
+    r"\bnothing (?:to report|found)|\bfound nothing|\bactionable comments posted",
+    r"n't find any\b",
+)
+# What a bot answers to a command, also when it then reviews nothing.
+_RECEIPT = any_of(r"auto-generated reply by coderabbit", r"\bactions? performed\b")
+_CLAIMS_FINDINGS = any_of(
+    r"\bactionable comments posted: [1-9]", rf"\b(?:generated|found|posted|left) [1-9]\d*+ {_BUGS}"
+)
+
+
+class Notice(Enum):
+    WORKING = auto()
+    REFUSED = auto()
+    FINISHED = auto()
+    OTHER = auto()
+
+
+def notice_in(text: str) -> Notice:
+    if is_marked_as_working(text):
+        return Notice.WORKING
+    opening = visible(text)[:_OPENING]
+    if _MARKED_AS_REFUSED.search(text) or _REFUSED.search(opening):
+        return Notice.REFUSED
+    if _RECEIPT.search(text):
+        return Notice.OTHER
+    if _WORKING.search(opening):
+        return Notice.WORKING
+    return Notice.FINISHED if _FINISHED.search(opening) else Notice.OTHER
+
+
+def is_marked_as_working(text: str) -> bool:
+    return bool(_MARKED_AS_WORKING.search(text))
+
+
+def claims_findings(text: str) -> bool:
+    return bool(_CLAIMS_FINDINGS.search(visible(text)[:_OPENING]))
+
+
+def visible(text: str) -> str:
+    """The words of some Markdown, less its markup and blank lines."""
+    lines = (" ".join(line.split()) for line in _MARKUP.sub("", text).split("\n"))
+    return "\n".join(line for line in lines if line)
+
+
+_CHECK_IS_OVER = (
+    *("success", "neutral", "warning", "failure", "failed", "error", "action_required"),
+    *("skipped", "cancelled", "canceled", "timed_out", "stale"),
+)
+_CHECK_GAVE_UP = ("skipped", "cancelled", "canceled", "timed_out", "stale", "error")
+_CHECK_FAILED = ("failure", "failed", "action_required")
+
+
+class BotPhase(Enum):
+    WAITING = auto()
+    REFUSED = auto()
+    DONE = auto()
+
+
+@dataclass(frozen=True)
+class BotState:
+    phase: BotPhase
+    reason: str = ""  # Why there is no review.
+
+
+def state_of(comments: Sequence[ForgeComment], clean_pattern: str | None) -> BotState:
+    """`comments` are the bot's own, on our commit."""
+    said = [(comment, _notice(comment, clean_pattern)) for comment in comments]
+    finished = [comment for comment, notice in said if notice is Notice.FINISHED]
+    standing = [(each, notice) for each, notice in said if not _is_overtaken(each, finished)]
+    for comment, notice in standing:
+        if notice is Notice.WORKING:
+            return BotState(BotPhase.WAITING, f"the bot had not finished: {_quoted(comment)}")
+    for comment, notice in standing:
+        if notice is Notice.REFUSED:
+            return BotState(BotPhase.REFUSED, f"the bot did not review: {_quoted(comment)}")
+    if finished:
+        return BotState(BotPhase.DONE)
+    if failed := failed_checks(comments):
+        return BotState(BotPhase.REFUSED, f"the bot's check failed: {_quoted(failed[0])}")
+    reason = "the bot left no review, summary or finished check"
+    if comments:
+        reason += f" (if this is its summary, give --clean-pattern): {_quoted(comments[-1])}"
+    return BotState(BotPhase.WAITING, reason)
+
+
+def failed_checks(comments: Sequence[ForgeComment]) -> list[ForgeComment]:
+    """A check fails both when the bot finds something and when it crashes."""
+    checks = (comment for comment in comments if comment.kind is CommentKind.CHECK)
+    return [check for check in checks if check.state in _CHECK_FAILED]
+
+
+def is_called_clean(comment: ForgeComment, clean_pattern: str | None) -> bool:
+    return bool(clean_pattern and re.search(clean_pattern, comment.text, re.MULTILINE))
+
+
+def _notice(comment: ForgeComment, clean_pattern: str | None) -> Notice:
+    if comment.kind is CommentKind.INLINE:
+        return Notice.FINISHED
+    if comment.kind is CommentKind.REPLY:
+        return Notice.OTHER
+    notice = notice_in(comment.text)
+    if notice is Notice.OTHER and is_called_clean(comment, clean_pattern):
+        notice = Notice.FINISHED
+    if comment.kind is CommentKind.CHECK:
+        return _notice_of_check(comment.state, notice)
+    if comment.kind is CommentKind.REVIEW and notice is Notice.OTHER:
+        return Notice.FINISHED
+    return notice
+
+
+def _notice_of_check(state: str, in_words: Notice) -> Notice:
+    """A bot may pass its check when it skips a review, so the words count before the colour."""
+    if state not in _CHECK_IS_OVER:
+        return Notice.WORKING
+    if state in _CHECK_GAVE_UP or in_words is Notice.REFUSED:
+        return Notice.REFUSED
+    if state == "success" or (in_words is Notice.FINISHED and state not in _CHECK_FAILED):
+        return Notice.FINISHED
+    return Notice.OTHER
+
+
+def _is_overtaken(comment: ForgeComment, finished: Sequence[ForgeComment]) -> bool:
+    """Some bots leave "skipped" or "reviewing" standing, and post their verdict below it."""
+    if comment.kind is CommentKind.CHECK or is_marked_as_working(comment.text):
+        return False
+    return any(_is_a_verdict_after(other, comment.time) for other in finished)
+
+
+def _is_a_verdict_after(comment: ForgeComment, time: float) -> bool:
+    """Inline comments are none, and neither is the empty review around them: more may come."""
+    if comment.kind is CommentKind.REVIEW:
+        says_something = bool(comment.text.strip()) or comment.state == "approved"
+        return says_something and comment.time >= time  # Forges count in whole seconds.
+    return comment.kind is CommentKind.NOTE and comment.time > time
+
+
+def _quoted(comment: ForgeComment) -> str:
+    words = visible(comment.text)
+    if comment.kind is CommentKind.CHECK:
+        return sample(f"{comment.state} {words}")
+    return sample(words or comment.text)
+
+
+# The findings that CodeRabbit and Copilot fold into a review's body, with no inline comment.
+#
+# Each section's heading counts its findings. If we read fewer, the layout has changed, and the
+# review is an error.
+
+_HEADING = re.compile(
+    r"\W*+(?:(?P<title>[\w ]{0,40}\bcomments\b[\w ]{0,40}) \((?P<count>\d{1,6})\)"
+    r"|(?P<missed>\d{1,6}) previously missed issues?)",
+    re.IGNORECASE,
+)
+_PRAISE = re.compile(r"additional comments|lgtm|review comments", re.IGNORECASE)
+_FILE = re.compile(r"<summary>(?P<path>.{1,1000}) \(\d++\)</summary>")
+_LINES = r"(?P<line>\d{1,9})(?:-(?P<end>\d{1,9}))?"
+_UNDER_A_FILE = re.compile(rf"(?:Line range hint )?`{_LINES}`:(?P<text>.*)")
+_WITH_ITS_FILE = re.compile(rf"(?:\*\*|`)(?P<path>[^`]{{1,1000}}?):{_LINES}(?:\*\*|`)(?P<text>)")
+_END_OF_TEXT = re.compile(r"</?(?:details|blockquote)|---$")
+_ALSO = re.compile(r"^Also applies to: ([\d, -]++)", re.MULTILINE)
+
+
+@dataclass
+class FoldedSection:
+    title: str
+    count: int
+    lines: list[str] = field(default_factory=list)
+
+
+def has_sections(body: str) -> bool:
+    return bool(_sections(body))
+
+
+def folded_findings(body: str) -> list[StoredFinding]:
+    marks = []
+    for section in _sections(body):
+        if _PRAISE.search(section.title):
+            continue
+        found = list(_findings_in(section.lines))[: section.count]
+        if len(found) < section.count:
+            raise Unreadable(
+                f"the review folds {section.count} findings under {section.title!r}, "
+                f"and only {len(found)} could be read"
+            )
+        marks += found
+    return marks
+
+
+def with_other_places(found: StoredFinding) -> list[StoredFinding]:
+    """CodeRabbit makes one comment for a fault that recurs, and lists the other lines in it."""
+    spans = re.finditer(_LINES, " ".join(_ALSO.findall(found.message)))
+    return [found, *(mark(found.path, span["line"], span["end"], found.message) for span in spans)]
+
+
+def _sections(body: str) -> list[FoldedSection]:
+    sections: list[FoldedSection] = []
+    fence = ""
+    for quoted in body.split("\n"):
+        line = quoted.lstrip("> \t").rstrip()
+        # Code with a stray fence in it must not hide the next section.
+        may_be_heading = "<summary>" in line or (not fence and line.startswith(("#", "**")))
+        if may_be_heading and (heading := _HEADING.fullmatch(visible(line))):
+            title, count = heading["title"] or "previously missed", heading["count"]
+            sections.append(FoldedSection(title, int(count or heading["missed"])))
+            fence = ""
+        elif fence:
+            if line.startswith(fence) and not line.strip("`"):
+                fence = ""
+        elif opening := re.fullmatch(r"(`{3,}+)[^`]*+", line):
+            fence = opening[1]
+        elif sections:
+            sections[-1].lines.append(line)
+    return sections
+
+
+def _findings_in(lines: Sequence[str]) -> Iterator[StoredFinding]:
+    path = None
+    for number, line in enumerate(lines):
+        if file := _FILE.search(line):
+            path = file["path"].replace("\\_", "_")
+        elif place := _WITH_ITS_FILE.fullmatch(line):
+            yield _finding(place["path"].replace("\\_", "_"), place, lines[number + 1 :])
+        elif path and (place := _UNDER_A_FILE.fullmatch(line)):
+            yield _finding(path, place, lines[number + 1 :])
+
+
+def _finding(path: str, place: re.Match[str], below: Sequence[str]) -> StoredFinding:
+    text, ended = [place["text"]], False
+    for line in below:
+        if _WITH_ITS_FILE.fullmatch(line) or _UNDER_A_FILE.fullmatch(line):
+            break
+        if _END_OF_TEXT.match(line):
+            ended = True
+        if not ended or _ALSO.match(line):  # That line may follow a folded suggestion.
+            text.append(line)
+    return mark(path, place["line"], place["end"], "\n".join(filter(None, text)).strip())
+
+
+_LONGEST_MESSAGE = 4000
+
+
+def bot_findings(
+    thread: ForgeThread, names: BatchNames, clean_pattern: str | None
+) -> list[StoredFinding]:
+    comments = thread.bots_comments()
+    state = state_of(comments, clean_pattern)
+    if state.phase is not BotPhase.DONE:
+        raise Unreadable(state.reason if comments else state.reason + _who_wrote(thread))
+    marks = []
+    for comment in comments:
+        if comment.place:
+            marks.append(comment.place._replace(message=comment.text))
+        elif comment.kind in (CommentKind.REVIEW, CommentKind.NOTE):
+            marks += folded_findings(comment.text)
+    if not marks:
+        _refuse_unless_clean(comments, names, clean_pattern)
+    everywhere = (each for found in marks for each in with_other_places(found))
+    return list(dict.fromkeys(m._replace(message=m.message[:_LONGEST_MESSAGE]) for m in everywhere))
+
+
+def _who_wrote(thread: ForgeThread) -> str:
+    """It shows a slip in --bot."""
+    authors = sorted({comment.author for comment in thread.comments() if comment.author})
+    return f"; --bot is {thread.bot}, and these wrote: {', '.join(authors[:5])}" if authors else ""
+
+
+def _refuse_unless_clean(
+    comments: Sequence[ForgeComment], names: BatchNames, clean_pattern: str | None
+) -> None:
+    """We read no finding, so nothing may suggest that the bot had one, or that it broke down."""
+    if any(is_called_clean(comment, clean_pattern) for comment in comments):
+        return
+    if failed_checks(comments):
+        raise Unreadable("the bot's check failed, and it left no finding")
+    for comment in comments:
+        text = comment.text
+        if claims_findings(text):
+            raise Unreadable(f"the bot counts findings that are not there: {sample(text)}")
+        if comment.kind is not CommentKind.REPLY and not has_sections(text):
+            for line in text.split("\n"):
+                if any(names.in_batch(place.path) for place in places_in(line, names)):
+                    raise Unreadable(f"the bot's summary may hold a finding: {sample(line)}")
