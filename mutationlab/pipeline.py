@@ -38,7 +38,7 @@ from mutationlab.scoring.compare import EarlyStopRule, ScoredRun, result_of
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
 from mutationlab.store.journal import journal_paths
-from mutationlab.store.key import Key, read_key
+from mutationlab.store.key import Key, beside_key, read_key
 from mutationlab.store.manifest import Manifest, read_manifest
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
@@ -119,7 +119,7 @@ def review(
     `rule` is the hit rule for `--until-settled`, by default that of the last `score`.
     `sources` are places in the user's project, which a sandbox hides.
     """
-    secrets = [*sources, *([key, key.with_name(f"{key.name}.plan.json")] if key else [])]
+    secrets = [*sources, *([key, beside_key(run, key, "plan.json")] if key else [])]
     request = ReviewRequest(run, reviewers, options, key, progress, executor, secrets, sources)
     sitting = _sitting(request)
     if options.until_settled:

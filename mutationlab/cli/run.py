@@ -160,7 +160,7 @@ def open_reviewers(
     found = pipeline.open_reviewers(specs, mode, read_options(args, ReviewOptions), shared_url)
     if not args.dry_run:
         for reviewer in found:
-            reviewer.caller.check_credentials()
+            reviewer.backend.check_credentials()
     return found
 
 

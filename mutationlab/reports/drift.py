@@ -12,6 +12,7 @@ from mutationlab.options import ScoreOptions
 from mutationlab.reports import markdown, svg
 from mutationlab.reports.html import page
 from mutationlab.scoring.compare import ScoredRun
+from mutationlab.store import upgrade
 from mutationlab.store.manifest import mark, read_stored
 from mutationlab.system.files import pretty, write_atomic
 
@@ -40,8 +41,8 @@ def recorded_settings(run: Path) -> ScoreOptions:
     path = run / METRICS
     if not path.exists():
         return ScoreOptions()
-    stored, defaults = read_stored(path), ScoreOptions(panels=[])
-    found = {name: stored.get(name, default) for name, default in vars(defaults).items()}
+    stored, defaults = upgrade.score_settings(read_stored(path)), ScoreOptions(panels=[])
+    found = {name: stored[name] for name in vars(defaults)}
     for name, value in found.items():
         texts = not isinstance(value, list) or all(isinstance(item, str) for item in value)
         if type(value) is not type(getattr(defaults, name)) or not texts:

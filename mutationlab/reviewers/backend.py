@@ -1,7 +1,10 @@
-"""The one protocol that every kind of reviewer follows, so that the runner knows no kind."""
+"""The one protocol that every kind of reviewer follows, so that the scheduler knows no kind.
+
+To add a kind, subclass `ReviewerBackend` in a file of this folder, give it `kind`, `identity` and
+`call`, and add its prefix to `spec._open_backend`. `model.py` is a short example.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -9,18 +12,6 @@ from mutationlab.batch import Batch
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.progress import Progress
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """Where the calls are about to be made."""
-
-    run: Path
-    batches: Sequence[str]
-    secrets: Sequence[Path]  # What a sandbox must hide besides the run.
-    sources: Sequence[Path]  # Places in the user's project, as far as the command knows them.
-    journal: str  # The name of the journal's file, which only one process can write.
-    progress: Progress
 
 
 class ReviewerBackend(Protocol):
@@ -31,7 +22,7 @@ class ReviewerBackend(Protocol):
     is_billed: bool = False  # Every answer costs money, whether it says how much or not.
     is_quick: bool = False  # A lost review is made again faster than the disk could sync it.
     reads_project_settings: bool = False  # As a linter does, which then needs `--context`.
-    takes_turns: bool = False  # Its calls must not overlap, whatever `--jobs` says.
+    is_serial: bool = False  # Its calls must not overlap, whatever `--jobs` says.
     runs_in_process: bool = False  # With one call at a time, it must stay on the main thread.
     can_revise: bool = False  # Its finished reviews may change, as `is_outdated` tells.
 
@@ -61,12 +52,18 @@ class ReviewerBackend(Protocol):
         """Raise if this machine lacks what a call needs. Workers and dry runs skip this."""
         return
 
-    def prepared(self, surroundings: Surroundings) -> Self:
-        """Set up what depends on the run, before the first call."""
+    def prepared(
+        self, run: Path, journal: str, private: Sequence[Path], progress: Progress
+    ) -> Self:
+        """Set up what depends on the run, before the first call.
+
+        `journal` is its journal's file name. `private` are the places that would give the answers
+        away, besides the run: the user's project, a key kept elsewhere and a reused run.
+        """
         return self
 
-    def for_turn(self, batch: str, repeat: int) -> Self | None:
-        """The caller of this one review. None if it is not to be had yet, which is no error."""
+    def for_review(self, batch: str, repeat: int) -> Self | None:
+        """The backend for this one review. None if it is not to be had yet, which is no error."""
         return self
 
     def is_outdated(self, record: ReviewRecord) -> bool:

@@ -9,19 +9,19 @@ from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
-from mutationlab.languages import is_code
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import sarif
 from mutationlab.reviewers import identity, prompt
-from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
-from mutationlab.store.batches import BatchBytes, files_folder
+from mutationlab.store.batches import BatchBytes, code_paths
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
 from mutationlab.store.manifest import holds_secret
 from mutationlab.system import git, process
-from mutationlab.system.files import list_tree, scratch_folder
+from mutationlab.system.files import scratch_folder
 from mutationlab.system.process import named_files, value_of
+from mutationlab.system.progress import Progress
 from mutationlab.system.redact import redact
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
 from mutationlab.system.words import tail
@@ -35,16 +35,18 @@ _LIBRARIES = (
 
 
 def sandbox_for(
-    program: Path, file_words: Iterable[str], allowed: Sequence[Path], surroundings: Surroundings
+    program: Path,
+    file_words: Iterable[str],
+    allowed: Sequence[Path],
+    run: Path,
+    secrets: Sequence[Path],
 ) -> Sandbox:
     """`file_words` are the command's words that name files.
 
     Reviewing does not know where the sources are. So everything outside the system and the tools
     is unseen from the start, and a folder that has a path of some batch counts as the project.
     """
-    run = surroundings.run
-    paths = {path for batch in surroundings.batches for path in list_tree(files_folder(run, batch))}
-    sources = [path for path in paths if is_code(path)]
+    sources = code_paths(run)
 
     def is_project(folder: Path) -> bool:
         return any(os.path.exists(os.path.join(folder, path)) for path in sources)
@@ -58,7 +60,7 @@ def sandbox_for(
     visible = (*tools, *files, *(path.absolute() for path in allowed))
     here = Path.cwd()
     projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
-    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in surroundings.secrets)]
+    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in secrets)]
     hidden += [folder for folder in projects if len(folder.parts) > 1]
     hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
     sandbox = Sandbox(visible, tuple(dict.fromkeys(hidden)), network=True)
@@ -125,11 +127,13 @@ class CommandBackend(ReviewerBackend):
     def inputs(self) -> Mapping[str, str]:
         return identity.inputs_of_command(self.files)
 
-    def prepared(self, surroundings: Surroundings) -> Self:
+    def prepared(
+        self, run: Path, journal: str, private: Sequence[Path], progress: Progress
+    ) -> Self:
         if self.options.sandbox == "none":
             return self
         sandbox = sandbox_for(
-            Path(self.program), self.files.values(), self.options.sandbox_allow, surroundings
+            Path(self.program), self.files.values(), self.options.sandbox_allow, run, private
         )
         return replace(self, sandbox=sandbox)
 

@@ -11,12 +11,13 @@ from typing import Self
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
 from mutationlab.reviewers import prompt
-from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes, BatchReader, Files, hashes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import list_tree, read_typed, realpath, write_tree
+from mutationlab.system.progress import Progress
 from mutationlab.system.redact import redact
 from mutationlab.system.words import count
 
@@ -45,24 +46,27 @@ class AnswersBackend(ReviewerBackend):
         (reply,) = self.replies.values()
         return parse_reply(reply, settings, shown.files)
 
-    def prepared(self, surroundings: Surroundings) -> Self:
-        strangers = self.files.keys() - set(surroundings.batches)
+    def prepared(
+        self, run: Path, journal: str, private: Sequence[Path], progress: Progress
+    ) -> Self:
+        batches = read_manifest(run).batches
+        strangers = self.files.keys() - set(batches)
         if strangers == self.files.keys():
-            raise MutationLabError(f"{self.folder}: not an export of {surroundings.run}")
+            raise MutationLabError(f"{self.folder}: not an export of {run}")
         if lost := strangers & self.replies.keys():
             raise MutationLabError(
-                f"{self.files[min(lost)]}: {surroundings.run} has no such batch; "
+                f"{self.files[min(lost)]}: {run} has no such batch; "
                 "an answer must keep the name that it was exported with"
             )
-        if waiting := [batch for batch in surroundings.batches if batch not in self.replies]:
+        if waiting := [batch for batch in batches if batch not in self.replies]:
             example = self.files.get(waiting[0], waiting[0] + ANSWER_SUFFIX)
-            surroundings.progress.note(
+            progress.note(
                 f"{self.folder}: {count(len(waiting), 'answer')} blank or missing, "
                 f"such as {example}"
             )
         return self
 
-    def for_turn(self, batch: str, repeat: int) -> Self | None:
+    def for_review(self, batch: str, repeat: int) -> Self | None:
         if batch not in self.replies:
             return None
         return replace(self, files={}, replies={batch: self.replies[batch]})

@@ -16,7 +16,6 @@ from typing import Any
 from mutationlab.llm.client import merged
 from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
-from mutationlab.store.journal import Journal
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.process import value_of
 from mutationlab.system.redact import redact
@@ -241,31 +240,16 @@ def _source_of(code: FunctionType | type) -> str:
     return text_of(code).replace("\r\n", "\n")
 
 
-# Release 0.1 did not record whether a prompt was its default. This is that default's hash.
-_FIRST_DEFAULT_PROMPT = "ff126ab86a987b08bb29660b530b3f2b200d4c4d090145d97b02371642557069"
-
-
-def of(caller: ReviewerBackend, options: ReviewerOptions, instructions: str) -> dict[str, Any]:
-    fixed = _fixed_options(caller.kind, options, instructions)
-    return {"kind": caller.kind, **caller.identity(), **fixed}
+def of(backend: ReviewerBackend, options: ReviewerOptions, instructions: str) -> dict[str, Any]:
+    fixed = _fixed_options(backend.kind, options, instructions)
+    return {"kind": backend.kind, **backend.identity(), **fixed}
 
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """What sets two reviewers apart. An option that a journal predates had its default."""
+    """What sets two reviewers apart."""
     if one["kind"] != other["kind"]:
         return ["kind"]
-    defaults = _fixed_options(one["kind"], ReviewerOptions(), "")
-    one, other = {**defaults, **one}, {**defaults, **other}
     return [name for name in sorted({*one, *other}) if one.get(name) != other.get(name)]
-
-
-def default_prompt_of(journal: Journal) -> str | None:
-    """The journal's prompt, if that was the default when it began."""
-    prompt = journal.reviewer.get("prompt")
-    if not isinstance(prompt, str):
-        return None
-    is_first_default = sha256(prompt.encode(errors="replace")) == _FIRST_DEFAULT_PROMPT
-    return prompt if journal.settings.default_prompt or is_first_default else None
 
 
 def body_of(options: ReviewerOptions) -> dict[str, Any]:

@@ -27,14 +27,14 @@ _WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 @dataclass(frozen=True)
 class NamedReviewer:
     name: str
-    caller: ReviewerBackend
+    backend: ReviewerBackend
     options: ReviewerOptions
     identity: Mapping[str, Any]  # What must stay the same under this name.
 
     def with_instructions(self, instructions: str) -> Self:
-        caller = self.caller.with_instructions(instructions)
+        backend = self.backend.with_instructions(instructions)
         return replace(
-            self, caller=caller, identity=identity.of(caller, self.options, instructions)
+            self, backend=backend, identity=identity.of(backend, self.options, instructions)
         )
 
 
@@ -52,11 +52,11 @@ def open_reviewer(
     instructions = read_typed(options.prompt).strip() if options.prompt else prompt.INSTRUCTIONS
     if not instructions:
         raise MutationLabError(f"{options.prompt}: the prompt is empty")
-    caller, default_name = _caller(target, instructions, options, mode)
+    backend, default_name = _open_backend(target, instructions, options, mode)
     name = _checked_name(_as_name(default_name) if name is None else name)
-    if options.sandbox != "none" and isinstance(caller, PythonBackend):
+    if options.sandbox != "none" and isinstance(backend, PythonBackend):
         raise MutationLabError(f"{name}: only a cmd: reviewer can run in a sandbox")
-    return NamedReviewer(name, caller, options, identity.of(caller, options, instructions))
+    return NamedReviewer(name, backend, options, identity.of(backend, options, instructions))
 
 
 def check_names_differ(reviewers: Sequence[NamedReviewer]) -> None:
@@ -73,10 +73,10 @@ def check_forge_addresses(reviewers: Sequence[NamedReviewer], shared: str | None
     `shared` is the one that the configuration sets for every reviewer.
     """
     for reviewer in reviewers:
-        forge, address = reviewer.caller, reviewer.options.base_url
+        forge, address = reviewer.backend, reviewer.options.base_url
         if not isinstance(forge, ForgeBackend) or address is None:
             continue
-        beside = [each.caller for each in reviewers if each.options.base_url == address]
+        beside = [each.backend for each in reviewers if each.options.base_url == address]
         other_forges = {each.site.kind for each in beside if isinstance(each, ForgeBackend)}
         has_a_model = any(isinstance(each, ModelBackend) for each in beside)
         if address == shared or has_a_model or other_forges != {forge.site.kind}:
@@ -86,10 +86,10 @@ def check_forge_addresses(reviewers: Sequence[NamedReviewer], shared: str | None
             )
 
 
-def _caller(
+def _open_backend(
     target: object, instructions: str, options: ReviewerOptions, mode: str
 ) -> tuple[ReviewerBackend, str]:
-    """The caller, and the name that it has unless the user gives one."""
+    """The backend, and the name that it has unless the user gives one."""
     if not isinstance(target, str) or target.startswith("py:"):
         python = PythonBackend(target)
         python.function()  # So that one that cannot be loaded is refused now.

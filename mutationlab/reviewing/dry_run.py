@@ -39,27 +39,27 @@ def _preview(
     sitting: Sitting, point: ResumePoint, donor: ReusableReviews | None, trim: Trim
 ) -> Preview:
     point = donor.adopted_by(point) if donor else point
-    caller, reader = point.reviewer.caller, sitting.reader
+    backend, reader = point.reviewer.backend, sitting.reader
     reviews = donor.reviews_for(point, reader) if donor else ()
     reused = {ReviewId(record.batch, record.repeat) for record in reviews if record.error is None}
-    turns = [t for t in point.waiting if t not in reused and caller.for_turn(t.batch, t.repeat)]
+    turns = [t for t in point.waiting if t not in reused and backend.for_review(t.batch, t.repeat)]
     counted = Preview(point.reviewer.name, len(turns), point.kept, len(reused))
-    if destination := caller.destination():
+    if destination := backend.destination():
         batches = (reader.read(turn.batch) for turn in turns)
-        pushed = sorted({path for shown in batches for path in caller.pushed_paths(shown)})
+        pushed = sorted({path for shown in batches for path in backend.pushed_paths(shown)})
         return replace(counted, destination=destination, pushed=pushed)
     tokens, without_controls, shortest = 0, 0, ""
     for turn in turns:
         batch = reader.read(turn.batch).batch()
-        text = caller.prompt_for(batch)
+        text = backend.prompt_for(batch)
         if text is None:
             break
         tokens += estimate_tokens(text)
-        without_controls += estimate_tokens(caller.prompt_for(trim(turn.batch, batch)) or "")
+        without_controls += estimate_tokens(backend.prompt_for(trim(turn.batch, batch)) or "")
         shortest = min(shortest or text, text, key=len)
     if not tokens:
         return counted
-    cap = caller.longest_answer()
+    cap = backend.longest_answer()
     return replace(
         counted,
         input_tokens=tokens,

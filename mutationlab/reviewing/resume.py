@@ -86,15 +86,15 @@ def set_aside(path: Path, name: str, progress: Progress) -> str:
     return journal_digest(target)
 
 
-def revised_batches(caller: ReviewerBackend, journal: Journal) -> set[str]:
-    if not caller.can_revise:
+def revised_batches(backend: ReviewerBackend, journal: Journal) -> set[str]:
+    if not backend.can_revise:
         return set()
-    return {record.batch for record in journal.records() if caller.is_outdated(record)}
+    return {record.batch for record in journal.records() if backend.is_outdated(record)}
 
 
-def drop_revised(caller: ReviewerBackend, journal: Journal, progress: Progress) -> None:
+def drop_revised(backend: ReviewerBackend, journal: Journal, progress: Progress) -> None:
     """A batch's first good review counts, so a revised one must leave the journal."""
-    revised = revised_batches(caller, journal)
+    revised = revised_batches(backend, journal)
     if not revised:
         return
     path = journal.path
@@ -163,12 +163,12 @@ def resume_point(
     if earlier:
         reviewer = _same_reviewer(reviewer, earlier)
     settings = _settings(reviewer, earlier)
-    finished, failed = _made(reviewer.caller, journals, settings, reader)
+    finished, failed = _made(reviewer.backend, journals, settings, reader)
     turns = list(schedule.turns(settings.repeats))
     # What has failed may fail again, so it comes last. But a stopping rule needs whole rounds.
     deferred = frozenset() if until_settled else failed
     waiting = sorted((turn for turn in turns if turn not in finished), key=deferred.__contains__)
-    if waiting and settings.server != reviewer.caller.server():
+    if waiting and settings.server != reviewer.backend.server():
         settings = replace(settings, server=None)
     if until_settled and waiting:
         settings = replace(settings, watched=True)
@@ -189,8 +189,8 @@ def resume_point(
 
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
     """The reviewer as the journal began with it. An upgrade may have changed the default prompt."""
-    if reviewer.options.prompt is None and (prompt := identity.default_prompt_of(journal)):
-        reviewer = reviewer.with_instructions(prompt)
+    if reviewer.options.prompt is None and journal.settings.default_prompt:
+        reviewer = reviewer.with_instructions(journal.reviewer.get("prompt", ""))
     if changed := identity.differences(journal.reviewer, reviewer.identity):
         raise MutationLabError(
             f"{journal.path}: {reviewer.name} has another {' and '.join(changed)} now; {_AFRESH}"
@@ -211,17 +211,17 @@ def _allow_a_repair(name: str, journal: Journal, now: JournalSettings, has_failu
 def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettings:
     options = reviewer.options
     given = {name: getattr(options, name) for name in REMEMBERED}
-    first = JournalSettings(default_prompt=options.prompt is None, server=reviewer.caller.server())
+    first = JournalSettings(default_prompt=options.prompt is None, server=reviewer.backend.server())
     return replace(
         earlier.settings if earlier else first,
         **{name: value for name, value in given.items() if value is not None},
-        code=reviewer.caller.code(),
-        inputs=reviewer.caller.inputs(),
+        code=reviewer.backend.code(),
+        inputs=reviewer.backend.inputs(),
     )
 
 
 def _made(
-    caller: ReviewerBackend,
+    backend: ReviewerBackend,
     journals: Sequence[Journal],
     settings: JournalSettings,
     reader: BatchReader,
@@ -234,7 +234,7 @@ def _made(
     read = lru_cache(maxsize=1)(reader.read)
     finished, failed = set[ReviewId](), set[ReviewId]()
     for journal in journals:
-        revised = revised_batches(caller, journal)
+        revised = revised_batches(backend, journal)
         for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
             if record.batch not in revised and record.input == read(record.batch).hashes().digest:
                 turns = finished if record.error is None else failed

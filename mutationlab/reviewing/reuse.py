@@ -43,11 +43,11 @@ class ReusableReviews:
 
         With only its good reviews, a reviewer would look better in a run that stops early.
         """
-        caller = point.reviewer.caller
+        backend = point.reviewer.backend
         wanted: dict[tuple[str, int], list[tuple[ReviewId, str]]] = {}
         for turn in point.waiting:
             shown = reader.read(turn.batch)
-            alike = wanted.setdefault((caller.input_of(shown), turn.repeat), [])
+            alike = wanted.setdefault((backend.input_of(shown), turn.repeat), [])
             alike.append((turn, shown.hashes().digest))
         failures: dict[ReviewId, ReviewRecord] = {}
         for shown_then, record in self._sound_records(point):
@@ -71,7 +71,7 @@ class ReusableReviews:
             shown = read(stored.batch)
             if stored.input == shown.hashes().digest:
                 record = parse_reply(stored, point.settings, shown.files)
-                yield point.reviewer.caller.input_of(shown), record
+                yield point.reviewer.backend.input_of(shown), record
 
 
 def donors_for(
@@ -89,7 +89,7 @@ def donors_for(
         for name, paths in journal_paths(other).items()
         if (journals := saved.open_all(paths, manifest.seal))
     }
-    needy = [point for point in points if point.waiting and not point.reviewer.caller.is_free]
+    needy = [point for point in points if point.waiting and not point.reviewer.backend.is_free]
     taken, found = set(in_use), dict[str, ReusableReviews]()
     for suits in (_has_its_name, _has_its_server):
         for point, donor in itertools.product(needy, offered.values()):
@@ -125,7 +125,7 @@ def _has_its_name(point: ResumePoint, donor: ReusableReviews) -> bool:
 
 def _has_its_server(point: ResumePoint, donor: ReusableReviews) -> bool:
     """Only a model is known for sure under another name. A program may have changed unseen."""
-    server = point.reviewer.caller.server()
+    server = point.reviewer.backend.server()
     return server is not None and all(each.settings.server == server for each in donor.journals)
 
 

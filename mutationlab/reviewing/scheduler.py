@@ -15,7 +15,7 @@ from uuid import uuid4
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewOptions
 from mutationlab.reviewers import saved
-from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer, check_names_differ
 from mutationlab.reviewing import resume
 from mutationlab.reviewing.limits import Budget, FailureWatch, Stop, StopRule, at_stake
@@ -49,7 +49,7 @@ from mutationlab.system.words import count, goes_on
 @dataclass(frozen=True)
 class Call:
     reviewer: str
-    caller: ReviewerBackend
+    backend: ReviewerBackend
     settings: JournalSettings
     turn: ReviewId
     shown: BatchBytes
@@ -60,12 +60,12 @@ class Call:
 def make(call: Call) -> ReviewRecord | MutationLabError:
     """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
     try:
-        record = call.caller.call(call.shown, call.settings)
+        record = call.backend.call(call.shown, call.settings)
     except MutationLabError as error:
         return error
     if record.fatal_reason:
         return MutationLabError(f"{record.fatal_reason} ({record.error})")
-    if not call.caller.is_free:  # The bundled reviewers' journals are the same every time.
+    if not call.backend.is_free:  # The bundled reviewers' journals are the same every time.
         record = replace(record, time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
     batch, repeat = call.turn
     return replace(record, batch=batch, repeat=repeat, input=call.shown.hashes().digest)
@@ -105,8 +105,8 @@ class Feeder:
         self.in_flight: dict[ReviewId, int] = {}  # With the size of each one's batch.
         self.started: set[ReviewId] = set()
         self._point, self._schedule, self._out, self._progress = point, schedule, out, progress
-        self._caller, self._settings = point.reviewer.caller, point.settings
-        self._budget = Budget() if self._caller.is_free else budget
+        self._backend, self._settings = point.reviewer.backend, point.settings
+        self._budget = Budget() if self._backend.is_free else budget
         self._waiting = deque(point.waiting)
         self._open_in_round = Counter(schedule.round_of[turn.batch] for turn in point.waiting)
         self._failed_before = set(point.failed)
@@ -154,7 +154,7 @@ class Feeder:
     @property
     def at_stake(self) -> float:
         """What its calls in flight may cost. A larger batch than any so far costs more."""
-        if self._caller.is_free:
+        if self._backend.is_free:
             return 0
         by_size = self._dearest_byte * sum(self.in_flight.values())
         return max(by_size, at_stake(len(self.in_flight), self._dearest))
@@ -162,18 +162,18 @@ class Feeder:
     def start(self, reader: BatchReader) -> Call | None:
         """The call of its next turn. None if that review is not to be had yet."""
         turn = self._waiting.popleft()
-        caller = self._caller.for_turn(turn.batch, turn.repeat)
-        if caller is None:
+        backend = self._backend.for_review(turn.batch, turn.repeat)
+        if backend is None:
             self._close(turn.batch)
             return None
-        call = Call(self.tally.name, caller, self._settings, turn, reader.read(turn.batch))
+        call = Call(self.tally.name, backend, self._settings, turn, reader.read(turn.batch))
         self._budget.calls += 1
         self.in_flight[turn] = sum(map(len, call.shown.files.values())) or 1
         self.started.add(turn)
         return call
 
     def take(self, record: ReviewRecord, size: int) -> None:
-        self._out.append(record.stored(), sync=not self._caller.is_quick)
+        self._out.append(record.stored(), sync=not self._backend.is_quick)
         self._close(record.batch)
         self._count(record)
         self._pay(record, size)
@@ -192,7 +192,7 @@ class Feeder:
             self.tally.first_error = self.tally.first_error or record.error
         # Batches that fail again, where others have worked, say nothing of the reviewer.
         is_known_bad = (self.tally.kept or self.tally.reused) and turn in self._failed_before
-        if is_known_bad or self._caller.is_free or self._watch.keeps_failing:
+        if is_known_bad or self._backend.is_free or self._watch.keeps_failing:
             return
         self._watch.see(record)
         if self._waiting and self._watch.keeps_failing:
@@ -203,7 +203,7 @@ class Feeder:
 
     def _pay(self, record: ReviewRecord, size: int) -> None:
         budget = self._budget
-        cost = budget.spend(record, self._settings, self._caller.is_billed)
+        cost = budget.spend(record, self._settings, self._backend.is_billed)
         if cost is None and record.error is not None:
             return
         if cost is None and self._dearest is None and budget.max_cost and not budget.unpriced:
@@ -218,7 +218,7 @@ class Feeder:
         """What changes while the reviewer works is its log or its cache, and no setting."""
         if not self._settings.inputs or not self.started:
             return
-        now = replace(self._settings, inputs=self._caller.inputs())
+        now = replace(self._settings, inputs=self._backend.inputs())
         if moving := self._settings.changed_inputs(now):
             inputs = {**self._settings.inputs, **dict.fromkeys(moving)}
             self._change(replace(self._settings, inputs=inputs))
@@ -296,7 +296,7 @@ class Lockstep:
 
     def _jobs_of(self, feeder: Feeder) -> int:
         reviewer = feeder.reviewer
-        return 1 if reviewer.caller.takes_turns else jobs_for(reviewer.options.jobs, self._executor)
+        return 1 if reviewer.backend.is_serial else jobs_for(reviewer.options.jobs, self._executor)
 
     def _calls(self) -> Iterator[Call | None]:
         """The pool asks for each call only when it has room, so a stop takes effect at once."""
@@ -311,7 +311,7 @@ class Lockstep:
                 return
             if call is None:
                 self._ask_the_rule()
-            elif call.caller.runs_in_process and self._jobs_of(feeder) == 1 and not self._executor:
+            elif call.backend.runs_in_process and self._jobs_of(feeder) == 1 and not self._executor:
                 self._take(call, make(call))
             else:
                 yield call
@@ -345,7 +345,7 @@ class Lockstep:
         if self._is_undecided and ahead > 1 + self._jobs // _JOBS_A_ROUND:
             return True
         at_stake = sum(each.at_stake for each in everyone)
-        return not feeder.reviewer.caller.is_free and not self._budget.has_room_beside(at_stake)
+        return not feeder.reviewer.backend.is_free and not self._budget.has_room_beside(at_stake)
 
     def _take(self, call: Call, result: ReviewRecord | MutationLabError) -> None:
         feeder = self._feeders[call.reviewer]
@@ -468,16 +468,12 @@ def _begun(
 
 def _prepared(sitting: Sitting, reviewer: NamedReviewer) -> NamedReviewer:
     if sitting.executor is None:
-        reviewer.caller.check_credentials()
-    surroundings = Surroundings(
-        sitting.run,
-        sitting.manifest.batches,
-        sitting.secrets,
-        sitting.sources,
-        journal_path(sitting.run, reviewer.name, sitting.schedule.shard).name,
-        sitting.progress,
+        reviewer.backend.check_credentials()
+    journal = journal_path(sitting.run, reviewer.name, sitting.schedule.shard).name
+    return replace(
+        reviewer,
+        backend=reviewer.backend.prepared(sitting.run, journal, sitting.secrets, sitting.progress),
     )
-    return replace(reviewer, caller=reviewer.caller.prepared(surroundings))
 
 
 @contextlib.contextmanager
@@ -491,7 +487,7 @@ def _claimed(sitting: Sitting, reviewer: NamedReviewer) -> Iterator[tuple[Resume
         found = [each for path in paths if (each := open_journal(path, sitting.manifest.seal))]
         outdated = [each.path for each in found if saved.is_replaced(each, found)]
     digests = tuple(set_aside(path, name, sitting.progress) for path in outdated)
-    if reviewer.caller.can_revise:
+    if reviewer.backend.can_revise:
         _drop_revised(sitting, reviewer)
     with locked(run, name, shard) as out:
         point = sitting.resume_point(reviewer)
@@ -504,11 +500,13 @@ def _drop_revised(sitting: Sitting, reviewer: NamedReviewer) -> None:
     sitting.resume_point(reviewer)  # It refuses another reviewer, whose reviews must stay whole.
     paths = outdated_by_a_fresh_start(sitting.run, reviewer.name, sitting.schedule.shard)
     for journal in saved.open_all(paths, sitting.manifest.seal):
-        drop_revised(reviewer.caller, journal, sitting.progress)
+        drop_revised(reviewer.backend, journal, sitting.progress)
 
 
 def _note_missing_context(sitting: Sitting, points: Sequence[ResumePoint]) -> None:
-    needed = any(point.waiting and point.reviewer.caller.reads_project_settings for point in points)
+    needed = any(
+        point.waiting and point.reviewer.backend.reads_project_settings for point in points
+    )
     if needed and not read_index(sitting.run):
         sitting.progress.note(
             "note: commands see each batch without the project's linter configuration; "

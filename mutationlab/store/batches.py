@@ -9,11 +9,12 @@ from pathlib import Path
 
 from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
-from mutationlab.languages import language_name
-from mutationlab.store.manifest import FORMAT, PYTHON_ONLY, Manifest, read_stored
+from mutationlab.languages import is_code, language_name
+from mutationlab.store.manifest import FORMAT, Manifest, read_manifest, read_stored
 from mutationlab.system import sourcetext
 from mutationlab.system.files import (
     canonical,
+    list_tree,
     pretty,
     read_tree,
     remove_tree,
@@ -53,7 +54,7 @@ class BatchBytes:
     diff: bytes | None = None
     context_id: str | None = None
     context: Files = field(default_factory=dict)
-    languages: Sequence[str] = PYTHON_ONLY
+    languages: Sequence[str] = ("Python",)
 
     def hashes(self) -> BatchHashes:
         diff = None if self.diff is None else sha256(self.diff)
@@ -126,6 +127,12 @@ def index_file(run: Path) -> Path:
 
 def context_id(listing: Mapping[str, str]) -> str:
     return sha256(canonical(listing))[:20]
+
+
+def code_paths(run: Path) -> set[str]:
+    """The paths of the code in all of a run's batches, by which its project can be recognised."""
+    folders = (files_folder(run, batch) for batch in read_manifest(run).batches)
+    return {path for folder in folders for path in list_tree(folder) if is_code(path)}
 
 
 def write_batch(run: Path, batch: str, shown: BatchBytes) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.messages import Usage
+from mutationlab.store import upgrade
 from mutationlab.store.manifest import FORMAT, MANIFEST, check_format
 from mutationlab.system import jsonl
 from mutationlab.system.strictjson import dig
@@ -153,11 +154,11 @@ def open_journal(path: Path, seal: str) -> Journal | None:
     if first is None:
         return None
     _check_header(path, first, seal)
-    settings = _settings(path, first.get("settings"))
+    settings = _settings(path, first.get("settings"), first["reviewer"])
     for number, fields in lines:
         if "settings" not in fields:
             continue
-        later = _settings(path, fields["settings"])
+        later = _settings(path, fields["settings"], first["reviewer"])
         if "reviewer" in fields:  # Another journal begins here, as when `cat` joins shards.
             _check_header(path, fields, seal)
             if fields["reviewer"] != first["reviewer"] or not later.has_code_of(settings):
@@ -167,7 +168,7 @@ def open_journal(path: Path, seal: str) -> Journal | None:
                 )
             later = replace(later, repeats=max(later.repeats, settings.repeats))
         settings = replace(later, mixed=later.mixed or settings.mixed)
-    return Journal(path, *_named(path), first["reviewer"], settings)
+    return Journal(path, *_named(path), upgrade.reviewer(first["reviewer"]), settings)
 
 
 def _check_header(path: Path, fields: Mapping[str, Any], seal: str) -> None:
@@ -181,9 +182,10 @@ def _check_header(path: Path, fields: Mapping[str, Any], seal: str) -> None:
         raise MutationLabError(f"{path}: damaged; it does not describe its reviewer")
 
 
-def _settings(path: Path, stored: Any) -> JournalSettings:
+def _settings(path: Path, stored: Any, reviewer: Mapping[str, Any]) -> JournalSettings:
     match stored:
         case {"repeats": int(repeats)} if repeats >= 1:
+            stored = upgrade.journal_settings(stored, reviewer)
             known = {
                 name: stored[name] for name in JournalSettings.__annotations__ if name in stored
             }

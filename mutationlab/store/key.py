@@ -15,14 +15,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_name
 from mutationlab.store import batches
 from mutationlab.store.batches import BatchHashes
-from mutationlab.store.manifest import (
-    FORMAT,
-    MANIFEST,
-    PYTHON_ONLY,
-    WIDE_FORMAT,
-    Manifest,
-    read_stored,
-)
+from mutationlab.store.manifest import KEY_FORMAT, MANIFEST, Manifest, read_stored
 from mutationlab.system.files import canonical, pretty, read_tree, sha256, write_atomic
 
 
@@ -145,21 +138,17 @@ class Key:
     def languages(self) -> tuple[str, ...]:
         return tuple(sorted({language_name(plant.path) or "" for plant in self.plants}))
 
-    @property
-    def format(self) -> int:
-        """Format 1 knows only plants of one line of Python, each in a batch of its own.
-
-        It would also hide that a plant is unproven, and take its evidence for Python.
-        """
-        is_plain = all(p.edit.is_one_line and not (p.introduced or p.proof) for p in self.plants)
-        return FORMAT if is_plain and self.languages == PYTHON_ONLY else WIDE_FORMAT
-
     def manifest(self, seal: str) -> Manifest:
-        return Manifest(seal, tuple(sorted(self.batches)), self.mode, self.format, self.languages)
+        return Manifest(seal, tuple(sorted(self.batches)), self.mode, self.languages)
 
 
 def key_path(run: Path, key: Path | None) -> Path:
     return run / "key.json" if key is None else key
+
+
+def beside_key(run: Path, key: Path | None, name: str) -> Path:
+    """What is as private as the key is kept where the key is."""
+    return run / name if key is None else key.with_name(f"{key.name}.{name}")
 
 
 def _seal(stored: Mapping[str, Any]) -> str:
@@ -170,7 +159,7 @@ def write_key(path: Path, key: Key) -> str:
     """Returns the seal."""
     batches = key.batches.items()
     stored = {
-        "format": key.format,
+        "format": KEY_FORMAT,
         "salt": key.salt,
         "mode": key.mode,
         "seeded": key.seeded,
@@ -201,7 +190,7 @@ def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:
     path = key_path(run, elsewhere)
     if not path.exists():
         raise MutationLabError(f"{path}: no such key; if it is kept elsewhere, give --key PATH")
-    stored = read_stored(path, WIDE_FORMAT)
+    stored = read_stored(path, KEY_FORMAT)
     if _seal(stored) != manifest.seal:
         raise MutationLabError(
             f"{path}: does not match the seal in {run / MANIFEST}; "

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
+from mutationlab.store import upgrade
 from mutationlab.system.files import cause, pretty, write_atomic
 
-FORMAT = 1
-# A manifest and a key say 2 where a reader of format 1 would misread their run.
-WIDE_FORMAT = 2
-PYTHON_ONLY = ("Python",)  # All that format 1 knows.
+KEY_FORMAT = 2  # Of the key and the manifest.
+FORMAT = 1  # Of every other stored file.
 MANIFEST = "manifest.json"
 ABOUT = "about.json"
 MARKER = ".mutationlab"
@@ -28,7 +27,6 @@ MARKS = {
     # A conftest.py would keep pytest out too, but it could shadow the project's own.
     "pyvenv.cfg": "# This is no virtual environment. The file only keeps pytest out of this run.\n",
 }
-_FIRST_GITIGNORE = b"!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n"
 Rounds = tuple[tuple[str, ...], ...]  # Of batch ids.
 
 
@@ -37,8 +35,7 @@ class Manifest:
     seal: str
     batches: tuple[str, ...]
     mode: str
-    format: int = FORMAT
-    languages: tuple[str, ...] = PYTHON_ONLY  # Those of the planted files.
+    languages: tuple[str, ...]  # Those of the planted files.
     # From about.json, which is not sealed and may be missing. Its rounds serve who lacks the key.
     rounds: Rounds = field(default=(), compare=False)
     source_commit: str | None = field(default=None, compare=False)
@@ -59,7 +56,7 @@ def is_run(folder: Path) -> bool:
 def mark(run: Path) -> None:
     """Write the marks that are missing or outdated. One that the user has edited stays."""
     for name, text in MARKS.items():
-        if not (run / name).exists() or (run / name).read_bytes() == _FIRST_GITIGNORE:
+        if not (run / name).exists() or upgrade.is_outdated_mark((run / name).read_bytes()):
             write_atomic(run / name, text)
 
 
@@ -85,9 +82,7 @@ def read_stored(path: Path, newest: int = FORMAT) -> dict[str, Any]:
 
 
 def write_manifest(run: Path, manifest: Manifest) -> None:
-    fields = dict(vars(manifest))
-    if manifest.languages == PYTHON_ONLY:
-        del fields["languages"]
+    fields = {"format": KEY_FORMAT, **vars(manifest)}
     about = {name: fields.pop(name) for name in ("rounds", "source_commit", "project")}
     write_atomic(run / ABOUT, pretty({"format": FORMAT, **about}))
     write_atomic(run / MANIFEST, pretty(fields))
@@ -99,14 +94,14 @@ def read_manifest(run: Path) -> Manifest:
         advice = "planting did not finish; run the same plant command again"
         reason = advice if is_run(run) else f"not a run folder, as it has no {MANIFEST}"
         raise MutationLabError(f"{run}: {reason}")
-    stored = read_stored(path, WIDE_FORMAT)
-    match stored:
-        case {"seal": str(seal), "batches": list(ids), "mode": "files" | "pr" as mode} if all(
-            isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids
-        ):
-            if isinstance(languages := stored.get("languages", PYTHON_ONLY), list | tuple):
-                manifest = Manifest(seal, tuple(ids), mode, stored["format"], tuple(languages))
-                return _with_about(run / ABOUT, manifest)
+    match upgrade.manifest(read_stored(path, KEY_FORMAT)):
+        case {
+            "seal": str(seal),
+            "batches": list(ids),
+            "mode": "files" | "pr" as mode,
+            "languages": list(languages),
+        } if all(isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids):
+            return _with_about(run / ABOUT, Manifest(seal, tuple(ids), mode, tuple(languages)))
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
 
 

@@ -7,13 +7,55 @@ whatever today's default is.
 from collections.abc import Mapping
 from typing import Any
 
+from mutationlab.system.files import sha256
+
 # The planting settings that release 0.2 added, as a run of release 0.1 had them.
 _PLAN_DEFAULTS: Mapping[str, Any] = {
     "--split": None,
     "--replay": None,
     "--plants-per-file": None,
 }
+# By kind of reviewer, the options that a journal's first line may lack.
+_REVIEWER_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
+    "model": {"temperature": None, "body": "{}"},
+    "command": {"uncommitted": False, "sandbox": "none"},
+    "forge": {"trigger": None},
+}
+_SCORE_DEFAULTS: Mapping[str, Any] = {
+    "tolerance": 0,
+    "max_range": 1,
+    "require_class": False,
+    "max_errors": 0,
+    "panels": [],
+}
+# Release 0.1 did not record whether a prompt was its default. This is that default's hash.
+_FIRST_DEFAULT_PROMPT = "ff126ab86a987b08bb29660b530b3f2b200d4c4d090145d97b02371642557069"
+_FIRST_GITIGNORE = b"!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n"
 
 
 def plan_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**_PLAN_DEFAULTS, **stored}
+
+
+def score_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {**_SCORE_DEFAULTS, **stored}
+
+
+def manifest(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {"languages": ["Python"], **stored}
+
+
+def reviewer(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {**_REVIEWER_DEFAULTS.get(str(stored["kind"]), {}), **stored}
+
+
+def journal_settings(stored: Mapping[str, Any], reviewer: Mapping[str, Any]) -> dict[str, Any]:
+    settings = dict(stored)
+    if sha256(str(reviewer.get("prompt")).encode(errors="replace")) == _FIRST_DEFAULT_PROMPT:
+        settings.setdefault("default_prompt", True)
+    return settings
+
+
+def is_outdated_mark(content: bytes) -> bool:
+    """Whether one of a run's hidden files is still as an earlier release wrote it."""
+    return content == _FIRST_GITIGNORE

@@ -42,7 +42,7 @@ def edit(path, old, new):
         ("context/index.json", '": {', '": {"ff": "ff",'),
         ("reviews/it.jsonl", '"seal":"', '"seal":"0'),
         ("manifest.json", '"batches": [', '"batches": ["00",'),
-        ("manifest.json", '"format": 1', '"format": 2'),
+        ("manifest.json", '"format": 2', '"format": 3'),
         ("reviews/it.jsonl", '"format":1', '"format":2'),
         ("reviews/it.jsonl", '{"batch"', '{"batch'),
     ],
@@ -121,7 +121,7 @@ def test_after_an_upgrade_only_figures_and_verdicts_count(run):
 
 
 def test_the_manifest_gives_nothing_away(run):
-    assert set(load(run / "manifest.json")) == {"format", "seal", "batches", "mode"}
+    assert set(load(run / "manifest.json")) == {"format", "seal", "batches", "mode", "languages"}
     assert load(run / "manifest.json")["batches"] == sorted(os.listdir(run / "batches"))
 
 

@@ -11,15 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.languages import is_code
 from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers import workspace
-from mutationlab.reviewers.backend import Surroundings
 from mutationlab.reviewers.forges.api import Forge, ForgeRefusal, ForgeSite, RepositoryFacts
 from mutationlab.reviewers.workspace import CHANGE_TITLE
-from mutationlab.store.batches import BatchBytes, Files, files_folder
-from mutationlab.system.files import canonical, list_tree, realpath, scratch_folder, sha256
+from mutationlab.store.batches import BatchBytes, Files, code_paths
+from mutationlab.system.files import canonical, realpath, scratch_folder, sha256
 from mutationlab.system.git import GitFailed, git
 from mutationlab.system.redact import redact
 from mutationlab.system.words import tail
@@ -214,9 +212,9 @@ _ADVICE = "make a new private repository for this"
 _NO_REPOSITORY = 128  # git's exit status.
 
 
-def check_repository(site: ForgeSite, forge: Forge, surroundings: Surroundings) -> None:
+def check_repository(site: ForgeSite, forge: Forge, run: Path, private: Sequence[Path]) -> None:
     """It only reads. A run does not say where its project is, so we look in all likely places."""
-    projects = _repositories_around([Path.cwd(), surroundings.run, *surroundings.sources])
+    projects = _repositories_around([Path.cwd(), run, *private])
     for project in projects:
         _refuse_a_remote(site, project)
     facts = private_repository(site, forge)
@@ -233,7 +231,7 @@ def check_repository(site: ForgeSite, forge: Forge, surroundings: Surroundings) 
     for project in projects:
         if not commits.isdisjoint(git(project, "rev-list", "--all").decode().split()):
             raise MutationLabError(f"{site}: shares history with {project}; {_ADVICE}")
-    _refuse_the_same_files(site, names.split("\0"), surroundings)
+    _refuse_the_same_files(site, names.split("\0"), run)
 
 
 def private_repository(site: ForgeSite, forge: Forge) -> RepositoryFacts:
@@ -277,12 +275,9 @@ def _fetch_history(remote: RemoteRepository, branches: Sequence[str]) -> None:
     remote.run("fetch", "-q", "--stdin", "origin", stdin=listing.encode())
 
 
-def _refuse_the_same_files(
-    site: ForgeSite, theirs: Collection[str], surroundings: Surroundings
-) -> None:
+def _refuse_the_same_files(site: ForgeSite, theirs: Collection[str], run: Path) -> None:
     """This knows the project from any folder, and also a copy of it that has no shared commit."""
-    folders = (files_folder(surroundings.run, batch) for batch in surroundings.batches)
-    ours = {path for folder in folders for path in list_tree(folder) if is_code(path)}
+    ours = code_paths(run)
     for path in sorted(set(theirs)):
         parts = path.strip("\n").split("/")
         if any("/".join(parts[start:]) in ours for start in range(len(parts))):

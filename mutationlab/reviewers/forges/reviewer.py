@@ -2,8 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from mutationlab.errors import MutationLabError
@@ -11,7 +12,7 @@ from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import CallFailed
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies.base import Unreadable
-from mutationlab.reviewers.backend import ReviewerBackend, Surroundings
+from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.forges import pushing
 from mutationlab.reviewers.forges.api import (
     Forge,
@@ -29,6 +30,7 @@ from mutationlab.reviewers.forges.pushing import OpenRequest, RequestKeeper, con
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
+from mutationlab.store.manifest import read_manifest
 from mutationlab.system import process
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.redact import redact
@@ -99,10 +101,10 @@ class ForgeBackend(ReviewerBackend):
     trigger: str | None
     polling: PollSettings
     owner: str = ""  # Both are tags in the names of its branches.
-    turn: str = ""
+    review_tag: str = ""
 
     kind = "forge"
-    takes_turns = True  # Or two versions of a file would be on the forge at once.
+    is_serial = True  # Or two versions of a file would be on the forge at once.
 
     def identity(self) -> Mapping[str, object]:
         return {"forge": str(self.site), "bot": self.bot.lower()}
@@ -117,17 +119,19 @@ class ForgeBackend(ReviewerBackend):
     def check_credentials(self) -> None:
         self.site.token()
 
-    def prepared(self, surroundings: Surroundings) -> Self:
-        forge = FORGES[self.site.kind](self.site, surroundings.progress)
+    def prepared(
+        self, run: Path, journal: str, private: Sequence[Path], progress: Progress
+    ) -> Self:
+        forge = FORGES[self.site.kind](self.site, progress)
         try:
-            pushing.check_repository(self.site, forge, surroundings)
+            pushing.check_repository(self.site, forge, run, private)
         except CallFailed as error:
             raise MutationLabError(str(error)) from None
-        owner = pushing.tag(list(surroundings.batches), surroundings.journal)
+        owner = pushing.tag(list(read_manifest(run).batches), journal)
         return replace(self, forge=forge, owner=owner)
 
-    def for_turn(self, batch: str, repeat: int) -> Self:
-        return replace(self, turn=pushing.tag(batch, repeat))
+    def for_review(self, batch: str, repeat: int) -> Self:
+        return replace(self, review_tag=pushing.tag(batch, repeat))
 
     def destination(self) -> str:
         return self.site.git_url
@@ -141,7 +145,7 @@ class ForgeBackend(ReviewerBackend):
         self, keeper: RequestKeeper, shown: BatchBytes, settings: JournalSettings
     ) -> ReviewRecord:
         try:
-            request = keeper.request_for(self.turn, shown)
+            request = keeper.request_for(self.review_tag, shown)
             record = parse_reply(self._reply_to(request, settings), settings, shown.files)
         except (CallFailed, Unreadable) as error:
             record = ReviewRecord(error=redact(str(error)), aborted=True)
