@@ -1,8 +1,14 @@
-"""The one table that says what a language is: its suffixes, its tests and its comments."""
+"""What a language is: its suffixes, its tests, its comments and, with no parser, its tokens."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+from mutationlab.system import sourcetext
+
+_STRING = r""" "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | `(?:\\.|[^`\\])*` """
+_TOKEN = re.compile(rf"{_STRING} | [\w$]+ | \S", re.VERBOSE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,23 @@ class Language:
             if text and not text.startswith(self.line_comments):
                 numbers.append(number)
         return numbers
+
+    def code(self, data: bytes) -> dict[int, str]:
+        """A file's lines of code by number, each less the comment at its end."""
+        lines = sourcetext.lines(sourcetext.decode(data))
+        has_mark, before_comment = self._comment_patterns
+        code = {number: lines[number - 1] for number in self.code_lines(lines)}
+        for number, line in code.items():
+            if has_mark.search(line) and (match := before_comment.match(line)):
+                code[number] = match[0]
+        return code
+
+    @cached_property
+    def _comment_patterns(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        """The second takes a line up to its comment, which a space leads and no code follows."""
+        mark = "|".join(map(re.escape, (*self.line_comments, *(self.block_comment or ())[:1])))
+        comment = rf"\s(?:{mark})(?!.*\*/\s*\S)"
+        return re.compile(mark), re.compile(rf"(?x)(?:{_STRING} | (?!{comment}).)*+")
 
 
 _CLASS_TESTS = r"(^|/)Test[A-Z]\w*\.\w+$|[a-z0-9](Tests?|IT|Spec)\.\w+$"
@@ -137,3 +160,11 @@ def is_test(path: str) -> bool:
     if language and language.ships_test_packages:
         folders = folders[:1] + [folder for folder in folders[1:] if folder != "test"]
     return is_test_file(path) or any(map(_TEST_WORD.search, folders))
+
+
+def tokens_of(line: str) -> list[str]:
+    return _TOKEN.findall(line)
+
+
+def names_in(lines: Iterable[str]) -> set[str]:
+    return {token for line in lines for token in tokens_of(line) if token.isidentifier()}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, partial
+from typing import Self
 
 from mutationlab.bugs.behaviour import changes_behaviour
 from mutationlab.edit import Hunk, hunks_between
@@ -15,6 +16,33 @@ from mutationlab.project.history import ChangedFile, Commit
 from mutationlab.store.key import Story
 from mutationlab.system import sourcetext
 from mutationlab.system.git import blobs
+
+STORY = Story(
+    "A real bug from the project's history",
+    "This code stood in the project until a commit changed it, and that commit reads as a bug "
+    "fix. It was mined by heuristic: it may be no bug, or one that the files alone cannot show.",
+)
+_LARGEST_FIX = 40  # Lines added and removed, comments included.
+_LARGEST_LATER_FIX = 400
+_MOST_FILES = 3
+
+
+class SkipReason(StrEnum):
+    """Why a commit that reads as a fix gives no case."""
+
+    SEVERAL_FILES = "the fix changes several source files"
+    LARGE_FIX = "the fix is too large to point at a few lines"
+    NO_BEHAVIOUR = "the fix changes only wording, comments, layout, names, types or imports"
+    MENDED_AGAIN = "later commits mend the same lines again, and cannot join the case"
+    REPEATED = "another commit makes the same fix"
+    NEW_CODE = "the fix adds a definition, as a feature does"
+    SEVERAL_COMMITS = "its lines come from several commits"
+    SHALLOW = "its lines are older than this shallow clone"
+    DOES_NOT_APPLY = "the fix does not apply to the commit that wrote the lines"
+    NOT_ADDED = "the accepted lines are not among those that the commit added"
+    LARGE_CHANGE = "the commit that wrote the lines is too large to review"
+    BROKE_LATER = "the code may have been right when written, and broken by a later change"
+    OVERLAPS = "another bug of the same commit lies on the same lines"
 
 
 def _words(*patterns: str) -> re.Pattern[str]:
@@ -27,7 +55,7 @@ _FIX = _words(
     r"leak\w*|race|deadlock|overflow|infinite|hangs?|out of (range|bounds)|nil pointer|segfault",
 )
 # A subject with one of these may be a fix, if something else says so too.
-_CARE = _words(
+_HINT = _words(
     r"handl(e[sd]?|ing)|avoid\w*|guard\w*|ensure\w*|don'?t|do not|never|skip\w*|ignor\w+",
     r"preserv\w+|respect\w*|honou?r\w*|resolv\w+|escap\w+|reject\w*|missing|empty",
     r"(?-i:[A-Z]\w+Error)",
@@ -58,11 +86,11 @@ _FEATURE = re.compile(
     r"(?i)(add|allow|support|implement|expose|export|enable|introduce|provide|accept|new|detect"
     r"|(panic|throw|raise)(?=( \w+)? (if|when|on|an?)\b))(s|e?d)?\b"
 )
-_ADDS_A_CURE = _words(r"fix(e[sd])?(?!-)|missing|prevent|avoid|guard")
+_ADDS_A_FIX = _words(r"fix(e[sd])?(?!-)|missing|prevent|avoid|guard")
 _REVERT = re.compile(r"(?i)\W*revert")
 
 
-def reads_as_fix(commit: Commit) -> bool:
+def _reads_as_fix(commit: Commit) -> bool:
     """Its subject says so, or hints at it with other evidence, and names no other purpose."""
     subject, label = commit.subject, _LABEL.match(commit.subject)
     if label and (
@@ -71,12 +99,12 @@ def reads_as_fix(commit: Commit) -> bool:
         return False
     summary = subject[label.end() :] if label else subject
     if _OTHER_PURPOSE.search(subject) or (
-        _FEATURE.match(summary) and not _ADDS_A_CURE.search(summary)
+        _FEATURE.match(summary) and not _ADDS_A_FIX.search(summary)
     ):
         return False
     if _FIX.search(_FIXED_AS_ADJECTIVE.sub("", subject)):
-        return has_a_test(commit) or not _needs_a_test(commit)
-    return bool(_CARE.search(subject) and (has_a_test(commit) or _FIX.search(commit.message)))
+        return _has_a_test(commit) or not _needs_a_test(commit)
+    return bool(_HINT.search(subject) and (_has_a_test(commit) or _FIX.search(commit.message)))
 
 
 def _needs_a_test(commit: Commit) -> bool:
@@ -85,17 +113,11 @@ def _needs_a_test(commit: Commit) -> bool:
     return bool(may_be_a_feature or _TYPO.search(commit.subject))
 
 
-def has_a_test(commit: Commit) -> bool:
+def _has_a_test(commit: Commit) -> bool:
     return any(is_test(file.new_path or "") for file in commit.files)
 
 
-def may_mend_a_fix(commit: Commit) -> bool:
-    """Whether lines that it changes may have been wrong. In doubt this one says yes."""
-    says_so = _FIX.search(commit.subject) or _REVERT.match(commit.subject)
-    return bool(says_so) or reads_as_fix(commit)
-
-
-def product_files(selection: Selection, commit: Commit) -> list[ChangedFile]:
+def _product_files(selection: Selection, commit: Commit) -> list[ChangedFile]:
     """The code that a commit changes, less tests, examples, build scripts and copies."""
     # What the user named as a source is never left out by a default.
     named = tuple(f"{source}/" for source in selection.sources if is_aside(f"{source}/"))
@@ -120,90 +142,16 @@ class LineChange:
     removed: frozenset[LineKey]
     added: frozenset[LineKey]
 
+    def is_undone_by(self, later: Self) -> bool:
+        """Whether that one changed what this one wrote, or put back what it only removed."""
+        return bool(self.added & later.removed if self.added else self.removed & later.added)
+
 
 @dataclass(frozen=True)
 class LaterFix:
     commit: str
     change: LineChange
     is_real: Callable[[], bool]  # Whether it changed behaviour, which takes time to tell.
-
-
-class MendedLines:
-    """Feed it commits from the newest on."""
-
-    def __init__(self) -> None:
-        self._later: dict[str, list[LaterFix]] = {}  # By path.
-
-    def add(self, path: str, mending: LaterFix) -> None:
-        self._later.setdefault(path, []).append(mending)
-
-    def follow_renames(self, commit: Commit) -> None:
-        for file in commit.files:
-            if file.old_path and file.new_path in self._later and file.old_path != file.new_path:
-                self._later.setdefault(file.old_path, []).extend(self._later[file.path])
-
-    def menders(self, path: str, change: LineChange) -> frozenset[str]:
-        """The later commits that changed what this one wrote, or put back what it only removed."""
-
-        def touches(later: LineChange) -> bool:
-            if change.added:
-                return not change.added.isdisjoint(later.removed)
-            return not change.removed.isdisjoint(later.added)
-
-        later = self._later.get(path, ())
-        return frozenset(each.commit for each in later if touches(each.change) and each.is_real())
-
-
-def line_change(buggy: Sequence[str], fixed: Sequence[str], hunks: Sequence[Hunk]) -> LineChange:
-    """The fixed file is the hunks' twin side."""
-    removed = _keys(buggy, (line for hunk in hunks for line in hunk.planted))
-    added = _keys(fixed, (line for hunk in hunks for line in hunk.twin))
-    return LineChange(frozenset(removed - added), frozenset(added - removed))
-
-
-def _keys(lines: Sequence[str], numbers: Iterable[int]) -> set[LineKey]:
-    copies, keys = Counter(map(str.strip, lines)), set[LineKey]()
-    for number in numbers:
-        above, text, below = (_bare(lines, n) for n in (number - 1, number, number + 1))
-        if text.translate(_NO_CONTENT):
-            keys.add((above, text, below))
-            if copies[lines[number - 1].strip()] == 1:
-                keys.add((text,))
-    return keys
-
-
-def _bare(lines: Sequence[str], number: int) -> str:
-    """Less what a formatter changes."""
-    line = lines[number - 1] if 1 <= number <= len(lines) else ""
-    return "".join(line.split()).replace("'", '"').rstrip(";,")
-
-
-STORY = Story(
-    "A real bug from the project's history",
-    "This code stood in the project until a commit changed it, and that commit reads as a bug "
-    "fix. It was mined by heuristic: it may be no bug, or one that the files alone cannot show.",
-)
-_LARGEST_FIX = 40  # Lines added and removed, comments included.
-_LARGEST_MENDING = 400
-_MOST_FILES = 3
-
-
-class SkipReason(StrEnum):
-    """Why a commit that reads as a fix gives no case."""
-
-    SEVERAL_FILES = "the fix changes several source files"
-    LARGE_FIX = "the fix is too large to point at a few lines"
-    NO_BEHAVIOUR = "the fix changes only wording, comments, layout, names, types or imports"
-    MENDED_AGAIN = "later commits mend the same lines again, and cannot join the case"
-    REPEATED = "another commit makes the same fix"
-    NEW_CODE = "the fix adds a definition, as a feature does"
-    SEVERAL_COMMITS = "its lines come from several commits"
-    SHALLOW = "its lines are older than this shallow clone"
-    DOES_NOT_APPLY = "the fix does not apply to the commit that wrote the lines"
-    NOT_ADDED = "the accepted lines are not among those that the commit added"
-    LARGE_CHANGE = "the commit that wrote the lines is too large to review"
-    BROKE_LATER = "the code may have been right when written, and broken by a later change"
-    OVERLAPS = "another bug of the same commit lies on the same lines"
 
 
 @dataclass(frozen=True)
@@ -220,16 +168,13 @@ class Repair:
     def signature(self) -> tuple[str, LineChange]:
         return self.path.rpartition("/")[2], self.change
 
-    def changes_behaviour(self) -> bool:
-        return changes_behaviour(self.path, self.buggy, self.fixed, self.commit.subject)
-
 
 class RepairFinder:
     """Feed it the commits of a range, newest first, in as many parts as suits."""
 
     def __init__(self, selection: Selection, longest_file: int | None) -> None:
         self._selection, self._longest_file = selection, longest_file
-        self._mended = MendedLines()
+        self._later_fixes: dict[str, list[LaterFix]] = {}  # By path.
         self._seen: set[tuple[str, LineChange]] = set()
 
     def repairs(self, commits: Sequence[Commit]) -> Iterator[Repair | SkipReason]:
@@ -242,22 +187,30 @@ class RepairFinder:
                 file: repair_between(commit, file.path, next(contents), next(contents))
                 for file in wanted[commit.id]
             }
-            files = product_files(self._selection, commit)
+            files = _product_files(self._selection, commit)
             is_wanted = any(self._selection.wants(file.path) for file in files)
-            if is_wanted and reads_as_fix(commit):
+            if is_wanted and _reads_as_fix(commit):
                 yield self._only_repair(files, found)
-            for file, repair in found.items():
-                is_real = cache(partial(self._changes_behaviour, commit, file))
-                self._mended.add(repair.path, LaterFix(commit.id, repair.change, is_real))
-                self._seen.add(repair.signature)
-            self._mended.follow_renames(commit)
+            self._remember(commit, found)
 
     def _files_to_read(self, commit: Commit) -> list[ChangedFile]:
-        if not may_mend_a_fix(commit):
+        """Those of any commit that may show an earlier fix to be wrong, if in doubt too."""
+        subject = commit.subject
+        if not (_FIX.search(subject) or _REVERT.match(subject) or _reads_as_fix(commit)):
             return []
-        files = product_files(self._selection, commit)
+        files = _product_files(self._selection, commit)
         edited = (file for file in files if file.old_path and file.new_path)
-        return [file for file in edited if _size(file) <= _LARGEST_MENDING]
+        return [file for file in edited if _size(file) <= _LARGEST_LATER_FIX]
+
+    def _remember(self, commit: Commit, found: Mapping[ChangedFile, Repair]) -> None:
+        later = self._later_fixes
+        for file, repair in found.items():
+            is_real = cache(partial(self._changes_behaviour, commit, file))
+            later.setdefault(repair.path, []).append(LaterFix(commit.id, repair.change, is_real))
+            self._seen.add(repair.signature)
+        for file in commit.files:
+            if file.old_path and file.new_path in later and file.old_path != file.new_path:
+                later.setdefault(file.old_path, []).extend(later[file.path])
 
     def _changes_behaviour(self, commit: Commit, file: ChangedFile) -> bool:
         buggy, fixed = blobs(self._selection.root, [file.old_blob, file.new_blob])
@@ -271,7 +224,11 @@ class RepairFinder:
             return SkipReason.SEVERAL_FILES
         if any(file not in found or _size(file) > _LARGEST_FIX for file in files):
             return SkipReason.LARGE_FIX
-        real = [file for file in files if found[file].changes_behaviour()]
+        real = [
+            file
+            for file, repair in found.items()
+            if changes_behaviour(repair.path, repair.buggy, repair.fixed, repair.commit.subject)
+        ]
         if not real:
             return SkipReason.NO_BEHAVIOUR
         if real[1:] or not self._selection.wants(real[0].path) or real[0].old_path != real[0].path:
@@ -281,14 +238,38 @@ class RepairFinder:
             return SkipReason.LARGE_CHANGE
         if (repair.change.added or repair.change.removed) and repair.signature in self._seen:
             return SkipReason.REPEATED  # As a backport does.
-        return replace(repair, mended_by=self._mended.menders(repair.path, repair.change))
+        mended_by = frozenset(
+            later.commit
+            for later in self._later_fixes.get(repair.path, ())
+            if repair.change.is_undone_by(later.change) and later.is_real()
+        )
+        return replace(repair, mended_by=mended_by)
 
 
 def repair_between(commit: Commit, path: str, buggy: bytes, fixed: bytes) -> Repair:
     old, new = (sourcetext.lines(sourcetext.decode(data)) for data in (buggy, fixed))
     hunks = hunks_between(new, old)
-    return Repair(commit, path, buggy, fixed, hunks, line_change(old, new, hunks))
+    removed = _keys(old, (line for hunk in hunks for line in hunk.planted))
+    added = _keys(new, (line for hunk in hunks for line in hunk.twin))
+    return Repair(commit, path, buggy, fixed, hunks, LineChange(removed - added, added - removed))
 
 
 def _size(file: ChangedFile) -> int:
-    return sum(file.counts) if file.counts else _LARGEST_MENDING + 1
+    return sum(file.counts) if file.counts else _LARGEST_LATER_FIX + 1
+
+
+def _keys(lines: Sequence[str], numbers: Iterable[int]) -> frozenset[LineKey]:
+    copies, keys = Counter(map(str.strip, lines)), set[LineKey]()
+    for number in numbers:
+        above, text, below = (_bare(lines, n) for n in (number - 1, number, number + 1))
+        if text.translate(_NO_CONTENT):
+            keys.add((above, text, below))
+            if copies[lines[number - 1].strip()] == 1:
+                keys.add((text,))
+    return frozenset(keys)
+
+
+def _bare(lines: Sequence[str], number: int) -> str:
+    """Less what a formatter changes."""
+    line = lines[number - 1] if 1 <= number <= len(lines) else ""
+    return "".join(line.split()).replace("'", '"').rstrip(";,")

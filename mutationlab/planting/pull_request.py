@@ -9,15 +9,14 @@ from functools import lru_cache, partial
 
 from mutationlab.bugs.earlier import EarlierRun
 from mutationlab.edit import Site
-from mutationlab.languages import PYTHON, Language, language_of
-from mutationlab.project import diffs, tokens
+from mutationlab.languages import PYTHON, Language, language_of, tokens_of
+from mutationlab.project import diffs
 from mutationlab.project.diffs import FileChange
 from mutationlab.project.files import SkipFile
 from mutationlab.python.queries.tree import FUNCTIONS
 from mutationlab.python.source import compiles, parse
 from mutationlab.store.batches import Files
 from mutationlab.store.key import Secret
-from mutationlab.system import sourcetext
 from mutationlab.system.words import half_doublings
 
 _CARRIES_ON = re.compile(r"[)\]}{.?:|&]|(end|else|elsif|rescue|ensure|where)\b")
@@ -37,7 +36,7 @@ class Unit:
 
 
 def indented_units(language: Language, data: bytes) -> list[Unit]:
-    code = tokens.code_of(language, sourcetext.lines(sourcetext.decode(data)))
+    code = language.code(data)
     return list(_in_block(code, list(code), 0))
 
 
@@ -70,7 +69,7 @@ def _statements(code: Mapping[int, str], numbers: Sequence[int]) -> list[list[in
         found[-1].append(number)
         if is_outer:
             leads_in = bool(_LEADS_IN.match(text))
-        marks = Counter(tokens.tokens_of(text))
+        marks = Counter(tokens_of(text))
         open_brackets += sum(marks[mark] for mark in "([{") - sum(marks[mark] for mark in ")]}")
     return found
 

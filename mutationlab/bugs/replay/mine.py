@@ -1,25 +1,30 @@
 """Mine a range for fixes, and make a case of each in the commit that brought its bug in."""
 
+import itertools
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.bugs.behaviour import changes_behaviour
 from mutationlab.bugs.fix_commits import Repair, RepairFinder, SkipReason, repair_between
-from mutationlab.bugs.replay import patch, trace
+from mutationlab.bugs.replay.patch import apply_parts, parts_of
 from mutationlab.bugs.replay.trace import TracedFix, Tracer
 from mutationlab.bugs.sites import site_between
 from mutationlab.edit import Site
-from mutationlab.languages import PYTHON, is_copied
+from mutationlab.languages import PYTHON, Language, is_copied, is_test, language_of, names_in
 from mutationlab.project import diffs, history
 from mutationlab.project.files import Selection, SkipFile
 from mutationlab.project.history import ChangedFile, Commit, is_shown
 from mutationlab.python.source import compiles
 from mutationlab.store.key import REAL_BUG
+from mutationlab.system import sourcetext
+from mutationlab.system.git import git
 from mutationlab.system.progress import Progress
 
-MOST_FILES, MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
+_MOST_FILES, _MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
+_COMMITS_AT_ONCE = 250
 
 
 @dataclass(frozen=True)
@@ -31,49 +36,11 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Versions:
-    """One file before the commit that brought the bug in, after it, and with the fix as well."""
-
-    base: bytes
-    buggy: bytes
-    twin: bytes
-
-
-def case_of(
-    root: Path, trail: TracedFix, commit: Commit, file: ChangedFile, versions: Versions
-) -> Case | SkipReason:
-    """`commit` is the last that changed the trail's code."""
-    path, fix, buggy, twin = trail.path, trail.repair.commit, versions.buggy, versions.twin
-    shown = [each for each in commit.files if is_shown(each) and not is_copied(each.path)]
-    added_lines = sum(each.counts[0] for each in shown if each.counts)
-    if file not in shown or len(shown) > MOST_FILES or added_lines > MOST_ADDED_LINES:
-        return SkipReason.LARGE_CHANGE
-    try:
-        site = site_between(REAL_BUG, path, twin, buggy)
-    except SkipFile:
-        return SkipReason.DOES_NOT_APPLY if twin == buggy else SkipReason.LARGE_FIX
-    added = diffs.as_git_sees(versions.base, buggy)[1]
-    if added.isdisjoint(site.edit.lines) or twin == versions.base:
-        return SkipReason.NOT_ADDED
-    if not added.issuperset(site.edit.lines):
-        return SkipReason.SEVERAL_COMMITS
-    is_broken = PYTHON.has(path) and not compiles(twin) and compiles(buggy)
-    if is_broken or not changes_behaviour(path, buggy, twin, fix.subject):
-        return SkipReason.DOES_NOT_APPLY
-    if trace.broke_later(root, trail, commit, buggy, site.edit.lines):
-        return SkipReason.BROKE_LATER
-    return Case(site, twin, fix, commit)
-
-
-_COMMITS_AT_ONCE = 250
-
-
-@dataclass(frozen=True)
 class Mined:
     commits: int
-    cases: list[Case] = field(default_factory=list)  # The newest fix first.
-    dropped: Counter[SkipReason] = field(default_factory=Counter)
-    overlapping: list[Case] = field(default_factory=list)  # Known bugs that make no case.
+    cases: list[Case]  # The newest fix first.
+    dropped: Counter[SkipReason]
+    overlapping: list[Case]  # Known bugs that make no case.
 
 
 def mine(
@@ -81,105 +48,190 @@ def mine(
 ) -> Mined:
     in_range = {name: at for at, name in enumerate(history.commit_ids(selection.root, revisions))}
     history.refuse_partial_clone(selection.root, revisions)
-    parents = history.lineage(selection.root, revisions)
-    names = list(parents)
-    sweep = _Sweep(selection, longest_file, set(in_range), newest=names[0])
-    for first in range(0, len(names), _COMMITS_AT_ONCE):
-        if sweep.is_done:
-            break
-        progress.step("mining the history", first, len(names))
-        sweep.advance({name: parents[name] for name in names[first : first + _COMMITS_AT_ONCE]})
-    progress.step("mining the history", len(names), len(names))
-    mined = Mined(len(in_range), dropped=sweep.dropped)
-    _sort_out_overlaps(sorted(sweep.cases, key=lambda case: in_range[case.fix.id]), mined)
+    finder = RepairFinder(selection, longest_file)
+    results = list(_sweep(selection.root, revisions, set(in_range), finder, progress))
+    dropped = Counter(each for each in results if isinstance(each, SkipReason))
+    cases = [each for each in results if isinstance(each, Case)]
+    mined = Mined(len(in_range), [], dropped, [])
+    # Of two bugs on one line, each one's twin would still hold the other.
+    claims = Counter(place for case in cases for place in _places(case))
+    for case in sorted(cases, key=lambda case: in_range[case.fix.id]):
+        if all(claims[place] == 1 for place in _places(case)):
+            mined.cases.append(case)
+        else:
+            mined.overlapping.append(case)
+            dropped[SkipReason.OVERLAPS] += 1
     return mined
 
 
-class _Sweep:
-    """It goes through the history once, from the newest commit on, a part at a time."""
+def _places(case: Case) -> list[tuple[str, str, int]]:
+    return [(case.introduced.id, case.site.path, line) for line in case.site.edit.lines]
 
-    def __init__(
-        self, selection: Selection, longest_file: int | None, in_range: set[str], newest: str
-    ) -> None:
-        self._root, self._unread = selection.root, in_range
-        self._finder = RepairFinder(selection, longest_file)
-        self._tracer = Tracer(self._root, history.reformatting_commits(self._root, newest))
-        self.cases: list[Case] = []
-        self.dropped: Counter[SkipReason] = Counter()
 
-    @property
-    def is_done(self) -> bool:
-        return not self._unread and self._tracer.is_done
-
-    def advance(self, parents: Mapping[str, list[str]]) -> None:
-        commits = {each.id: each for each in history.read_commits(self._root, list(parents))[0]}
-        merges = history.read_merges(self._root, {n: ids for n, ids in parents.items() if ids[1:]})
-        repairs = self._repairs([each for each in commits.values() if each.id in self._unread])
-        self._unread.difference_update(parents)
-        touched = [file for commit in commits.values() for file in commit.files]
-        touched += [file for differences in merges.values() for file in differences[0]]
-        self._tracer.read_ahead(touched, {repair.path for repair in repairs.values()})
-        for name in parents:
+def _sweep(
+    root: Path, revisions: str, unread: set[str], finder: RepairFinder, progress: Progress
+) -> Iterator[Case | SkipReason]:
+    """Go back through the history once, until each fix among the `unread` commits is traced."""
+    parents = history.lineage(root, revisions)
+    names = list(parents)
+    tracer = Tracer(root, history.reformatting_commits(root, names[0]))
+    for first in range(0, len(names), _COMMITS_AT_ONCE):
+        if not unread and tracer.is_done:
+            break
+        progress.step("mining the history", first, len(names))
+        chunk = names[first : first + _COMMITS_AT_ONCE]
+        commits = {commit.id: commit for commit in history.read_commits(root, chunk)[0]}
+        merges = history.read_merges(root, {n: parents[n] for n in chunk if len(parents[n]) > 1})
+        found = list(finder.repairs([each for each in commits.values() if each.id in unread]))
+        unread.difference_update(chunk)
+        yield from (each for each in found if isinstance(each, SkipReason))
+        repairs = {each.commit.id: each for each in found if isinstance(each, Repair)}
+        changed = [file for commit in commits.values() for file in commit.files]
+        changed += [file for differences in merges.values() for file in differences[0]]
+        tracer.read_ahead(changed, {repair.path for repair in repairs.values()})
+        for name in chunk:
             if name in merges:
-                self.dropped.update(self._tracer.pass_merge(name, parents[name], merges[name]))
+                yield from tracer.pass_merge(name, parents[name], merges[name])
             elif name in commits:
-                self._pass(commits[name], repairs.get(name))
+                yield from _pass_commit(root, tracer, commits[name], repairs.get(name))
             else:
-                self.dropped.update(self._tracer.pass_shallow_end(name))
+                yield from tracer.pass_shallow_end(name)
+    progress.step("mining the history", len(names), len(names))
 
-    def _repairs(self, commits: Sequence[Commit]) -> dict[str, Repair]:
-        found = list(self._finder.repairs(commits))
-        self.dropped.update(each for each in found if isinstance(each, SkipReason))
-        return {each.commit.id: each for each in found if isinstance(each, Repair)}
 
-    def _pass(self, commit: Commit, repair: Repair | None) -> None:
-        """Make a case of each later fix whose code the commit wrote, and follow its own fix."""
-        joined = frozenset([commit.id])
-        for trail, file in self._tracer.pass_commit(commit):
-            versions = self._versions(trail, file)
-            if versions is None:
-                self.dropped[SkipReason.DOES_NOT_APPLY] += 1
-                continue
-            if repair and _is_mended_only_by(repair, trail):
-                # This fix was only half a cure. Its twin gets the later fixes too.
-                repair = repair_between(commit, repair.path, repair.buggy, versions.twin)
-                joined |= trail.joined
-            self._record(case_of(self._root, trail, commit, file, versions))
-        if repair:
-            parts = SkipReason.MENDED_AGAIN if repair.mended_by else patch.parts_of(repair)
-            if isinstance(parts, SkipReason):
-                self._record(parts)
-            else:
-                self._tracer.start(repair, parts, joined)
-
-    def _versions(self, trail: TracedFix, file: ChangedFile) -> Versions | None:
-        buggy = self._tracer.content(file.new_blob)
-        code = self._tracer.code(trail.path, file.new_blob)
-        twin = patch.applied(trail.parts, trail.stretches, code, buggy)
-        base = self._tracer.content(file.old_blob) if file.old_path else b""
-        return None if twin is None else Versions(base, buggy, twin)
-
-    def _record(self, result: Case | SkipReason) -> None:
-        if isinstance(result, SkipReason):
-            self.dropped[result] += 1
+def _pass_commit(
+    root: Path, tracer: Tracer, commit: Commit, repair: Repair | None
+) -> Iterator[Case | SkipReason]:
+    """Make a case of each later fix whose code the commit wrote, and follow its own fix."""
+    joined = frozenset([commit.id])
+    for traced, file in tracer.pass_commit(commit):
+        code = tracer.code(traced.path, file.new_blob)
+        twin = apply_parts(traced.parts, traced.spans, code)
+        if twin is None:
+            yield SkipReason.DOES_NOT_APPLY
+            continue
+        if repair and _is_completed_by(repair, traced):
+            # This fix was incomplete. Its twin gets the later fixes too.
+            repair = repair_between(commit, repair.path, repair.buggy, twin)
+            joined |= traced.joined
+        if _is_too_large(commit, file):
+            yield SkipReason.LARGE_CHANGE
         else:
-            self.cases.append(result)
+            base = tracer.content(file.old_blob) if file.old_path else b""
+            yield _make_case(root, traced, commit, base, code.data, twin)
+    if repair:
+        parts = SkipReason.MENDED_AGAIN if repair.mended_by else parts_of(repair)
+        if isinstance(parts, SkipReason):
+            yield parts
+        else:
+            tracer.start(repair, parts, joined)
 
 
-def _is_mended_only_by(repair: Repair, trail: TracedFix) -> bool:
-    return repair.path == trail.path and bool(repair.mended_by) and repair.mended_by <= trail.joined
+def _is_completed_by(repair: Repair, later: TracedFix) -> bool:
+    return repair.path == later.path and bool(repair.mended_by) and repair.mended_by <= later.joined
 
 
-def _sort_out_overlaps(cases: Sequence[Case], into: Mined) -> None:
-    """Each one's twin would still hold the other's bug, on a line that the twin accepts."""
-    claims = Counter(
-        (case.introduced.id, case.site.path, line)
-        for case in cases
-        for line in case.site.edit.lines
+def _is_too_large(commit: Commit, file: ChangedFile) -> bool:
+    shown = [each for each in commit.files if is_shown(each) and not is_copied(each.path)]
+    added_lines = sum(each.counts[0] for each in shown if each.counts)
+    return file not in shown or len(shown) > _MOST_FILES or added_lines > _MOST_ADDED_LINES
+
+
+def _make_case(
+    root: Path, traced: TracedFix, commit: Commit, base: bytes, buggy: bytes, twin: bytes
+) -> Case | SkipReason:
+    """`commit` turned the file from `base` into `buggy`, and `twin` has the fix as well."""
+    path, fix = traced.path, traced.repair.commit
+    try:
+        site = site_between(REAL_BUG, path, twin, buggy)
+    except SkipFile:
+        return SkipReason.DOES_NOT_APPLY if twin == buggy else SkipReason.LARGE_FIX
+    added = diffs.as_git_sees(base, buggy)[1]
+    if added.isdisjoint(site.edit.lines) or twin == base:
+        return SkipReason.NOT_ADDED
+    if not added.issuperset(site.edit.lines):
+        return SkipReason.SEVERAL_COMMITS
+    is_broken = PYTHON.has(path) and not compiles(twin) and compiles(buggy)
+    if is_broken or not changes_behaviour(path, buggy, twin, fix.subject):
+        return SkipReason.DOES_NOT_APPLY
+    if _broke_later(root, traced, commit, buggy, site.edit.lines):
+        return SkipReason.BROKE_LATER
+    return Case(site, twin, fix, commit)
+
+
+_WORLD_MOVED = re.compile(
+    r"(?i)\b(compatib\w+|newer|latest|no longer|anymore|upstream|breaking change"
+    r"|(python|go|node|deno|bun|java|ruby|php|typescript|rust)(\.js|lang)? ?v?\d+(\.\d+)*"
+    r"|(after|since|following) (the )?(\w+ ){0,2}"
+    r"(update|upgrade|change|rename|refactor|move|commit|merge)\w*)"
+)
+_BLAMED = re.compile(
+    r"(?i)\b(?:introduced|broken?|regress\w+|caused|since|fixes:)\D{0,20}\b([0-9a-f]{7,40})\b"
+)
+_KEYWORDS = "def|func|fn|fun|function|class|type|const|let|var|val|static|define"
+# Tests and copies do not count. The commonest are not even read, as they are often most of a tree.
+_NOT_SEARCHED = (":!*[._]test.*", ":!tests/*", ":!dist/*", ":!*_dist/*", ":!vendor/*")
+_NEIGHBOURS = 10  # Lines on each side of the bug.
+_LEAST_KEPT = 2 / 3  # The share of them that must last until the fix.
+
+
+def _broke_later(
+    root: Path, traced: TracedFix, commit: Commit, then: bytes, lines: Sequence[int]
+) -> bool:
+    """`commit` wrote the code. `then` is its version of the file, with the bug on `lines`."""
+    fix, language = traced.repair.commit, language_of(traced.path)
+    assert language is not None
+    blamed = (name for name in _BLAMED.findall(fix.message) if not name.isdigit())
+    if _WORLD_MOVED.search(fix.subject) or not all(map(commit.id.startswith, blamed)):
+        return True
+    first, last = language.code(then), language.code(traced.repair.buggy)
+    if _neighbours_were_rewritten(first, last, lines):
+        return True
+    old_names, new_names = (
+        names_in(language.code(b"\n".join(itertools.chain(*side))).values())
+        for side in zip(*((part.old, part.new) for part in traced.parts), strict=True)
     )
-    for case in cases:
-        if all(claims[case.introduced.id, case.site.path, n] == 1 for n in case.site.edit.lines):
-            into.cases.append(case)
-        else:
-            into.overlapping.append(case)
-            into.dropped[SkipReason.OVERLAPS] += 1
+    had, has = (set(re.findall(r"\w+", "\n".join(code.values()))) for code in (first, last))
+    defined = re.findall(r"(?<![\w.])\w+", sourcetext.decode(traced.repair.buggy))  # Roughly.
+    if (new_names - old_names).intersection(has - had, defined):
+        return True  # The fix needs something that the file got later.
+    return _definitions_changed(root, language, old_names | new_names, commit.id, fix.parents[0])
+
+
+def _neighbours_were_rewritten(
+    first: Mapping[int, str], last: Mapping[int, str], lines: Sequence[int]
+) -> bool:
+    near = range(min(lines) - _NEIGHBOURS, max(lines) + _NEIGHBOURS + 1)
+    neighbours = [words for n in near if (words := re.sub(r"\W+", "", first.get(n, "")))]
+    text = re.sub(r"\W+", "", "".join(last.values()))  # A formatter may have moved line breaks.
+    return sum(each in text for each in neighbours) < _LEAST_KEPT * len(neighbours)
+
+
+def _definitions_changed(
+    root: Path, language: Language, names: Collection[str], first: str, last: str
+) -> bool:
+    """Whether a function or a constant that the lines use has another first line by now."""
+    either = "|".join(sorted(name for name in names if name.isascii() and len(name) > 2))
+    if not either or first == last:
+        return False
+    pattern = (
+        r"^[[:space:]]*(export |pub |async )*(def|func|fn|fun|function) "
+        rf"(\([^)]*\) )?({either})[(<[]"
+        rf"|^(export |pub |#)?(({_KEYWORDS}) )?({either})( *[:=][^:=]| [0-9])"
+    )
+    files = [f"*{suffix}" for suffix in language.suffixes]
+    grep = ("grep", "-I", "-z", "--no-color", "--no-line-number", "--no-column", "-E", "-e")
+    found = git(root, *grep, pattern, first, last, "--", *files, *_NOT_SEARCHED, ok=(0, 1))
+    heads: dict[str, dict[str, set[str]]] = {first: {}, last: {}}
+    for row in found.decode(errors="replace").splitlines():
+        place, _, line = row.partition("\0")
+        version, _, path = place.partition(":")
+        name = re.search(rf"\b({either})\b *[(<[:=0-9]", line)
+        if name and version in heads and not is_test(path) and not is_copied(path):
+            heads[version].setdefault(name[1], set()).add(_shape(line))
+    return any(heads[first].get(name, set()).isdisjoint(now) for name, now in heads[last].items())
+
+
+def _shape(line: str) -> str:
+    """Less its layout and its type annotations."""
+    return re.sub(r"\s|['\";]|\bexport\b|(?<=[\w?])\??:[^,=)]+|->.*|<.*>", "", line)

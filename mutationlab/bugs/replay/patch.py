@@ -1,21 +1,50 @@
 """A fix as parts that can be put into an older version of its file."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from mutationlab.bugs.fix_commits import Repair, SkipReason
 from mutationlab.edit import hunks_between
 from mutationlab.languages import language_of
 from mutationlab.project import diffs
-from mutationlab.project.tokens import BareCode
 from mutationlab.system import sourcetext
 from mutationlab.system.words import shared_start
 
-_CONTEXT = 160  # Characters that are compared on each side of a stretch.
+_CONTEXT = 160  # Characters that are compared on each side of a span.
 _CONVINCING = 40  # Fewer, with their context, may be equal by chance.
 _ACROSS_A_JOIN = 10
 _MOST_COPIES = 60
+_LAYOUT = str.maketrans({"'": '"', **dict.fromkeys(" \t\r\f,;")})
+
+
+class BareCode:
+    """A file's code as one string, less comments and all that a formatter would change."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        language = language_of(path)
+        code = language.code(data) if language else {}
+        pieces = "\n".join(code.values()).translate(_LAYOUT).split("\n") if code else []
+        self.data = data
+        self.text = "".join(pieces)
+        self._numbers = list(code)  # Those of its lines of code.
+        self._starts = list(accumulate(map(len, pieces), initial=0))
+        self._boundaries = set(self._starts)
+
+    def lines(self) -> list[str]:
+        return sourcetext.lines(sourcetext.decode(self.data))
+
+    def offset(self, line: int) -> int:
+        """Where the first code at or below a line starts."""
+        return self._starts[bisect_right(self._numbers, line - 1)]
+
+    def line_at(self, offset: int) -> int:
+        return self._numbers[min(bisect_right(self._starts, offset), len(self._numbers)) - 1]
+
+    def is_between_lines(self, offset: int) -> bool:
+        return offset in self._boundaries
 
 
 @dataclass(frozen=True)
@@ -28,35 +57,38 @@ class CodeSpan:
     def lines(self, code: BareCode) -> range:
         return range(code.line_at(self.start), code.line_at(self.end - 1) + 1)
 
-    def is_whole_lines(self, code: BareCode) -> bool:
-        return code.is_between_lines(self.start) and code.is_between_lines(self.end)
 
-
-def find_older(stretch: CodeSpan, new: BareCode, old: BareCode) -> CodeSpan | None:
+def find_older(span: CodeSpan, new: BareCode, old: BareCode) -> CodeSpan | None:
     """The same code in the older version, however it was laid out there or has moved since."""
-    text = new.text[stretch.start : stretch.end]
-    here, there = (list(_copies(text, code.text)) for code in (new, old))
-    there = [each for each in there if _fits_its_lines(stretch, new, each, old)]
-    if not there or len(here) > _MOST_COPIES:
+
+    def shared(ours: CodeSpan, theirs: CodeSpan) -> tuple[int, int]:
+        """How many characters are the same before the two, and how many after them."""
+        pairs = ((ours, new.text), (theirs, old.text))
+        before = [text[max(0, each.start - _CONTEXT) : each.start][::-1] for each, text in pairs]
+        after = [text[each.end : each.end + _CONTEXT] for each, text in pairs]
+        return _shared(*before), _shared(*after)
+
+    text, likeness = new.text[span.start : span.end], {}
+    for copy in _copies(text, old.text):
+        before, after = shared(span, copy)
+        # `return a` is not in `return a + b`. An end lies in mid-line only where lines were joined.
+        starts_well = old.is_between_lines(copy.start) or before >= _ACROSS_A_JOIN
+        if starts_well and (old.is_between_lines(copy.end) or after >= _ACROSS_A_JOIN):
+            likeness[copy] = before + after
+    here = list(_copies(text, new.text))
+    if not likeness or len(here) > _MOST_COPIES:
         return None
-    best = max(there, key=lambda each: _shared_context(stretch, new, each, old))
-    shared = _shared_context(stretch, new, best, old)
+    best = max(likeness, key=likeness.__getitem__)
     # If another copy is more like the old one, then ours is the copy that the commit added.
-    if any(_shared_context(each, new, best, old) > shared for each in here if each != stretch):
+    if any(sum(shared(each, best)) > likeness[best] for each in here if each != span):
         return None
-    return best if len(text) + shared >= min(_CONVINCING, len(old.text)) else None
+    return best if len(text) + likeness[best] >= min(_CONVINCING, len(old.text)) else None
 
 
-def find_by_place(
-    stretch: CodeSpan,
-    new: BareCode,
-    old: BareCode,
-    new_lines: Sequence[str],
-    old_lines: Sequence[str],
-) -> CodeSpan | None:
+def find_by_place(span: CodeSpan, new: BareCode, old: BareCode) -> CodeSpan | None:
     """For a commit that the project calls a reformatting: the lines that stood in its place."""
     found = []
-    lines, hunks = stretch.lines(new), hunks_between(old_lines, new_lines)
+    lines, hunks = span.lines(new), hunks_between(old.lines(), new.lines())
     for line in (lines[0], lines[-1]):
         if any(line in hunk.planted and len(hunk.planted) != len(hunk.twin) for hunk in hunks):
             return None
@@ -74,27 +106,8 @@ def _copies(text: str, whole: str) -> Iterator[CodeSpan]:
         yield CodeSpan(at, at + len(text))
 
 
-def _sides(one: CodeSpan, new: BareCode, other: CodeSpan, old: BareCode) -> tuple[int, int]:
-    """How many characters are the same before the two stretches, and how many after them."""
-    pairs = ((one, new.text), (other, old.text))
-    before = [text[max(0, each.start - _CONTEXT) : each.start][::-1] for each, text in pairs]
-    after = [text[each.end : each.end + _CONTEXT] for each, text in pairs]
-    return _shared(*before), _shared(*after)
-
-
 def _shared(one: str, other: str) -> int:
     return _CONTEXT if one == other else shared_start(one, other)
-
-
-def _shared_context(one: CodeSpan, new: BareCode, other: CodeSpan, old: BareCode) -> int:
-    return sum(_sides(one, new, other, old))
-
-
-def _fits_its_lines(one: CodeSpan, new: BareCode, other: CodeSpan, old: BareCode) -> bool:
-    """`return a` is not in `return a + b`. An end lies in mid-line only where lines were joined."""
-    before, after = _sides(one, new, other, old)
-    starts_well = old.is_between_lines(other.start) or before >= _ACROSS_A_JOIN
-    return starts_well and (old.is_between_lines(other.end) or after >= _ACROSS_A_JOIN)
 
 
 _DEFINITION = re.compile(
@@ -106,23 +119,17 @@ _DEFINITION = re.compile(
 class Part:
     """One hunk of a fix, in lines without their endings."""
 
-    stretch: CodeSpan  # The code that it replaces, or else the lines on both sides of its gap.
+    span: CodeSpan  # The code that it replaces, or else the lines on both sides of its gap.
     old: Sequence[bytes]  # All that it replaces, comments too.
     new: Sequence[bytes]
-    first_code: bytes  # The first line of the stretch, whose indent the others follow.
+    first_code: bytes  # The first line of the span, whose indent the others follow.
     idle_above: int  # Blank and comment lines above that code in `old`, or above the gap.
-    gap_at: int | None = None  # For a part that only adds: how far into the stretch the gap lies.
-
-
-def bare_code(path: str, data: bytes) -> BareCode:
-    language = language_of(path)
-    assert language is not None
-    return BareCode(language, sourcetext.lines(sourcetext.decode(data)))
+    gap_at: int | None = None  # For a part that only adds: how far into the span the gap lies.
 
 
 def parts_of(repair: Repair) -> list[Part] | SkipReason:
     """Hunks that change only comments are left out."""
-    buggy, fixed = bare_code(repair.path, repair.buggy), bare_code(repair.path, repair.fixed)
+    buggy, fixed = BareCode(repair.path, repair.buggy), BareCode(repair.path, repair.fixed)
     old, new = repair.buggy.splitlines(), repair.fixed.splitlines()
     parts = []
     for hunk in repair.hunks:
@@ -144,21 +151,19 @@ def parts_of(repair: Repair) -> list[Part] | SkipReason:
     return parts or SkipReason.NO_BEHAVIOUR
 
 
-def applied(
-    parts: Sequence[Part], stretches: Sequence[CodeSpan], code: BareCode, data: bytes
-) -> bytes | None:
-    """The older file with the fix in it. `stretches` say where it has each part's code."""
-    raw = diffs.split(data)
+def apply_parts(parts: Sequence[Part], spans: Sequence[CodeSpan], code: BareCode) -> bytes | None:
+    """The older file with the fix in it. `spans` say where it has each part's code."""
+    raw = diffs.split(code.data)
     ending = b"\r\n" if raw[0].endswith(b"\r\n") else b"\n"
-    lines, free_above = data.splitlines(), len(raw) + 1
-    last_first = sorted(zip(parts, stretches, strict=True), key=lambda pair: -pair[1].start)
-    for part, stretch in last_first:
-        placed = _inserted if part.gap_at is not None else _replaced
-        found = placed(part, stretch, code, lines)
+    lines, free_above = code.data.splitlines(), len(raw) + 1
+    last_first = sorted(zip(parts, spans, strict=True), key=lambda pair: -pair[1].start)
+    for part, span in last_first:
+        placed = _insert if part.gap_at is not None else _replace
+        found = placed(part, span, code, lines)
         if found is None or found[0].stop > free_above:
             return None
         taken, given = found
-        if taken.stop > len(raw) and not data.endswith(b"\n"):
+        if taken.stop > len(raw) and not code.data.endswith(b"\n"):
             raw[taken.start - 1 :] = [ending.join(given)]
         else:
             raw[taken.start - 1 : taken.stop - 1] = [line + ending for line in given]
@@ -169,21 +174,17 @@ def applied(
 Placed = tuple[range, list[bytes]]  # The numbers of the lines that go, and the lines that come.
 
 
-def _inserted(
-    part: Part, stretch: CodeSpan, code: BareCode, lines: Sequence[bytes]
-) -> Placed | None:
-    gap = stretch.start + (part.gap_at or 0)
-    if not code.is_between_lines(gap) or not stretch.start < gap < stretch.end:
+def _insert(part: Part, span: CodeSpan, code: BareCode, lines: Sequence[bytes]) -> Placed | None:
+    gap = span.start + (part.gap_at or 0)
+    if not code.is_between_lines(gap) or not span.start < gap < span.end:
         return None
     at = min(code.line_at(gap - 1) + 1 + part.idle_above, code.line_at(gap))
     stop = at + len(part.old) if _same(lines[at - 1 : at - 1 + len(part.old)], part.old) else at
-    return range(at, stop), _indented(part, lines[code.line_at(stretch.start) - 1])
+    return range(at, stop), _reindent(part, lines[code.line_at(span.start) - 1])
 
 
-def _replaced(
-    part: Part, stretch: CodeSpan, code: BareCode, lines: Sequence[bytes]
-) -> Placed | None:
-    numbers = stretch.lines(code)
+def _replace(part: Part, span: CodeSpan, code: BareCode, lines: Sequence[bytes]) -> Placed | None:
+    numbers = span.lines(code)
     start = numbers.start - part.idle_above
     there = lines[max(0, start - 1) : start - 1 + len(part.old)]
     if there == part.old:
@@ -191,15 +192,15 @@ def _replaced(
     if _same(part.old, part.new):  # It mends the layout itself, which was another then.
         return None
     # The file was laid out otherwise then. Its own style is kept where that can be done.
-    if edited := _edited_in_place(part, lines[numbers.start - 1 : numbers.stop - 1]):
+    if edited := _edit_in_place(part, lines[numbers.start - 1 : numbers.stop - 1]):
         return numbers, edited
-    if not stretch.is_whole_lines(code):
+    if not code.is_between_lines(span.start) or not code.is_between_lines(span.end):
         return None
     taken = range(start, start + len(part.old)) if _same(there, part.old) else numbers
-    return taken, _indented(part, lines[numbers.start - 1])
+    return taken, _reindent(part, lines[numbers.start - 1])
 
 
-def _edited_in_place(part: Part, lines: Sequence[bytes]) -> list[bytes] | None:
+def _edit_in_place(part: Part, lines: Sequence[bytes]) -> list[bytes] | None:
     """For a fix within one line: change the same few words, if the lines have them just once."""
     if len(part.old) != 1 or len(part.new) != 1:
         return None
@@ -214,7 +215,7 @@ def _edited_in_place(part: Part, lines: Sequence[bytes]) -> list[bytes] | None:
     return None
 
 
-def _indented(part: Part, first_code: bytes) -> list[bytes]:
+def _reindent(part: Part, first_code: bytes) -> list[bytes]:
     """The part's new lines, moved as far as its first line of code has moved."""
     then, now = (line.removesuffix(line.lstrip()) for line in (first_code, part.first_code))
 
