@@ -10,71 +10,71 @@ from mutationlab.bugs.packs import BUNDLED_PACKS, load_packs
 from mutationlab.bugs.sites import sites_in
 
 CLASSES = load_packs(BUNDLED_PACKS)
-EXAMPLES = {f"{c.name}: {each.why}": each.source for c in CLASSES for each in load_examples(c)}
+EXAMPLES = {f"{c.name}: {e.why}": e.source for c in CLASSES for e in load_examples(c)}
+# A group is placed at once. Decoys that contradict each other are kept apart, since one could
+# refuse the site that the other makes.
 SNIPPETS = (
-    *("X[0]", "X.append(1)", "X.add(X)", "X[X:]", "y = 1 / X", "max(X)", "X += 1", "yield X"),
-    *("len(X) > X", "X is None", "X = X.split()", "f(X=X, X=X)", "return sorted(X)", "await X("),
-    *("X == 'ab'", "X and (X or X)", "1 if X is None else 2", "json.dump(X, ensure_ascii=False)"),
-    *("raise ValueError('X must not be empty: at least 1')", "X[:X+1]", "first = X", "break"),
+    ("X[0]", "X.append(1)", "X[X:]", "y = 1 / X", "max(X)", "yield X", "first = X", "break"),
+    ("X.add(X)", "X += 1", "len(X) > X", "f(X=X, X=X)", "return sorted(X)", "await X("),
+    ("X is None", "X = X.split()", "X == 'ab'", "X and (X or X)", "1 if X is None else 2"),
+    ("json.dump(X, ensure_ascii=False)", "X[:X+1]"),
+    ("raise ValueError('X must not be empty: at least 1')",),
 )
-
-
-def decoys(code):
-    """Groups of lines: the example's own, and each snippet about each of its names."""
-    nodes = list(ast.walk(ast.parse(code)))
-    names = sorted({ast.unparse(node) for node in nodes if isinstance(node, ast.Name)})
-    yield [line.strip() for line in code.split("\n") if is_code_line(line)]
-    for snippet in SNIPPETS:
-        yield [snippet.replace("X", name) for name in names]
 
 
 def is_code_line(line):
     return re.search(r"[=(\[]|^\s*(return|raise|continue|break)\b", line) and '"""' not in line
 
 
-def placed(code, lines, how):
-    """The code with the decoys around each statement, and the old number of each new line."""
-    old, before, after = code.split("\n"), {}, {}
-    for node in ast.walk(ast.parse(code)):
+def decoyed(code, nodes, decoys):
+    """The code with decoys as comments, strings and line ends: (old number or 0, line) pairs."""
+    lines, before, after, quoted = code.split("\n"), {}, {}, set()
+    for node in nodes:
+        if isinstance(node, ast.Constant | ast.JoinedStr):
+            quoted.update(range(node.lineno, node.end_lineno))
         if not isinstance(node, ast.stmt) or getattr(node, "decorator_list", None):
             continue
-        margin = old[node.lineno - 1][: node.col_offset]
-        if margin.strip() or old[node.lineno - 1].lstrip().startswith("elif"):
+        margin = lines[node.lineno - 1][: node.col_offset]
+        if margin.strip() or lines[node.lineno - 1].lstrip().startswith("elif"):
             continue
-        added = [f"{margin}{line!r}" if how == "strings" else f"{margin}# {line}" for line in lines]
-        before[node.lineno] = added
+        before[node.lineno] = margin
         if not hasattr(node, "body"):
-            after[node.end_lineno] = added
-    quoted = {
-        line
-        for node in ast.walk(ast.parse(code))
-        if isinstance(node, ast.Constant | ast.JoinedStr)
-        for line in range(node.lineno, node.end_lineno)
-    }
-    rows = []
-    for number, line in enumerate(old, 1):
-        if how == "line ends":
-            is_free = line.strip() and number not in quoted and not line.endswith("\\")
-            rows.append((number, f"{line}  # {'; '.join(lines)}" if is_free else line))
-        else:
-            rows += [(0, each) for each in before.get(number, ())]
+            after[node.end_lineno] = margin
+    # One string holds all the decoys, since a statement for each takes long to parse.
+    string = repr("\n".join(decoys))
+    for added in ([f"# {decoy}" for decoy in decoys], [string]):
+        rows = []
+        for number, line in enumerate(lines, 1):
+            rows += [(0, before[number] + each) for each in added if number in before]
             rows.append((number, line))
-            rows += [(0, each) for each in after.get(number, ())]
-    return "\n".join(line for _, line in rows), [number for number, _ in rows]
+            rows += [(0, after[number] + each) for each in added if number in after]
+        yield rows
+    rows = []
+    for number, line in enumerate(lines, 1):
+        is_free = line.strip() and number not in quoted and not line.endswith("\\")
+        rows.append((number, f"{line}  # {'; '.join(decoys)}" if is_free else line))
+    yield rows
 
 
-def places(text, numbers):
+def text_of(rows):
+    return "\n".join(line for _, line in rows)
+
+
+def places(rows):
     """Each site's class and first old line. A deletion may take a decoy along."""
     return {
-        (site.defect, min(filter(None, (numbers[n - 1] for n in site.edit.removed)), default=0))
-        for site in sites_in("a.py", text.encode(), CLASSES)
+        (site.defect, min(filter(None, (rows[n - 1][0] for n in site.edit.removed)), default=0))
+        for site in sites_in("a.py", text_of(rows).encode(), CLASSES)
     }
 
 
 @pytest.mark.parametrize("code", EXAMPLES.values(), ids=EXAMPLES)
 def test_text_that_looks_like_code_makes_no_site(code):
-    plain = places(code, range(1, code.count("\n") + 2))
-    for lines in decoys(code):
-        for how in ("comments", "strings", "line ends"):
-            text, numbers = placed(code, lines, how)
-            assert places(text, numbers) <= plain, text
+    nodes = list(ast.walk(ast.parse(code)))
+    names = sorted({node.id for node in nodes if isinstance(node, ast.Name)})
+    plain = places(list(enumerate(code.split("\n"), 1)))
+    own_lines = [line.strip() for line in code.split("\n") if is_code_line(line)]
+    groups = [[each.replace("X", name) for each in group for name in names] for group in SNIPPETS]
+    for decoys in (own_lines, *groups):
+        for rows in decoyed(code, nodes, decoys):
+            assert places(rows) <= plain, text_of(rows)

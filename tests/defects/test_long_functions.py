@@ -1,8 +1,8 @@
 """Finding sites takes work in proportion to a function's length. Calls are counted, not timed."""
 
+import cProfile
 import itertools
 import re
-import sys
 import textwrap
 
 import pytest
@@ -59,19 +59,16 @@ def long_function(block, lines, numbered, layout):
 
 
 def calls_made(data):
-    counter = itertools.count()
-    sys.setprofile(lambda frame, event, argument: next(counter))
-    try:
+    with cProfile.Profile(builtins=False) as profile:
         sites_in("a.py", data, CLASSES)
-    finally:
-        sys.setprofile(None)
-    return next(counter)
+    return sum(entry.callcount for entry in profile.getstats())
 
 
 @pytest.mark.parametrize("layout", ["flat", "loop", "chain"])
 @pytest.mark.parametrize("numbered", [False, True], ids=["one name", "many names"])
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
-def test_four_times_the_lines_take_about_four_times_the_work(block, numbered, layout):
+def test_twice_the_lines_take_about_twice_the_work(block, numbered, layout):
     sites_in("a.py", HEAD.encode(), CLASSES)  # The first scan loads the classes.
-    short, long = (calls_made(long_function(block, n, numbered, layout)) for n in (150, 600))
-    assert long < 5 * short
+    # Both lengths are past those at which the helpers stop rereading a function.
+    short, long = (calls_made(long_function(block, n, numbered, layout)) for n in (120, 240))
+    assert long < 2.3 * short
