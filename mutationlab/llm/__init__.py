@@ -1,1 +1,1 @@
-"""HTTP, and one module for each model protocol."""
+"""Ask a model. Start at `client.ask`. Each provider's file maps a request and a reply."""

@@ -6,6 +6,7 @@ from mutationlab.llm.messages import (
     Answer,
     CallFailed,
     Question,
+    Route,
     Usage,
     text_blocks,
     thinking_blocks,
@@ -16,7 +17,6 @@ from mutationlab.system.strictjson import dig
 ADDRESS_VARIABLE = "ANTHROPIC_BASE_URL"
 KEY_VARIABLES: tuple[str, ...] = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 NEEDS_KEY = True
-ROUTE = "/v1/messages"
 
 _VERSION = "2026-10-21"
 _INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -64,3 +64,6 @@ def answer(reply: Any) -> Answer:
     spent = usage(dig(reply, "usage"), dig(reply, "usage", "cost"))
     truncated = reason == "max_tokens"
     return Answer(text_blocks(content), spent, truncated, error, thinking_blocks(content))
+
+
+ROUTE = Route("/v1/messages", body, answer)

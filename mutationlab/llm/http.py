@@ -52,10 +52,6 @@ def _opener(secure: bool, direct: bool) -> urllib.request.OpenerDirector:
     return opener
 
 
-def post(url: str, headers: Mapping[str, str], body: bytes, deadline: float) -> Response:
-    return send("POST", url, headers, body, deadline)
-
-
 def send(
     method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: float
 ) -> Response:

@@ -1,8 +1,8 @@
 """What goes to a model and what comes back, whatever the protocol."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from mutationlab.errors import MutationLabError
 
@@ -132,20 +132,18 @@ def chat(question: Question) -> list[dict[str, str]]:
     ]
 
 
-class WireFormat(Protocol):
-    """How one route is asked, and how it answers."""
+class Route(NamedTuple):
+    """One endpoint: how it is asked, and how it answers."""
 
-    ROUTE: str
-
-    def body(self, question: Question) -> dict[str, Any]: ...
-
-    def answer(self, reply: Any) -> Answer:
-        """Raises CallFailed for a reply of another shape."""
+    path: str
+    body: Callable[[Question], dict[str, Any]]
+    answer: Callable[[Any], Answer]  # Raises CallFailed for a reply of another shape.
 
 
-class ModelProvider(WireFormat, Protocol):
-    """A kind of server, with its usual route."""
+class Provider(Protocol):
+    """What each provider's module defines."""
 
+    ROUTE: Route
     ADDRESS_VARIABLE: str
     KEY_VARIABLES: tuple[str, ...]  # The first that is set is used.
     NEEDS_KEY: bool  # Unless the server is on loopback.

@@ -3,13 +3,20 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from mutationlab.llm.messages import Answer, CallFailed, Question, chat, text_blocks, usage_of
+from mutationlab.llm.messages import (
+    Answer,
+    CallFailed,
+    Question,
+    Route,
+    chat,
+    text_blocks,
+    usage_of,
+)
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OLLAMA_HOST"
 KEY_VARIABLES: tuple[str, ...] = ("OLLAMA_API_KEY",)
 NEEDS_KEY = False
-ROUTE = "/api/chat"
 
 _LEAST_WINDOW = 8192
 _DEFAULT_ROOM = 4096
@@ -57,3 +64,6 @@ def answer(reply: Any) -> Answer:
     truncated = dig(reply, "done_reason") == "length" or dig(reply, "done") is False
     text = text_blocks(dig(reply, "message", "content"))
     return Answer(text, usage, truncated, reasoning=text_blocks(dig(reply, "message", "thinking")))
+
+
+ROUTE = Route("/api/chat", body, answer)

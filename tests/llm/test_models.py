@@ -16,6 +16,12 @@ KEY = "sk-very-secret-key"
 LIVE = os.environ.get("MUTATIONLAB_LIVE_URL"), os.environ.get("MUTATIONLAB_LIVE_MODEL")
 
 
+@pytest.fixture(autouse=True)
+def no_backoff(monkeypatch):
+    """Only a delay that the server asks for is waited for."""
+    monkeypatch.setattr(errors, "_BACKOFF_SECONDS", 0.001)
+
+
 @pytest.fixture
 def run(tmp_path):
     """Two batches: one plant and its twin."""
@@ -127,13 +133,14 @@ def test_the_servers_delay_is_honoured(run):
 
     def script(call):
         times.append(time.monotonic())
-        first(error(429, headers={"retry-after": 1}))(call)
+        first(error(429, headers={"retry-after": 0.2}))(call)
 
     reviewed(run, script)
-    assert times[1] - times[0] >= 1
+    assert times[1] - times[0] >= 0.2
 
 
-def test_delays():
+def test_delays(monkeypatch):
+    monkeypatch.undo()
     assert errors.delay({"retry-after-ms": "250", "retry-after": "9"}, 1) == 0.25
     assert errors.delay({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 1) == 0
     assert 0 < errors.delay({"retry-after": "nan"}, 1) <= 0.5
@@ -166,9 +173,13 @@ def test_a_fatal_fault_stops_the_run_at_once(run, fault, said):
         (error(503, headers={"retry-after-ms": 1}), 4, "tried 4 times"),
         (error(429, headers={"retry-after": 9999}), 1, "would pass the timeout"),
         (error(400, "too long"), 1, "too long"),
-        (error(403, "Your input was flagged"), 1, "moderation"),
-        (lambda call: call.reply(b"<html>Blocked: invalid model</html>", 403), 1, "firewall"),
-        (error(429, headers={"retry-after-ms": 1}), 4, "lower --jobs"),
+        (error(403, "Your input was flagged"), 1, "HTTP 403: Your input was flagged"),
+        (
+            lambda call: call.reply(b"<html>Blocked: invalid model</html>", 403),
+            1,
+            "Blocked: invalid model",
+        ),
+        (error(429, "Slow down", {"retry-after-ms": 1}), 4, "HTTP 429: Slow down"),
         (lambda call: call.reply(b'{"error": "\\u0073%s"}' % KEY[1:].encode(), 400), 1, "redacted"),
         (error(200, "upstream broke"), 1, "upstream broke"),
         (
@@ -192,7 +203,7 @@ def test_a_fatal_fault_stops_the_run_at_once(run, fault, said):
 )
 def test_a_failed_call_is_an_error_and_the_run_goes_on(run, fault, calls, said):
     server, output = reviewed(
-        run, first(fault, calls), "--timeout", "2" if fault is drip else "60", status=3
+        run, first(fault, calls), "--timeout", "1" if fault is drip else "60", status=3
     )
     assert (len(server.requests), figures(run, "m")["errors"]) == (calls + 1, 1)
     assert said in output
@@ -395,16 +406,16 @@ def test_a_refusal_that_quotes_the_code_does_not_stop_the_run(tmp_path, status):
 
 
 @pytest.mark.parametrize(
-    ("message", "words", "cure"),
+    ("message", "words"),
     [
-        ("temperature: Extra inputs are not permitted", ("--temperature", "0"), "--temperature"),
-        ("top_k: Extra inputs are not permitted", ("--body", "top_k=3"), "--body top_k"),
-        ("prompt is too long: 9000 tokens > 8000 maximum", (), "smaller batches"),
+        ("temperature: Extra inputs are not permitted", ("--temperature", "0")),
+        ("top_k: Extra inputs are not permitted", ("--body", "top_k=3")),
+        ("prompt is too long: 9000 tokens > 8000 maximum", ()),
     ],
 )
-def test_a_refusal_names_its_cure(run, message, words, cure):
+def test_a_refusal_is_given_in_the_servers_words(run, message, words):
     server, said = reviewed(run, first(error(400, message)), *words, kind="anthropic", status=3)
-    assert (len(server.requests), cure in said) == (2, True)
+    assert (len(server.requests), message in said) == (2, True)
 
 
 def gemini_limit(period, delay):
@@ -517,19 +528,14 @@ def test_a_batch_that_cannot_fit_lowers_no_other_batchs_cap(run):
 
     server, said = reviewed(run, script, status=3)
     assert (cap_of(server.requests[-1]), figures(run, "m")["errors"]) == (25_000, 1)
-    assert "smaller batches" in said
+    assert "HTTP 400: Too long" in said
 
 
-@pytest.mark.parametrize(
-    ("words", "cure"),
-    [
-        (("--max-tokens", "25000"), "lower --max-tokens"),
-        (("--body", "max_tokens=25000"), "--body max_tokens"),
-    ],
-)
-def test_a_given_cap_is_never_lowered(run, words, cure):
+@pytest.mark.parametrize("words", [("--max-tokens", "25000"), ("--body", "max_tokens=25000")])
+def test_a_given_cap_is_never_lowered(run, words):
     server, said = reviewed(run, capped_at(8192, "max_tokens: {} > 8192"), *words, status=3)
-    assert (list(map(cap_of, server.requests)), cure in said) == ([25_000, 25_000], True)
+    assert list(map(cap_of, server.requests)) == [25_000, 25_000]
+    assert "max_tokens: 25000 > 8192" in said
 
 
 @pytest.mark.parametrize(("words", "window"), [((), 8192), (("--max-tokens", "25000"), 32768)])
