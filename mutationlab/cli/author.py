@@ -16,8 +16,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.llm.messages import Usage, estimate_tokens
 from mutationlab.options import AuthorOptions
 from mutationlab.project.files import AUTHOR_JOURNAL
-from mutationlab.reports.tables import money
-from mutationlab.reports.text import escape_controls
+from mutationlab.reports.text import escape_controls, money
 from mutationlab.reviewers.saved import cost_of
 from mutationlab.store.journal import JournalSettings
 from mutationlab.system.words import count, goes_on

@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from mutationlab import api
+from mutationlab import api, pipeline
 from mutationlab.bugs.packs import bundled
 from mutationlab.cli.results import report_drift
 from mutationlab.errors import MutationLabError
@@ -17,13 +17,11 @@ from mutationlab.graders.audit import report
 from mutationlab.graders.audit.plan import prepare
 from mutationlab.graders.audit.run import PLACEHOLDER, Grader, audit
 from mutationlab.options import ScoreOptions
-from mutationlab.reports import places, tables, terminal
-from mutationlab.reports.drift import write_reports
+from mutationlab.reports import places, sections, terminal
 from mutationlab.reports.places import in_one_line
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.reviewers.builtin import BUNDLED
-from mutationlab.scoring import load
-from mutationlab.scoring.compare import CAVEAT, ScoredRun, result_of
+from mutationlab.scoring.compare import CAVEAT, ScoredRun
 from mutationlab.store.manifest import FORMAT, holds_secret, read_stored
 from mutationlab.system.files import (
     list_tree,
@@ -141,8 +139,8 @@ def _generate(folder: Path) -> list[str]:
         api.plant(sources, folder, root=sample, plants="all", seed="demo")
     for name in BUNDLED:
         api.review(folder, name)
-    result = result_of(*load.load(folder, None), ScoreOptions())
-    write_reports(folder, result)
+    result = pipeline.score(folder, ScoreOptions())
+    pipeline.report(folder, result)
     return list(_story(result, len(sources)))
 
 
@@ -167,10 +165,10 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     ]
     yield from _indented(table(["class", "place", *(card.name for card in cards)], rows, left=9))
     yield "5. Report  The net catch rate, beside the noise (stray findings per 1,000 lines):"
-    known = {**tables.RANKING_COLUMNS, **tables.VERDICT_COLUMNS}
+    known = {column.name: column for column in (*sections.RANKING, *sections.VERDICTS)}
     # The sample is too small for intervals, and nothing fails.
-    shown = (tables.RATE, "hits", "misses", "cried wolf", "false alarms", "noise")
-    ranking = tables.by_reviewer("", cards, {name: known[name] for name in shown})
+    shown = (sections.RATE.name, "hits", "misses", "cried wolf", "false alarms", "noise")
+    ranking = sections.by_reviewer("", cards, [known[name] for name in shown])
     yield from _indented(table(ranking.header, ranking.rows))
     for card in cards:
         if card.blind_spots:

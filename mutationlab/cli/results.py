@@ -9,7 +9,7 @@ from mutationlab.cli import config
 from mutationlab.cli.console import warn
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ErrorOptions, KeyOptions, RuleOptions
-from mutationlab.reports import sections, summary, terminal
+from mutationlab.reports import sentences, terminal
 from mutationlab.reports.drift import drift, recorded_settings
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.human import export
@@ -124,7 +124,7 @@ def _as_json(found: Comparison) -> dict[str, object]:
         "incomplete": [card.name for card in found.incomplete],
         "only_a": listed(found.only_a),
         "only_b": listed(found.only_b),
-        "sentence": sections.comparison(found),
+        "sentence": sentences.comparison(found),
         "caveat": CAVEAT if found.a.is_bundled or found.b.is_bundled else None,
     }
 
@@ -151,9 +151,9 @@ def summary_command(args: argparse.Namespace) -> int:
     entries = pooling.appearances({run: _scored(run, args.key) for run in distinct})
     pooled = pooling.pooled(entries)
     if args.json:
-        print(pretty(summary.as_json(entries, pooled)), end="")
+        print(pretty(terminal.summary_json(entries, pooled)), end="")
     else:
-        print(summary.as_text(entries, pooled))
+        print(terminal.summary(entries, pooled))
     return 0
 
 

@@ -9,8 +9,7 @@ from typing import Any
 from mutationlab import __version__
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
-from mutationlab.reports import markdown, svg
-from mutationlab.reports.html import page
+from mutationlab.reports import markdown, page, svg
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.store import upgrade
 from mutationlab.store.manifest import mark, read_stored
@@ -25,7 +24,7 @@ def rendered(result: ScoredRun) -> dict[str, str]:
     return {
         "verdicts.md": markdown.verdicts(result),
         "scorecard.svg": svg.scorecard(result),
-        "report.html": page.report(result),
+        "report.html": page.render(result),
         METRICS: pretty(asdict(result.metrics)),
     }
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mutationlab.options import ReviewOptions
-from mutationlab.reports.tables import money
-from mutationlab.reports.text import escape_controls
+from mutationlab.reports.text import escape_controls, money
 from mutationlab.reviewing.dry_run import Preview
 from mutationlab.scoring.load import total
 from mutationlab.system.words import count

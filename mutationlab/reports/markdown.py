@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from mutationlab.reports import places, sections, tables
+from mutationlab.reports import places, sections, sentences
 from mutationlab.reports.places import difference, flattened
-from mutationlab.reports.tables import by_class, by_kind_of_plant, by_size, class_means
 from mutationlab.reports.text import markdown, markdown_code, markdown_lines, markdown_table
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.metrics import Scorecard
@@ -23,47 +22,27 @@ _LEGEND = (
 
 
 def verdicts(result: ScoredRun) -> str:
-    lines = ["# Verdicts", "", markdown(sections.sentence(result))]
-    if p_explained := sections.p_explained(result):
-        lines.append(p_explained)
-    lines += ["", markdown(sections.subject(result)), "", f"Seal: `{result.metrics.seal}`"]
-    lines += _table(_ranking(result))
-    lines += ["", *(f"- {markdown(note)}" for note in sections.notes_and_caveat(result))]
-    for table in _after_ranking(result):
+    report = sections.build_report(result)
+    lines = ["# Verdicts", "", markdown(f"{report.stated} {report.certainty}")]
+    if report.p_explained:
+        lines.append(report.p_explained)
+    lines += ["", markdown(report.subject), "", f"Seal: `{result.metrics.seal}`"]
+    ranked = sections.ranked_rows(report.ranking, result, [card.name for card in result.cards])
+    terms = sections.explain(sections.RANKING, report.ranking)
+    lines += _table(replace(report.ranking, rows=ranked, note=terms))
+    lines += ["", *(f"- {markdown(note)}" for note in (*report.notes, report.caveat) if note)]
+    for table in report.tables:
         lines += _table(table)
     lines += _plants(result)
     if struck := result.run.rulings.struck:
         rows = [[*_described(plant), markdown(reason)] for plant, reason in struck.items()]
         lines += _section("Struck plants", ["place", "class", "edit", "reason"], rows)
-    for card in sections.reviewers_with_failures(result):
+    for card in sentences.reviewers_with_failures(result):
         lines += _failures(card, result)
     clean = clean_files(result.run.key)
     for card in result.cards:
         lines += _findings(card, result, clean)
     return "\n".join(lines) + "\n"
-
-
-def _ranking(result: ScoredRun) -> tables.Table:
-    table = tables.ranking(result)
-    rows = [
-        [tables.label(card, result, card.name), *row[1:]]
-        for card, row in zip(result.cards, table.rows, strict=False)
-    ]
-    notes = [tables.explained(table.header), tables.UNCLEAR if result.unclear else ""]
-    return replace(table, rows=rows, note=" ".join(notes).strip())
-
-
-def _after_ranking(result: ScoredRun) -> list[tables.Table]:
-    cards, classes = result.cards, by_class(result.cards)
-    if classes.rows:
-        classes = replace(classes, rows=[*classes.rows, class_means(cards)])
-    return [
-        tables.real_bugs(result),
-        classes,
-        *by_kind_of_plant(result, cards),
-        by_size(result, cards),
-        *tables.further(result),
-    ]
 
 
 def _section(
@@ -75,7 +54,7 @@ def _section(
     return ["", f"## {markdown(title)}", "", *body, *(["", note] if note else [])]
 
 
-def _table(table: tables.Table) -> list[str]:
+def _table(table: sections.Table) -> list[str]:
     rows = [[markdown(cell) for cell in row] for row in table.rows]
     return _section(table.title, table.header, rows, markdown(table.note))
 
@@ -85,7 +64,7 @@ def _described(plant: Plant) -> list[str]:
     sides = (parts.head + middle + parts.tail for middle in (parts.old, parts.new))
     edit = " \u2192 ".join(markdown_code(side) or "(nothing)" for side in sides)
     if not plant.edit.is_one_line:
-        edit += f". {sections.accepted_lines(plant.edit)}"
+        edit += f". {sentences.accepted_lines(plant.edit)}"
     origin = places.origin(plant)
     defect = markdown(f"{plant.defect} ({origin})" if origin else plant.defect)
     if plant.story:
@@ -94,7 +73,7 @@ def _described(plant: Plant) -> list[str]:
 
 
 def _verdict(repeats: Sequence[Outcome]) -> str:
-    reasons = dict.fromkeys(markdown(why, 160) for why in map(sections.why, repeats) if why)
+    reasons = dict.fromkeys(markdown(why, 160) for why in map(sentences.why, repeats) if why)
     words = ", ".join(outcome.word for outcome in repeats)
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
@@ -112,13 +91,13 @@ def _plants(result: ScoredRun) -> Iterator[str]:
 
 def _failures(card: Scorecard, result: ScoredRun) -> list[str]:
     rows = []
-    for group in sections.groups(card, result):
-        batches = (result.run.key.batches[failure.batch] for failure in group.failures)
+    for reason, failures in sentences.failures_by_reason(card, result):
+        batches = (result.run.key.batches[failure.batch] for failure in failures)
         paths = sorted({path for batch in batches for path in batch.files})
-        files = markdown(sections.listed(paths))
-        rows.append([f"{len(group.failures):,}", markdown_lines(group.title, 600), files])
+        files = markdown(sentences.listed(paths))
+        rows.append([f"{len(failures):,}", markdown_lines(reason, 600), files])
     title = f"Failed reviews: {card.name} ({len(card.failures):,})"
-    return _section(title, ["reviews", "reason", "files"], rows, sections.RETRY)
+    return _section(title, ["reviews", "reason", "files"], rows, sentences.RETRY)
 
 
 def _findings(

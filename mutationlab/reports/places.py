@@ -23,23 +23,6 @@ def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
     return f"Not covered: {sizes}. Packs plant only in Python; --replay works in any language."
 
 
-BY_PROOF = (
-    "A witness passed on the clean code and failed on the planted code. "
-    "An unproven plant may be harmless."
-)
-BY_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
-
-
-def imported_facts(plant: Plant) -> list[str]:
-    """For the line that says where a plant comes from."""
-    found = ["proven by a witness" if plant.proof == Proof.WITNESS else "unproven"]
-    if plant.scope == PlantScope.PROJECT:
-        found.append("needs another file")
-    if plant.author:
-        found.append(f"written by {plant.author}")
-    return found
-
-
 def cautions(result: ScoredRun) -> Iterator[str]:
     plants = result.run.plants
     authors = Counter(plant.author for plant in plants if plant.author)
@@ -179,7 +162,13 @@ def origin(plant: Plant) -> str:
         return f"{brought_in}, and fixed in {commit}: {plant.subject}"
     if commit:
         return f"{'fixed' if plant.real else 'added'} in {commit}: {plant.subject}"
-    facts = imported_facts(plant) if plant.proof else []
+    facts = []
+    if plant.proof:
+        facts.append("proven by a witness" if plant.proof == Proof.WITNESS else "unproven")
+        if plant.scope == PlantScope.PROJECT:
+            facts.append("needs another file")
+        if plant.author:
+            facts.append(f"written by {plant.author}")
     if plant.tests:
         facts.append(f"tests: {plant.tests}")
     return "; ".join(facts)

@@ -1,512 +1,291 @@
-"""What the reports say in words."""
+"""What a report holds, as plain data. The terminal, verdicts.md and the page only draw it.
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+To add a column, add it to one of the lists below. To add a table, add it in `build_report`.
+"""
 
-from mutationlab.edit import Edit
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
 from mutationlab.languages import PYTHON
-from mutationlab.reports import places, tables
-from mutationlab.reports.places import cautions, not_covered
-from mutationlab.reports.tables import money
-from mutationlab.scoring import stats
-from mutationlab.scoring.compare import Comparison, ScoredRun
-from mutationlab.scoring.hit_rule import Reason, Spray, Verdict
-from mutationlab.scoring.metrics import Failure, Scorecard, tally_of
-from mutationlab.scoring.outcomes import Outcome, Shortfall
-from mutationlab.store.key import Plant
-from mutationlab.store.rulings import SHORT_COMMIT
-from mutationlab.system.words import count
+from mutationlab.reports import sentences
+from mutationlab.reports.text import UNKNOWN, interval, mean, money, rate
+from mutationlab.scoring.compare import ScoredRun, class_groups
+from mutationlab.scoring.metrics import PassCounts, ReviewerMetrics, Scorecard, Slice, tally_of
 
-RETRY = (
-    "To retry, mend the cause and run the same `mutationlab review` command again. It keeps the "
-    "finished reviews, and asks only for those that failed. Then run `mutationlab score`."
-)
-_MOST_GROUPS = 10
-_LISTED_FILES = 10
-# What differs from call to call: a quotation, a time, a long number or an id. `HTTP 429` stays.
-_PARTICULARS = re.compile(
-    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-    r"|\d++\.\d++|(?<=line )\d++|(?<=:)\d++|\d++(?= ?m?s\b)|\b(?=\w*?\d)\w{5,}+"
-)
+
+class Column(NamedTuple):
+    name: str
+    cell: Callable[[Scorecard], str]  # A column is left out where every cell is UNKNOWN.
+    meaning: str = ""
+
+
+class Shown(Enum):
+    EVERYWHERE = auto()
+    IN_FILES = auto()  # Not in the terminal.
+    FOLDED = auto()  # Not in the terminal, and closed in the page.
 
 
 @dataclass(frozen=True)
-class FailureGroup:
-    reason: str  # In the words of its first failure.
-    failures: Sequence[Failure]
-    is_mixed: bool = False  # It holds all the rare reasons.
-
-    @property
-    def title(self) -> str:
-        return f"Other reasons, such as: {self.reason}" if self.is_mixed else self.reason
-
-
-def reviewers_with_failures(result: ScoredRun) -> list[Scorecard]:
-    """A panel's failures are those of its members."""
-    return [card for card in result.cards if card.failures and card.metrics.kind != "panel"]
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    shown: Shown = Shown.EVERYWHERE
+    rates_of: Sequence[Scorecard] = ()  # The reviewers whose rates fill its last columns.
 
 
-def groups(card: Scorecard, result: ScoredRun) -> list[FailureGroup]:
-    """The largest first."""
-    alike: dict[str, list[Failure]] = {}
-    for failure in card.failures:
-        gist = failure.error
-        for path in sorted(result.run.key.batches[failure.batch].files, key=len, reverse=True):
-            gist = gist.replace(path, "")
-        alike.setdefault(_PARTICULARS.sub("", gist), []).append(failure)
-    ranked = sorted(alike.values(), key=len, reverse=True)
-    found = [FailureGroup(failures[0].error, failures) for failures in ranked[:_MOST_GROUPS]]
-    if rare := [failure for failures in ranked[_MOST_GROUPS:] for failure in failures]:
-        found.append(FailureGroup(rare[0].error, rare, is_mixed=True))
-    return found
+@dataclass(frozen=True)
+class Report:
+    stated: str
+    certainty: str
+    p_explained: str
+    subject: str
+    ranking: Table  # A row for each reviewer, or none if nobody has a figure.
+    notes: Sequence[str]
+    caveat: str
+    tables: Sequence[Table]
 
 
-def listed(paths: Sequence[str], most: int = _LISTED_FILES) -> str:
-    rest = f", and {len(paths) - most:,} more" if len(paths) > most else ""
-    return ", ".join(paths[:most]) + rest
+def _if_scored(cell: Callable[[Scorecard], str]) -> Callable[[Scorecard], str]:
+    return lambda card: cell(card) if card.has_result else UNKNOWN
 
 
-_OVERSTATED = "A gap that is found by stopping early tends to be overstated."
-_EASY = 0.9
-_REASON = 400  # Characters.
-_GUESSING_NOISE = 30  # Stray findings per 1,000 lines.
+def _unless_zero(value: float | None) -> str:
+    return mean(value) if value else UNKNOWN
 
 
-def bugs_text(plants: Sequence[Plant]) -> str:
-    """The two kinds are never added up, since they are scored apart."""
-    real = sum(plant.real for plant in plants)
-    kinds = ((len(plants) - real, "planted bug"), (real, "real bug"))
-    return " and ".join(count(number, noun) for number, noun in kinds if number)
+def _caught(tally: PassCounts) -> str:
+    return f"{mean(tally.hits)} of {tally.plants:,}"
 
 
-def shortages(cards: Sequence[Scorecard]) -> str:
-    if len(cards) > 1 and len({card.shortage for card in cards}) == 1:
-        return f"{_all_of([card.name for card in cards])} each have {cards[0].shortage}"
-    return ", and ".join(f"{card.name} has {card.shortage}" for card in cards)
+def _false_alarms(card: Scorecard) -> str:
+    return mean(card.noise.false_alarms_per_pass) if card.metrics.lines_reviewed else UNKNOWN
 
 
-def accepted_lines(edit: Edit) -> str:
-    planted, twin = _lines(edit.lines), _lines(edit.twin_lines)
-    return f"A finding counts on {planted} of the planted file, and on {twin} of the twin."
+def _noise(card: Scorecard) -> str:
+    return f"{card.metrics.noise_per_kloc:,.1f}" if card.metrics.lines_reviewed else UNKNOWN
 
 
-def _lines(numbers: Sequence[int]) -> str:
-    *others, last = map(str, numbers)
-    return f"lines {', '.join(others)} or {last}" if others else f"line {last}"
+def _median_time(card: Scorecard) -> str:
+    seconds = card.metrics.median_seconds
+    return UNKNOWN if seconds is None else f"{seconds:.2f} s"
 
 
-def why(outcome: Outcome) -> str:
-    """The reason for a verdict, or nothing where the verdict says it all."""
-    judgement = outcome.judgement
-    if not outcome.asked:
-        return ""
-    if outcome.shortfall:
-        return _shortfall(outcome.shortfall)
-    if judgement.spray:
-        side = "on the twin " if judgement.reason is Reason.TWIN_SPRAYED else ""
-        return side + _spray(judgement.spray)
-    if judgement.verdict is Verdict.BACKWARDS:
-        return "it prefers the planted line to the clean one"
-    return {
-        Reason.FAILED: outcome.planted.error or "",
-        Reason.TWIN_FAILED: f"on the twin: {outcome.twin.error}",
-        Reason.BOTH_SIDES: "it flags the clean line too",
-        Reason.OUTVOTED: "its members' hits lack a majority",
-    }.get(judgement.reason, "")
+RATE = Column(
+    "net catch rate",
+    _if_scored(lambda card: rate(card.rate)),
+    "the share of bugs caught, less those where only the clean code was flagged",
+)
+NOISE = Column("noise", _noise, "stray findings per 1,000 lines")
+RANKING = [
+    RATE,
+    Column(
+        "95% interval",
+        _if_scored(lambda card: interval(card.headline.interval)),
+        "where the rate would likely lie on more such bugs",
+    ),
+    Column(
+        "caught",
+        _if_scored(lambda card: _caught(card.tally)),
+        "flagged at the bug's line, and not there in the clean code",
+    ),
+    Column("false alarms", _false_alarms, "clean lines flagged, which nobody has judged yet"),
+    NOISE,
+    Column(
+        "cost per plant",
+        lambda card: money(card.cost_per_plant),
+        "to review a bug and its clean twin once",
+    ),
+]
+VERDICTS = [
+    Column("hits", _if_scored(lambda card: mean(card.tally.hits))),
+    Column("misses", _if_scored(lambda card: mean(card.tally.misses))),
+    Column("cried wolf", _if_scored(lambda card: mean(card.tally.cried_wolf))),
+    Column("backwards", _if_scored(lambda card: mean(card.tally.backwards))),
+    Column("errors", lambda card: mean(card.tally.errors)),
+]
+DETAILS = [
+    Column("class named", lambda card: _unless_zero(card.tally.class_hits)),
+    Column("near misses", lambda card: _unless_zero(card.tally.near_misses)),
+    Column("spurious", lambda card: _unless_zero(card.metrics.spurious / card.noise.passes)),
+    Column("repeats", lambda card: str(n) if (n := card.metrics.repeats) > 1 else UNKNOWN),
+    Column("stability", lambda card: rate(card.metrics.stability)),
+    Column("median time", _median_time),
+]
+TOTALS = [
+    Column("right", lambda card: _unless_zero(card.metrics.right_findings)),
+    Column("outside change", lambda card: _unless_zero(card.metrics.outside_change)),
+    Column("on context", lambda card: _unless_zero(card.metrics.on_context)),
+    Column("tokens in", lambda card: _unless_zero(card.metrics.input_tokens)),
+    Column("tokens out", lambda card: _unless_zero(card.metrics.output_tokens)),
+    Column("cost in this run", lambda card: money(card.metrics.cost)),
+    Column("reused reviews", lambda card: _unless_zero(card.metrics.reused_reviews)),
+    Column("their cost then", lambda card: money(card.metrics.reused_cost)),
+]
+
+_UNCLEAR = "~ marks a reviewer that is not clearly ahead of the next one."
+_OF_VERDICTS = (
+    "Cried wolf: it flagged the clean code too, or sprayed the file. "
+    "Backwards: it flagged only the clean code. Error: a review failed."
+)
+_OF_DETAILS = (
+    "Class named: hits that gave the bug's class. Near misses: findings within two lines of a "
+    "bug, or around it. Spurious: findings beside a bug, or on no real line. "
+    "Stability: the share of verdicts that no repeat changed."
+)
+_OF_TOTALS = (
+    "These add up all of a reviewer's reviews, so they grow with its repeats and plants. "
+    "Right findings, and those outside the change or on context files, are not noise."
+)
+_OF_CLASSES = "Each figure is a net catch rate. A class with few plants says little."
+_OF_TESTS = (
+    "Killed plants are shown to change behaviour. "
+    "Survivors are the bugs that only review can stop, though some may be harmless."
+)
+_OF_PROOF = (
+    "A witness passed on the clean code and failed on the planted code. "
+    "An unproven plant may be harmless."
+)
+_OF_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
+# Beyond these, a terminal and the page head columns by the reviewers' numbers in the ranking.
+_NAMED_COLUMNS, _LONGEST_NAME = 4, 16
 
 
-def _spray(spray: Spray) -> str:
-    among = f"{spray.among} added lines" if spray.of_added else f"{spray.among} lines"
-    if spray.by_reach:
-        return f"it sprayed: its findings reach {spray.lines} of the file's {among}"
-    return f"it sprayed {spray.lines} of the file's {among}"
-
-
-def _shortfall(shortfall: Shortfall) -> str:
-    if shortfall.distance == 0:
-        return "its finding on the line lacks the class's name"
-    nearest = f"the nearest finding is {count(shortfall.distance, 'line')} away"
-    wider = {"--tolerance": shortfall.tolerance, "--max-range": shortfall.max_range}
-    flags = [f"{flag} {value}" for flag, value in wider.items() if value]
-    return f"{nearest}; {' or '.join(flags)} would credit it" if flags else nearest
-
-
-def comparison(found: Comparison) -> str:
-    """Who wins, or why nobody does."""
-    if found.incomplete:
-        return _undecided(found)
-    verdict = _win(found, found.winner) if found.winner else _tie(found)
-    if found.stopped_early and found.winner:
-        return f"{verdict} That was settled on {count(found.plants, 'plant')}. {_OVERSTATED}"
-    if found.unasked:
-        verdict += f" That leaves out {count(found.unasked, 'plant')} that one never reviewed."
-    if found.stopped_early:
-        verdict += " The early stop does not settle this; review both again with --until-settled."
-    return verdict
-
-
-def _undecided(found: Comparison) -> str:
-    lacking = shortages(found.incomplete)
-    if not found.plants:
-        return f"No winner: no plant was reviewed by both, since {lacking}; review again."
-    undecided = f"No winner: {lacking}; review again, or raise --max-errors."
-    finished = f"On the {count(found.plants, 'plant')} that both have finished"
-    if found.leader:
-        lead = f"{found.leader.name} leads by {abs(found.difference):.2f} ({p_value_text(found)})"
-        return f"{undecided} {finished}, {lead}."
-    if any(card.failures for card in found.incomplete):
-        return undecided
-    return f"{undecided} {finished}, they are too close to call ({p_value_text(found)})."
-
-
-def _win(found: Comparison, winner: Scorecard) -> str:
-    loser = found.a if winner is found.b else found.b
-    beats = (
-        f"{winner.name} beats {loser.name} by {abs(found.difference):.2f} ({p_value_text(found)})"
+def build_report(result: ScoredRun) -> Report:
+    cards, plants = result.cards, len(result.run.headline)
+    size = "added lines" if result.metrics.mode == "pr" else "batch lines"
+    if_not_python = () if result.run.key.languages == (PYTHON.name,) else cards
+    not_asked = Column("not asked", lambda card: _unless_zero(plants - card.tally.plants))
+    tables = [
+        _real_bugs(result),
+        *_classes(result),
+        _rates("By the project's tests", "tests", cards, lambda m: m.by_tests, _OF_TESTS),
+        _rates("By proof", "proof", cards, lambda m: m.by_proof, _OF_PROOF),
+        _rates("By scope", "scope", cards, lambda m: m.by_scope, _OF_SCOPE),
+        _rates("By language", "language", if_not_python, lambda m: m.by_language),
+        _rates("By batch size", size, cards, lambda m: m.by_size, shown=Shown.FOLDED),
+        by_reviewer("Verdicts", cards, [*VERDICTS, not_asked], _OF_VERDICTS, Shown.FOLDED),
+        by_reviewer("Details", cards, DETAILS, _OF_DETAILS, Shown.FOLDED),
+        by_reviewer("Totals", cards, TOTALS, _OF_TOTALS, Shown.FOLDED),
+    ]
+    title = "Ranking on planted bugs" if result.metrics.planted else "Ranking on real bugs"
+    stated, certainty = sentences.result_and_certainty(result)
+    return Report(
+        stated=stated,
+        certainty=certainty,
+        p_explained=sentences.p_explained(result),
+        subject=sentences.subject(result),
+        ranking=by_reviewer(title, cards, RANKING, _UNCLEAR if result.unclear else ""),
+        notes=sentences.notes(result),
+        caveat=result.metrics.caveat or "",
+        tables=[table for table in tables if table.rows],
     )
-    if not found.noisier_winner:
-        return f"{beats}."
-    return (
-        f"{beats}, but it is much noisier: {winner.metrics.noise_per_kloc:.1f} against "
-        f"{loser.metrics.noise_per_kloc:.1f} stray findings per 1,000 lines."
-    )
 
 
-def _tie(found: Comparison) -> str:
-    close = f"{found.a.name} and {found.b.name} are too close to call"
-    if not found.difference:
-        return (
-            f"{close}: they score the same on {count(found.plants, 'plant')}, and a true gap of "
-            f"0.10 would show in about {found.plants_needed:,} plants."
-        )
-    needed = f"about {found.plants_needed:,} plants"
-    if found.differing_files < stats.FEWEST_DIFFERING:
-        needed += f", in {stats.FEWEST_DIFFERING} or more files with different twins,"
-    return (
-        f"{close} ({p_value_text(found)}): {needed} would settle a gap of "
-        f"{abs(found.difference):.2f}, "
-        f"and this run has {found.plants:,}."
-    )
+def by_reviewer(
+    title: str,
+    cards: Sequence[Scorecard],
+    columns: Sequence[Column],
+    note: str = "",
+    shown: Shown = Shown.EVERYWHERE,
+) -> Table:
+    cells = {column.name: [column.cell(card) for card in cards] for column in columns}
+    known = {name: figures for name, figures in cells.items() if set(figures) - {UNKNOWN}}
+    rows = zip([card.name for card in cards], *known.values(), strict=True)
+    return Table(title, ["reviewer", *known], list(rows) if known else [], note, shown)
 
 
-def p_value_text(found: Comparison) -> str:
-    value = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
-    return f"{value}, by the stopping rule" if found.is_sequential else value
+def _real_bugs(result: ScoredRun) -> Table:
+    """Where a run has both kinds. Alone, they are the ranking."""
+    scores = {
+        card.name: score
+        for card in result.cards
+        if result.metrics.planted and card.judged.real_bugs and (score := card.finished.real_bugs)
+    }
+
+    def caught(card: Scorecard) -> str:
+        return _caught(tally_of(scores[card.name], len(card.asked) - card.tally.plants))
+
+    columns = [
+        Column("rate on real bugs", lambda card: rate(scores[card.name].net_catch_rate)),
+        Column("95% interval", lambda card: interval(scores[card.name].interval)),
+        Column("caught", caught),
+    ]
+    cards = [card for card in result.cards if card.name in scores]
+    return by_reviewer("Real bugs, apart from the ranking", cards, columns)
 
 
-def notes(result: ScoredRun) -> list[str]:
-    """What a reader must know before trusting the ranking."""
+def _rates(
+    title: str,
+    first: str,
+    cards: Sequence[Scorecard],
+    part: Callable[[ReviewerMetrics], Mapping[str, Slice]],
+    note: str = "",
+    shown: Shown = Shown.EVERYWHERE,
+) -> Table:
+    """A row for each kind of plant, and a column for each reviewer."""
+
+    def cell(card: Scorecard, name: str) -> str:
+        was_reviewed = name in part(card.judged)
+        return rate(part(card.finished)[name].net_catch_rate) if was_reviewed else UNKNOWN
+
+    # A reviewer that stopped early may have met only some of them.
+    parts = sorted((part(card.finished) for card in cards), key=len, reverse=True)
+    rows = [
+        [
+            name,
+            f"{max(each[name].planted for each in parts if name in each):,}",
+            *(cell(card, name) for card in cards),
+        ]
+        for name in dict.fromkeys(name for each in parts for name in each)
+    ]
+    header = [first, "plants", *(card.name for card in cards)]
+    return Table(title, header, rows, note, shown, cards)
+
+
+def _classes(result: ScoredRun) -> list[Table]:
+    """The few classes on which the reviewers differ most, and then all classes."""
+    rivals, title = result.ranked_contenders, "Classes that tell the reviewers apart"
+    few = _rates(title, "where they differ most", rivals, lambda m: m.by_class, _OF_CLASSES)
+    row_of = {row[0]: row for row in few.rows}
+    few = replace(few, rows=[row_of[name] for name in class_groups(rivals).telling])
+
+    shown = Shown.FOLDED if few.rows else Shown.IN_FILES
+    whole = _rates("By class", "class", result.cards, lambda m: m.by_class, shown=shown)
+    mean_of = _if_scored(lambda card: rate(card.finished.mean_over_classes))
+    means = ["mean over classes", "", *map(mean_of, result.cards)]
+    return [few, replace(whole, rows=[*whole.rows, means] if whole.rows else [])]
+
+
+def explain(columns: Sequence[Column], table: Table) -> str:
+    """What those of the columns mean that the table has, and then its own note."""
+    shown = (column for column in columns if column.name in table.header)
+    meanings = [f"{column.name.capitalize()}: {column.meaning}." for column in shown]
+    return " ".join([*meanings, table.note]).strip()
+
+
+def rank_of(card: Scorecard, result: ScoredRun) -> str:
+    return f"{result.number_of(card)}. " if card.has_result else ""
+
+
+def marks_of(card: Scorecard, result: ScoredRun) -> str:
+    unclear = " ~" if card.name in result.unclear else ""
+    return unclear if card.metrics.complete else f"{unclear} (incomplete)"
+
+
+def ranked_rows(ranking: Table, result: ScoredRun, names: Sequence[str]) -> list[list[str]]:
+    """For plain text, where a reviewer's rank and marks stand in one cell with its name."""
     return [
-        *(_failed(card, result) for card in reviewers_with_failures(result)),
-        *_early_stops(result),
-        *(note for card in result.cards for note in _cautions(card)),
-        *cautions(result),
-        *_counting(result),
-        *_size(result),
-        *_limits(result),
+        [rank_of(card, result) + name + marks_of(card, result), *row[1:]]
+        for card, name, row in zip(result.cards, names, ranking.rows, strict=False)
     ]
 
 
-def notes_and_caveat(result: ScoredRun) -> list[str]:
-    return [*notes(result), *filter(None, [result.metrics.caveat])]
-
-
-def _failed(card: Scorecard, result: ScoredRun) -> str:
-    first, *others = groups(card, result)
-    reason = " ".join(first.reason.split())
-    reason = reason if len(reason) <= _REASON else f"{reason[:_REASON]}..."
-    if card.has_result:
-        failed = count(len(card.failures), "review")
-        state = f"is incomplete: {failed} failed, and each such plant scores 0"
-    else:
-        state = f"has no result, with {card.shortage}"
-    which = "The most common reason" if others else "The reason"
-    return f"{card.name} {state}. Review again to retry. {which}: {reason}"
-
-
-def mixed_versions(card: Scorecard) -> Iterator[str]:
-    if card.reviews.mixes_versions:
-        yield f"{card.name}: its code changed during its reviews, so its score mixes two versions."
-    if len(versions := card.metrics.model_versions) > 1:
-        yield f"{card.name}: its score mixes the model versions {', '.join(versions[:5])}."
-
-
-def _cautions(card: Scorecard) -> Iterator[str]:
-    yield from mixed_versions(card)
-    if card.reviews.rewrote_files:
-        yield (
-            f"{card.name}: it rewrote files under review, "
-            "and what it fixed without a word earns nothing."
-        )
-    if reused := card.metrics.reused_reviews:
-        spent = card.metrics.reused_cost
-        cost = (
-            f", where they cost {money(spent)}; its cost per plant includes that" if spent else ""
-        )
-        yield f"{card.name} reused {count(reused, 'review')} from another run{cost}."
-    if card.noise.unplaced > max(3, card.noise.placed):
-        yield (
-            f"Most of {card.name}'s findings name no line of their batch, and cannot score. "
-            "The reports list them; check how it writes paths."
-        )
-    if card.rate > 0 and card.metrics.noise_per_kloc > _GUESSING_NOISE:
-        yield (
-            f"{card.name} flags {card.metrics.noise_per_kloc / 10:.0f}% of all lines. "
-            "At that noise, guessing by the look of a line earns points too."
-        )
-    if shards := card.metrics.missing_shards:
-        yield f"{card.name} has no journal for shard {', '.join(shards[:20])}."
-
-
-def _early_stops(result: ScoredRun) -> Iterator[str]:
-    """Reviewers go in step, so those that stopped at one point share a note."""
-    settled: dict[str, list[str]] = {}
-    cut_short: dict[tuple[int, str], list[str]] = {}
-    for card in result.cards:
-        reached = f"{card.tally.plants:,} of {len(result.run.headline):,}"
-        reached += " plants" if result.metrics.planted else " real bugs"
-        if card.metrics.settled_on is not None:
-            settled.setdefault(reached, []).append(card.name)
-        is_told_of = card.failures and not card.has_result
-        if (unasked := card.metrics.unasked_reviews) and not is_told_of:
-            cut_short.setdefault((unasked, reached), []).append(card.name)
-    for (unasked, reached), names in cut_short.items():
-        yield (
-            f"{_all_of(names)} {'were each' if names[1:] else 'was'} cut short, with "
-            f"{count(unasked, 'review')} not yet asked for. The figures are those of the "
-            f"{reached} that were finished. Review again to go on."
-        )
-    for reached, names in settled.items():
-        yield (
-            f"{_all_of(names)} stopped after {reached}, "
-            f"when the stopping rule found a clear gap. {_OVERSTATED}"
-        )
-
-
-def _all_of(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _counting(result: ScoredRun) -> Iterator[str]:
-    ranked = [card for card in result.cards if card.has_result]
-    if len({card.asked for card in ranked}) > 1:
-        yield (
-            "These reviewers were not all asked about the same plants, so compare their rates and "
-            "not their counts. `compare` uses the plants that two share."
-        )
-    if any(card.metrics.repeats > 1 for card in ranked):
-        yield "Counts are means over a reviewer's repeats, so that they compare."
-    paying = [card for card in result.contenders if card.metrics.cost is not None]
-    if spent := [f"{money(card.metrics.cost)} on {card.name}" for card in paying]:
-        yield f"This run spent {_all_of(spent)}."
-    if any(card.metrics.false_alarms for card in result.contenders):
-        yield places.UNJUDGED
-
-
-def _size(result: ScoredRun) -> Iterator[str]:
-    run = result.run
-    plants, files = len(run.headline), len(run.clusters(run.headline))
-    if not result.ranked_contenders:
-        return
-    if files < stats.FEWEST_FILES:
-        yield (
-            f"No interval: it takes bugs in {stats.FEWEST_FILES} separate files. Files that were "
-            f"reviewed together count as one, so this run has {files}."
-        )
-    if files < stats.FEWEST_DIFFERING:
-        yield "This set is too small to tell any two reviewers apart."
-    # Of a gap that it saw, the headline already says how sure it is.
-    elif plants < stats.ENOUGH_PLANTS and not (result.lead and result.lead.difference):
-        yield (
-            f"This set is too small to tell close reviewers apart: a gap under about "
-            f"{min(1, stats.smallest_gap(plants)):.2f} may well go unseen."
-        )
-
-
-def _limits(result: ScoredRun) -> Iterator[str]:
-    run, metrics = result.run, result.metrics
-    top = [card for card in result.cards if card.rate >= _EASY and card.metrics.kind != "panel"]
-    if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):
-        yield (
-            f"This set is too easy to tell good reviewers apart, with {_EASY:.2f} or more for "
-            f"{_all_of([card.name for card in top])}. Real bugs are harder: try --replay HEAD, "
-            "or have `mutationlab author` write plants that need another file."
-        )
-    if metrics.real_bugs:
-        apart = " They stay out of the planted rate." if metrics.planted else ""
-        yield f"Real bugs are mined by heuristic and may be unfair.{apart}"
-    if metrics.not_covered:
-        yield not_covered(metrics.not_covered, any(plant.introduced for plant in run.key.plants))
-    unread = [name for name in run.key.languages if name != PYTHON.name]
-    for card in result.cards if unread else ():
-        if card.metrics.kind == "rules":
-            yield f"{card.name} reads only Python, and misses every bug in {', '.join(unread)}."
-    if metrics.struck or metrics.ruled_right:
-        yield (
-            f"Rulings: {count(metrics.struck, 'plant')} struck, and "
-            f"{count(metrics.ruled_right, 'finding')} on clean code ruled right."
-        )
-    if metrics.seeded:
-        yield "This run was planted with --seed, so anyone who knows it can rebuild the key."
-
-
-_NAMED = 3  # Folders or reviewers in one sentence.
-
-
-def sentence(result: ScoredRun) -> str:
-    return " ".join(result_and_certainty(result))
-
-
-def result_and_certainty(result: ScoredRun) -> tuple[str, str]:
-    """One sentence each."""
-    ranked = result.ranked_contenders
-    if not ranked:
-        return _no_result(result.contenders)
-    if result.lead:
-        stated, certainty = _lead(result, result.lead), _certainty_of_lead(result, result.lead)
-    else:
-        stated, certainty = _alone(result, ranked[0]), _certainty_alone(result, ranked[0])
-    return f"{stated}.", f"{certainty}{_unfinished_others(result)}."
-
-
-def p_explained(result: ScoredRun) -> str:
-    """Nothing where the sentences give no p-value."""
-    has_p = result.lead and p_value_text(result.lead) in sentence(result)
-    return "p is how often two equally good reviewers would end up this far apart." if has_p else ""
-
-
-def _no_result(cards: Sequence[Scorecard]) -> tuple[str, str]:
-    lacking = shortages(cards)
-    if len(cards) > _NAMED:
-        lacking = f"none of the {len(cards)} reviewers has finished a plant"
-    remedy = "Mend the cause, and run" if any(card.failures for card in cards) else "Run"
-    return f"There is no result yet: {lacking}.", f"{remedy} the same review command again."
-
-
-def _bugs(result: ScoredRun, number: int) -> str:
-    return count(number, "planted bug" if result.metrics.planted else "real bug")
-
-
-def _alone(result: ScoredRun, card: Scorecard) -> str:
-    tally = card.tally
-    caught = f"{card.name} caught {tables.mean(tally.hits)} of {_bugs(result, tally.plants)}"
-    if card.metrics.repeats > 1:
-        caught += " on average"
-    if tally.backwards:
-        caught += f", and flagged only the clean code for {tables.mean(tally.backwards)}"
-    return f"{caught}, which is a net catch rate of {tables.rate(card.rate)}"
-
-
-def _certainty_alone(result: ScoredRun, card: Scorecard) -> str:
-    if card.metrics.failed_reviews > result.metrics.max_errors:
-        return f"That is not final, since it has {card.shortage}"
-    if bounds := card.headline.interval:
-        likely = f"On more such bugs its rate would likely be {tables.interval(bounds)}"
-        return f"{likely} (the 95% interval)"
-    return (
-        f"That is a rough figure, since the bugs lie in under {stats.FEWEST_FILES} separate files"
-    )
-
-
-def _lead(result: ScoredRun, found: Comparison) -> str:
-    if not found.plants:
-        return f"There is no winner yet, since {found.a.name} and {found.b.name} share no plant"
-    is_b_ahead = found.leader is found.b if found.leader else found.difference > 0
-    first, second = (found.b, found.a) if is_b_ahead else (found.a, found.b)
-    ranked = len(result.ranked_contenders)
-    among = f" among {ranked} reviewers" if ranked > 2 else ""
-    if found.incomplete:
-        verdict = "There is no winner yet"
-    elif found.winner:
-        rival = f"{second.name}, its closest rival{among}" if among else second.name
-        verdict = f"{first.name} beats {rival}"
-    else:
-        verdict = f"There is no clear winner{among}"
-    stated = f"{verdict}: {_scores(result, found, first, second)}"
-    return f"{stated}, but {first.name} is much noisier" if found.noisier_winner else stated
-
-
-def _scores(result: ScoredRun, found: Comparison, first: Scorecard, second: Scorecard) -> str:
-    """Counts are plainer than rates, but say the same only where no point was lost."""
-    ours, theirs = found.scores if first is found.a else found.scores[::-1]
-    bugs = _bugs(result, found.plants)
-    if found.unasked:
-        bugs = f"the {bugs} that both were asked about"
-    subject = "it" if found.winner else first.name
-    if ours.backwards or theirs.backwards:
-        return (
-            f"on {bugs}, {subject} has a net catch rate of {tables.rate(ours.net_catch_rate)}, "
-            f"and {second.name} has {tables.rate(theirs.net_catch_rate)}"
-        )
-    our_hits, their_hits = (tables.mean(tally_of(s, found.plants).hits) for s in (ours, theirs))
-    counts = f"{subject} caught {our_hits} of {bugs}, and {second.name} caught {their_hits}"
-    is_repeated = any(card.metrics.repeats > 1 for card in (first, second))
-    return f"on average {counts}" if is_repeated else counts
-
-
-def _certainty_of_lead(result: ScoredRun, found: Comparison) -> str:
-    p_value = f"({p_value_text(found)})"
-    if found.incomplete:
-        so_far = f"That lead is unlikely to be luck {p_value}, but it" if found.leader else "That"
-        return f"{so_far} is not final, since {shortages(found.incomplete)}"
-    if found.winner and found.stopped_early:
-        return (
-            f"That is unlikely to be luck {p_value}, "
-            "but a gap that is found by stopping early tends to be overstated"
-        )
-    if found.winner:
-        return f"A gap this large is unlikely to be luck {p_value}"
-    if not found.difference:
-        return "They score the same, and a larger run might still part them"
-    needed = f"about {_bugs(result, found.plants_needed or 0)}"
-    return f"That gap could be luck {p_value}, and {needed} would settle it"
-
-
-def _unfinished_others(result: ScoredRun) -> str:
-    """A reviewer that the sentences leave out may rank low only because it has not finished."""
-    named = {card.name for card in result.ranked_contenders[:2]}
-    others = [
-        card.name
-        for card in result.contenders
-        if card.name not in named and not card.metrics.complete
-    ]
-    if not others:
-        return ""
-    who = " and ".join(others) if len(others) < _NAMED else f"{len(others)} other reviewers"
-    return f"; {who} did not finish, so the ranking may change"
-
-
-def project(result: ScoredRun) -> str:
-    """A run that recorded no name goes by its planted files' top folders."""
-    if result.run.project:
-        return result.run.project
-    tops = sorted({plant.path.partition("/")[0] for plant in result.run.key.plants})
-    return ", ".join(tops[:_NAMED]) + (" and more" if len(tops) > _NAMED else "")
-
-
-def subject(result: ScoredRun) -> str:
-    """What was reviewed, and how it was scored."""
-    run, metrics = result.run, result.metrics
-    source = project(result)
-    if run.source_commit:
-        commit, _, edited = run.source_commit.partition("-")
-        source += f" at commit {commit[:SHORT_COMMIT]}{' with edits' if edited else ''}"
-    files = count(len({plant.path for plant in run.plants}), "file")
-    shown = "as pull requests" if metrics.mode == "pr" else "whole"
-    return (
-        f"This run has {bugs_text(run.plants)} in {files} of {source}, "
-        f"shown {shown} and scored {_hit_rule(result)}."
-    )
-
-
-def _hit_rule(result: ScoredRun) -> str:
-    metrics, flags = result.metrics, []
-    if metrics.tolerance:
-        flags.append(f"--tolerance {metrics.tolerance}")
-    if metrics.max_range > 1:
-        flags.append(f"--max-range {metrics.max_range}")
-    if metrics.require_class:
-        flags.append("--require-class")
-    return f"with {' '.join(flags)}" if flags else "at the exact line"
+def narrow_header(table: Table, result: ScoredRun) -> Sequence[str]:
+    cards = table.rates_of
+    if len(cards) <= _NAMED_COLUMNS and all(len(card.name) <= _LONGEST_NAME for card in cards):
+        return table.header
+    return [*table.header[:2], *(f"#{result.number_of(card)}" for card in cards)]

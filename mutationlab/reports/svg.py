@@ -1,16 +1,30 @@
-"""scorecard.svg. It brings its own background, so it reads the same on any page."""
+"""The pictures: scorecard.svg, and the page's plots of the catch rate against noise and cost."""
 
+import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
 
-from mutationlab.reports import sections, tables
-from mutationlab.reports.text import Markup, escape_controls, joined, shortened, tag
+from mutationlab.reports import sections, sentences
+from mutationlab.reports.sections import NOISE, RATE
+from mutationlab.reports.text import (
+    Markup,
+    escape_controls,
+    interval,
+    joined,
+    mean,
+    rate,
+    shortened,
+    tag,
+)
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.hit_rule import Verdict
 from mutationlab.scoring.metrics import Scorecard
 
 _WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
+_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 404, 14, 214  # Of a plot.
+_WIDE_RANGE = 30  # flag-all's noise is a thousand times anyone's, which takes a logarithmic axis.
+_NEAR = 10  # Dots in one square of this size share a label.
 
 
 def asset(name: str) -> Markup:
@@ -22,9 +36,10 @@ def _text(x: float, y: float, words: str, style: str | None = None) -> Markup:
 
 
 def scorecard(result: ScoredRun) -> str:
+    """It brings its own background, so it reads the same on any page."""
     parts = [_text(_MARGIN, 38, "mutationlab scorecard", "title")]
     y = 60
-    for line in textwrap.wrap(escape_controls(sections.subject(result)), 110):
+    for line in textwrap.wrap(escape_controls(sentences.subject(result)), 110):
         parts.append(_text(_MARGIN, y, line, "dim"))
         y += 16
     y -= 4
@@ -32,7 +47,7 @@ def scorecard(result: ScoredRun) -> str:
     alone = all(card.is_baseline for card in result.cards)
     names = shortened([card.name for card in result.cards], 44)
     for card, name in zip(result.cards, names, strict=True):
-        parts += _heading(card, y, name + tables.name_marks(card, result))
+        parts += _heading(card, y, name + sections.marks_of(card, result))
         y += 58
         has_bars = card.has_result and (alone or not card.is_baseline)
         for defect in card.class_verdicts if has_bars else ():
@@ -55,7 +70,7 @@ def scorecard(result: ScoredRun) -> str:
         y += 54
     height = y + 16
     page = tag("rect", x=0.5, y=0.5, width=_WIDTH - 1, height=height - 1, rx=10, class_="page")
-    rates = "; ".join(f"{card.name} {_rate(card)}" for card in result.cards)
+    rates = "; ".join(f"{card.name} {RATE.cell(card)}" for card in result.cards)
     head = [
         tag("title", f"Net catch rate: {rates}"),
         tag("desc", caveat or ""),
@@ -66,27 +81,23 @@ def scorecard(result: ScoredRun) -> str:
     return tag("svg", body, xmlns="http://www.w3.org/2000/svg", role="img", **size) + "\n"
 
 
-def _rate(card: Scorecard) -> str:
-    return tables.RANKING_COLUMNS[tables.RATE](card)
-
-
 def _rule(y: int) -> Markup:
     return tag("line", x1=_MARGIN, x2=_WIDTH - _MARGIN, y1=y, y2=y)
 
 
 def _heading(card: Scorecard, y: int, name: str) -> Iterator[Markup]:
     metrics, bounds = card.finished, card.headline.interval
-    facts = [f"95% interval {tables.interval(bounds)}"] if bounds and card.has_result else []
+    facts = [f"95% interval {interval(bounds)}"] if bounds and card.has_result else []
     if metrics.lines_reviewed:
-        alarms = tables.mean(card.noise.false_alarms_per_pass)
+        alarms = mean(card.noise.false_alarms_per_pass)
         facts.append(f"{alarms} false alarm{'' if alarms == '1' else 's'}")
-        facts.append(f"noise {tables.noise(metrics)} per 1,000 lines")
+        facts.append(f"noise {NOISE.cell(card)} per 1,000 lines")
     if card.judged.real_bugs and metrics.real_bugs and metrics.real_bugs is not card.headline:
-        facts.append(f"real bugs {tables.rate(metrics.real_bugs.net_catch_rate)}")
+        facts.append(f"real bugs {rate(metrics.real_bugs.net_catch_rate)}")
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")
     yield _text(_MARGIN, y + 46, " \u00b7 ".join(facts), "dim")
-    yield _text(_WIDTH - _MARGIN, y + 30, _rate(card), "rate end")
+    yield _text(_WIDTH - _MARGIN, y + 30, RATE.cell(card), "rate end")
     yield _text(_WIDTH - _MARGIN, y + 46, "net catch rate", "dim end")
 
 
@@ -98,7 +109,7 @@ def _bar(card: Scorecard, name: str, y: int) -> Iterator[Markup]:
             yield tag("rect", x=x, y=y, width=width, height=15, class_=verdict.lower())
             x += width
     hits, plants = (n / card.metrics.repeats for n in (counts[Verdict.HIT], counts.total()))
-    caught = f"{tables.mean(hits)} of {tables.mean(plants)}"
+    caught = f"{mean(hits)} of {mean(plants)}"
     if counts[Verdict.ERROR] == counts.total():
         yield _text(_WIDTH - _MARGIN, y + 12, "failed", "dim end")
     else:
@@ -111,3 +122,55 @@ def _legend(y: int) -> Iterator[Markup]:
         yield tag("rect", x=x, y=y, width=12, height=12, rx=2, class_=verdict.lower())
         yield _text(x + 18, y + 11, verdict.lower().replace("-", " "), "dim")
         x += 42 + 7 * len(verdict)
+
+
+def lowest_rate(result: ScoredRun) -> float:
+    """The low end of the rate's axis, which goes below 0 only when some figure does."""
+    ranked = (card for card in result.cards if card.has_result)
+    lows = [min([card.rate, *(card.headline.interval or ())]) for card in ranked]
+    return min(0, math.floor(min(lows, default=0) * 4 + 0.2) / 4)
+
+
+def plot(
+    result: ScoredRun, title: str, unit: str, points: Sequence[tuple[Scorecard, float]]
+) -> Markup:
+    """Each reviewer's rate against its value. A dot is labelled with its number in the ranking."""
+    largest, low = max(value for _, value in points), lowest_rate(result)
+    ticks = _ticks(largest)
+    scale: Callable[[float], float] = float
+    if largest > _WIDE_RANGE:
+        scale, unit = math.log1p, f"{unit} (logarithmic)"
+
+    def x_of(value: float) -> float:
+        return _LEFT + 10 + (_RIGHT - _LEFT - 20) * scale(value) / scale(ticks[-1])
+
+    def y_of(value: float) -> float:
+        return _BOTTOM - (_BOTTOM - _TOP) * (max(value, low) - low) / (1 - low)
+
+    parts = [_text((_LEFT + _RIGHT) / 2, _BOTTOM + 44, unit, "tick mid")]
+    parts += [_text(x_of(tick), _BOTTOM + 26, f"{tick:g}", "tick mid") for tick in ticks]
+    for quarter in range(round(low * 4), 5):
+        y = y_of(quarter / 4)
+        parts.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid"))
+        parts.append(_text(_LEFT - 6, y + 4, rate(quarter / 4), "tick end"))
+    labels: dict[tuple[int, int], list[str]] = {}
+    for card, value in points:
+        x, y = x_of(value), y_of(card.rate)
+        if bounds := card.headline.interval:
+            bottom, top = map(y_of, bounds)
+            parts.append(tag("line", x1=x, x2=x, y1=bottom, y2=top, class_="whisker"))
+        parts.append(tag("circle", cx=x, cy=y, r=4))
+        square = round(x / _NEAR) * _NEAR, round(y / _NEAR) * _NEAR
+        labels.setdefault(square, []).append(str(result.number_of(card)))
+    for (x, y), numbers in labels.items():
+        offset, style = (_NEAR, "label") if x < _RIGHT / 2 else (-_NEAR, "label end")
+        parts.append(_text(x + offset, y + 4, ", ".join(numbers), style))
+    return tag("svg", *parts, viewBox="0 0 420 264", role="img", aria_label=title)
+
+
+def _ticks(largest: float) -> list[float]:
+    if largest > _WIDE_RANGE:
+        return [0.0, *(10.0**power for power in range(math.ceil(math.log10(largest)) + 1))]
+    steps = (factor * 10.0**power for power in range(-7, 2) for factor in (1, 2, 5))
+    step = next(step for step in steps if 4 * step >= (largest or 1))
+    return [step * n for n in range(5)]

@@ -1,20 +1,23 @@
-"""The scorecard and the comparison, for a terminal."""
+"""What `score`, `compare` and `summary` print."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from itertools import groupby
 
-from mutationlab.reports import places, sections, tables
-from mutationlab.reports.tables import by_kind_of_plant, class_tables
-from mutationlab.reports.text import escape_controls, shortened, table
+from mutationlab.reports import places, sections, sentences
+from mutationlab.reports.sections import NOISE, RATE, Shown
+from mutationlab.reports.text import escape_controls, interval, money, rate, shortened, table
 from mutationlab.scoring.compare import CAVEAT, Comparison, ScoredRun
 from mutationlab.scoring.metrics import Scorecard
+from mutationlab.scoring.pooling import Appearance, Pooled
 from mutationlab.store.key import Plant
+from mutationlab.store.rulings import SHORT_COMMIT
+from mutationlab.system.words import count
 
-_WIDTH, _HEIGHT = 100, 29  # `score` adds a line.
-_SHORTEST_NAME = 14
+_WIDTH = 100
+_LONGEST_NAME = 28
 _SHORT_HEADERS = {"cost per plant": "cost/plant"}
-_CLASSES = 4
 _LISTED = 20
 
 
@@ -29,51 +32,22 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 
 
 def scorecard(result: ScoredRun) -> str:
-    """It leaves out no note, and adds tables to the ranking only while they fit the screen."""
-    lines = [*wrapped(sections.sentence(result), indent=""), ""]
-    lines += [*wrapped(sections.subject(result), indent=""), "", *_ranking(result)]
-    notes = [line for note in sections.notes_and_caveat(result) for line in wrapped(note)]
-    cards = result.ranked_contenders
-    for content in (tables.real_bugs(result), *by_kind_of_plant(result, cards)):
-        lines += _if_it_fits(content, _HEIGHT - len(lines) - len(notes))
-    lines += _telling_classes(cards, _HEIGHT - len(lines) - len(notes))
-    return "\n".join([*lines, *notes]).rstrip()
-
-
-def _ranking(result: ScoredRun) -> list[str]:
-    content = tables.ranking(result)
-    if not content.rows:
-        return []
-
-    def drawn(names: Sequence[str]) -> list[str]:
-        named = zip(result.cards, names, content.rows, strict=True)
-        rows = [[tables.label(card, result, name), *row[1:]] for card, name, row in named]
-        return table([_SHORT_HEADERS.get(name, name) for name in content.header], rows)
-
-    names = [card.name for card in result.cards]
-    lines, limit = drawn(names), max(map(len, names))
-    while max(map(len, lines)) > _WIDTH and limit > _SHORTEST_NAME:
-        limit -= 1
-        lines = drawn(shortened(names, limit))
-    remarks = [
-        tables.explained([term for term in (tables.RATE, "noise") if term in content.header]),
-        tables.UNCLEAR if result.unclear else "",
-        sections.p_explained(result),
-    ]
-    return [*lines, *wrapped(" ".join(filter(None, remarks)), indent=""), ""]
-
-
-def _if_it_fits(content: tables.Table, height: int) -> list[str]:
-    lines = [*table(content.header, content.rows), *wrapped(content.note), ""]
-    fits = len(lines) <= height and max(map(len, lines)) <= _WIDTH
-    return lines if content.rows and fits else []
-
-
-def _telling_classes(cards: Sequence[Scorecard], height: int) -> list[str]:
-    telling = class_tables(cards).telling
-    header = ["where they differ most", *telling.header[1:]]
-    rows = telling.rows[: max(0, min(_CLASSES, height - 3))]  # Its header and gap take three.
-    return _if_it_fits(replace(telling, header=header, rows=rows), height)
+    report = sections.build_report(result)
+    lines = [*wrapped(f"{report.stated} {report.certainty}", indent=""), ""]
+    lines += [*wrapped(report.subject, indent=""), ""]
+    if report.ranking.rows:
+        header = [_SHORT_HEADERS.get(name, name) for name in report.ranking.header]
+        names = shortened([card.name for card in result.cards], _LONGEST_NAME)
+        lines += table(header, sections.ranked_rows(report.ranking, result, names))
+        terms = sections.explain([RATE, NOISE], report.ranking)
+        lines += [*wrapped(f"{terms} {report.p_explained}", indent=""), ""]
+    for each in report.tables:
+        if each.shown is Shown.EVERYWHERE:
+            lines += table(sections.narrow_header(each, result), each.rows)
+            lines += [*wrapped(each.note), ""]
+    for note in (*report.notes, report.caveat):
+        lines += wrapped(note)
+    return "\n".join(lines).rstrip()
 
 
 def comparison(found: Comparison, real: Comparison | None) -> str:
@@ -81,15 +55,15 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
     rows = [
         [
             f"{letter}: {card.name}",
-            tables.rate(score.net_catch_rate),
-            tables.interval(score.interval),
-            tables.noise(card.metrics),
+            rate(score.net_catch_rate),
+            interval(score.interval),
+            NOISE.cell(card),
             f"{len(card.failures):,}",
             _price_of_a_catch(card),
         ]
         for letter, card, score in zip("AB", (a, b), found.scores, strict=True)
     ]
-    rows.append(["B - A", f"{found.difference:+.2f}", tables.interval(found.interval), "", "", ""])
+    rows.append(["B - A", f"{found.difference:+.2f}", interval(found.interval), "", "", ""])
     header = ["reviewer", "net catch rate", "95% interval", "noise/kloc", "failed reviews"]
     if any(card.reviews.spend.whole_tokens or card.reviews.spend.whole_cost for card in (a, b)):
         header.append("cost of a catch")
@@ -100,19 +74,19 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
         f"differ. {test}: p = {found.p_value:.3g}."
     )
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
-    for note in (*sections.mixed_versions(a), *sections.mixed_versions(b)):
+    for note in (*sentences.mixed_versions(a), *sentences.mixed_versions(b)):
         lines += ["", escape_controls(note)]
     if a.is_bundled or b.is_bundled:
         lines += ["", CAVEAT]
     if real:
-        lines += ["", f"On real bugs, which are mined by heuristic: {sections.comparison(real)}"]
-    return "\n".join([*lines, "", sections.comparison(found)])
+        lines += ["", f"On real bugs, which are mined by heuristic: {sentences.comparison(real)}"]
+    return "\n".join([*lines, "", sentences.comparison(found)])
 
 
 def _price_of_a_catch(card: Scorecard) -> str:
     spend = card.reviews.spend
     if (dollars := card.per_catch(spend.whole_cost)) is not None:
-        return tables.money(dollars)
+        return money(dollars)
     tokens = card.per_catch(spend.whole_tokens)
     return "-" if tokens is None else f"{tokens:,.0f} tokens"
 
@@ -126,3 +100,101 @@ def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:
     if len(plants) > _LISTED:
         lines.append(f"  and {len(plants) - _LISTED:,} more; --json lists all")
     return ["", f"Only {name} caught {len(plants):,}:", *lines]
+
+
+def summary_json(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> dict[str, object]:
+    runs = [list(group) for _, group in groupby(entries, lambda entry: entry.folder)]
+    return {
+        "runs": [
+            {
+                "run": first.folder.as_posix(),
+                "seal": first.result.run.seal,
+                "source_commit": first.result.run.source_commit,
+                "planted": len(first.result.run.headline),
+                "reviewers": {each.card.name: _summary_fields(each) for each in (first, *others)},
+            }
+            for first, *others in runs
+        ],
+        "pooled": {name: asdict(each) for name, each in pooled.items()},
+        "notes": list(_summary_notes(entries)),
+    }
+
+
+def _summary_fields(entry: Appearance) -> dict[str, object]:
+    card = entry.card
+    first, last = card.reviews.period or (None, None)
+    return {
+        "net_catch_rate": card.headline.net_catch_rate,
+        "interval": card.headline.interval,
+        "planted": len(entry.indexes),
+        "complete": card.metrics.complete,
+        "first_review": first,
+        "last_review": last,
+        "model_versions": card.metrics.model_versions,
+        "version_changed": entry.version_changed,
+        "changed_settings": entry.changed_settings,
+        "same_plants": entry.has_same_plants,
+    }
+
+
+def summary(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> str:
+    header = ["reviewer", "run", "commit", "reviewed", "model version"]
+    header += ["plants", "net catch rate", "95% interval"]
+    rows = [_summary_row(entry) for name in pooled for entry in entries if entry.card.name == name]
+    totals = [
+        [
+            name,
+            *(f"{number:,}" for number in (each.runs, each.planted, each.files)),
+            rate(each.net_catch_rate),
+            interval(each.interval),
+        ]
+        for name, each in pooled.items()
+    ]
+    lines = [*table(header, rows, left=5), ""]
+    lines += table(["pooled", "runs", "plants", "files", *header[-2:]], totals)
+    return "\n".join(
+        [*lines, "", *(line for note in _summary_notes(entries) for line in wrapped(note))]
+    )
+
+
+def _summary_row(entry: Appearance) -> list[str]:
+    card = entry.card
+    commit, dash, dirty = (entry.result.run.source_commit or "").partition("-")
+    days = dict.fromkeys(time[:10] for time in card.reviews.period or ())
+    versions = ", ".join(card.metrics.model_versions)
+    return [
+        card.name if card.metrics.complete else f"{card.name} (incomplete)",
+        entry.folder.as_posix(),
+        commit[:SHORT_COMMIT] + dash + dirty or "-",
+        " to ".join(days) or "-",
+        f"{versions} (changed)" if entry.version_changed else versions or "-",
+        f"{len(entry.indexes):,}",
+        rate(card.headline.net_catch_rate),
+        interval(card.headline.interval),
+    ]
+
+
+def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
+    results = [entry.result for entry in entries]
+    if any(entry.has_same_plants is False for entry in entries):
+        yield (
+            "These runs have different plants, so a difference between two of them may come from "
+            "the plants and not from the reviewer. To follow a reviewer over time, review one "
+            "run's plants again."
+        )
+    rules = {(r.metrics.tolerance, r.metrics.max_range, r.metrics.require_class) for r in results}
+    if len(rules) > 1:
+        yield "These runs were last scored by different hit rules, and each keeps its own."
+    if len({bool(result.metrics.planted) for result in results}) > 1:
+        yield "The pooled rates mix planted defects with real bugs, which are harder."
+    for entry in entries:
+        where = f"{entry.card.name} in {entry.folder.as_posix()}"
+        if changed := " and ".join(entry.changed_settings):
+            yield f"{where} has another {changed} than before, and is pooled by its name."
+        if entry.card.metrics.settled_on is not None:
+            yield f"{where} stopped early, which tends to overstate its gap to the other reviewer."
+        if reused := entry.card.metrics.reused_reviews:
+            yield f"{where} has {count(reused, 'reused review')}, and each is pooled only once."
+    yield "The pooled interval counts a file once, however many runs have it."
+    if any(entry.card.is_bundled for entry in entries):
+        yield CAVEAT

@@ -1,4 +1,4 @@
-"""Keep text from users, sources and reviewers as text, in terminals, Markdown, HTML and SVG."""
+"""Figures as text, and foreign text kept as text in terminals, Markdown, HTML and SVG."""
 
 import html
 import re
@@ -9,6 +9,29 @@ _HIDDEN = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\uf
 _UNSEEN, _UNSEEN_WITHIN_LINES = re.compile(f"[\n{_HIDDEN}]"), re.compile(f"[{_HIDDEN}]")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _MARKUP = re.compile(r"[\\`*\[\]|~$&<>]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
+UNKNOWN = "-"  # Never a zero, which would read as a result.
+
+
+def rate(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{round(value, 2) + 0.0:.2f}"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return f"{rate(bounds[0])} to {rate(bounds[1])}" if bounds else UNKNOWN
+
+
+def mean(value: float) -> str:
+    """A count, which has a fraction where it is the mean of several repeats."""
+    return f"{value:,.1f}".removesuffix(".0")
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return UNKNOWN
+    if 0 < dollars < 0.00005:
+        return "<$0.0001"
+    needs_more_places = dollars < 1 and round(dollars, 2) != dollars
+    return f"${dollars:.4f}" if needs_more_places else f"${dollars:,.2f}"
 
 
 def escape_controls(text: str, limit: int | None = None) -> str:

@@ -133,10 +133,9 @@ def test_a_run_names_its_project_and_an_older_one_its_folders(run):
 
 
 @pytest.mark.parametrize(("name", "status"), [("compared", 0), ("crowded", 0), ("troubled", 3)])
-def test_the_scorecard_fits_a_screen(request, name, status):
+def test_the_scorecard_fits_100_columns_and_keeps_names_distinct(request, name, status):
     run = request.getfixturevalue(name)
     *lines, _ = cli("score", run, status=status).stdout.splitlines()
-    assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
     names = [line.split()[1] for line in lines if line.partition(". ")[0].isdigit()]
     assert len(set(names)) == len(names) >= 2

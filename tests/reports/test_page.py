@@ -12,6 +12,8 @@ from support.tools import posix_only
 
 import mutationlab
 from mutationlab import Finding
+from mutationlab.reports import page_data
+from mutationlab.reports.page_data import Caps
 
 pytestmark = posix_only
 DEMO = REPO / "runs/report.html"
@@ -59,9 +61,12 @@ def test_counts_and_costs_compare_whatever_the_repeats(page, compared):
 def test_only_the_classes_that_tell_reviewers_apart_are_unfolded(page, compared):
     page.open(compared / "report.html")
     assert page.visible(".rates tbody th") == ["off-by-one-slice"]
+    assert "By class" in page.visible("summary")
+
+
+def test_a_lone_reviewer_has_all_its_classes_unfolded(page):
     page.open(DEMO)
-    assert "boolean-precedence" not in page.visible(".rates tbody th")
-    assert "Classes in which nothing was caught (1)" in page.visible("summary")
+    assert "boolean-precedence" in page.visible(".rates tbody th")
 
 
 def test_what_one_caught_and_another_missed(page, compared):
@@ -124,7 +129,7 @@ def test_findings_on_clean_code_have_their_code_and_shared_ones_come_first(page,
     assert "flag-all flags every line, so its 21 findings" in page.text(".status")
 
 
-def test_a_page_that_runs_out_of_room_says_so_and_spares_the_quiet(page, tmp_path, monkeypatch):
+def test_a_page_at_its_caps_says_so_and_spares_the_quiet(page, tmp_path, monkeypatch):
     def loud(batch):
         lines = ((path, line) for path in batch.files for line in range(1, 22))
         return [Finding(*at, f"{at} {len(batch.diff)} " + '<"\u20ac' * 100) for at in lines]
@@ -132,12 +137,15 @@ def test_a_page_that_runs_out_of_room_says_so_and_spares_the_quiet(page, tmp_pat
     def quiet(batch):
         return [Finding(path, 16, "A docstring") for path in batch.files]
 
-    monkeypatch.setattr("mutationlab.reports.html.data.PAGE_BYTES", 200_000)
+    monkeypatch.setattr(page_data, "CAPS", [Caps(100, characters=50, quotes=1, rows=15)])
+    monkeypatch.setattr(page_data, "MOST_FLAGGED_LINES", 40)
     run = planted(tmp_path, files=12, controls=0, mode="pr", change_size=400)
     mutationlab.review(run, {"loud": loud, "quiet": quiet})
     noise = mutationlab.score(run).reviewers["loud"]
-    assert 150_000 < (run / "report.html").stat().st_size <= 200_000
-    page.open(run / "report.html", "#findings?reviewer=quiet")
+    assert (run / "report.html").stat().st_size <= 200_000
+    page.open(run / "report.html", "#findings")
+    assert "Listed: 40 flagged lines" in page.text(".status")
+    page.choose("reviewer", "quiet")
     assert len(page.visible(".finding")) == 12
     page.choose("reviewer", "loud")
     listed, rest = map(int, re.findall(r"(\d+) (?:flagged|more)", page.text(".status")))
@@ -163,7 +171,7 @@ def test_a_plant_in_a_pull_request_shows_the_change_as_it_was_reviewed(page, his
 
 def test_a_long_change_is_cut_around_its_bug(page, history, tmp_path, monkeypatch):
     run = shutil.copytree(history, tmp_path / "run")
-    monkeypatch.setattr("mutationlab.reports.html.data.PAGE_BYTES", 0)
+    monkeypatch.setattr(page_data, "CAPS", [Caps(100, characters=50, quotes=1, rows=1)])
     mutationlab.score(run)
     page.open(run / "report.html", "#plants?open=1")
     assert page.visible(".change .row code") == [plants(run)[0]["after"]]

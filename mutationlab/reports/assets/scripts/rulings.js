@@ -1,4 +1,96 @@
-// The control that makes a ruling, and the view that gives the text of them all.
+// The reader's new rulings: their drafts, their text for rulings.toml, and their controls.
+
+// The browser keeps drafts over a reload, where it may.
+const DRAFTS = new Map();
+const DRAFTS_STORE = `mutationlab rulings ${RUN.seal}`;
+
+function strikeOf(plant) {
+  return { kind: "strike", fields: plant.ruling, place: placeOf(plant) };
+}
+
+// Nothing for a finding that is already right, or that names no line of its batch.
+function rightOf(finding) {
+  const { line, ruling, said } = finding;
+  if (!ruling || said.some((each) => each.kind === "right")) return undefined;
+  const { path, ...version } = ruling;
+  const place = `${finding.path}:${line} ${finding.version}`.trim();
+  return { kind: "right", fields: { path, line, ...version }, place };
+}
+
+function draftKey({ kind, fields }) {
+  return JSON.stringify([kind, fields]);
+}
+
+function draftOf(ruling) {
+  return DRAFTS.get(draftKey(ruling));
+}
+
+function isReady(draft) {
+  return draft.kind === "right" || draft.reason.trim() !== "";
+}
+
+function saveDraft(ruling, reason) {
+  DRAFTS.set(draftKey(ruling), { ...ruling, reason });
+  storeDrafts();
+}
+
+function dropDraft(ruling) {
+  DRAFTS.delete(draftKey(ruling));
+  storeDrafts();
+}
+
+function storeDrafts() {
+  const reasons = [...DRAFTS].map(([key, draft]) => [key, draft.reason]);
+  try {
+    localStorage.setItem(DRAFTS_STORE, JSON.stringify(reasons));
+  } catch {
+    // Some browsers give a local file no storage. The drafts then last until the page is closed.
+  }
+}
+
+function storedReasons() {
+  try {
+    return new Map(JSON.parse(localStorage.getItem(DRAFTS_STORE)));
+  } catch {
+    return new Map();
+  }
+}
+
+// One that `score` has taken in since is no longer on offer, and so is no longer a draft.
+function loadDrafts() {
+  const reasons = storedReasons();
+  DRAFTS.clear();
+  if (reasons.size === 0) return;
+  for (const ruling of [...PLANTS.map(strikeOf), ...FINDINGS.map(rightOf)].filter(Boolean)) {
+    const key = draftKey(ruling);
+    if (reasons.has(key)) DRAFTS.set(key, { ...ruling, reason: String(reasons.get(key)) });
+  }
+}
+
+// TOML refuses DEL, and the others would be unseen or would reorder the text around them.
+const UNSEEN = /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g;
+const HALF_A_CHARACTER = /\p{Surrogate}/gu;
+
+function unicodeEscape(character) {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+// TOML takes JSON's numbers, and its strings with all their escapes.
+function tomlValue(value) {
+  const whole = typeof value === "string" ? value.replace(HALF_A_CHARACTER, "\ufffd") : value;
+  return JSON.stringify(whole).replace(UNSEEN, unicodeEscape);
+}
+
+function tomlOfRuling({ kind, fields, reason }) {
+  const entries = Object.entries(reason.trim() ? { ...fields, reason: reason.trim() } : fields);
+  const lines = entries.map(([name, value]) => `${name} = ${tomlValue(value)}\n`);
+  return `[[${kind}]]\n${lines.join("")}`;
+}
+
+// The comment keeps the text valid after a file whose last line has no line break.
+function tomlOfRulings(rulings) {
+  return ["# From report.html\n", ...rulings.map(tomlOfRuling)].join("\n");
+}
 
 const RULING_WORDS = {
   right: { make: "Mark as right", undo: "Unmark", reason: "Why is it right? (optional)" },

@@ -1,16 +1,45 @@
-// The run, as `page/data.py` wrote it. A field that would be false or empty may be missing.
+// The run's data, and the building of elements. A string always becomes text, and never markup.
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+function all(selector, within = document) {
+  return [...within.querySelectorAll(selector)];
+}
+
+// Children may come in arrays. One that is false, empty or missing is left out.
+function element(name, attributes, ...children) {
+  const made = document.createElement(name);
+  for (const [attribute, value] of Object.entries(attributes)) {
+    made.setAttribute(attribute, value);
+  }
+  fill(made, ...children);
+  return made;
+}
+
+function fill(parent, ...children) {
+  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
+}
+
+function remark(...children) {
+  return element("p", { class: "dim" }, ...children);
+}
+
+function count(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString("en-US")} ${number === 1 ? noun : plural}`;
+}
+
+function distinct(values) {
+  return [...new Set(values)];
+}
+
+// The run, as `page_data.py` wrote it. A field that would be false or empty may be missing.
 
 const RUN = JSON.parse(byId("run").textContent);
 const REVIEWERS = RUN.reviewers.map((reviewer, index) => ({ ...reviewer, index }));
-const PLANTS = RUN.plants.map((plant, index) => ({
-  ...plant,
-  edit: RUN.edits[index],
-  change: RUN.changes[index],
-}));
-const FINDINGS = RUN.findings.places.map((place) => ({
-  ...place,
-  file: RUN.findings.files[place.file],
-}));
+const PLANTS = RUN.plants;
+const FINDINGS = RUN.findings;
 
 function reviewerNamed(name) {
   return REVIEWERS.find((reviewer) => reviewer.name === name);

@@ -1,0 +1,325 @@
+// The three lists: all plants, what one reviewer caught and another missed, and clean code.
+
+// Plants.
+
+const PLANTS_PER_PAGE = 50;
+const MOST_NAMED_REVIEWERS = 3;
+
+// Unless one is chosen, baselines are left out: `silent` would make every plant a miss.
+function reviewersInView(filters) {
+  return filters.reviewer ? [reviewerNamed(filters.reviewer)] : contenders();
+}
+
+function hasVerdict(plant, filters) {
+  if (filters.verdict === "missed-by-all") return plant.missedByAll;
+  return reviewersInView(filters).some((each) => verdictsOf(plant, each).includes(filters.verdict));
+}
+
+function fitsPlantFilters(plant, filters) {
+  return (
+    (!filters.verdict || hasVerdict(plant, filters)) &&
+    (!filters.class || plant.defect === filters.class) &&
+    (!filters.file || plant.path === filters.file)
+  );
+}
+
+function missedByAllFirst(plants) {
+  return [
+    ...plants.filter((plant) => plant.missedByAll),
+    ...plants.filter((plant) => !plant.missedByAll),
+  ];
+}
+
+function badgesOf(plant, reviewers) {
+  if (reviewers.length <= MOST_NAMED_REVIEWERS) {
+    return reviewers.map((reviewer) => {
+      const badges = verdictsOf(plant, reviewer).map((verdict) => verdictBadge(verdict));
+      return element("span", { title: reviewer.name }, reviewer.shortName, " ", badges);
+    });
+  }
+  const verdicts = reviewers.flatMap((reviewer) => verdictsOf(plant, reviewer));
+  return distinct(verdicts)
+    .sort()
+    .map((verdict) => {
+      const times = verdicts.filter((each) => each === verdict).length;
+      return verdictBadge(verdict, `${times} ${verdict}`);
+    });
+}
+
+function storyOf(plant) {
+  return [
+    plant.story && element("p", { class: "words" }, plant.story),
+    plant.origin && remark(plant.origin),
+  ];
+}
+
+// A chosen reviewer comes first, and the others stay beside it.
+function plantBody(plant, filters) {
+  const reviewers = distinct([...reviewersInView(filters), ...contenders(), ...REVIEWERS]);
+  return element(
+    "div",
+    { class: "body" },
+    storyOf(plant),
+    plant.change && element("h4", {}, "The bug, against the clean twin"),
+    editOf(plant),
+    plant.change && changeOf(plant),
+    answersOf(plant, reviewers),
+    rulingControl(strikeOf(plant)),
+  );
+}
+
+function openNumbers(settings) {
+  return (settings.open ?? "").split("-").filter(Boolean).map(Number);
+}
+
+function recordOpen(plant, isOpen) {
+  const { settings } = readAddress();
+  const others = openNumbers(settings).filter((number) => number !== plant.number);
+  const open = isOpen ? [...others, plant.number] : others;
+  recordSettings("plants", { ...settings, open: open.join("-") });
+}
+
+function plantRow(plant, filters, startsOpen) {
+  const summary = element(
+    "summary",
+    {},
+    element("code", {}, placeOf(plant)),
+    element("small", {}, plant.defect),
+    plant.missedByAll && element("small", { class: "tag" }, "no reviewer caught it"),
+    element("span", { class: "badges" }, badgesOf(plant, reviewersInView(filters))),
+  );
+  const row = element("details", { class: "plant", id: `plant-${plant.number}` }, summary);
+
+  function setOpen(isOpen) {
+    if (isOpen && row.children.length === 1) row.append(plantBody(plant, filters));
+    row.open = isOpen;
+  }
+
+  summary.addEventListener("click", (event) => {
+    event.preventDefault();
+    setOpen(!row.open);
+    scrollChangesToTheBug(row);
+    recordOpen(plant, row.open);
+  });
+  setOpen(startsOpen);
+  return row;
+}
+
+function linkToFindingsIn(file) {
+  const address = addressOf("findings", { file });
+  return (
+    filesWithFindings().includes(file) &&
+    element("a", { href: address }, "See the findings on this file's clean code.")
+  );
+}
+
+// Returns the row that a link points to, if it does.
+function showPlants(settings) {
+  const filters = setFilters("plants", settings);
+  const fits = (plant) => fitsPlantFilters(plant, filters);
+  const plants = kindsOfBug().flatMap((kind) => missedByAllFirst(kind.plants.filter(fits)));
+  const open = openNumbers(settings);
+  const lastOpen = plants.findLastIndex((plant) => open.includes(plant.number));
+  showList("plants", plants, {
+    draw: (plant, previous) => [
+      kindHeading(plant, previous),
+      plantRow(plant, filters, open.includes(plant.number)),
+    ],
+    pageSize: PLANTS_PER_PAGE,
+    atLeast: Math.max(lastOpen + 1, Number(settings.shown) || 0),
+  });
+  const status = byId("plants").querySelector(".status");
+  fill(status, `${countOfBugs(fits)}. `, filters.file && linkToFindingsIn(filters.file));
+  scrollChangesToTheBug(byId("plants"));
+  return byId(`plant-${open.at(-1)}`);
+}
+
+function setUpPlants() {
+  const selects = filtersOf("plants").elements;
+  addReviewers(selects.reviewer);
+  addOptions(selects.class, distinct(PLANTS.map((plant) => plant.defect)).sort());
+  addOptions(selects.file, distinct(PLANTS.map((plant) => plant.path)).sort());
+  watchFilters("plants", showPlants);
+}
+
+// The view of what one reviewer caught and another missed.
+
+const COMPARED_PER_PAGE = 10;
+
+function comparedPlant(plant, reviewers) {
+  const linkWith = (text) => element("a", { href: addressOf("plants", { open: plant.number }) }, text);
+  return element(
+    "article",
+    { class: "compared" },
+    element("h3", {}, linkWith(placeOf(plant)), " ", element("small", {}, plant.defect)),
+    storyOf(plant),
+    editOf(plant),
+    plant.change && remark(linkWith("See the change as the reviewers saw it.")),
+    answersOf(plant, reviewers, true),
+  );
+}
+
+function isAsked(answer) {
+  return answer.repeats.every((repeat) => repeat.verdict !== "NOT-ASKED");
+}
+
+function showCompare(settings) {
+  const [best, next = best] = distinct([...contenders(), ...REVIEWERS]);
+  const filters = setFilters("compare", settings, { caught: best.name, missed: next.name });
+  const [one, other] = [filters.caught, filters.missed].map(reviewerNamed);
+  const fits = (plant) => plant.answers[one.index].caught && plant.answers[other.index].missed;
+  const wasAsked = (plant) => [one, other].every(({ index }) => isAsked(plant.answers[index]));
+  const plants = kindsOfBug().flatMap((kind) => kind.plants.filter(fits));
+  showList("compare", plants, {
+    draw: (plant, previous) => [kindHeading(plant, previous), comparedPlant(plant, [one, other])],
+    pageSize: COMPARED_PER_PAGE,
+    atLeast: settings.shown,
+  });
+  byId("compare").querySelector(".status").textContent =
+    one === other
+      ? "This view needs two different reviewers."
+      : `Caught by ${one.name} and missed by ${other.name}: ${countOfBugs(fits, wasAsked)}.`;
+}
+
+function swapCompared() {
+  const { caught, missed } = chosenFilters("compare");
+  const swapped = { caught: missed, missed: caught };
+  recordSettings("compare", swapped);
+  showCompare(swapped);
+}
+
+function setUpCompare() {
+  for (const select of all("select", filtersOf("compare"))) {
+    addReviewers(select);
+  }
+  watchFilters("compare", showCompare);
+  byId("swap").addEventListener("click", swapCompared);
+}
+
+// The view of findings that point at no plant.
+
+const FINDINGS_PER_PAGE = 50;
+const KINDS = {
+  "false-alarm": "false alarm, unjudged",
+  spurious: "spurious: beside a bug, or on no real line",
+  right: "right, and not counted",
+  "outside-change": "outside the change, and not counted",
+  "on-context": "on a context file, and not counted",
+};
+
+function filesWithFindings() {
+  const paths = RUN.findingTotals.flatMap((total) => total.byPath.map(([path]) => path));
+  return distinct(paths).filter(Boolean).sort();
+}
+
+// `said` is one reviewer's part in a finding, or its total of one kind.
+function fitsKindAndReviewer(said, filters) {
+  return (
+    (!filters.kind || said.kind === filters.kind) &&
+    (!filters.reviewer || REVIEWERS[said.reviewer].name === filters.reviewer)
+  );
+}
+
+function fitsFindingFilters(finding, filters) {
+  return (
+    (!filters.file || finding.path === filters.file) &&
+    finding.said.some((said) => fitsKindAndReviewer(said, filters))
+  );
+}
+
+function saidOfFinding(said) {
+  const reviewer = REVIEWERS[said.reviewer];
+  const texts = said.words.map((text) => text || "(no message)");
+  return element(
+    "div",
+    { class: "answer" },
+    element("h4", {}, reviewer.name, " ", element("small", {}, KINDS[said.kind])),
+    texts.map((text) => element("p", {}, asWritten(text, reviewer))),
+  );
+}
+
+function whyRight(finding) {
+  if (!finding.said.some((said) => said.kind === "right")) return undefined;
+  const { reason } = finding;
+  return remark(
+    reason ? `Ruled right: ${reason}` : "A ruling, or a later fix, shows that this is right.",
+  );
+}
+
+function findingRow(finding) {
+  const { path, line, version, code, sharedBy } = finding;
+  const ruling = rightOf(finding);
+  const heading = element(
+    "h3",
+    {},
+    element("code", {}, `${path}:${line}`),
+    version && element("small", {}, ` ${version}`),
+    sharedBy > 1 && [" ", element("small", { class: "tag" }, `${sharedBy} reviewers`)],
+  );
+  return element(
+    "article",
+    { class: "finding" },
+    heading,
+    code.length > 0 && codeRows(code, [line]),
+    element("div", { class: "answers" }, finding.said.map(saidOfFinding)),
+    whyRight(finding),
+    ruling && rulingControl(ruling),
+  );
+}
+
+// For each reviewer, the findings that fit the filters but are not in the page.
+function unlistedCounts(listed, filters) {
+  const counts = REVIEWERS.map(() => 0);
+  for (const total of RUN.findingTotals.filter((each) => fitsKindAndReviewer(each, filters))) {
+    for (const [path, number] of total.byPath) {
+      if (!filters.file || path === filters.file) counts[total.reviewer] += number;
+    }
+  }
+  for (const said of listed.flatMap((finding) => finding.said)) {
+    if (fitsKindAndReviewer(said, filters)) counts[said.reviewer] -= 1;
+  }
+  return counts;
+}
+
+function unlistedRemark(number, index) {
+  const { name, kind } = REVIEWERS[index];
+  if (number === 0) return undefined;
+  if (kind === "baseline") {
+    return remark(
+      `${name} flags every line, so its ${count(number, "finding")} here are not listed.`,
+    );
+  }
+  const where = kind === "panel" ? "Its members' journals have" : `reviews/${name}.jsonl has`;
+  const words = `${name} has ${count(number, "more finding")} here, which this page does not list.`;
+  return element("p", { class: "caveat" }, `${words} ${where} them all.`);
+}
+
+function showFindings(settings) {
+  const filters = setFilters("findings", settings);
+  const findings = FINDINGS.filter((finding) => fitsFindingFilters(finding, filters));
+  const shared = findings.filter((finding) => finding.sharedBy > 1).length;
+  showList("findings", findings, {
+    draw: findingRow,
+    pageSize: FINDINGS_PER_PAGE,
+    atLeast: settings.shown,
+  });
+  const sharing =
+    shared > 0 ? `, of which several reviewers share ${shared.toLocaleString("en-US")}` : "";
+  fill(
+    byId("findings").querySelector(".status"),
+    element("p", {}, `Listed: ${count(findings.length, "flagged line")}${sharing}.`),
+    unlistedCounts(findings, filters).map(unlistedRemark),
+    byId("failed") && remark("Some reviews failed, so a reviewer may not have seen every file."),
+  );
+}
+
+function setUpFindings() {
+  const selects = filtersOf("findings").elements;
+  const kinds = Object.keys(KINDS).filter((kind) =>
+    RUN.findingTotals.some((total) => total.kind === kind),
+  );
+  addOptions(selects.kind, kinds, (kind) => KINDS[kind]);
+  addReviewers(selects.reviewer);
+  addOptions(selects.file, filesWithFindings());
+  watchFilters("findings", showFindings);
+}

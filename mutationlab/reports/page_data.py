@@ -1,0 +1,258 @@
+"""All that the page's script knows of a run. Fixed caps keep the page small enough to mail."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
+from math import inf
+from typing import Any, NamedTuple
+
+from mutationlab.edit import Edit
+from mutationlab.reports import places, sentences
+from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
+from mutationlab.scoring.compare import FlaggedPlace, ScoredRun, by_claim
+from mutationlab.scoring.hit_rule import Verdict
+from mutationlab.scoring.load import SealedRun
+from mutationlab.scoring.outcomes import NearestFindings, Outcome
+from mutationlab.store.key import Plant
+from mutationlab.store.rulings import CleanFile, clean_files, naming_a_plant, naming_a_version
+from mutationlab.system import sourcetext
+from mutationlab.system.git import quoted
+
+
+class Caps(NamedTuple):
+    verdicts: float  # The most that a run with these caps has, baselines and panels aside.
+    characters: int  # Of one message or reasoning.
+    quotes: int  # Findings of one review, nearest to the bug first.
+    rows: int  # Of one edit or pull request.
+
+
+CAPS = (Caps(500, 10_000, 3, 600), Caps(2_000, 1_000, 3, 60), Caps(inf, 200, 1, 15))
+MOST_FLAGGED_LINES = 5_000
+_MOST_ON_A_LINE = 20  # Messages of one reviewer.
+_LONGEST_LINE, _LONGEST_PATH = 400, 1000
+_NAME_IN_A_MENU = 30  # Characters. A phone would cut a longer name at its end, where names differ.
+_AROUND = 3  # Lines of code on each side of a plant or a finding.
+_CUT = " [cut]"  # Ends a text that is not whole.
+_FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
+_NEW_PATH = re.compile(r'.* "?b/(.*?)"?$')
+_FIRST_NEW_LINE = re.compile(r"@@ -\d+,\d+ \+(\d+)")
+_NO_CODE = "@"
+# A sign, a line number, and the text. One that comes in three parts has the middle one marked.
+Row = tuple[str, int | None, *tuple[str, ...]]
+
+
+def as_json(result: ScoredRun) -> Markup:
+    verdicts = sum(len(card.outcomes) for card in result.contenders)
+    caps = next(caps for caps in CAPS if verdicts <= caps.verdicts)
+    contenders = {card.name for card in result.contenders}
+    short_names = shortened([card.name for card in result.cards], _NAME_IN_A_MENU)
+    # `by_claim` can be cut anywhere without crowding out a quiet reviewer.
+    flagged = sorted(
+        islice(by_claim(result.cards), MOST_FLAGGED_LINES), key=lambda p: p.reading_order
+    )
+    clean = clean_files(result.run.key)
+    data = {
+        "seal": result.run.seal,
+        "cutMark": _CUT,
+        "reviewers": [
+            {
+                "name": card.name,
+                "shortName": short_name,
+                "kind": card.metrics.kind,
+                "isContender": card.name in contenders,
+            }
+            for card, short_name in zip(result.cards, short_names, strict=True)
+        ],
+        "plants": list(_plants(result, caps)),
+        "findings": [_finding(place, result, clean, caps) for place in flagged],
+        "findingTotals": _finding_totals(result),
+    }
+    # With no "<", it cannot end the script element that holds it.
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def plant_numbers(result: ScoredRun) -> dict[Plant, int]:
+    """What a link calls each plant. Striking one does not renumber the others."""
+    return {plant: number for number, plant in enumerate(result.run.key.plants, 1)}
+
+
+def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _words(text: str, caps: Caps) -> str:
+    return as_written(text[: caps.characters]) + (_CUT if len(text) > caps.characters else "")
+
+
+def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
+    run, numbers = result.run, plant_numbers(result)
+    by_path: dict[str, list[Plant]] = {}
+    for plant in run.key.plants:
+        by_path.setdefault(plant.path, []).append(plant)
+    for index, plant in enumerate(run.plants):
+        answers = [
+            {
+                "caught": card.caught(index),
+                "missed": card.missed(index),
+                "repeats": [_repeat(outcome, caps) for outcome in card.by_plant[index]],
+            }
+            for card in result.cards
+        ]
+        fields = {
+            "number": numbers[plant],
+            "path": escape_controls(plant.path),
+            "lines": plant.edit.lines,
+            "defect": escape_controls(plant.defect),
+            "isReal": plant.real,
+            "missedByAll": result.missed_by_all(index),
+            "batch": plant.batch,
+            "story": _words(plant.story or run.key.classes[plant.defect].title, caps),
+            "origin": as_written(places.origin(plant)),
+            "accepted": "" if plant.edit.is_one_line else sentences.accepted_lines(plant.edit),
+            "ruling": naming_a_plant(plant, by_path[plant.path]),
+            "edit": _edit(run, plant, caps.rows),
+            "change": _change(run, plant, caps.rows),
+            "answers": answers,
+        }
+        yield _without_blanks(fields)
+
+
+def _repeat(outcome: Outcome, caps: Caps) -> dict[str, Any]:
+    fields = {
+        "verdict": outcome.word,
+        # Of an error, each side tells its own.
+        "why": outcome.verdict is not Verdict.ERROR and sentences.why(outcome),
+        "planted": _side(outcome.planted, caps),
+        "twin": _side(outcome.twin, caps),
+    }
+    return _without_blanks(fields)
+
+
+def _side(said: NearestFindings, caps: Caps) -> dict[str, Any]:
+    if not said.made:
+        return {"unasked": True}
+    quotes = [
+        [mark.line, mark.end_line or mark.line + mark.run - 1, _words(places.said(mark), caps)]
+        for mark in said.nearest[: caps.quotes]
+    ]
+    fields = {
+        "error": said.error is not None and _words(said.error or "no message", caps),
+        "quotes": quotes,
+        "more": said.count - len(quotes),
+        "reasoning": _words(said.reasoning, caps),
+    }
+    return _without_blanks(fields)
+
+
+@lru_cache(maxsize=16)
+def _lines_of(data: bytes) -> list[str]:
+    return sourcetext.lines(sourcetext.decode(data))
+
+
+def _code(line: str) -> str:
+    return escape_controls(line, _LONGEST_LINE)
+
+
+def _window(rows: Sequence[Row], centre: int, most: int) -> dict[str, Any]:
+    start = max(0, min(centre - most // 2, len(rows) - most))
+    return {"rows": rows[start : start + most], "cut": max(0, len(rows) - most)}
+
+
+def _edit(run: SealedRun, plant: Plant, most: int) -> dict[str, Any]:
+    twin = _lines_of(run.contents[run.key.batches[plant.twin].files[plant.path]])
+    rows = [_edit_row(row, plant.edit) for row in places.diff_rows(plant.edit, twin, _AROUND)]
+    return _window(rows, next((n for n, row in enumerate(rows) if row[0] != " "), 0), most)
+
+
+def _edit_row(row: places.DiffRow, edit: Edit) -> Row:
+    if row.sign == " " or not edit.is_one_line:
+        return row.sign, row.number, _code(row.text)
+    head, old, new, tail = map(escape_controls, places.difference(edit.before, edit.after))
+    return row.sign, row.number, head, old if row.sign == "-" else new, tail
+
+
+def _change(run: SealedRun, plant: Plant, most: int) -> dict[str, Any] | None:
+    """The planted file comes first. There is none where reviewers were shown whole files."""
+    ending = " " + quoted(f"b/{plant.path}").decode()
+    parts = [
+        sourcetext.lines(part) for part in _FILE_START.split(run.change(plant.batch) or "") if part
+    ]
+    parts.sort(key=lambda lines: not lines[0].endswith(ending))
+    files = []
+    for header, *lines in parts:
+        rows = list(_change_rows(lines))
+        path, centre = _NEW_PATH.sub(r"\1", header, count=1), 0
+        if header.endswith(ending):
+            reached = (n for n, row in enumerate(rows) if (row[1] or 0) >= plant.line)
+            path, centre = plant.path, next(reached, 0)
+        files.append({"path": escape_controls(path), **_window(rows, centre, most)})
+        most -= len(rows)
+        if most <= 0:
+            break
+    return {"files": files, "cut": len(parts) - len(files)} if files else None
+
+
+def _change_rows(lines: Sequence[str]) -> Iterator[Row]:
+    """Numbered on the new side, as findings are."""
+    number = None
+    for line in lines:
+        sign, text = line[:1], _code(line[1:])
+        if hunk := _FIRST_NEW_LINE.match(line):
+            number = int(hunk[1])
+            yield _NO_CODE, None, line
+        elif number is None:
+            if not line.startswith(("--- ", "+++ ")):
+                yield _NO_CODE, None, _code(line)
+        elif sign in ("+", " "):
+            yield sign, number, text
+            number += 1
+        else:
+            yield (sign, None, text) if sign == "-" else (_NO_CODE, None, _code(line))
+
+
+def _finding(
+    place: FlaggedPlace, result: ScoredRun, clean: Mapping[str, Sequence[CleanFile]], caps: Caps
+) -> dict[str, Any]:
+    at, said = place.at, []
+    for card, kind in place.flaggers:
+        texts = list(dict.fromkeys(map(places.said, card.noise.by_kind[kind].said_at(at))))
+        if rest := len(texts[_MOST_ON_A_LINE:]):
+            texts[_MOST_ON_A_LINE:] = [f"(and {rest:,} more on this line)"]
+        words = [_words(text, caps) for text in texts]
+        said.append({"reviewer": result.number_of(card) - 1, "kind": kind, "words": words})
+    lines = _lines_of(result.run.contents[at.version]) if at.version else []
+    around = range(max(1, at.line - _AROUND), min(len(lines), at.line + _AROUND) + 1)
+    entry = {
+        "path": escape_controls(at.path, _LONGEST_PATH),
+        "line": at.line,
+        "code": [(" ", number, _code(lines[number - 1])) for number in around],
+        "sharedBy": place.shared_by,
+        "said": said,
+    }
+    if file := places.clean_file(at, clean):
+        entry["version"] = places.version(file, clean[at.path])
+        entry["ruling"] = naming_a_version(file, clean[at.path])
+    if reason := result.run.rulings.right_in(at.path, at.version).get(at.line):
+        entry["reason"] = as_written(reason)
+    return entry
+
+
+def _finding_totals(result: ScoredRun) -> list[dict[str, Any]]:
+    """Every finding is counted here, listed or not, so that no file can look clean."""
+    key = result.run.key
+    known = {path for batch in key.batches.values() for path in batch.files}
+    known.update(path for context in key.contexts.values() for path in context)
+    found = []
+    for number, card in enumerate(result.cards):
+        for kind, flagged in card.noise.by_kind.items():
+            by_path = Counter[str]()
+            for path, count in sorted(flagged.places_by_path().items()):
+                # A reviewer can make up any number of paths, so those share one count.
+                by_path[escape_controls(path, _LONGEST_PATH) if path in known else ""] += count
+            if by_path:
+                found.append({"reviewer": number, "kind": kind, "byPath": [*by_path.items()]})
+    return found
