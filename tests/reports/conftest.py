@@ -5,6 +5,7 @@ import re
 
 import pytest
 from support.browser import browser
+from support.cli import cli
 from support.projects import MODULE, commit, grep, planted
 from support.server import serving
 from support.skilled import skilled
@@ -25,6 +26,13 @@ def page(shared_page):
     problems = shared_page.seen("Runtime.exceptionThrown") + shared_page.seen("Log.entryAdded")
     shared_page.value("localStorage.clear()")
     assert problems == []
+
+
+@pytest.fixture(scope="package")
+def demo(tmp_path_factory):
+    out = tmp_path_factory.mktemp("demo")
+    cli("demo", "--out", out)
+    return out
 
 
 def strong(batch):

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from support.cli import REPO, cli
+from support.cli import cli
 from support.projects import figures, planted, plants
 from support.skilled import skilled
 from support.tools import posix_only
@@ -16,7 +16,6 @@ from mutationlab.reports import page_data
 from mutationlab.reports.page_data import Caps
 
 pytestmark = posix_only
-DEMO = REPO / "runs/report.html"
 OPEN = ".plant[open]"
 
 
@@ -64,8 +63,8 @@ def test_only_the_classes_that_tell_reviewers_apart_are_unfolded(page, compared)
     assert "By class" in page.visible("summary")
 
 
-def test_a_lone_reviewer_has_all_its_classes_unfolded(page):
-    page.open(DEMO)
+def test_a_lone_reviewer_has_all_its_classes_unfolded(page, demo):
+    page.open(demo / "report.html")
     assert "boolean-precedence" in page.visible(".rates tbody th")
 
 
@@ -105,10 +104,10 @@ def test_a_chosen_reviewer_hides_nobodys_words_and_a_message_stands_as_written(p
     assert "on and the end" in words
 
 
-def test_the_diff_has_gits_colours_and_says_what_they_mean(page):
-    page.open(DEMO, "#plants?open=1")
+def test_the_diff_has_gits_colours_and_says_what_they_mean(page, demo):
+    page.open(demo / "report.html", "#plants?open=1")
     assert page.visible(".colour-key span") == ["- the clean twin", "+ with the bug"]
-    plant = plants(REPO / "runs")[0]
+    plant = plants(demo)[0]
     for style, text, is_red in (
         ("removed", plant["before"], True),
         ("added", plant["after"], False),
@@ -188,7 +187,7 @@ def test_real_bugs_are_counted_and_listed_apart(page, history):
     assert page.visible(".list > h3") == ["Planted bugs", "Real bugs"]
 
 
-def test_the_address_holds_the_filters_and_the_open_plant(page, compared):
+def test_the_address_holds_the_filters_and_the_open_plant(page, compared, demo):
     page.open(compared / "report.html", "#plants")
     page.choose("class", "broad-except")
     page.choose("file", "pkg/mod3.py")
@@ -199,7 +198,7 @@ def test_the_address_holds_the_filters_and_the_open_plant(page, compared):
     page.navigate("history.back()")
     assert filters(page) == {"class": "broad-except"}
     assert page.text(".status").startswith("60 of 120")
-    page.open(DEMO)
+    page.open(demo / "report.html")
     page.open(compared / "report.html", address)
     assert filters(page) == {"class": "broad-except", "file": "pkg/mod3.py"}
     assert page.text(OPEN) == shown
@@ -273,8 +272,8 @@ def test_ten_long_names_all_stay_readable(page, crowded, width):
     assert len({name[:30] for name in menu}) == 10
 
 
-def test_the_walkthrough_works_by_keyboard_and_nothing_is_fetched(page):
-    page.open(DEMO, "#walkthrough")
+def test_the_walkthrough_works_by_keyboard_and_nothing_is_fetched(page, demo):
+    page.open(demo / "report.html", "#walkthrough")
     page.press("#stages button", "ArrowRight")
     (stage,) = page.visible(".stage")
     assert "2. Seal" in stage
@@ -284,11 +283,11 @@ def test_the_walkthrough_works_by_keyboard_and_nothing_is_fetched(page):
         page.press("#replay-step", "Enter")
     assert page.text("#replay-status").endswith("so far: 0.90")
     fetched = {event["request"]["url"] for event in page.seen("Network.requestWillBeSent")}
-    assert fetched == {DEMO.as_uri()}
+    assert fetched == {(demo / "report.html").as_uri()}
 
 
-def test_it_reads_on_a_phone_in_the_dark_without_scripts(page):
-    page.open(DEMO, width=360, scripts=False, scheme="dark")
+def test_it_reads_on_a_phone_in_the_dark_without_scripts(page, demo):
+    page.open(demo / "report.html", width=360, scripts=False, scheme="dark")
     assert page.text("#stated").startswith("rules caught 9 of 10 planted bugs")
     assert "0.90" in page.visible(".gauge")
     assert (len(page.visible(".stage")), page.visible("button, select")) == (5, [])
