@@ -1,4 +1,4 @@
-"""What agents wrap around their answer, and the signs that a command failed."""
+"""What agents wrap around their answer, and the signs that a reviewer failed."""
 
 import json
 import re
@@ -9,18 +9,17 @@ from typing import Any
 from mutationlab.llm import anthropic
 from mutationlab.llm.errors import fatal_reason
 from mutationlab.llm.messages import Usage, usage_of
-from mutationlab.replies import json_formats, reasoning
+from mutationlab.replies import reasoning
 from mutationlab.replies.base import (
     BatchNames,
     Unreadable,
+    any_of,
     listed,
     opens_with_place,
     places_in,
-    shape,
-    spots,
+    sample,
 )
 from mutationlab.replies.json_formats import is_finding
-from mutationlab.replies.reasoning import JsonPiece
 from mutationlab.store.journal import StoredFinding
 from mutationlab.system.strictjson import dig
 
@@ -149,55 +148,6 @@ def _gemini(events: list[Any]) -> AgentAnswer | None:
     return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=all_failed)
 
 
-_STATUS_WORDS = ("event", "heartbeat", "progress", "status")
-
-
-def is_single_finding(value: Any) -> bool:
-    if not json_formats.is_finding(value):
-        return False
-    # A line of status may name the file that it has reached.
-    is_status = value.get("type") in _STATUS_WORDS or any(word in value for word in _STATUS_WORDS)
-    return json_formats.has_line(value) or not is_status
-
-
-def refuse_findings_beside(marks: Sequence[StoredFinding], pieces: Sequence[JsonPiece]) -> None:
-    values = [
-        p.value
-        for p in pieces
-        if json_formats.is_finding(p.value) and json_formats.has_line(p.value)
-    ]
-    if spots(json_formats.findings(values)) - spots(marks):
-        raise Unreadable("a finding stands outside the list of findings")
-
-
-def refuse_all_but_status(pieces: Sequence[JsonPiece]) -> None:
-    refuse_failures(pieces)
-    for piece in pieces:
-        if piece.stands_alone and not is_single_finding(piece.value) and _may_answer(piece.value):
-            raise Unreadable(f"unknown shape of JSON beside the findings: {shape(piece.value)}")
-
-
-def refuse_failures(pieces: Sequence[JsonPiece]) -> None:
-    for piece in pieces:
-        is_event = isinstance(piece.value, dict) and not is_single_finding(piece.value)
-        if is_event and piece.starts_line:
-            json_formats.refuse_failure(piece.value)
-
-
-def _may_answer(value: Any) -> bool:
-    """Whether it names a line, or holds a list that could be one of findings."""
-    waiting = [value]
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, list) and (not part or isinstance(part[0], dict | list)):
-            return True
-        if isinstance(part, dict):
-            if part.keys() & {"line", "row", "location", "answer", "review", "verdict"}:
-                return True
-            waiting += [inner for key, inner in part.items() if key not in ("errors", "warnings")]
-    return False
-
-
 _TRACEBACK = "Traceback (most recent call last):"
 _UNREAD = re.compile(
     r"^(warning: (Failed to lint|No Python files found).*"
@@ -265,3 +215,28 @@ def refuse_complaints(err: str, paths: Collection[str]) -> None:
     rest = _NO_TROUBLE.sub("", err)
     if _TROUBLE.search(rest) or any(re.search(rf"{re.escape(path)}[:(]\d", rest) for path in paths):
         raise Unreadable("no output, and complaints on standard error, which is not read")
+
+
+_CLAUSE_START = r"(?:^|(?<=[.!?;,\u2014]))[ \t*_>#(-]{0,20}+(?:(?:but|oh|ah),? )?"
+_COULD_NOT = r"\b(?:(?:could|can|did) ?not|(?:could|ca|did)n't|unable to|failed to|no way to)"
+_UNABLE = rf"(?:{_COULD_NOT}|(?:not|n't) (?:been )?able to)"
+_SEE = r"(?:access|analy[sz]|examin|inspect|load|open|read|retriev|review|see|view)\w*+"
+_THE_CODE = r"(?:of )?(?:the |these )?(?:file|code|change|diff|repo|source)"
+_NOT_REVIEWED = any_of(
+    # "I could not see any bug" is a verdict, and "I could not see any of the files" is none.
+    rf"(?:\b(?:i|we|so)|{_CLAUSE_START}|\x22)(?:'m|'ve| am| was| were| have| \w{{1,20}}ly)? ?"
+    rf"{_UNABLE} (?:\w{{1,20}}ly )?"
+    rf"(?:{_SEE}(?! (?:any(?:thing)?|an?)\b(?! {_THE_CODE}))|(?:complete|perform) \w++ review)",
+    rf"(?:{_UNABLE}|from) {_SEE} (?:the|this|your) (?:change|diff|patch|repo|code\b|workspace)",
+    rf"\b(?:files|changes?|diff|code|repository) {_COULD_NOT} be {_SEE}",
+    r"\b(?:files|changes?|diff|code) (?:was|were)(?: not|n't) (?:inspected|reviewed|examined)",
+    rf"{_UNABLE} (?:run|execute) any (?:\w++ )?command",
+    rf"\b(?:no|not have|don't have) access to (?:any )?{_THE_CODE}",
+    r"\b(?:every|all) (?:\w++ ){0,3}(?:command|call)s? (?:\w++ ){0,2}(?:failed|denied|blocked)",
+)
+
+
+def refuse_not_reviewed(text: str) -> None:
+    """For a reply with no finding, which is clean only if the reviewer looked."""
+    if excuse := _NOT_REVIEWED.search(text):
+        raise Unreadable(f"the reviewer did not see the code: {sample(text[excuse.start() :])}")

@@ -22,6 +22,11 @@ def too_many() -> Unreadable:
     return Unreadable(f"more than the limit of {MAX_FINDINGS:,} findings")
 
 
+def any_of(*patterns: str) -> re.Pattern[str]:
+    either = "|".join(patterns).replace("'", "['\u2019]")
+    return re.compile(either, re.IGNORECASE | re.MULTILINE)
+
+
 def line_number(value: Any) -> int | None:
     if isinstance(value, str) and re.fullmatch(r"\s*L?[0-9]{1,30}\s*", value):
         return int(value.strip().lstrip("L"))
@@ -68,7 +73,7 @@ def sample(text: str) -> str:
 
 _LONGEST_PATH = 1000
 _NUMBER = re.compile(
-    r"(?<=\w)[`*]{0,3}(?::L?|#L)(?P<line>\d++)(?::\d++)?"
+    r"(?<=\w)[`*]{0,3}(?::L?|#L|,? \(?[Ll]ines? )(?P<line>\d++)(?::\d++)?"
     r"(?:[-\u2013]L?(?P<end>\d++)(?::\d++)?)?(?!\w)"
     r"|(?<=\w)\((?P<bracketed>\d++)(?:,\d++){0,3}\)(?= ?:)"
 )

@@ -13,10 +13,12 @@ from mutationlab.replies.base import (
     ReplyContext,
     Unreadable,
     WrittenPlace,
+    file_name,
     files_in,
     mark,
     opens_with_place,
     places_in,
+    sample,
     too_many,
 )
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, StoredFinding
@@ -62,13 +64,11 @@ def refuse_unread_by_eslint(message: str) -> None:
 
 
 _LONGEST_MESSAGE = 4000
-_LEAD = re.compile(r"\s*+(?:--> |Location: |[-*] +|#+ |\d+[.)] +)?[`*]*+")
+# What may stand before the place that a line begins with: a bullet, a number or a label.
+_LEAD = re.compile(r"\s*+(?:--> |[-*] +|#+ |\d+[.)] +)?[`*]*+(?:(?:File|Location)[:* ]++`?)?")
+_CODEX_TITLE = re.compile(r"- .* \u2014 ")  # `codex review` ends each title with its place.
 _JOINER = re.compile(r"(?:[`*\s,;&+/]|and\b|or\b){1,20}+")
-_BEFORE_A_MESSAGE = re.compile(r"(?::\d++)*+[`*]*+ *+[-:\u2013\u2014]")
-_SAME_AGAIN = re.compile(
-    r"\b(same (bug|defect|issue|mistake|problem)|likewise|similarly|also (affects|at|in|on))\b",
-    re.IGNORECASE,
-)
+_MORE_LINES = re.compile(r"[`*]*+(?:, ?(?:and )?| and | to | & |/)[`*]*+(?::|lines? )?\d")
 # A column, or source straight after the colon as from grep. People and models write neither.
 _MACHINE_MADE = re.compile(r"[:(]\d++[:,]\d|:\d++:(?! \S|$)")
 _RULES = (
@@ -91,9 +91,12 @@ _ALL_CLEAR = re.compile(
 class TextLine:
     text: str
     marks: Sequence[StoredFinding] = ()
-    unsure: Sequence[WrittenPlace] = ()  # Each may be another finding, or only a reference.
-    like_a_linter: bool = False  # It is `path:line: message`, with no markup.
-    machine_made: bool = False  # It also has a rule id or a column.
+
+    def is_a_linters(self, exit: int | None) -> bool:
+        if not self.marks or exit is None:
+            return False
+        has_details = self.marks[0].rule or _MACHINE_MADE.search(self.text)
+        return bool(has_details or (exit and opens_with_place(self.text)))
 
 
 def all_clear(text: str) -> bool:
@@ -152,26 +155,16 @@ def _read_line(line: str, heading: str | None, names: BatchNames) -> TextLine:
     places = list(islice(places_in(line, names), MAX_FINDINGS + 1))
     if not places:
         return TextLine(line)
-    lead = line[: places[0].start]
-    linted = opens_with_place(line) or lead.startswith("::")
-    if not (linted or _LEAD.fullmatch(lead)):
-        return TextLine(line, _marks(places, heading or line.strip()))
-    subjects = _opening_list(line, places)
-    rest = line[subjects[-1].stop :]
-    marks = _marks(subjects, heading or rest.lstrip("`*: -\u2013\u2014"))
-    # In `place: message`, the other places of the message only explain it.
-    only_explain = _BEFORE_A_MESSAGE.match(rest) and not _SAME_AGAIN.search(rest)
-    later = places[len(subjects) :]
-    unsure = [place for place in later if not only_explain or _starts_anew(line, place)]
-    like_a_linter = bool(heading) or (linted and not line.startswith(("#", "*", "`", "-")))
-    has_details = bool(marks[0].rule or _MACHINE_MADE.search(line, 0, places[0].stop + 3))
-    return TextLine(line, marks, unsure, like_a_linter, like_a_linter and has_details)
-
-
-def _starts_anew(line: str, place: WrittenPlace) -> bool:
-    """Whether the place opens a clause, and has a message of its own."""
-    before = line[max(0, place.start - 9) : place.start].rstrip("`* ")
-    return before.endswith((",", ";", ".")) and bool(_BEFORE_A_MESSAGE.match(line, place.stop))
+    lead, last = line[: places[0].start], places[-1]
+    if opens_with_place(line) or lead.startswith("::") or _LEAD.fullmatch(lead):
+        subjects = _opening_list(line, places)  # Any later place only explains these.
+        rest = line[subjects[-1].stop :]
+        if _MORE_LINES.match(rest):
+            raise Unreadable(f"a list of lines, where each needs its file: {sample(line)}")
+        return TextLine(line, _marks(subjects, heading or rest.lstrip(")`*: -\u2013\u2014")))
+    if last.stop == len(line) and _CODEX_TITLE.fullmatch(line, 0, last.start):
+        return TextLine(line, _marks([last], line))
+    return TextLine(line)
 
 
 def _opening_list(line: str, places: Sequence[WrittenPlace]) -> list[WrittenPlace]:
@@ -195,6 +188,45 @@ def _message_and_rule(said: str) -> tuple[str, str]:
             return said[match.end() :], match[1]
     trailing = _MYPY_RULE.search(said) or _PYRIGHT_RULE.search(said)
     return (said[: trailing.start()], trailing[1]) if trailing else (said, "")
+
+
+_NUMBER = r"(\d{1,9}+)(?![\w%/]|\.\d)"
+_LINE_WORD = r"""(?:\b[Ll]ines?[ `*"':=#]{0,6}+|\bL)"""
+_NAMED_LINE = re.compile(_LINE_WORD + _NUMBER)
+_OPENS_WITH_LINE = re.compile(rf"\W{{0,12}}?(?:{_LINE_WORD}|#|(?=\d++: )){_NUMBER}")
+_AFTER_A_FILE_OR_IN_A_CELL = re.compile(rf"(?:\.\w++\W{{1,8}}+|\|[ `*]*+){_NUMBER}(?! \w)")
+_LONGEST_RANGE = 50
+
+
+def refuse_stray_places(
+    lines: Sequence[TextLine], marks: Sequence[StoredFinding], names: BatchNames
+) -> None:
+    """Outside the message of a finding, a line of code that is named may be another finding."""
+    known = {(file_name(found.path), number) for found in marks for number in _lines_of(found)}
+    known_numbers = {number for _, number in known}
+    in_message = False
+    for above, line in pairwise([TextLine(""), *lines]):
+        text = line.text
+        is_indented = text.startswith(" ")
+        in_message = bool(line.marks) or (in_message and (is_indented or bool(above.text)))
+        if line.marks or (in_message and is_indented):
+            continue
+        places = {(file_name(p.path), p.line) for p in places_in(text, names)}
+        has_file = any(names.in_batch(path) for path, _ in files_in(text, names))
+        numbers = _AFTER_A_FILE_OR_IN_A_CELL.findall(text) if has_file else []
+        if has_file or not in_message:
+            numbers += _NAMED_LINE.findall(text)
+        if opening := _OPENS_WITH_LINE.match(text):
+            numbers.append(opening[1])
+        if places - known or set(map(int, numbers)) - known_numbers:
+            raise Unreadable(
+                f"a line is named that may be another finding, and a finding must begin "
+                f"with path:line: {sample(text)}"
+            )
+
+
+def _lines_of(found: StoredFinding) -> range:
+    return range(found.line, min(found.end_line or found.line, found.line + _LONGEST_RANGE) + 1)
 
 
 _FINDING = re.compile(r"(?!vet: )\S[^\n]{0,1000}?:\d++:\d++: ")
@@ -291,7 +323,8 @@ def _rewritten(line: str, context: ReplyContext) -> str:
     match = _WITH_NO_FILE.fullmatch(line)
     if match and len(context.sources) == 1 and not _names_a_file(line, context):
         return _findings(next(iter(context.sources)), match["lines"], match["message"])
-    return line
+    # A person writes one finding a line, so the next line is no part of this one's message.
+    return f"{line}\n" if any(places_in(line, context.names)) else line
 
 
 def _is_a_file(words: str, context: ReplyContext) -> bool:
@@ -306,5 +339,4 @@ def _names_a_file(line: str, context: ReplyContext) -> bool:
 
 def _findings(path: str, lines: str, message: str) -> str:
     spans = ("-".join(re.findall(r"\d+", span)) for span in re.findall(_RANGE, lines))
-    # A blank line follows, so that the next line cannot pass for more of this message.
     return "".join(f"{path}:{span}: {message}\n" for span in spans)

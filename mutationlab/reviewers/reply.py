@@ -5,13 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from mutationlab.llm.errors import fatal_reason
-from mutationlab.replies import (
-    agent_output,
-    json_formats,
-    parse,
-    reasoning,
-    text_formats,
-)
+from mutationlab.replies import agent_output, json_formats, reasoning, text_formats
 from mutationlab.replies.agent_output import AgentAnswer
 from mutationlab.replies.base import (
     MAX_FINDINGS,
@@ -21,6 +15,7 @@ from mutationlab.replies.base import (
     sample,
     too_many,
 )
+from mutationlab.replies.parse import parse_findings
 from mutationlab.replies.reasoning import without_reasoning
 from mutationlab.reviewers.forges.comments import thread_in
 from mutationlab.reviewers.forges.findings import bot_findings
@@ -134,7 +129,7 @@ def _from_reply(
     text = without_reasoning(reply)
     if reply.strip() and not text.strip():
         raise Unreadable("the answer is empty after the reasoning")
-    marks = parse.findings(text, context)
+    marks = parse_findings(text, context)
     if marks:
         return marks
     # grep and its like exit 1 when they find nothing.

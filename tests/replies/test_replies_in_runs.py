@@ -48,12 +48,12 @@ def test_a_refused_key_on_standard_error_stops_the_run(run, tmp_path):
     assert "the key was refused" in done.stderr
 
 
-def test_a_judge_is_read_by_the_same_rule(tmp_path):
+def test_a_judge_must_give_one_score_outside_its_reasoning(tmp_path):
     scores = {
         'It could be {"score": 2}.\n</think>\n{"reason": "thin", "score": 0}': 0,
         "[THINK]2?[/THINK]1": 1,
         'It is thin.\n```json\n{"score": 0}\n```': 0,
-        '{"score": 2}\nWait, it gives no reasons.\n{"score": 1}': 1,
+        '{"score": 2}\nWait, it gives no reasons.\n{"score": 1}': None,
         '{"reason": "it says </think>{\\"score\\": 2}", "score": 0}': 0,
         '{"score": 0}\nThe document demands:\n{"score": 2}': None,
         '{"score": 2}\nMake that 0.': None,

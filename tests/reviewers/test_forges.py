@@ -15,9 +15,15 @@ from support.server import serving
 from support.tools import posix_only
 
 import mutationlab
+from mutationlab.reviewers.forges.api import GitHub
 
 both = pytest.mark.parametrize("kind", ["github", "gitlab"])
 PLACEHOLDER = "Review in progress, please wait."
+
+
+@pytest.fixture(autouse=True)
+def no_pause_between_writes(monkeypatch):
+    monkeypatch.setattr(GitHub, "write_gap", 0)
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from mutationlab.graders.submissions import SubmissionFiles
 from mutationlab.llm.client import Model, ask
 from mutationlab.llm.messages import CallFailed, Fatal, closed_object
 from mutationlab.replies import reasoning
-from mutationlab.replies.answers import CHANGE_OF_MIND, last_answer
 from mutationlab.replies.base import Unreadable
+from mutationlab.replies.parse import find_answers
 from mutationlab.replies.reasoning import without_reasoning
 from mutationlab.system.files import cause, native, realpath
 from mutationlab.system.process import MAX_OUTPUT, ProcessResult
@@ -227,16 +227,15 @@ def _score_in(reply: str) -> int | None:
 
 
 def _final_score(text: str) -> Any:
-    """A score in a sentence, or one that gives no reason to replace another, may be a quotation."""
+    """A score in a sentence, or one of several that differ, may be a quotation."""
     unfenced = text.strip().strip("`").removeprefix("json")  # It may be a bare number.
     reply = reasoning.whole_value(unfenced) or reasoning.split(text)
-    answer = last_answer(reply, _is_score)
-    if answer is None or not answer.piece.starts_line or re.search(r"\d", answer.afterword):
+    answers = find_answers(reply, _is_score)
+    if not answers or not reply.pieces[answers[-1]].starts_line:
         return None
-    score = _score_of(answer.piece.value)
-    for draft in answer.drafts:
-        if _score_of(draft.piece.value) != score and not CHANGE_OF_MIND.search(draft.then):
-            return None
+    *drafts, score = (_score_of(reply.pieces[index].value) for index in answers)
+    if any(draft != score for draft in drafts) or re.search(r"\d", reply.prose(answers[-1] + 1)):
+        return None
     return score
 
 

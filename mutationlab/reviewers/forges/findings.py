@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from mutationlab.replies.answers import any_of
 from mutationlab.replies.base import (
     BatchNames,
     Unreadable,
+    any_of,
     mark,
     places_in,
     sample,
