@@ -243,11 +243,16 @@ class ReuseOptions(Options):
 @dataclass(frozen=True)
 class WitnessOptions(SpeedOptions):
     heading = "witnesses"
-    trust_witnesses: bool = switch("where there is no sandbox, run witnesses without one")
+    sandbox: Literal["none", "bwrap"] | None = option(
+        None,
+        "MODE",
+        "none lets witnesses run where bubblewrap cannot; bwrap (default) refuses to",
+        one_of("none", "bwrap"),
+    )
     witness_timeout: float = option(
         60.0, "SECONDS", "for one run of a witness (default 60)", seconds
     )
-    witness_allow: Sequence[Path] = option(
+    sandbox_allow: Sequence[Path] = option(
         (), "PATH", "also show this to witnesses, read-only; repeats", path, Form.MANY
     )
 
@@ -452,14 +457,14 @@ class ReviewerOptions(SpeedOptions):
     )
     sandbox: Literal["none", "bwrap"] = option(
         "none",
-        "none|bwrap",
-        "hide the run and sources from commands",
+        "MODE",
+        "bwrap hides the run and sources from commands; none also trusts witnesses without it",
         one_of("none", "bwrap"),
         on_resume=FIXED,
         reviewers=("command",),
     )
     sandbox_allow: Sequence[Path] = option(
-        (), "PATH", "also show this, read-only; repeats", path, Form.MANY
+        (), "PATH", "also show this in the sandbox, read-only; repeats", path, Form.MANY
     )
 
 

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import Snapshot, Suite, snapshot, suite_of
-from mutationlab.bugs.witness import NoSandbox, ProofFailure, ProofTask, Witness, objection_to
+from mutationlab.bugs.witness import ProofFailure, ProofTask, Witness, objection_to
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
@@ -25,6 +25,7 @@ from mutationlab.system.files import canonical, sha256
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.progress import Progress
 from mutationlab.system.redact import redact
+from mutationlab.system.sandbox import SandboxUnavailable
 from mutationlab.system.words import count, tail
 
 
@@ -66,19 +67,19 @@ class Prover:
                         log.append({name: known[name]})
                         done += 1
                         self.progress.step("proving plants", done, len(sites))
-            except NoSandbox:
+            except SandboxUnavailable:
                 if any(witnesses.values()):
                     raise
                 self.progress.note(
                     f"there is no sandbox, so {count(len(waiting), 'planted file')} "
-                    "compiled but did not get imported; --trust-witnesses would do that"
+                    "compiled but did not get imported; --sandbox none would do that"
                 )
         return {site: known[name] for name, site in sites.items() if known.get(name)}
 
     def _name(self, code: str, site: Site, witness: Witness | None) -> str:
         """Of all that a result depends on."""
         given = witness and [witness.command, hashes(witness.files)]
-        limits = [self.options.witness_timeout, list(map(str, self.options.witness_allow))]
+        limits = [self.options.witness_timeout, list(map(str, self.options.sandbox_allow))]
         return sha256(canonical([code, site.signature, given, limits]))
 
     def _claim(self, name: str, site: Site, witness: Witness | None) -> tuple[str, ProofTask]:

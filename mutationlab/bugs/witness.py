@@ -12,14 +12,13 @@ from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import NODE_PACKAGES, Snapshot
-from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
 from mutationlab.options import WitnessOptions
 from mutationlab.store.batches import Files
 from mutationlab.system import process
-from mutationlab.system.files import realpath, write_tree
+from mutationlab.system.files import write_tree
 from mutationlab.system.redact import redact
-from mutationlab.system.sandbox import Jail, Sandbox, with_tools
+from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
 
 MEMORY_MB = 4096
 _OUTPUT_KEPT = 3000
@@ -54,45 +53,36 @@ class ProofFailure:
     output: str = ""
 
 
-class NoSandbox(MutationLabError):
-    """Bubblewrap is missing, or cannot start."""
-
-
-def open_witness_jail(options: WitnessOptions, root: Path) -> Jail:
-    for path in options.witness_allow:
-        if not path.exists():
-            raise MutationLabError(f"--witness-allow {path}: no such file or folder")
-    shown = (*map(realpath, options.witness_allow), *filter(Path.is_dir, [root / NODE_PACKAGES]))
-    bare = Jail("none", MEMORY_MB, view=Sandbox(shown), limits_reserved_memory=False)
+def open_witness_sandbox(options: WitnessOptions, root: Path) -> Sandbox:
+    """Bubblewrap wherever it starts, since `--sandbox none` may be meant for the reviewers."""
+    shown = (*allowed_paths(options.sandbox_allow), *filter(Path.is_dir, [root / NODE_PACKAGES]))
+    bare = Sandbox("none", shown, memory_mb=MEMORY_MB, limits_reserved_memory=False)
     try:
-        process.find_program("bwrap", "the sandbox")
-        jail = with_tools(replace(bare, kind="bwrap"), [root])
-        jail.probe()
-    except MutationLabError as error:
-        if options.trust_witnesses:
+        return replace(bare, kind="bwrap").with_tools([root]).probed()
+    except SandboxUnavailable as error:
+        if options.sandbox == "none":
             return bare
-        raise NoSandbox(
+        raise SandboxUnavailable(
             f"a witness is code, and there is no sandbox to run it in ({error}); "
-            "install bubblewrap, or give --trust-witnesses"
+            "install bubblewrap, or for witnesses that you trust give --sandbox none"
         ) from None
-    return jail
 
 
 def objection_to(claim: ProofTask) -> ProofFailure | None:
     """With no witness, only the import is checked."""
-    jail = open_witness_jail(claim.options, Path(claim.project.root))
-    if PYTHON.has(claim.path) and (objection := _to_the_import(claim, jail)):
+    sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
+    if PYTHON.has(claim.path) and (objection := _to_the_import(claim, sandbox)):
         return objection
-    return _to_the_witness(claim, claim.witness, jail) if claim.witness else None
+    return _to_the_witness(claim, claim.witness, sandbox) if claim.witness else None
 
 
-def _to_the_import(claim: ProofTask, jail: Jail) -> ProofFailure | None:
+def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> ProofFailure | None:
     """Any witness would fail on a file that cannot be loaded."""
     root, module = _module_of(claim.path, claim.project.import_roots)
     script = _IMPORT.format(root=root, module=module).encode()
     importer = Witness("python {here}/load.py", {"load.py": script})
-    planted = _run(claim, importer, jail, {claim.path: claim.planted})
-    if _passed(planted) or not _passed(_run(claim, importer, jail, {})):
+    planted = _run(claim, importer, sandbox, {claim.path: claim.planted})
+    if _passed(planted) or not _passed(_run(claim, importer, sandbox, {})):
         return None
     return ProofFailure("the clean file imports, and the planted one does not", _output(planted))
 
@@ -103,22 +93,22 @@ def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
     return root, ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
 
 
-def _to_the_witness(claim: ProofTask, witness: Witness, jail: Jail) -> ProofFailure | None:
+def _to_the_witness(claim: ProofTask, witness: Witness, sandbox: Sandbox) -> ProofFailure | None:
     """The sides take turns, so that a witness that fails from some moment on proves nothing."""
     slowest = 0.0
     for again in ("", " the second time"):
-        clean = _run(claim, witness, jail, {})
+        clean = _run(claim, witness, sandbox, {})
         if not _passed(clean):
             return ProofFailure(
                 f"its witness {_how(clean)} on the clean code{again}", _output(clean)
             )
         slowest = max(slowest, clean.seconds)
-        planted = _run(claim, witness, jail, {claim.path: claim.planted})
+        planted = _run(claim, witness, sandbox, {claim.path: claim.planted})
         if _passed(planted):
             return ProofFailure(f"its witness passes on the planted code{again}", _output(planted))
         if planted.timed_out and 3 * slowest > claim.options.witness_timeout:
             return ProofFailure("its witness is too slow to tell a hang; raise --witness-timeout")
-    padded = _run(claim, witness, jail, {claim.path: _padded(claim.project.files[claim.path])})
+    padded = _run(claim, witness, sandbox, {claim.path: _padded(claim.project.files[claim.path])})
     if not _passed(padded):
         reason = f"its witness {_how(padded)} when the clean file only gains a blank line"
         return ProofFailure(reason, _output(padded))
@@ -130,7 +120,9 @@ def _padded(data: bytes) -> bytes:
     return data + ending if data.endswith(b"\n") else data + ending + ending
 
 
-def _run(claim: ProofTask, witness: Witness, jail: Jail, changed: Files) -> process.ProcessResult:
+def _run(
+    claim: ProofTask, witness: Witness, sandbox: Sandbox, changed: Files
+) -> process.ProcessResult:
     project = claim.project
     with project_copy.fresh(project, changed) as copy:
         here = copy.with_name("here")
@@ -138,11 +130,11 @@ def _run(claim: ProofTask, witness: Witness, jail: Jail, changed: Files) -> proc
         write_tree(here, witness.files)
         for name in witness.executable:
             (here / name).chmod(0o755)
-        jail = replace(jail, variables={"PYTHONPATH": project.python_path(copy), "PYTHONUTF8": "1"})
         line = witness.command.replace("{here}", _quoted(str(here)))
-        if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=jail.path):
+        if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=sandbox.path):
             line = f"{_quoted(sys.executable)} {line.split(maxsplit=1)[1]}"
-        done = jail.run(line, copy, claim.options.witness_timeout)
+        variables = {"PYTHONPATH": project.python_path(copy), "PYTHONUTF8": "1"}
+        done = sandbox.run_line(line, copy, claim.options.witness_timeout, **variables)
     # Without the scratch folder's name, the same failure always reads the same.
     return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))
 

@@ -15,7 +15,7 @@ from mutationlab.graders.audit import report, run
 from mutationlab.graders.audit.plan import prepare
 from mutationlab.graders.labels import PASS
 from mutationlab.graders.rubric import scorecard
-from mutationlab.graders.rubric.grade import KINDS, RubricGrader, open_jail
+from mutationlab.graders.rubric.grade import KINDS, RubricGrader, open_sandbox
 from mutationlab.graders.rubric.load import read_rubric
 from mutationlab.graders.server import Server
 from mutationlab.graders.submissions import require_folder
@@ -90,9 +90,9 @@ def add_rubric_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--rubric", type=Path, required=True, metavar="FILE", help="the checks, as JSON")
     add("--sandbox", choices=KINDS, default="auto", help="auto takes bwrap, else docker")
-    add("--image", help="the local image for the docker sandbox")
+    add("--image", default="", help="the local image for the docker sandbox")
     add(
-        "--expose",
+        "--sandbox-allow",
         type=Path,
         action="append",
         metavar="PATH",
@@ -103,12 +103,12 @@ def add_rubric_flags(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=positive, default=1, metavar="N", help="submissions at a time (default: 1)")
 
 
-def open_marker(args: argparse.Namespace, shelves: Sequence[Path]) -> RubricGrader:
+def open_grader(args: argparse.Namespace, shelves: Sequence[Path]) -> RubricGrader:
     rubric = read_rubric(args.rubric)
     model = open_model(args.model, base_url=args.base_url) if args.model else None
     if not any(check.kind == "command" for check in rubric.checks):
         return RubricGrader(rubric, None, model)
-    chosen = open_jail(args.sandbox, args.image, rubric, shelves, args.expose or ())
+    chosen = open_sandbox(args.sandbox, args.image, rubric, shelves, args.sandbox_allow or ())
     if args.image and chosen.kind != "docker":
         warn(f"--image is not used, since the sandbox is {chosen.kind}; see --sandbox docker")
     return RubricGrader(rubric, chosen, model)
@@ -119,17 +119,17 @@ def grade_command(args: argparse.Namespace) -> int:
     for stray in [path for path in paths if path.is_file()] if any(map(Path.is_dir, paths)) else ():
         warn(f"{stray}: a file, and so no submission")
         paths.remove(stray)
-    marker = open_marker(args, sorted({require_folder(path).parent for path in paths}))
+    grader = open_grader(args, sorted({require_folder(path).parent for path in paths}))
     if len(paths) == 1:
-        card = marker.grade(paths[0], paths[0].as_posix())
+        card = grader.grade(paths[0], paths[0].as_posix())
         print(pretty(card).rstrip() if args.json else "\n".join(scorecard.one(card)))
         return 0 if card["verdict"] == PASS else 1
 
     def grade(path: Path) -> scorecard.GradeSheet:
         try:
-            return marker.grade(path, path.as_posix())
+            return grader.grade(path, path.as_posix())
         except (MutationLabError, OSError) as error:  # The others still deserve their grades.
-            return scorecard.ungraded(marker.rubric, path.as_posix(), str(error))
+            return scorecard.ungraded(grader.rubric, path.as_posix(), str(error))
 
     cards, errors, console = [], 0, Console()
     with contextlib.closing(run_all(grade, paths, args.jobs)) as graded:
@@ -163,9 +163,9 @@ def serve_command(args: argparse.Namespace) -> int:
     if args.jobs > _MAX_JOBS:
         raise MutationLabError(f"--jobs: {_MAX_JOBS} is the most")
     token, root = given or secrets.token_urlsafe(32), require_folder(args.root)
-    marker, address = open_marker(args, [root]), (args.host, args.port)
+    grader, address = open_grader(args, [root]), (args.host, args.port)
     with Server(
-        address, marker, root, token=token, jobs=args.jobs, waiting=args.queue, log=Console()
+        address, grader, root, token=token, jobs=args.jobs, waiting=args.queue, log=Console()
     ) as server:
         host, port = server.socket.getsockname()[:2]
         if not ipaddress.ip_address(host).is_loopback:

@@ -48,7 +48,7 @@ class Server(socketserver.ThreadingTCPServer):
     def __init__(
         self,
         address: tuple[str, int],
-        marker: RubricGrader,
+        grader: RubricGrader,
         root: Path,
         *,
         token: str,
@@ -56,7 +56,7 @@ class Server(socketserver.ThreadingTCPServer):
         waiting: int,
         log: Progress,
     ) -> None:
-        self.marker, self.root, self.token, self.jobs, self.log = marker, root, token, jobs, log
+        self.grader, self.root, self.token, self.jobs, self.log = grader, root, token, jobs, log
         self._tasks: queue.SimpleQueue[tuple[Path, str, Future[GradeSheet]]] = queue.SimpleQueue()
         self._places = threading.BoundedSemaphore(jobs + waiting)
         self._connections = threading.BoundedSemaphore(jobs + waiting + _SPARE_CONNECTIONS)
@@ -99,7 +99,7 @@ class Server(socketserver.ThreadingTCPServer):
         with contextlib.suppress(queue.Empty):
             folder, name, card = self._tasks.get(timeout=_POLL)
             try:
-                card.set_result(self.marker.grade(folder, name))
+                card.set_result(self.grader.grade(folder, name))
             except Exception as error:  # One bad submission must not end the panel's server.
                 reason = str(error) if isinstance(error, MutationLabError) else describe(error)
                 reason = reason.replace(f"{self.root}{os.sep}", "")

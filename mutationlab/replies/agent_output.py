@@ -171,8 +171,6 @@ def cannot_start(code: int | None, err: str) -> str | None:
     """Why a command that failed will fail on every batch, if that is so."""
     if code == 127 and re.search("not found|No such file", err):
         return "a program is missing"
-    if err.startswith("bwrap: "):
-        return "the command cannot start in the sandbox; --sandbox-allow PATH shows it more"
     return None
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +19,6 @@ from mutationlab.store.batches import BatchBytes, code_paths
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
 from mutationlab.store.manifest import holds_secret
 from mutationlab.system import git, process
-from mutationlab.system.files import scratch_folder
 from mutationlab.system.process import named_files, value_of
 from mutationlab.system.progress import Progress
 from mutationlab.system.redact import redact
@@ -63,10 +62,7 @@ def sandbox_for(
     hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in secrets)]
     hidden += [folder for folder in projects if len(folder.parts) > 1]
     hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
-    sandbox = Sandbox(visible, tuple(dict.fromkeys(hidden)), network=True)
-    with scratch_folder() as folder:
-        sandbox.probe(folder)
-    return sandbox
+    return Sandbox("bwrap", visible, tuple(dict.fromkeys(hidden)), network=True).probed()
 
 
 def _withheld(file: Path, run: Path, sources: Collection[str]) -> bool:
@@ -103,7 +99,7 @@ class CommandBackend(ReviewerBackend):
     files: Mapping[str, str]  # The words that name a file where the user stood, made absolute.
     instructions: str
     options: ReviewerOptions
-    sandbox: Sandbox | None = None
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
     kind = "command"
     reads_project_settings = True
@@ -145,14 +141,14 @@ class CommandBackend(ReviewerBackend):
 
     def _run(self, batch: Batch, workspace: Workspace) -> ReviewRecord:
         """The raw reply, not yet read."""
-        argv, env = self._argv(batch, workspace), process.environment(workspace.folder)
-        if self.sandbox:
-            argv = self.sandbox.wrap(argv, workspace.top, workspace.folder)
+        env = process.environment(workspace.folder)
+        if self.sandbox.kind != "none":
             env["TMPDIR"] = "/tmp"
-        done = process.run(
-            argv,
-            cwd=workspace.folder,
-            env=git.isolated(env) if workspace.patch else env,
+        done = self.sandbox.run(
+            self._argv(batch, workspace),
+            workspace.folder,
+            git.isolated(env) if workspace.patch else env,
+            writable=workspace.top,
             stdin=self.prompt_for(batch).encode(errors="replace"),
             timeout=self.options.timeout,
         )

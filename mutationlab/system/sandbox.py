@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import process
@@ -14,20 +15,122 @@ from mutationlab.system.files import native, realpath, scratch_folder
 from mutationlab.system.words import tail
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+MAX_FILE_MB = 256
 _TOOL_FOLDERS = ("bin", "sbin", "shims", ".bin")
 _INSTALLATION = ("pyvenv.cfg", "conda-meta", "lib/python3*/os.py", "shims", ".bin", "Cellar")
+# /etc is visible, and a line that runs as root could read these.
+_SYSTEM_SECRETS = ("shadow", "shadow-", "gshadow", "gshadow-", "ssh", "ssl/private")
+_WINDOWS_NEEDS = ("SYSTEMROOT", "COMSPEC", "PATHEXT")
+_HOME = "home"
+# Printed inside, before the program starts. So a broken sandbox never counts as a failed program.
+_STARTED = "[sandbox started]"
+
+
+class SandboxUnavailable(MutationLabError):
+    """The sandbox is missing or cannot start, so the program did not run."""
+
+
+def _search_path() -> list[str]:
+    """Our own Python comes last, for a machine whose others are hidden or missing."""
+    entries = [*os.get_exec_path(), os.path.dirname(sys.executable)]
+    return list(dict.fromkeys(entry for entry in entries if os.path.isabs(entry)))
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """`visible` is shown read-only beside the system. `hidden` is blanked wherever it shows."""
-
-    visible: tuple[Path, ...] = ()
-    hidden: tuple[Path, ...] = ()
+    kind: str = "none"  # Or bwrap, or docker.
+    visible: tuple[Path, ...] = ()  # Shown read-only, beside the system.
+    hidden: tuple[Path, ...] = ()  # Blanked wherever it shows.
     network: bool = False
+    image: str = ""
+    memory_mb: int = 2048
+    # Node and Java reserve far more memory than they use. If false, only what is writable counts.
+    limits_reserved_memory: bool = True
+    path: str = field(default_factory=lambda: os.pathsep.join(_search_path()))
 
-    def wrap(self, argv: Sequence[str], writable: Path, cwd: Path | None = None) -> list[str]:
-        words = [process.find_program("bwrap", "the sandbox")]
+    def run(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        *,
+        writable: Path | None = None,
+        **how: Any,
+    ) -> process.ProcessResult:
+        """As `process.run`. A sandboxed program can write only in `writable`, by default `cwd`."""
+        if self.kind == "none":
+            return process.run(argv, cwd=cwd, env=env, **how)
+        argv = ["/bin/sh", "-c", f'printf "{_STARTED}"; exec "$@"', "sh", *argv]
+        if self.kind == "docker":
+            done = self._run_in_docker(argv, cwd, how)
+        else:
+            words = [*self._bwrap_words(writable or cwd), "--chdir", str(cwd), "--", *argv]
+            done = process.run(words, cwd=cwd, env=env, **how)
+        _, started, out = done.out.partition(_STARTED.encode())
+        if not started and not done.timed_out:
+            raise self._unavailable(done)
+        return replace(done, out=out)
+
+    def run_line(
+        self, line: str, copy: Path, timeout: float, **variables: str
+    ) -> process.ProcessResult:
+        """Run untrusted code's shell line, with limits and none of our environment.
+
+        The parent of `copy` is a scratch folder. Docker does not get the `variables`.
+        """
+        home = copy.parent / _HOME
+        if not os.path.lexists(home):
+            home.mkdir()
+        env = {"PATH": self.path, "HOME": str(home), "LANG": "C.UTF-8", **variables}
+        memory = "-v" if self.limits_reserved_memory else "-d"
+        # The file limit counts blocks of 512 bytes. ulimit fails where a limit is lower already.
+        limits = (f"{memory} {self.memory_mb * 1024}", f"-f {MAX_FILE_MB * 2048}", "-c 0")
+        script = "".join(f"ulimit {limit} 2>/dev/null; " for limit in limits)
+        script += f'cd {copy.name} && exec /bin/sh -c "$1"'
+        argv = ["/bin/sh", "-c", script, "sh", native(line)]
+        if sys.platform == "win32" and self.kind == "none":
+            # Through a variable, since cmd does not read quotes as they are passed to it.
+            env |= {name: os.environ.get(name, "") for name in _WINDOWS_NEEDS}
+            env |= dict.fromkeys(("USERPROFILE", "TEMP", "TMP"), str(home))
+            env["CHECK"] = f"cd {copy.name} && {line}"
+            argv = [env["COMSPEC"] or "cmd", "/d", "/c", "%CHECK%"]
+        return self.run(argv, copy.parent, env, timeout=timeout, merge=True)
+
+    def probed(self) -> Self:
+        """Start it once, so that a command is refused before any work."""
+        with scratch_folder() as folder:
+            done = self.run(["/bin/sh", "-c", ":"], folder, {}, timeout=60)
+        if done.code:
+            raise self._unavailable(done)
+        return self
+
+    def with_tools(self, folders: Sequence[Path], files: Sequence[Path] = ()) -> Self:
+        """Show the tools on PATH, and hide the home folder and these folders and files."""
+        tops = (realpath(Path.home()), *folders)
+
+        def private(folder: Path) -> bool:
+            """Tools in the home folder lie beside their credentials, so only Pythons show there."""
+            place = realpath(folder)
+            python = (place / "pyvenv.cfg").exists() or any(place.glob("lib/python3*/os.py"))
+            guarded = [top for top in tops if len(top.parts) > 1]
+            holds = any(secret.is_relative_to(place) for secret in (*files, *folders))
+            return holds or (not python and any(map(place.is_relative_to, guarded)))
+
+        visible = (*toolchains([sys.executable], private), *self.visible)
+        system = [Path(name) for name in SYSTEM]
+        hidden = [*files, *(top for top in tops if top not in system)]
+        hidden += filter(os.path.exists, (Path("/etc", name) for name in _SYSTEM_SECRETS))
+        entries = [
+            e for e in _search_path() if any(map(Path(e).is_relative_to, [*visible, *system]))
+        ]
+        return replace(self, visible=visible, hidden=tuple(hidden), path=os.pathsep.join(entries))
+
+    def _unavailable(self, done: process.ProcessResult) -> SandboxUnavailable:
+        reason = tail((done.err or done.out).decode(errors="replace")) or f"exit status {done.code}"
+        return SandboxUnavailable(f"the sandbox ({self.kind}) cannot start: {reason}")
+
+    def _bwrap_words(self, top: Path) -> list[str]:
+        words = [_find("bwrap")]
         words += ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
         shown = [Path(name) for name in SYSTEM] + list(self.visible)
@@ -43,18 +146,48 @@ class Sandbox:
             for place in _appearances(secret, shown):
                 blank = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
                 mounts.append((place, [*blank, str(place)]))
-        mounts.append((writable, ["--bind", str(writable), str(writable)]))
+        mounts.append((top, ["--bind", str(top), str(top)]))
         # Parents first, so that the most exact rule for a path wins.
         for _, mount in sorted(mounts, key=lambda mount: len(mount[0].parts)):
             words += mount
-        return [*words, "--chdir", str(cwd or writable), "--", *argv]
+        return words
 
-    def probe(self, folder: Path) -> None:
-        """Raise unless the sandbox really starts here."""
-        done = process.run(self.wrap(["/bin/sh", "-c", ":"], folder), timeout=30)
-        if done.code:
-            reason = tail(done.err.decode(errors="replace"))
-            raise MutationLabError(f"the sandbox cannot start, so nothing was run: {reason}")
+    def _run_in_docker(
+        self, argv: Sequence[str], top: Path, how: Mapping[str, Any]
+    ) -> process.ProcessResult:
+        if not self.image or self.image.startswith("-"):
+            raise SandboxUnavailable("the docker sandbox needs --image, such as python:3.12")
+        docker, name, memory = _find("docker"), secrets.token_hex(12), f"{self.memory_mb}m"
+        words = [docker, "run", "--rm", "--name", name, "--pull", "never", "--network", "none"]
+        words += ["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--read-only"]
+        words += ["--memory", memory, "--memory-swap", memory, "--pids-limit", "512"]
+        words += ["--tmpfs", "/tmp:exec", "--volume", f"{top}:/work", "--workdir", "/work"]
+        words += ["--env", f"HOME=/work/{_HOME}", "--env", "LANG=C.UTF-8"]
+        if sys.platform != "win32":
+            words += ["--user", f"{os.getuid()}:{os.getgid()}"]
+        for folder in self.visible:
+            words += ["--volume", f"{folder}:{folder}:ro"]
+        try:
+            words += ["--entrypoint", argv[0], self.image, *argv[1:]]
+            return process.run(words, **how)
+        finally:
+            # Killing the client leaves the container running. A stopping pool must not cut this.
+            contextvars.Context().run(process.run, [docker, "rm", "--force", name], timeout=30)
+
+
+def _find(program: str) -> str:
+    try:
+        return process.find_program(program, "the sandbox")
+    except MutationLabError as error:
+        raise SandboxUnavailable(str(error)) from None
+
+
+def allowed_paths(typed: Sequence[Path]) -> tuple[Path, ...]:
+    """The real paths of what `--sandbox-allow` names."""
+    for path in typed:
+        if not path.exists():
+            raise MutationLabError(f"--sandbox-allow {path}: no such file or folder")
+    return tuple(map(realpath, typed))
 
 
 def _appearances(secret: Path, shown: Iterable[Path]) -> set[Path]:
@@ -119,107 +252,3 @@ def _interpreter_folders(script: Path) -> list[Path]:
     except OSError:
         return []
     return [Path(word).parent for word in first[2:].split()[:1] if first.startswith("#!/")]
-
-
-MAX_FILE_MB = 256
-_DOCKER_FAILED = 125
-_HOME = "home"
-# /etc is visible, and a line that runs as root could read these.
-_SYSTEM_SECRETS = ("shadow", "shadow-", "gshadow", "gshadow-", "ssh", "ssl/private")
-_WINDOWS_NEEDS = ("SYSTEMROOT", "COMSPEC", "PATHEXT")
-
-
-def _search_path() -> list[str]:
-    """Our own Python comes last, for a machine whose others are hidden or missing."""
-    entries = [*os.get_exec_path(), os.path.dirname(sys.executable)]
-    return list(dict.fromkeys(entry for entry in entries if os.path.isabs(entry)))
-
-
-@dataclass(frozen=True)
-class Jail:
-    kind: str  # bwrap, docker or none.
-    memory_mb: int
-    path: str = field(default_factory=lambda: os.pathsep.join(_search_path()))
-    view: Sandbox = field(default_factory=Sandbox)
-    image: str = ""
-    # Node and Java reserve far more memory than they use. If false, only what is writable counts.
-    limits_reserved_memory: bool = True
-    variables: Mapping[str, str] = field(default_factory=dict)  # Not for Docker.
-
-    def run(self, line: str, copy: Path, timeout: float) -> process.ProcessResult:
-        """Run a line in a copy, whose parent is a scratch folder. A broken sandbox is an error."""
-        done = self._run(native(line), copy, timeout)
-        if done.out.startswith(b"bwrap: ") or (self.kind, done.code) == ("docker", _DOCKER_FAILED):
-            self.probe()  # The code can say the same, so ask again without it.
-        return done
-
-    def probe(self) -> None:
-        with scratch_folder() as scratch:
-            (scratch / "empty").mkdir()
-            done = self._run("exit 0", scratch / "empty", 60)
-        if done.code:
-            reason = tail(done.out.decode(errors="replace")) or f"exit status {done.code}"
-            raise MutationLabError(f"the sandbox ({self.kind}) cannot start: {reason}")
-
-    def _run(self, line: str, copy: Path, timeout: float) -> process.ProcessResult:
-        scratch = copy.parent
-        home = scratch / _HOME
-        if not os.path.lexists(home):
-            home.mkdir()
-        env = {"PATH": self.path, "HOME": str(home), "LANG": "C.UTF-8", **self.variables}
-        memory = "-v" if self.limits_reserved_memory else "-d"
-        # The file limit counts blocks of 512 bytes. ulimit fails where a limit is lower already.
-        limits = (f"{memory} {int(self.memory_mb) * 1024}", f"-f {MAX_FILE_MB * 2048}", "-c 0")
-        script = "".join(f"ulimit {limit} 2>/dev/null; " for limit in limits)
-        argv = ["/bin/sh", "-c", f'{script}cd {copy.name} && exec /bin/sh -c "$1"', "sh", line]
-        if self.kind == "docker":
-            return self._docker(argv, scratch, timeout)
-        if self.kind == "bwrap":
-            argv = self.view.wrap(argv, scratch)
-        elif sys.platform == "win32":
-            # Through a variable, since cmd does not read quotes as they are passed to it.
-            env |= {name: os.environ.get(name, "") for name in _WINDOWS_NEEDS}
-            env |= dict.fromkeys(("USERPROFILE", "TEMP", "TMP"), str(home))
-            env["CHECK"] = f"cd {copy.name} && {line}"
-            argv = [env["COMSPEC"] or "cmd", "/d", "/c", "%CHECK%"]
-        return process.run(argv, cwd=scratch, env=env, timeout=timeout, merge=True)
-
-    def _docker(self, argv: list[str], scratch: Path, timeout: float) -> process.ProcessResult:
-        docker, name = process.find_program("docker", "the sandbox"), secrets.token_hex(12)
-        memory = f"{int(self.memory_mb)}m"
-        words = [docker, "run", "--rm", "--name", name, "--pull", "never", "--network", "none"]
-        words += ["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--read-only"]
-        words += ["--memory", memory, "--memory-swap", memory, "--pids-limit", "512"]
-        words += ["--tmpfs", "/tmp:exec", "--volume", f"{scratch}:/work", "--workdir", "/work"]
-        words += ["--env", f"HOME=/work/{_HOME}", "--env", "LANG=C.UTF-8"]
-        if sys.platform != "win32":
-            words += ["--user", f"{os.getuid()}:{os.getgid()}"]
-        for folder in self.view.visible:
-            words += ["--volume", f"{folder}:{folder}:ro"]
-        try:
-            words += ["--entrypoint", argv[0], self.image, *argv[1:]]
-            return process.run(words, timeout=timeout, merge=True)
-        finally:
-            # Killing the client leaves the container running. A stopping pool must not cut this.
-            contextvars.Context().run(process.run, [docker, "rm", "--force", name], timeout=30)
-
-
-def with_tools(jail: Jail, folders: Sequence[Path], files: Sequence[Path] = ()) -> Jail:
-    """Show the tools on PATH, and hide the home folder and these folders and files."""
-    home = realpath(Path.home())
-
-    def private(folder: Path) -> bool:
-        """Tools in the home folder lie beside their credentials, so only Pythons show there."""
-        place = realpath(folder)
-        python = (place / "pyvenv.cfg").exists() or any(place.glob("lib/python3*/os.py"))
-        guarded = [top for top in (home, *folders) if len(top.parts) > 1]
-        holds = any(secret.is_relative_to(place) for secret in (*files, *folders))
-        return holds or (not python and any(map(place.is_relative_to, guarded)))
-
-    visible = (*toolchains([sys.executable], private), *jail.view.visible)
-    system = [Path(name) for name in SYSTEM]
-    hidden = [*files, *(top for top in (home, *folders) if top not in system)]
-    hidden += [Path("/etc", name) for name in _SYSTEM_SECRETS if os.path.exists(f"/etc/{name}")]
-    shown = [*visible, *system]
-    entries = [e for e in _search_path() if any(map(Path(e).is_relative_to, shown))]
-    return replace(jail, path=os.pathsep.join(entries), view=Sandbox(visible, tuple(hidden)))

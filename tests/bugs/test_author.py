@@ -130,7 +130,7 @@ def test_a_dry_run_and_the_brief_call_and_write_nothing(project):
 def test_what_cannot_work_is_refused_before_any_call(project):
     with replying(GOOD) as server:
         said = author(project, server, env={"PATH": str(project / "empty")}, status=2)
-        assert "--trust-witnesses" in said.stderr
+        assert "--sandbox none" in said.stderr
         assert "holds sources" in author(project, server, "--out", "checkout", status=2).stderr
         assert not server.requests
     assert not (project / "plants").exists()

@@ -47,7 +47,8 @@ def test_a_witness_that_proves_nothing_leaves_its_plant_out(tmp_path):
     assert "no luck" in skipped["fails on the clean code"]
 
 
-def test_a_witness_reaches_nothing_outside_its_copy(tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--sandbox", "none")])
+def test_a_witness_reaches_nothing_outside_its_copy(tmp_path, flags):
     tool("bwrap")
     project = write(checkout(tmp_path / "project"), {".env": "KEY=1\n"})
     with serving() as server:
@@ -63,7 +64,7 @@ open({str(project / "escaped")!r}, "w").close()
 {WITNESS}"""
         plant_folder(project, "nosy", patch(*LOWER), script)
         before = tree(project)
-        found, skipped = listed(project, "--prove", env={"MY_API_KEY": "not-a-real-key"})
+        found, skipped = listed(project, "--prove", *flags, env={"MY_API_KEY": "not-a-real-key"})
     assert (list(found), skipped) == (["nosy"], {})
     assert tree(project) == before
 
@@ -71,9 +72,9 @@ open({str(project / "escaped")!r}, "w").close()
 def test_without_a_sandbox_a_witness_needs_trust(tmp_path):
     checkout(tmp_path, "plants")
     no_tools = {"PATH": str(tmp_path / "empty")}
-    assert "--trust-witnesses" in plant(tmp_path, env=no_tools, status=2).stderr
+    assert "--sandbox none" in plant(tmp_path, env=no_tools, status=2).stderr
     assert not (tmp_path / "run").exists()
-    assert "Proof: witness 2" in plant(tmp_path, "--trust-witnesses", env=no_tools).stdout
+    assert "Proof: witness 2" in plant(tmp_path, "--sandbox", "none", env=no_tools).stdout
 
 
 def test_a_bare_patch_needs_no_sandbox(tmp_path):
@@ -91,7 +92,7 @@ def test_a_witness_and_the_tests_find_node_packages(tmp_path):
     plant_folder(tmp_path, "a", edit, witness=f"{node} check.js")
     packages = {"node_modules/two/index.js": "module.exports = 2;\n"}
     write(tmp_path, {"src/a.js": code, "check.js": check, **packages})
-    more = ("--verify", f"{node} check.js", "--witness-allow", Path(node).resolve().parents[1])
+    more = ("--verify", f"{node} check.js", "--sandbox-allow", Path(node).resolve().parents[1])
     assert "Proof: witness 1\nTests: killed 1" in plant(tmp_path, *more, source="src").stdout
     assert packages.keys() <= tree(tmp_path).keys()
 

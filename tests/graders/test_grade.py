@@ -230,7 +230,9 @@ def test_memory_output_and_file_size_are_limited(grade, tmp_path):
         nested=f'{PYTHON} -c "{nest}"',
     )
     env = {"TMPDIR": str(write(tmp_path / "temp", {"keep": ""}))}
-    card = grade(checks, "--expose", "tests", sandbox="bwrap", env=env, memory_mb=256, status=1)
+    card = grade(
+        checks, "--sandbox-allow", "tests", sandbox="bwrap", env=env, memory_mb=256, status=1
+    )
     assert [name for name, ok in by_id(card, "ok").items() if not ok] == [
         "memory",
         "output",
@@ -243,10 +245,12 @@ def test_memory_output_and_file_size_are_limited(grade, tmp_path):
 @posix_only
 def test_the_docker_command_line(grade, tmp_path):
     script = f"""#!{sys.executable}
-import json, sys, time
+import json, os, sys, time
 with open({str(tmp_path / "calls")!r}, "a") as log:
     print(json.dumps(sys.argv[1:]), file=log)
 time.sleep(600 if sys.argv[-1] == "make" else 0)
+if sys.argv[1] == "run":
+    os.execv("/bin/sh", ["sh", *sys.argv[sys.argv.index("python:3.12") + 1 :]])
 """
     (write(tmp_path, {"bin/docker": script}) / "bin/docker").chmod(0o755)
     options = {"sandbox": "auto", "env": {"PATH": str(tmp_path / "bin")}, "budget_seconds": 1}
@@ -257,5 +261,5 @@ time.sleep(600 if sys.argv[-1] == "make" else 0)
     wanted = {"--network": "none", "--cap-drop": "ALL", "--memory": "2048m", "--pull": "never"}
     assert wanted.items() <= after.items() and "--read-only" in run
     assert run.count("--volume") == 1 and str(tmp_path) not in after["--volume"]
-    assert after["/bin/sh"] == "python:3.12" and "ulimit -f" in after["-c"]
+    assert run[run.index("--entrypoint") + 2] == "python:3.12" and "ulimit -f" in after["-c"]
     assert remove == ["rm", "--force", after["--name"]] and card["sandbox"] == "docker"

@@ -17,7 +17,7 @@ from mutationlab.bugs.authoring.commission import Commission
 from mutationlab.bugs.imported import ProjectFiles
 from mutationlab.bugs.plant_folders import ImportedPlant
 from mutationlab.bugs.project_copy import Snapshot
-from mutationlab.bugs.witness import ProofTask, Witness, objection_to, open_witness_jail
+from mutationlab.bugs.witness import ProofTask, Witness, objection_to, open_witness_sandbox
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.messages import CallFailed, Usage
 from mutationlab.options import WitnessOptions
@@ -184,7 +184,7 @@ def open_turns(order: Commission, journal: AuthorJournal) -> Iterator[Attempt]:
 def write_plants(order: Commission, progress: Progress) -> AuthorTally:
     # Both before the first call, so that nothing is paid for that could not be proven.
     order.author.check_credentials()
-    open_witness_jail(order.options, order.files.root)
+    open_witness_sandbox(order.options, order.files.root)
     with jsonl.Appender(order.out / AUTHOR_JOURNAL) as log:
         return _Workshop(order, log, progress).run()
 

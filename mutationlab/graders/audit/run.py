@@ -18,6 +18,7 @@ from mutationlab.system import process
 from mutationlab.system.process import anchor
 from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.redact import redact
+from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import tail
 
 PLACEHOLDER = "{submission}"
@@ -193,7 +194,7 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
         else:
             cwd, words = folder, anchor(list(grader.words), mutant.base.files)
         env = process.environment(cwd) | {"PYTHONDONTWRITEBYTECODE": "1"}
-        done = process.run(words, cwd=cwd, env=env, timeout=limit)
+        done = Sandbox("none").run(words, cwd, env, timeout=limit)  # A grader is the user's own.
     out, err = (
         redact(data.decode("utf-8-sig", "replace")).replace(str(folder), folder.name).strip()
         for data in (done.out, done.err)

@@ -22,7 +22,7 @@ from mutationlab.replies.parse import find_answers
 from mutationlab.replies.reasoning import without_reasoning
 from mutationlab.system.files import cause, native, realpath
 from mutationlab.system.process import MAX_OUTPUT, ProcessResult
-from mutationlab.system.sandbox import Jail
+from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import count
 
 MAX_BYTES = 10_000_000
@@ -131,14 +131,14 @@ def _is_teardown_of(before: Element, case: Element) -> bool:
     return same and "name" in case.attrib and _has(before, "failure") and _has(case, "error")
 
 
-def run(jail: Jail, check: Check, copy: Path, budget: float) -> Checked:
+def run(sandbox: Sandbox, check: Check, copy: Path, budget: float) -> Checked:
     if not check.junit:
-        return _by_exit_status(jail.run(check.cmd, copy, budget), budget)
+        return _by_exit_status(sandbox.run_line(check.cmd, copy, budget), budget)
     try:
         clear(copy, check.junit)
     except BadJunit as problem:
         return Checked(Fraction(0), False, f"not run, since {check.junit} {problem}")
-    ended = _by_exit_status(jail.run(check.cmd, copy, budget), budget)
+    ended = _by_exit_status(sandbox.run_line(check.cmd, copy, budget), budget)
     if ended.code is None:  # It was stopped, so its report may be half done.
         return ended
     try:
