@@ -1,8 +1,8 @@
-"""All that a defect class may import. docs/syntax.md describes each name."""
+"""All that a defect class may import. Each docstring is that name's reference."""
 
 from mutationlab.python.formatting import unindented, without_argument
+from mutationlab.python.index import position
 from mutationlab.python.queries.calls import Callee, calls_of, imported, library_calls, resolve
-from mutationlab.python.queries.conditions import holds, negated, next_step, operands, terms
 from mutationlab.python.queries.intent import docstring_prose, message, prose_above, prose_in, words
 from mutationlab.python.queries.scopes import (
     assigned,
@@ -24,16 +24,20 @@ from mutationlab.python.queries.tree import (
     dotted,
     enclosing,
     function_of,
+    holds,
     integer,
     is_none,
     is_within,
     last_name,
+    negated,
+    next_step,
+    operands,
     per_file,
-    position,
     shape,
     statement_of,
     steps,
     string,
+    terms,
 )
 from mutationlab.python.queries.values import (
     annotation_of,

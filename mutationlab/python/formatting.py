@@ -4,18 +4,21 @@ import ast
 import re
 
 from mutationlab.edit import Edit
-from mutationlab.python.queries.tree import statement_of
+from mutationlab.python.queries.tree import per_file, statement_of
 from mutationlab.python.source import Proposal, Source
 
 _USUAL_LIMITS = (79, 88, 100, 120)
 _LONGEST_GROUP = 12  # More lines than these never fit on one.
 _SPLIT_CALL = re.compile(r"(?m)^([^#\n]*\w\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*)$")
 _SEAM = re.compile(r"""["']\n\s*([A-Za-z]{0,2})["']""")  # Between two pieces of one string.
+_USUAL_WIDTH = 88
+_OPEN_CALL = re.compile(r"([^#\n]*\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*(?:\(.*\))?)")
 
 
 def keeps_line_length(
     source: Source, statement: ast.stmt, line: int, after: str, is_deletion: bool
 ) -> bool:
+    """Whether a formatter would neither split a line's new text nor join it to its neighbours."""
     before = source.lines[line - 1]
     growth = len(after) - len(before)
     is_whole = line == statement.lineno and (line == statement.end_lineno or before[-1:] == ":")
@@ -34,23 +37,19 @@ def keeps_line_length(
     )
 
 
+@per_file
 def _widest_limit(source: Source) -> int:
     """A formatter's limit is less than the joined width of any call that it has split."""
-    if _widest_limit not in source.cache:
-        widths = (len("".join(call.groups())) for call in _SPLIT_CALL.finditer(source.code))
-        source.cache[_widest_limit] = min(widths, default=_USUAL_LIMITS[-1] + 1) - 1
-    widest: int = source.cache[_widest_limit]
-    return widest
+    widths = (len("".join(call.groups())) for call in _SPLIT_CALL.finditer(source.code))
+    return min(widths, default=_USUAL_LIMITS[-1] + 1) - 1
 
 
 def leaves_a_short_bracket(source: Source, edit: Edit) -> bool:
     """Whether a split bracket around an edit of one place would now fit on fewer lines."""
     place = edit.hunks[0].twin
     first = max(0, place.start - 1 - _LONGEST_GROUP)
-    above, below = (
-        source.lines[first : place.start - 1],
-        source.lines[place.stop - 1 :][:_LONGEST_GROUP],
-    )
+    above = source.lines[first : place.start - 1]
+    below = source.lines[place.stop - 1 :][:_LONGEST_GROUP]
     if edit.hunks[1:] or not any(line.endswith(("(", "[", "{")) for line in above):
         return False
     old, new = edit.before.split("\n"), edit.after.split("\n") if edit.added else []
@@ -62,25 +61,15 @@ def leaves_a_short_bracket(source: Source, edit: Edit) -> bool:
     return any(0 < now <= limit < was for limit in likely)
 
 
-def could_be_joined(source: Source, lines: list[str], shift: int) -> bool:
-    """Whether a split bracket would fit on fewer lines, once they move so far to the left."""
-    widths = (width for at in range(len(lines)) for width in _joined_widths(lines, at))
-    return any(crosses_a_limit(source, width - shift, width) for width in widths)
-
-
 def crosses_a_limit(source: Source, short: int, long: int) -> bool:
     """Whether a limit that the file may be kept to lies between two widths."""
-    if long <= _USUAL_LIMITS[0]:
-        return False
     return any(short <= limit < long and _is_kept(source, limit) for limit in _USUAL_LIMITS)
 
 
+@per_file
 def _is_kept(source: Source, limit: int) -> bool:
     """Even a formatted file has a few long lines, such as those with a URL."""
-    if _is_kept not in source.cache:
-        source.cache[_is_kept] = [n for n in map(len, source.lines) if n > _USUAL_LIMITS[0]]
-    longer = [width for width in source.cache[_is_kept] if width > limit]
-    return len(longer) <= 2 + len(source.lines) // 100
+    return sum(len(line) > limit for line in source.lines) <= 2 + len(source.lines) // 100
 
 
 def _joined_widths(lines: list[str], at: int) -> list[int]:
@@ -121,18 +110,12 @@ def _joined_string(lines: list[str], at: int) -> list[int]:
     return [width, width + 1] if any(_SEAM.findall(text)) else [width]
 
 
-_USUAL_WIDTH = 88
-_OPEN_CALL = re.compile(r"([^#\n]*\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*(?:\(.*\))?)")
-
-
 def without_argument(source: Source, argument: ast.expr | ast.keyword) -> Proposal:
     """An edit that deletes it, accepts its statement's first line, and joins a call that fits."""
     edit, call = source.delete(argument), source.parent(argument)
     statement = statement_of(source, argument)
-    if isinstance(call, ast.Call) and (call.lineno, call.end_lineno) == (
-        statement.lineno,
-        statement.end_lineno,
-    ):
+    lines = statement.lineno, statement.end_lineno
+    if isinstance(call, ast.Call) and (call.lineno, call.end_lineno) == lines:
         start, end = source.span(statement)
         split = _OPEN_CALL.fullmatch(source.code[start : edit.start] + source.code[edit.end : end])
         if split and statement.col_offset + len(joined := "".join(split.groups())) <= _USUAL_WIDTH:
@@ -154,8 +137,9 @@ def unindented(source: Source, holder: ast.With | ast.AsyncWith | ast.Try) -> st
     text = "\n".join(line and margin + line.removeprefix(inner) for line in lines)
     if re.search(r"'''|\"\"\"|\\\n", text):
         return None
-    if could_be_joined(source, lines, len(inner) - len(margin)):
-        return None
+    widths = (width for at in range(len(lines)) for width in _joined_widths(lines, at))
+    if any(crosses_a_limit(source, width - len(inner) + len(margin), width) for width in widths):
+        return None  # A split bracket would now fit on fewer lines.
     # A comment on the last line lies beyond the statement, and stays where it is.
     beyond = source.line_starts[last.end_lineno or 0] - 1 - source.span(last)[1]
     return text[len(margin) : len(text) - beyond]

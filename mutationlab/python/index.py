@@ -27,6 +27,7 @@ _PLAIN_FIELDS = frozenset(
     | {"module", "is_async", "simple", "type_comment", "type_ignores", "rest", "kwd_attrs", "str"}
 )
 _LEAVES = (ast.Constant, ast.MatchSingleton, ast.Global, ast.Nonlocal)
+_LONG_BLOCK = 50  # In a shorter one, looking at each statement is quicker than bisecting.
 
 # For each node type, the fields that hold statements, other nodes, and nodes closed to edits.
 _BLOCKS: dict[type, tuple[str, ...]] = {}
@@ -48,6 +49,11 @@ def _fill_tables() -> None:
 
 
 _fill_tables()
+
+
+def position(node: Any) -> tuple[int, int]:
+    """A node's line and column, by which nodes sort in the order of the text."""
+    return node.lineno, node.col_offset
 
 
 def children(node: ast.AST) -> list[ast.AST]:
@@ -105,9 +111,7 @@ class Index:
         """
         found: list[Any]
         if near:
-            if not (offsets := self.offsets(near)):
-                return []
-            statements = self.statements_at(offsets)
+            statements = self.statements_at(self.offsets(near))
             found = [n for s in statements for n in self.parts(s) if type(n) in kinds]
         else:
             are_statements = _STATEMENTS.issuperset(kinds)
@@ -135,6 +139,7 @@ class Index:
         return [each for each in found if type(each) in kinds] if kinds else found
 
     def parent(self, node: ast.AST) -> ast.AST | None:
+        """The node above, or None for the module."""
         found = self._parents.get(node)
         if found is not None or node is self.tree:
             return found
@@ -152,6 +157,19 @@ class Index:
                 above = self._outermost_if(above)
             above = parents.get(above) or self.parent(above)
         return above
+
+    def place_of(self, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
+        """The block that holds a statement, and its index there."""
+        parent = self.parent(statement)
+        for field in ("body", "orelse", "finalbody"):
+            block = getattr(parent, field, [])
+            if len(block) > _LONG_BLOCK:
+                at = bisect_left(block, position(statement), key=position)
+                if at < len(block) and block[at] is statement:
+                    return block, at
+            elif statement in block:
+                return block, block.index(statement)
+        return [], 0
 
     def is_closed(self, node: ast.AST) -> bool:
         """Whether it is in an annotation, an f-string or a TYPE_CHECKING block."""
@@ -197,6 +215,9 @@ class Index:
         widths = map(operator.add, map(len, self.lines), itertools.repeat(1))
         return list(itertools.accumulate(widths, initial=0))
 
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.line_starts, offset)
+
     def on_line(self, line: int) -> list[ast.AST]:
         """The statements that can have an expression of their own on a line."""
         starts = self._first_lines
@@ -223,7 +244,10 @@ class Index:
 
     @cached_property
     def _all_by_type(self) -> dict[type, list[ast.AST]]:
-        return _group(itertools.chain.from_iterable(map(self.parts, self._statements)))
+        groups: dict[type, list[ast.AST]] = defaultdict(list)
+        for node in itertools.chain.from_iterable(map(self.parts, self._statements)):
+            groups[type(node)].append(node)
+        return groups
 
     def _index_statements(self) -> list[ast.AST]:
         """All statements in the order of the text. It notes their parents and types on the way."""
@@ -281,10 +305,3 @@ class Index:
                         inside += children(each)
                     self._closed.update(inside)
         return found
-
-
-def _group(nodes: Iterable[ast.AST]) -> dict[type, list[ast.AST]]:
-    groups: dict[type, list[ast.AST]] = defaultdict(list)
-    for node in nodes:
-        groups[type(node)].append(node)
-    return groups

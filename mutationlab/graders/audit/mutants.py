@@ -13,6 +13,7 @@ from mutationlab.graders.audit import answers
 from mutationlab.graders.audit.project import DoesNotApply, Mutation, Project, margin
 from mutationlab.graders.labels import FAIL, PASS
 from mutationlab.project.files import SkipFile
+from mutationlab.python.index import position
 from mutationlab.python.queries import scopes
 from mutationlab.python.queries.tree import (
     FUNCTIONS,
@@ -21,7 +22,6 @@ from mutationlab.python.queries.tree import (
     called,
     function_of,
     last_name,
-    position,
 )
 from mutationlab.python.source import Source, compile_warnings
 

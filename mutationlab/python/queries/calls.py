@@ -81,7 +81,6 @@ _OWN_CALL = re.compile(r"\.(?<=[fs)]\.)(?:(?<=self\.)|(?<=cls\.)|(?<=super\(\)\.
 _WORD = re.compile(r"\w+")
 _ANY_CALL = re.compile(r"\b(\w++)\(")
 _MANY_DEFINITIONS = 200  # With more, one pass for all names beats a search for each.
-_SEPARATORS = str.maketrans("(),.=", "     ")
 _REACH = 600  # Characters. Arguments further from the opening bracket are not looked at.
 
 
@@ -94,15 +93,11 @@ class Callee:
     is_override: bool = False  # `function` only overrides the callee, so its body says nothing.
 
 
-def functions(source: Source) -> list[Function]:
-    return [*source.nodes(ast.FunctionDef), *source.nodes(ast.AsyncFunctionDef)]
-
-
 @per_file
 def _definitions(source: Source) -> dict[str, list[Definition]]:
     """The file's functions and classes by name, in any scope."""
     table: dict[str, list[Definition]] = {}
-    nodes: list[Definition] = [*functions(source), *source.nodes(ast.ClassDef)]
+    nodes: list[Definition] = [*source.nodes(*FUNCTIONS), *source.nodes(ast.ClassDef)]
     for node in nodes:
         table.setdefault(node.name, []).append(node)
     return table
@@ -110,9 +105,7 @@ def _definitions(source: Source) -> dict[str, list[Definition]]:
 
 def calls_of(source: Source, function: Function, passing: Set[str] = frozenset()) -> list[ast.Call]:
     """The calls that resolve to a function; with `passing`, those that pass one of these names."""
-    home = getattr(source.parent(function), "name", "")
-    is_base = function.name == "__init__" and home in _base_names(source)
-    if not (openings := _openings(source, function, is_base)):
+    if not (openings := _openings(source, function)):
         return []
     # Functions of one name have the same openings, so their calls are resolved once for them all.
     key = (calls_of, function.name, openings[0], len(openings), frozenset(passing))
@@ -149,7 +142,7 @@ def _may_pass(code: str, opening: int, names: Set[str]) -> bool:
     return not names.isdisjoint(_WORD.findall(text))
 
 
-def _openings(source: Source, function: Function, has_subclass: bool) -> list[int]:
+def _openings(source: Source, function: Function) -> list[int]:
     """Where the arguments start of what may be calls to it. The tree must confirm each."""
     name, home = function.name, source.parent(function)
     if not isinstance(home, ast.ClassDef):
@@ -157,7 +150,7 @@ def _openings(source: Source, function: Function, has_subclass: bool) -> list[in
     own_calls = _method_openings(source).get(name, [])
     if name != "__init__":
         return own_calls
-    if has_subclass:  # Which may call it.
+    if home.name in _base_names(source):  # A subclass may call it.
         return _plain_openings(source, home.name) + own_calls
     return _plain_openings(source, home.name)
 
@@ -165,25 +158,6 @@ def _openings(source: Source, function: Function, has_subclass: bool) -> list[in
 @per_file
 def _base_names(source: Source) -> set[str]:
     return {dotted(base) for each in source.nodes(ast.ClassDef) for base in each.bases}
-
-
-def calls_to(source: Source, function: Function, passing: Set[str] = frozenset()) -> list[ast.Call]:
-    """The calls that may resolve to a function: by its name, or for `__init__` by its class's.
-
-    `passing` saves time: calls that have none of these names as an argument may be left out.
-    This is for packs that were copied from release 0.1; `calls_of` gives only sure calls.
-    """
-    name, home = function.name, source.parent(function)
-    openings = _openings(source, function, f"({getattr(home, 'name', '')}" in source.code)
-    if passing:
-        openings = [at for at in openings if not passing.isdisjoint(_words_from(source.code, at))]
-    names = (name, getattr(home, "name", "") if name == "__init__" else name)
-    return [
-        node
-        for statement in source.statements_at(openings)
-        for node in source.parts(statement)
-        if type(node) is ast.Call and last_name(node.func) in names
-    ]
 
 
 @per_file
@@ -216,10 +190,6 @@ def _method_openings(source: Source) -> dict[str, list[int]]:
     for found in _OWN_CALL.finditer(source.code):
         table.setdefault(found[1], []).append(found.end(1))
     return table
-
-
-def _words_from(code: str, opening: int) -> list[str]:
-    return code[opening : opening + _REACH].partition(")\n")[0].translate(_SEPARATORS).split()
 
 
 def resolve(source: Source, call: ast.Call) -> Callee | None:

@@ -6,13 +6,9 @@ import re
 import warnings
 
 from mutationlab.python.queries.tree import Function, function_of, per_file, string
-from mutationlab.python.source import Source
+from mutationlab.python.source import COMMENT_OR_STRING, Source
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_STRING_OR_COMMENT = re.compile(
-    r"""('{3}|"{3}) (?:\\.|[^\\])*? \1 | (['"]) (?:\\.|[^\\\n])*? \2 | \#([^\n]*)""",
-    re.VERBOSE | re.DOTALL,
-)
 _TWO_WORDS = re.compile(r"\b([A-Za-z]++) (?=([A-Za-z]++)(?!\w))")
 _QUOTE_OR_COMMENT = re.compile("[\"'#]")
 # These do not parse alone: the head of a block, an opened bracket, an argument, an example.
@@ -25,21 +21,6 @@ _PART_OF_CODE = re.compile(
 def words(text: str) -> list[str]:
     """The lower-case words of a name or a sentence."""
     return [word.lower() for word in _WORD.findall(text)]
-
-
-def docstring(source: Source, node: ast.AST) -> str:
-    """Of the function around a node, on one line. For packs copied from release 0.1."""
-    function = function_of(source, node)
-    first = function.body[0] if function else None
-    return " ".join((string(first.value) or "").split()) if isinstance(first, ast.Expr) else ""
-
-
-def comment_above(source: Source, statement: ast.stmt) -> str:
-    """With commented-out code too. For packs that were copied from release 0.1."""
-    first = last = statement.lineno - 1
-    while first and source.lines[first - 1].lstrip().startswith("#"):
-        first -= 1
-    return " ".join(line.strip("# \t") for line in source.lines[first:last])
 
 
 def message(source: Source, statements: list[ast.stmt]) -> str:
@@ -82,9 +63,8 @@ def prose_in(source: Source, first: ast.AST, last: ast.AST | None = None) -> str
     text = code[start:end] if end >= 0 else code[start:]
     if "#" not in text:
         return ""
-    return _prose(
-        [found[3].strip("# \t") for found in _STRING_OR_COMMENT.finditer(text) if found[3]]
-    )
+    literals = (found[0] for found in COMMENT_OR_STRING.finditer(text))
+    return _prose([each.strip("# \t") for each in literals if each.startswith("#")])
 
 
 def _prose(lines: list[str]) -> str:

@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
 
+from mutationlab.python.index import position
 from mutationlab.python.queries.tree import (
     FUNCTIONS,
     LOOPS,
@@ -15,8 +16,6 @@ from mutationlab.python.queries.tree import (
     function_of,
     is_within,
     per_file,
-    place_of,
-    position,
     span_of,
     statement_of,
 )
@@ -38,8 +37,7 @@ def occurrences(source: Source, name: str, first: Any, last: Any) -> Iterator[as
     """
     if first is source.tree:
         return between(source, name, (1, 0), (len(source.lines), sys.maxsize))
-    start, end = (first.lineno, first.col_offset), (last.end_lineno, last.end_col_offset)
-    return between(source, name, start, end)
+    return between(source, name, position(first), span_of(last)[1])
 
 
 def between(
@@ -83,7 +81,7 @@ def _from_text(
                 if type(node) is ast.Name:
                     if node.id == name:
                         yield node
-                elif type(node) in _BINDERS and _bound(node) == name:
+                elif type(node) in _BINDERS and bound_name(node) == name:
                     yield node
 
 
@@ -112,7 +110,7 @@ def _table(source: Source) -> dict[str, tuple[list[tuple[int, int]], list[ast.AS
         elif type(node) is ast.Attribute:
             names = [f".{node.attr}", dotted(node)]
         elif type(node) in _BINDERS:
-            names = [_bound(node)]
+            names = [bound_name(node)]
         else:
             continue
         for name in names:
@@ -125,10 +123,11 @@ def _table(source: Source) -> dict[str, tuple[list[tuple[int, int]], list[ast.AS
 def _start(statement: Any) -> tuple[int, int]:
     if type(statement) is ast.match_case:
         statement = statement.pattern
-    return statement.lineno, statement.col_offset
+    return position(statement)
 
 
-def _bound(node: Any) -> str:
+def bound_name(node: Any) -> str:
+    """The name that an import, a parameter, a definition, a handler or a pattern binds."""
     if type(node) is ast.alias:
         return node.asname or node.name.partition(".")[0]
     name: str | None = node.arg if type(node) is ast.arg else node.name
@@ -260,10 +259,5 @@ def dominates(source: Source, binding: ast.AST, use: ast.AST) -> bool:
         return use is not statement and is_within(user, statement)
     if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
         return False
-    block, _ = place_of(source, statement)
+    block, _ = source.place_of(statement)
     return span_of(statement)[1] <= position(user) < span_of(block[-1])[1]
-
-
-def in_file(source: Source, name: str) -> list[ast.AST]:
-    """Each node in the file that reads or binds the name, in any scope."""
-    return mentions(source, source.tree, name)

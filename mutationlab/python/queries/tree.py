@@ -1,12 +1,13 @@
-"""Small questions about a node and its place in the tree."""
+"""What the tree alone tells: what a node is, where it stands, and what a condition gives."""
 
 import ast
 import functools
-from bisect import bisect_left
+import operator
 from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import Any, TypeVar, TypeVarTuple
 
-from mutationlab.python.index import Node, children
+from mutationlab.python.index import Node, children, position
 from mutationlab.python.source import Source
 
 Answer = TypeVar("Answer")
@@ -35,7 +36,18 @@ FUNCTIONS: tuple[type[Function], ...] = (ast.FunctionDef, ast.AsyncFunctionDef)
 """The node types of `def` and `async def`."""
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
 """The node types of loop statements."""
-_LONG_BLOCK = 50  # In a shorter one, looking at each statement is quicker than bisecting.
+
+_OPERATORS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+_MAX_DEPTH = 20
 
 
 def ancestors(source: Source, node: ast.AST) -> Iterator[ast.AST]:
@@ -63,31 +75,6 @@ def statement_of(source: Source, node: ast.AST) -> ast.stmt:
     return found
 
 
-def siblings(source: Source, statement: ast.stmt) -> tuple[list[ast.stmt], list[ast.stmt]]:
-    """The statements of the same block, before it and after it."""
-    block, at = place_of(source, statement)
-    return block[:at], block[at + 1 :]
-
-
-def place_of(source: Source, statement: ast.stmt) -> tuple[list[ast.stmt], int]:
-    """The block that holds a statement, and its index there."""
-    parent = source.parent(statement)
-    for field in ("body", "orelse", "finalbody"):
-        block = getattr(parent, field, [])
-        if len(block) > _LONG_BLOCK:
-            at = bisect_left(block, position(statement), key=position)
-            if at < len(block) and block[at] is statement:
-                return block, at
-        elif statement in block:
-            return block, block.index(statement)
-    return [], 0
-
-
-def position(node: Any) -> tuple[int, int]:
-    """A node's line and column, by which nodes sort in the order of the text."""
-    return node.lineno, node.col_offset
-
-
 def span_of(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
     """The positions of a node's start and end."""
     return (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
@@ -101,14 +88,37 @@ def is_within(node: ast.AST, outer: ast.AST) -> bool:
     return start <= position(node) < end
 
 
-def is_inert(statement: ast.stmt) -> bool:
+def _is_inert(statement: ast.stmt) -> bool:
     """A docstring, or another literal that stands alone and does nothing."""
     return type(statement) is ast.Expr and type(statement.value) is ast.Constant
 
 
 def steps(block: list[ast.stmt]) -> list[ast.stmt]:
     """A block's statements, less docstrings and other literals that stand alone."""
-    return [each for each in block if type(each) is not ast.Expr or not is_inert(each)]
+    return [each for each in block if type(each) is not ast.Expr or not _is_inert(each)]
+
+
+def next_step(source: Source, statement: ast.stmt) -> ast.stmt | None:
+    """What runs once a statement is done. None at the end of a loop's body or of a function."""
+    # Remembered for all that is climbed, since each `elif` of a chain is one level deeper.
+    known: dict[ast.AST, ast.stmt | None] = source.cache.setdefault(next_step, {})
+    node: ast.AST | None = statement
+    climbed, found = [], None
+    while node is not None:
+        if node in known:
+            found = known[node]
+            break
+        climbed.append(node)
+        if isinstance(node, ast.stmt):
+            block, at = source.place_of(node)
+            later = (block[each] for each in range(at + 1, len(block)))
+            if found := next(filterfalse(_is_inert, later), None):
+                break
+        node = source.parent(node)
+        if isinstance(node, LOOPS + FUNCTIONS):
+            break
+    known.update(dict.fromkeys(climbed, found))
+    return found
 
 
 def dotted(node: ast.AST | None) -> str:
@@ -167,3 +177,65 @@ def shape(node: ast.AST) -> tuple[object, ...]:
             else:
                 found.append(isinstance(value, ast.AST) or repr(value))
     return tuple(found)
+
+
+def terms(test: ast.expr) -> list[tuple[ast.expr, bool]]:
+    """A test and all its parts under `and`, `or` and `not`, each with False if it is negated."""
+    found = [(test, True)]
+    for node, sense in found:
+        if isinstance(node, ast.BoolOp):
+            found += [(value, sense) for value in node.values]
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            found.append((node.operand, not sense))
+    return found
+
+
+def holds(test: ast.expr, subject: ast.expr, value: int, depth: int = 0) -> bool | None:
+    """The truth of a test when `subject` is `value`, or None if that does not settle it."""
+    if depth > _MAX_DEPTH:
+        return None
+    if operand := negated(test):
+        inner = holds(operand, subject, value, depth + 1)
+        return None if inner is None else not inner
+    if isinstance(test, ast.BoolOp):
+        results = {holds(each, subject, value, depth + 1) for each in test.values}
+        return _combined(results, decisive=isinstance(test.op, ast.Or))
+    if isinstance(test, ast.Compare):
+        known = [_known(each, subject, value) for each in (test.left, *test.comparators)]
+        return _combined(set(map(_compared, test.ops, known, known[1:])), decisive=False)
+    sized = subject.args if isinstance(subject, ast.Call) and called(subject) == "len" else []
+    return bool(value) if any(_same(test, each) for each in (subject, *sized)) else None
+
+
+def _combined(results: set[bool | None], decisive: bool) -> bool | None:
+    if decisive in results:
+        return decisive
+    return None if None in results else not decisive
+
+
+def _same(one: ast.expr, other: ast.expr) -> bool:
+    return type(one) is type(other) and shape(one) == shape(other)
+
+
+def _known(node: ast.expr, subject: ast.expr, value: int) -> int | list[int | None] | None:
+    if isinstance(node, ast.Tuple | ast.List | ast.Set):
+        items = list(map(integer, node.elts))
+        return None if None in items else items
+    return value if _same(node, subject) else integer(node)
+
+
+def _compared(op: ast.cmpop, left: object, right: object) -> bool | None:
+    wanted = list if isinstance(op, ast.In | ast.NotIn) else int
+    if type(op) in _OPERATORS and isinstance(left, int) and isinstance(right, wanted):
+        return _OPERATORS[type(op)](left, right)
+    return None
+
+
+def operands(test: ast.expr) -> list[ast.expr]:
+    """The sides of an `and` or an `or`; or else the test itself."""
+    return test.values if isinstance(test, ast.BoolOp) else [test]
+
+
+def negated(test: ast.AST) -> ast.expr | None:
+    """`x` for `not x`, and None for anything else."""
+    return test.operand if isinstance(test, ast.UnaryOp) and type(test.op) is ast.Not else None

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from mutationlab.python.index import position
 from mutationlab.python.queries import scopes
 from mutationlab.python.queries.intent import words
 from mutationlab.python.queries.scopes import between, occurrences
@@ -17,7 +18,6 @@ from mutationlab.python.queries.tree import (
     function_of,
     last_name,
     per_file,
-    position,
     span_of,
     statement_of,
     string,
@@ -143,9 +143,8 @@ def kind_of(source: Source, node: ast.AST | None, depth: int = 4) -> str:
     if isinstance(node, ast.Call):
         if isinstance(node.func, ast.Attribute):
             combines = node.func.attr in _SET_METHODS
-            return (
-                "set" if combines and kind_of(source, node.func.value, depth - 1) == "set" else ""
-            )
+            is_set = combines and kind_of(source, node.func.value, depth - 1) == "set"
+            return "set" if is_set else ""
         return _FUNCTIONS.get(called(node), "")
     if isinstance(node, ast.BinOp):
         left, right = (kind_of(source, side, depth - 1) for side in (node.left, node.right))
@@ -198,13 +197,6 @@ def annotation_of(source: Source, target: ast.AST) -> ast.expr | None:
     """The annotation of a parameter, or of an assignment's target."""
     holder = target if isinstance(target, ast.arg) else source.parent(target)
     return holder.annotation if isinstance(holder, ast.arg | ast.AnnAssign) else None
-
-
-def attributes(source: Source, node: ast.Attribute) -> list[ast.AST]:
-    """Each `self.name` in the same class. For packs that were copied from release 0.1."""
-    name, home = dotted(node), enclosing(source, node, ast.ClassDef)
-    found = source.nodes(ast.Attribute, near=name)
-    return [e for e in found if dotted(e) == name and enclosing(source, e, ast.ClassDef) is home]
 
 
 def _annotated(annotation: ast.expr | None) -> str:
