@@ -5,16 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, zip_longest
 from math import inf
 from typing import Any, NamedTuple
 
 from mutationlab.edit import Edit
 from mutationlab.reports import places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
-from mutationlab.scoring.compare import FlaggedPlace, ScoredRun, by_claim
+from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.hit_rule import Verdict
 from mutationlab.scoring.load import SealedRun
+from mutationlab.scoring.metrics import Scorecard
+from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.scoring.outcomes import NearestFindings, Outcome
 from mutationlab.store.key import Plant
 from mutationlab.store.rulings import CleanFile, clean_files, naming_a_plant, naming_a_version
@@ -44,15 +46,18 @@ _NO_CODE = "@"
 Row = tuple[str, int | None, *tuple[str, ...]]
 
 
+class _FlaggedLine(NamedTuple):
+    is_excused: bool  # It counts against nobody.
+    shared_by: int  # Reviewers.
+    at: FileLine
+    flaggers: Sequence[tuple[Scorecard, NoiseKind]]
+
+
 def as_json(result: ScoredRun) -> Markup:
     verdicts = sum(len(card.outcomes) for card in result.contenders)
     caps = next(caps for caps in CAPS if verdicts <= caps.verdicts)
     contenders = {card.name for card in result.contenders}
     short_names = shortened([card.name for card in result.cards], _NAME_IN_A_MENU)
-    # `by_claim` can be cut anywhere without crowding out a quiet reviewer.
-    flagged = sorted(
-        islice(by_claim(result.cards), MOST_FLAGGED_LINES), key=lambda p: p.reading_order
-    )
     clean = clean_files(result.run.key)
     data = {
         "seal": result.run.seal,
@@ -67,7 +72,9 @@ def as_json(result: ScoredRun) -> Markup:
             for card, short_name in zip(result.cards, short_names, strict=True)
         ],
         "plants": list(_plants(result, caps)),
-        "findings": [_finding(place, result, clean, caps) for place in flagged],
+        "findings": [
+            _finding(place, result, clean, caps) for place in _flagged_lines(result.cards)
+        ],
         "findingTotals": _finding_totals(result),
     }
     # With no "<", it cannot end the script element that holds it.
@@ -214,8 +221,39 @@ def _change_rows(lines: Sequence[str]) -> Iterator[Row]:
             yield (sign, None, text) if sign == "-" else (_NO_CODE, None, _code(line))
 
 
+def _flagged_lines(cards: Sequence[Scorecard]) -> list[_FlaggedLine]:
+    """Reviewers take turns up to the cap, and so do each one's files, so that none is crowded out.
+
+    `flag-all` is left out, since it would share every finding.
+    """
+    flaggers: dict[FileLine, list[tuple[Scorecard, NoiseKind]]] = {}
+    for card in (card for card in cards if not card.is_baseline):
+        for kind, flagged in card.noise.by_kind.items():
+            for at in flagged.each_place():
+                flaggers.setdefault(at, []).append((card, kind))
+    queues: dict[str, list[_FlaggedLine]] = {card.name: [] for card in cards}
+    for at, found in flaggers.items():
+        is_excused = not any(kind.is_counted for _, kind in found)
+        # A panel only repeats its members.
+        voices = {card.name for card, _ in found if card.metrics.kind != "panel"}
+        for name in {card.name for card, _ in found}:
+            queues[name].append(_FlaggedLine(is_excused, len(voices), at, found))
+    turns = chain.from_iterable(zip_longest(*map(_files_in_turn, queues.values())))
+    distinct = {place.at: place for place in turns if place}
+    listed = list(distinct.values())[:MOST_FLAGGED_LINES]
+    return sorted(listed, key=lambda p: (p.is_excused, -p.shared_by, p.at.path, p.at.line))
+
+
+def _files_in_turn(lines: Sequence[_FlaggedLine]) -> list[_FlaggedLine]:
+    depth, ranks = Counter[str](), {}
+    for line in lines:
+        depth[line.at.path] += 1
+        ranks[line.at] = line.is_excused, -line.shared_by, depth[line.at.path], line.at
+    return sorted(lines, key=lambda line: ranks[line.at])
+
+
 def _finding(
-    place: FlaggedPlace, result: ScoredRun, clean: Mapping[str, Sequence[CleanFile]], caps: Caps
+    place: _FlaggedLine, result: ScoredRun, clean: Mapping[str, Sequence[CleanFile]], caps: Caps
 ) -> dict[str, Any]:
     at, said = place.at, []
     for card, kind in place.flaggers:

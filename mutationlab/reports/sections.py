@@ -3,6 +3,7 @@
 To add a column, add it to one of the lists below. To add a table, add it in `build_report`.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
 from mutationlab.reports.text import UNKNOWN, interval, mean, money, rate
-from mutationlab.scoring.compare import ScoredRun, class_groups
+from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.metrics import PassCounts, ReviewerMetrics, Scorecard, Slice, tally_of
 
 
@@ -152,6 +153,7 @@ _OF_PROOF = (
 _OF_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
 # Beyond these, a terminal and the page head columns by the reviewers' numbers in the ranking.
 _NAMED_COLUMNS, _LONGEST_NAME = 4, 16
+_MOST_TELLING = 6
 
 
 def build_report(result: ScoredRun) -> Report:
@@ -251,13 +253,24 @@ def _classes(result: ScoredRun) -> list[Table]:
     rivals, title = result.ranked_contenders, "Classes that tell the reviewers apart"
     few = _rates(title, "where they differ most", rivals, lambda m: m.by_class, _OF_CLASSES)
     row_of = {row[0]: row for row in few.rows}
-    few = replace(few, rows=[row_of[name] for name in class_groups(rivals).telling])
+    few = replace(few, rows=[row_of[name] for name in _telling_classes(rivals)])
 
     shown = Shown.FOLDED if few.rows else Shown.IN_FILES
     whole = _rates("By class", "class", result.cards, lambda m: m.by_class, shown=shown)
     mean_of = _if_scored(lambda card: rate(card.finished.mean_over_classes))
     means = ["mean over classes", "", *map(mean_of, result.cards)]
     return [few, replace(whole, rows=[*whole.rows, means] if whole.rows else [])]
+
+
+def _telling_classes(cards: Sequence[Scorecard]) -> list[str]:
+    """Widest gap first. Failed reviews are left out, since they say nothing about a class."""
+    gaps = {}
+    for name in sorted({name for card in cards for name in card.judged.by_class}):
+        slices = [card.judged.by_class[name] for card in cards if name in card.judged.by_class]
+        rates = [each.net_catch_rate for each in slices]
+        # A gap on many plants says more than the same gap on one.
+        gaps[name] = (max(rates) - min(rates)) * math.sqrt(min(each.planted for each in slices))
+    return sorted(filter(gaps.get, gaps), key=lambda name: -gaps[name])[:_MOST_TELLING]
 
 
 def explain(columns: Sequence[Column], table: Table) -> str:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -23,7 +22,6 @@ from mutationlab.scoring.metrics import (
     rounded_interval,
     score_of,
 )
-from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.scoring.outcomes import Outcome, outcomes
 from mutationlab.scoring.panels import panel
 from mutationlab.store.journal import ReviewRecord
@@ -199,80 +197,6 @@ class EarlyStopRule:
         if is_clear:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None
-
-
-_FEW = 6
-
-
-@dataclass(frozen=True)
-class ClassGroups:
-    telling: Sequence[str]  # The few on which the reviewers differ most, widest gap first.
-    others: Sequence[str]
-    zeros: Sequence[str]  # Reviewed, and nobody has a hit or a point there.
-
-
-def class_groups(cards: Sequence[Scorecard]) -> ClassGroups:
-    """Failed reviews are left out here, since they say nothing about a class."""
-    names = sorted({name for card in cards for name in card.judged.by_class})
-    gaps, zeros = {}, []
-    for name in names:
-        slices = [card.judged.by_class[name] for card in cards if name in card.judged.by_class]
-        rates = [each.net_catch_rate for each in slices]
-        # A gap on many plants says more than the same gap on one.
-        gaps[name] = (max(rates) - min(rates)) * math.sqrt(min(each.planted for each in slices))
-        if not any(each.hits or each.net_catch_rate for each in slices):
-            zeros.append(name)
-    telling = sorted(filter(gaps.get, names), key=lambda name: -gaps[name])[:_FEW]
-    return ClassGroups(telling, [name for name in names if name not in (*telling, *zeros)], zeros)
-
-
-Flagger = tuple[Scorecard, NoiseKind]
-
-
-@dataclass(frozen=True, slots=True)
-class FlaggedPlace:
-    at: FileLine
-    flaggers: Sequence[Flagger]
-    shared_by: int  # Reviewers. A panel only repeats its members.
-
-    @property
-    def reading_order(self) -> tuple[bool, int, str, int, str]:
-        """What counts against a reviewer comes first, and of that what most of them share."""
-        is_counted = any(kind.is_counted for _, kind in self.flaggers)
-        return not is_counted, -self.shared_by, self.at.path, self.at.line, self.at.version
-
-
-def by_claim(cards: Sequence[Scorecard]) -> Iterator[FlaggedPlace]:
-    """Every place, in an order that can be cut anywhere.
-
-    Reviewers take turns, and so do each one's files. A noisy reviewer or a long file then never
-    crowds out the others. `flag-all` is left out, since it would share every finding.
-    """
-    flaggers: dict[FileLine, list[Flagger]] = {}
-    for card in (card for card in cards if not card.is_baseline):
-        for kind, flagged in card.noise.by_kind.items():
-            for at in flagged.each_place():
-                flaggers.setdefault(at, []).append((card, kind))
-    queues: dict[str, list[FlaggedPlace]] = {card.name: [] for card in cards}
-    for at, found in flaggers.items():
-        voices = {card.name for card, _ in found if card.metrics.kind != "panel"}
-        place = FlaggedPlace(at, found, len(voices))
-        for name in {card.name for card, _ in found}:
-            queues[name].append(place)
-    given: set[FileLine] = set()
-    for turn in itertools.zip_longest(*map(_files_in_turn, queues.values())):
-        for place in filter(None, turn):
-            if place.at not in given:
-                given.add(place.at)
-                yield place
-
-
-def _files_in_turn(places: Sequence[FlaggedPlace]) -> list[FlaggedPlace]:
-    depth, ranks = Counter[str](), {}
-    for place in places:
-        depth[place.at.path] += 1
-        ranks[place.at] = (*place.reading_order[:2], depth[place.at.path], place.at)
-    return sorted(places, key=lambda place: ranks[place.at])
 
 
 CAVEAT = (
