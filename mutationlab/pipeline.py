@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mutationlab.batch import Batch
+from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import (
     PlantOptions,
@@ -19,8 +20,11 @@ from mutationlab.options import (
     RuleOptions,
     ScoreOptions,
 )
-from mutationlab.planting import build
-from mutationlab.planting.build import Planted
+from mutationlab.planting.pairs import Planter
+from mutationlab.planting.resume import claim_run_folder, make_plan, secret_for
+from mutationlab.planting.select import open_earlier
+from mutationlab.planting.sources import bug_sources, find_bugs, open_project
+from mutationlab.planting.write import Planted, write_run
 from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reviewers import saved
 from mutationlab.reviewers.spec import (
@@ -39,7 +43,7 @@ from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
 from mutationlab.store.journal import journal_paths
 from mutationlab.store.key import Key, beside_key, read_key
-from mutationlab.store.manifest import Manifest, read_manifest
+from mutationlab.store.manifest import MANIFEST, Manifest, read_manifest
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
 from mutationlab.system.progress import Progress
@@ -74,7 +78,7 @@ class ReviewRequest:
 
 
 def plant(
-    sources: Sequence[str | Path],
+    places: Sequence[str | Path],
     out: Path,
     options: PlantOptions,
     progress: Progress,
@@ -83,10 +87,27 @@ def plant(
     config: Path | None = None,
     may_spawn: bool = False,
 ) -> Planted:
-    """Steps 1 and 2: find bugs, pair each with its clean twin, and seal the key."""
-    return build.plant(
-        sources, out, options, progress, executor=executor, config=config, may_spawn=may_spawn
-    )
+    """Steps 1 and 2: find bugs, pair each with its clean twin, and seal the key.
+
+    `config` may hold the seed, so no reviewer sees it. `may_spawn` is off in the API, since a
+    spawned process would run the caller's script again.
+    """
+    project = open_project(places, options, config, progress)
+    sources = bug_sources(project, options, progress, may_spawn)
+    plan = make_plan(options, project.selection, [source.fingerprint for source in sources])
+    secret = secret_for(out, options, project.root, plan)
+    resumed = (out / MANIFEST).exists()
+    if not resumed:
+        earlier = open_earlier(options.reuse, progress)
+        log = beside_key(out, options.key, PROOF_LOG)
+        prover = Prover(project.selection, options, log, progress, executor)
+        with claim_run_folder(out, options, plan, secret):
+            bugs = find_bugs(sources, Planter(options, secret, earlier), prover, progress)
+            write_run(out, project, sources, bugs, options, secret, earlier.key, progress)
+    manifest = read_manifest(out)
+    key = read_key(out, manifest, options.key)
+    skipped = project.tree.skipped + [file for source in sources for file in source.skipped]
+    return Planted(manifest.seal, key, project.root, resumed, sorted(skipped))
 
 
 def open_reviewers(

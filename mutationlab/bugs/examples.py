@@ -83,7 +83,7 @@ def _example(place: str, kind: str, entry: dict[str, str]) -> Example:
 
 
 def site_of(defect: DefectClass, example: Example) -> Site | None:
-    """The site that an example expects, or None where it expects none. Else raises Unusable."""
+    """The site that an example expects, or None where it expects none. Else raises SkipFile."""
     sites, refused = examine("example.py", example.source.encode(), [defect])
     if found := next((site for site in sites if _is_expected(site, example)), None):
         return found

@@ -1,16 +1,24 @@
-"""Read all that `--from` names, and keep the plants that fit the project."""
+"""Read what `--from` names, and keep the plants that fit the project.
+
+A plant on disk is a bare patch, a Stryker report, or a folder with bug.patch, plant.toml and a
+witness's files.
+"""
 
 import os
+import posixpath
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from mutationlab.bugs import plant_folders, stryker
+from mutationlab.bugs import stryker
 from mutationlab.bugs.behaviour import is_same_code
-from mutationlab.bugs.plant_folders import Draft, ImportedPlant
+from mutationlab.bugs.patches import applied, read_patch, target_of
 from mutationlab.bugs.sites import site_between
+from mutationlab.bugs.witness import Witness
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, is_code, language_of
 from mutationlab.project import visible
@@ -21,15 +29,172 @@ from mutationlab.project.files import (
     SkipFile,
     SourceTree,
     check_lines,
+    is_foreign_name,
+    is_patch,
     read_limited,
     shows_edits,
 )
 from mutationlab.python.source import compile_warnings
-from mutationlab.store.batches import hashes
-from mutationlab.store.manifest import holds_secret
-from mutationlab.system.files import canonical, cause, realpath, sha256
+from mutationlab.store.batches import Files, hashes
+from mutationlab.store.key import REAL_BUG, PlantScope, Proof, Story, SuiteLabel
+from mutationlab.store.manifest import FORMAT, check_format, holds_secret, is_run
+from mutationlab.system.files import (
+    canonical,
+    cause,
+    check_kinds,
+    list_tree,
+    read_toml,
+    read_tree,
+    realpath,
+    sha256,
+)
 from mutationlab.system.sourcetext import count_lines
 from mutationlab.system.words import count
+
+DEFAULT_CLASS = "imported"
+STORY = Story(
+    "A plant from outside the packs",
+    "A person, a model or another mutation tester wrote this edit. It is proven only if a witness "
+    "passed on the clean code and failed on the planted code.",
+)
+ReadSource = Callable[[str], bytes]  # By path from the root. Raises SkipFile for what is no source.
+
+
+@dataclass(frozen=True)
+class PlantFacts:
+    """What comes with an edit."""
+
+    defect: str = DEFAULT_CLASS
+    story: str | None = None
+    evidence: tuple[str, ...] = ()
+    witness: Witness | None = None
+    author: str | None = None
+    tests: SuiteLabel | None = None  # What another mutation tester saw.
+
+    @property
+    def proof(self) -> Proof:
+        """What it has once its witness has held."""
+        return Proof.WITNESS if self.witness else Proof.UNPROVEN
+
+    @property
+    def scope(self) -> PlantScope:
+        return PlantScope.PROJECT if self.evidence else PlantScope.FILE
+
+    def labels(self) -> dict[str, str]:
+        """Its fields in the key."""
+        names = ("proof", "scope", "story", "author", "tests")
+        return {name: str(value) for name in names if (value := getattr(self, name))}
+
+
+@dataclass(frozen=True)
+class Draft:
+    path: str
+    planted: bytes  # The whole file.
+    facts: PlantFacts
+
+
+@dataclass(frozen=True)
+class ImportedPlant:
+    name: str
+    site: Site
+    facts: PlantFacts
+
+
+MAX_FOLDER_BYTES = 20_000_000
+STRYKER_REPORT = "mutation.json"  # Its usual name.
+MAX_STORY = 2000
+_CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
+_KINDS = {
+    "format": int,
+    "story": str,
+    "class": str,
+    "evidence": list,
+    "witness": str,
+    "author": str,
+}
+
+
+def plants_below(folder: Path) -> Iterator[Path]:
+    """Each plant's folder, bare patch and Stryker report, at any depth, in name order."""
+    names = sorted(os.listdir(folder))
+    if FACTS_FILE in names or PATCH_FILE in names:
+        yield folder
+        if FACTS_FILE in names:
+            return
+        names.remove(PATCH_FILE)
+    for name in names:
+        child = folder / name
+        if name.startswith(".") or is_foreign_name(name):
+            continue
+        if child.is_dir() and not child.is_symlink() and not is_run(child):
+            yield from plants_below(child)
+        elif is_patch(name) or name == STRYKER_REPORT:
+            yield child
+
+
+def draft_at(place: Path, root: Path, read: ReadSource) -> Draft:
+    """Raises SkipFile, with the reason."""
+    is_folder = place.is_dir()
+    facts = _facts(place) if is_folder and (place / FACTS_FILE).exists() else PlantFacts()
+    patch = read_patch(read_limited(_patch_in(place) if is_folder else place))
+    path = target_of(patch, root)
+    return Draft(path, applied(patch, read(path)), facts)
+
+
+def _patch_in(folder: Path) -> Path:
+    patches = [name for name in os.listdir(folder) if is_patch(name)]
+    if PATCH_FILE in patches:
+        return folder / PATCH_FILE
+    if len(patches) != 1:
+        raise SkipFile(f"it has no {PATCH_FILE}")
+    return folder / patches[0]
+
+
+def _facts(folder: Path) -> PlantFacts:
+    path = folder / FACTS_FILE
+    try:
+        table = read_toml(path)
+        check_format(path, {"format": FORMAT} | table)
+        check_kinds(path, table, _KINDS)
+    except MutationLabError as error:
+        raise SkipFile(str(error)) from None
+    if not table:
+        raise SkipFile(f"{path}: is empty")
+    defect = table.get("class", DEFAULT_CLASS).strip().lower()
+    if not _CLASS_NAME.fullmatch(defect) or len(defect) > 60 or defect == REAL_BUG:
+        raise SkipFile(f"{path}: class must be a short name such as lost-lock, and not {REAL_BUG}")
+    evidence, story = table.get("evidence", []), " ".join(table.get("story", "").split())
+    if not all(isinstance(name, str) for name in evidence):
+        raise SkipFile(f"{path}: evidence must be a list of paths in quotes")
+    if len(story) > MAX_STORY:
+        raise SkipFile(f"{path}: the story is longer than {MAX_STORY:,} characters")
+    command = table.get("witness", "").strip()
+    if "witness" in table and (not command or "\0" in command):
+        raise SkipFile(f"{path}: witness must be a command")
+    paths = (posixpath.normpath(name.strip().replace("\\", "/")) for name in evidence)
+    return PlantFacts(
+        defect,
+        unicodedata.normalize("NFC", story) or None,
+        tuple(dict.fromkeys(paths)),
+        _witness(command, folder) if command else None,
+        table.get("author", "").strip()[:200] or None,
+    )
+
+
+def files_of(folder: Path) -> Files:
+    names = list_tree(folder)
+    if any(not realpath(folder / name).is_relative_to(realpath(folder)) for name in names):
+        raise SkipFile("a link in it leaves its folder")
+    if sum((folder / name).stat().st_size for name in names) > MAX_FOLDER_BYTES:
+        raise SkipFile("its files are over the limit of 20 MB")
+    return read_tree(folder)
+
+
+def _witness(command: str, folder: Path) -> Witness:
+    files = files_of(folder)
+    executable = frozenset(name for name in files if os.access(folder / name, os.X_OK))
+    return Witness(command, files, executable)
+
 
 _TESTERS_MARK = re.compile(r"""Stryker was here|["']XX.*XX["']""")  # The second is mutmut's.
 
@@ -38,7 +203,7 @@ class ProjectFiles:
     """Reads each file once, so that every step sees the same bytes."""
 
     def __init__(self, selection: Selection, tree: SourceTree, max_lines: int | None) -> None:
-        self.selection, self.root = selection, selection.root
+        self.selection, self.root, self.tree = selection, selection.root, tree
         self.paths = frozenset([*tree.python, *tree.other])  # Those of the sources.
         self._max_lines = max_lines
         self._data: dict[str, bytes] = {}
@@ -51,7 +216,7 @@ class ProjectFiles:
         return self._data[path]
 
     def source(self, path: str) -> bytes:
-        """A file that may be planted in. Raises Unusable for any other."""
+        """A file that may be planted in. Raises SkipFile for any other."""
         if not is_code(path):
             raise SkipFile(f"{path} is not code, by its suffix")
         if path not in self.paths:
@@ -68,10 +233,12 @@ class ProjectFiles:
     def showable(self) -> frozenset[str]:
         """What a reviewer may see: nothing ignored or private, and no plant."""
         paths = visible.working_paths(self.root)
-        return self.paths | {path for path in paths if not self.selection.withholds(path)}
+        return self.paths | {
+            path for path in paths if visible.may_show(path, selection=self.selection)
+        }
 
     def admitted(self, name: str, draft: Draft) -> ImportedPlant:
-        """Raises Unusable, with the reason, if the draft cannot be a plant."""
+        """Raises SkipFile, with the reason, if the draft cannot be a plant."""
         clean, language = self.source(draft.path), language_of(draft.path)
         if draft.planted == clean:
             raise SkipFile("it changes nothing")
@@ -115,7 +282,7 @@ class Imports:
     _names: dict[tuple[object, ...], str] = field(default_factory=dict)  # By a site's signature.
 
     def add(self, name: str, draft: Draft) -> None:
-        """Raises Unusable, with the reason."""
+        """Raises SkipFile, with the reason."""
         plant = self.files.admitted(name, draft)
         if plant.site.signature in self._names:
             raise SkipFile(f"it makes the same edit as {self._names[plant.site.signature]}")
@@ -134,7 +301,7 @@ def gather(places: Sequence[Path], files: ProjectFiles) -> Imports:
             _add_report(found, place)
             continue
         try:
-            found.add(place.as_posix(), plant_folders.draft_at(place, files.root, files.source))
+            found.add(place.as_posix(), draft_at(place, files.root, files.source))
         except SkipFile as reason:
             found.skipped.append((place.as_posix(), str(reason)))
         except OSError as error:
@@ -147,7 +314,8 @@ def _add_report(found: Imports, report: Path) -> None:
     skipped: dict[str, list[str]] = {}
     for mutant in stryker.mutants_in(report, found.files.root):
         try:
-            draft = stryker.draft_of(mutant, found.files.source)
+            planted, defect, tests = stryker.apply(mutant, found.files.source)
+            draft = Draft(mutant.path, planted, PlantFacts(defect, tests=tests))
             found.add(f"{report.as_posix()}#{mutant.id}", draft)
         except SkipFile as reason:
             skipped.setdefault(str(reason), []).append(mutant.id)
@@ -166,7 +334,7 @@ def _at(place: Path) -> Iterator[Path]:
     if not os.path.exists(place):
         raise MutationLabError(f"--from {place}: no such file or folder")
     if place.is_dir():
-        below = list(plant_folders.plants_below(place))
+        below = list(plants_below(place))
         if not below:
             raise MutationLabError(f"--from {place}: it holds no {FACTS_FILE}, patch or report")
         yield from below

@@ -19,8 +19,6 @@ ALL = "all"  # Every bundled pack.
 Operator = Callable[[Source], Iterable[object] | None]
 
 _RESERVED = "real-bug"
-# Earlier releases read these as folders, so a user's pack of such a name still comes first.
-_LATER_NAMES = ("security", ALL)
 _SWITCHES = ("may_warn", "may_leave_parameter_unused", "greppable")
 _GREPPABLE_WEIGHT = 1 / 6
 _NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
@@ -47,11 +45,9 @@ def bundled(name: str) -> Path:
     return (inside if inside.is_dir() else package.parent / "defects") / name
 
 
-def is_bundled(pack: str, home: Path = Path()) -> bool:
-    """Whether a word of `--pack` names packs of ours, and not a folder in `home`."""
-    if pack in _LATER_NAMES:
-        return not _names(home / pack)
-    return pack in BUNDLED_PACKS
+def is_bundled(pack: str) -> bool:
+    """Whether a word of `--pack` names packs of ours, and not a folder."""
+    return pack in (*BUNDLED_PACKS, ALL)
 
 
 def load_packs(packs: Sequence[str], classes: Sequence[str] | None = None) -> list[DefectClass]:

@@ -37,8 +37,14 @@ class FilePatch:
 
 
 def read_patch(data: bytes) -> FilePatch:
-    """Raises Unusable unless it edits exactly one file."""
-    lines = re.split(rb"\r*\n|\r", _unwrapped(data))
+    """Raises SkipFile unless it edits exactly one file."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data:
+        raise SkipFile("it is binary or UTF-16; save it as UTF-8")
+    if _ENCODED_MAIL.search(data):  # An email whose header declares how its body is encoded.
+        parts = (part.get_payload(decode=True) for part in email.message_from_bytes(data).walk())
+        data = b"\n".join(part for part in parts if isinstance(part, bytes))
+    lines = re.split(rb"\r*\n|\r", data)
     headers = [at for at in range(len(lines)) if _is_header(lines, at)]
     git_files = sum(line.startswith(b"diff --git ") for line in lines)
     others = sum(line.startswith(_OTHER_CHANGE) for line in lines)
@@ -55,14 +61,6 @@ def read_patch(data: bytes) -> FilePatch:
     ends = [*starts[1:], len(lines)]
     hunks = (_hunk(lines[start:end]) for start, end in zip(starts, ends, strict=True))
     return FilePatch(old_name, new_name, tuple(hunks))
-
-
-def _unwrapped(data: bytes) -> bytes:
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if _ENCODED_MAIL.search(data):
-        parts = (part.get_payload(decode=True) for part in email.message_from_bytes(data).walk())
-        return b"\n".join(part for part in parts if isinstance(part, bytes))
-    return data
 
 
 def _is_header(lines: list[bytes], at: int) -> bool:

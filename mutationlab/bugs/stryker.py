@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mutationlab.bugs.plant_folders import Draft, PlantFacts, ReadSource
 from mutationlab.errors import MutationLabError
 from mutationlab.project.files import SkipFile
 from mutationlab.store.key import SuiteLabel
@@ -36,7 +35,7 @@ Token = re.Match[str]
 
 
 def spliced(source: str, start: int, end: int, replacement: str) -> str:
-    """The source with its span changed to mean `replacement`. Raises Unusable if it cannot be."""
+    """The source with its span changed to mean `replacement`. Raises SkipFile if it cannot be."""
     old, new = _tokens(source, start, end), _tokens(replacement, 0, len(replacement))
     old_words, new_words = _words(old), _words(new)
     before, after = _neighbours(source, start, end)
@@ -148,8 +147,10 @@ def _from_root(name: str, project: object, report: Path, root: Path) -> str:
     return name
 
 
-def draft_of(mutant: StrykerMutant, read: ReadSource) -> Draft:
-    """Raises Unusable, with a reason that many mutants can share."""
+def apply(
+    mutant: StrykerMutant, read: Callable[[str], bytes]
+) -> tuple[bytes, str, SuiteLabel | None]:
+    """The planted file, its class and its label. Raises SkipFile with a reason that many share."""
     match mutant.fields:
         case {"mutatorName": str(kind), "status": str(status), "replacement": str(replacement)}:
             pass
@@ -170,8 +171,7 @@ def draft_of(mutant: StrykerMutant, read: ReadSource) -> Draft:
     else:
         planted = spliced(source, start, end, replacement)
     defect = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", kind).lower()
-    facts = PlantFacts(defect, tests=_LABELS[status])
-    return Draft(mutant.path, planted.encode(errors="replace"), facts)
+    return planted.encode(errors="replace"), defect, _LABELS[status]
 
 
 def _same_source(mutant: StrykerMutant, data: bytes) -> str:

@@ -180,6 +180,6 @@ def _from_home(option: Option, value: Any, home: Path) -> Any:
         return [_from_home(option, item, home) for item in value]
     if isinstance(value, Path):
         return home / os.path.expanduser(str(value).replace("\\", "/"))
-    if option.name == "pack" and not is_bundled(value, home):
+    if option.name == "pack" and not is_bundled(value):
         return str(home / value)
     return value

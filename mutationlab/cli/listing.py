@@ -1,25 +1,36 @@
 """`mutationlab sites` and `defects`, which list what could be planted."""
 
+from __future__ import annotations
+
 import argparse
 import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from mutationlab.bugs.examples import load_examples, run_example, site_of
 from mutationlab.bugs.packs import ALL, DefectClass, load_packs
-from mutationlab.bugs.scan import Scan, scan
+from mutationlab.bugs.sites import Scan, scan
 from mutationlab.cli import config
 from mutationlab.cli.config import add_options, add_sources
 from mutationlab.cli.console import Console
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.options import SourceOptions, WitnessOptions
 from mutationlab.project import files
 from mutationlab.project.files import SkipFile
-from mutationlab.reports import sites
-from mutationlab.reports.places import diff_rows, not_covered
+from mutationlab.reports.places import diff_rows, in_one_line, not_covered
 from mutationlab.reports.text import escape_controls, table
+from mutationlab.scoring import stats
+from mutationlab.store.key import stored_edit
 from mutationlab.system import sourcetext
-from mutationlab.system.files import pretty
+from mutationlab.system.files import pretty, scratch_folder
 from mutationlab.system.words import count
+
+if TYPE_CHECKING:
+    from mutationlab.bugs.imported import ImportedPlant, Imports
+    from mutationlab.bugs.replay.mine import Mined
 
 
 def configure_sites(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +66,7 @@ def sites_command(args: argparse.Namespace) -> int:
             progress=console,
         )
         found = replace(found, skipped=sorted(tree.skipped + found.skipped))
-    # These two origins are loaded only on demand, which saves a plain scan a tenth of a second.
+    # These two sources are loaded only on demand, which saves a plain scan a tenth of a second.
     if options.replay is not None:
         from mutationlab.bugs.replay.mine import mine
 
@@ -63,25 +74,144 @@ def sites_command(args: argparse.Namespace) -> int:
     imports = None
     if options.from_:
         from mutationlab.bugs.imported import ProjectFiles, gather
-        from mutationlab.planting.imported import proven
 
         imports = gather(options.from_, ProjectFiles(selection, tree, options.max_file_lines))
         if args.prove:
-            imports = proven(imports, settings.options(args, WitnessOptions), console)
+            imports = _prove(imports, settings.options(args, WitnessOptions), console)
     elif args.prove:
         raise MutationLabError("--prove needs --from PATH")
     if args.json:
-        print(pretty(sites.as_json(found, mined, imports, args.why)), end="")
+        print(pretty(_as_json(found, mined, imports, args.why)), end="")
         return 0
-    lines = list(sites.of_classes(found, classes, args.why)) if classes else []
+    lines = list(_list_classes(found, classes, args.why)) if classes else []
     if imports:
-        lines += sites.of_imports(imports)
+        lines += _list_imports(imports)
     if mined:
-        lines += sites.of_replay(mined)
+        lines += _list_replay(mined)
     if not options.has_own_cases and (other := files.lines_by_language(selection.root, tree.other)):
         lines.append(not_covered(other, replayed=False))
     print(*lines, sep="\n")
     return 0
+
+
+def _prove(imports: Imports, options: WitnessOptions, console: Console) -> Imports:
+    from mutationlab.bugs.prove import PROOF_LOG, Prover, project_for_witnesses
+
+    selection = imports.files.selection
+    project = project_for_witnesses(selection, imports.files.paths)
+    with scratch_folder() as folder:
+        prover = Prover(selection, options, folder / PROOF_LOG, console)
+        refuted = prover.refute(project, {each.site: each.facts.witness for each in imports.plants})
+    skipped = [(each.name, refuted[each.site]) for each in imports.plants if each.site in refuted]
+    sound = [plant for plant in imports.plants if plant.site not in refuted]
+    return replace(imports, plants=sound, skipped=imports.skipped + skipped, is_proven=True)
+
+
+def _as_json(
+    found: Scan, mined: Mined | None, imports: Imports | None, why: bool
+) -> dict[str, object]:
+    sites = [_fields(site) for site in found.sites]
+    skipped = list(found.skipped)
+    if imports:
+        sites += [_imported_fields(plant, imports.is_proven) for plant in imports.plants]
+        skipped += imports.skipped
+    listed: dict[str, object] = {
+        "sites": sites,
+        "skipped": [{"path": path, "reason": reason} for path, reason in skipped],
+    }
+    if why:
+        listed["refused"] = [
+            {"class": each.defect, "path": each.path, "line": each.line, "reason": each.reason}
+            for each in found.refused
+        ]
+    if mined:
+        for case in mined.cases:
+            commits = {"commit": case.fix.id, "introduced": case.introduced.id}
+            sites.append({**_fields(case.site), **commits, "subject": case.fix.subject})
+        listed["dropped"] = [{"reason": r, "count": n} for r, n in mined.dropped.most_common()]
+    files = len({site["path"] for site in sites})
+    return listed | {"files_with_sites": files, "smallest_gap": _smallest_gap(len(sites), files)}
+
+
+def _smallest_gap(sites: int, files: int) -> float | None:
+    """None if so few files could not tell any two reviewers apart."""
+    return round(min(1, stats.smallest_gap(sites)), 2) if files >= stats.FEWEST_DIFFERING else None
+
+
+def _size(sites: Sequence[Site]) -> str:
+    """Whether a run of these sites would be large enough."""
+    files = len({site.path for site in sites})
+    held = f"{count(files, 'file holds', 'files hold')} a site"
+    gap = _smallest_gap(len(sites), files)
+    if gap is None:
+        return f"{held}, and it takes {stats.FEWEST_DIFFERING} to tell two reviewers apart."
+    return f"{held}. With every site planted, a run could show a gap of {gap:.2f} at best."
+
+
+def _fields(site: Site) -> dict[str, object]:
+    return {"class": site.defect, "path": site.path, **stored_edit(site.edit)}
+
+
+def _imported_fields(plant: ImportedPlant, is_proven: bool) -> dict[str, object]:
+    """A story stays out, since an agent that reviews may read this listing."""
+    facts = plant.facts
+    proof = "not run" if facts.witness and not is_proven else facts.proof
+    more = {"name": plant.name, "proof": proof, "scope": facts.scope, "evidence": facts.evidence}
+    return _fields(plant.site) | more | ({"tests": facts.tests} if facts.tests else {})
+
+
+def _list_imports(imports: Imports) -> Iterator[str]:
+    for plant in imports.plants:
+        site = plant.site
+        place = f"{site.path}:{site.line}: {site.defect} ({plant.name})"
+        yield escape_controls(f"{place}: {in_one_line(site.edit)}", 300)
+    for name, reason in imports.skipped:
+        yield escape_controls(f"skipped {name}: {reason}")
+    witnessed = sum(plant.facts.witness is not None for plant in imports.plants)
+    state = "proven" if imports.is_proven else "with a witness"
+    yield f"\n{count(len(imports.plants), 'plant')} from outside, {witnessed:,} of them {state}."
+    if witnessed and not imports.is_proven:
+        yield "No witness was run; --prove runs them."
+
+
+def _list_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Iterator[str]:
+    for site in found.sites:
+        yield escape_controls(
+            f"{site.path}:{site.line}: {site.defect}: {in_one_line(site.edit)}", 200
+        )
+    for each in found.refused if why else ():
+        yield escape_controls(f"refused {each.path}:{each.line}: {each.defect}: {each.reason}")
+    for path, reason in found.skipped:
+        yield escape_controls(f"skipped {path}: {reason}")
+    counts = Counter(site.defect for site in found.sites)
+    yield ""
+    yield from table(
+        ["class", "sites"], [[each.name, f"{counts[each.name]:,}"] for each in classes]
+    )
+    yield f"\n{count(len(found.sites), 'site')} in {count(len(found.files), 'file')} searched."
+    if found.sites:
+        yield _size(found.sites)
+    if found.refused and not why:
+        yield f"The engine refused {count(len(found.refused), 'edit')}; --why gives the reasons."
+
+
+def _list_replay(mined: Mined) -> Iterator[str]:
+    rows = [
+        [
+            case.fix.id[:10],
+            case.introduced.id[:10],
+            f"{case.site.path}:{case.site.line}",
+            escape_controls(case.fix.subject, 100),
+        ]
+        for case in mined.cases
+    ]
+    if rows:
+        yield from (*table(["fix", "brought in", "place", "the fix's subject"], rows, left=4), "")
+    if dropped := [[f"{number:,}", reason] for reason, number in mined.dropped.most_common()]:
+        yield from (*table(["dropped", "because"], dropped, left=2), "")
+    yield f"{count(len(rows), 'bug')} to replay, from {count(mined.commits, 'commit')}."
+    if rows:
+        yield 'To leave one out, add [[strike]], commit = "FIX" and a reason to RUN/rulings.toml.'
 
 
 def configure_defects(parser: argparse.ArgumentParser) -> None:

@@ -21,7 +21,7 @@ from mutationlab.options import (
     RuleOptions,
     ScoreOptions,
 )
-from mutationlab.planting.build import Planted
+from mutationlab.planting.write import Planted
 from mutationlab.reports import dry_run, terminal
 from mutationlab.reports.places import not_covered
 from mutationlab.reports.text import escape_controls

@@ -41,34 +41,31 @@ class Controls:
         self,
         sizes: Mapping[str, int],
         planted: Mapping[str, int],
+        read: Callable[[str], bytes],
+        usable: Callable[[str], bool],
         wanted: int,
         secret: Secret,
         ranks: Counter[int],
     ) -> None:
         self._sizes, self._planted, self._wanted, self._secret = sizes, planted, wanted, secret
-        self._ranks = ranks
-        usable = [path for path, size in sizes.items() if size]
+        self._read, self._usable, self._ranks = read, usable, ranks
+        paths = [path for path, size in sizes.items() if size]
         # Files with no plant anywhere go first: a reviewer with a memory could diff the others.
         self._tiers = [
-            sorted((sizes[path], path) for path in usable if (path in planted) == tier)
+            sorted((sizes[path], path) for path in paths if (path in planted) == tier)
             for tier in (False, True)
         ]
         self._folders: dict[str, list[str]] = {}
-        for path in usable:
+        for path in paths:
             self._folders.setdefault(path.rpartition("/")[0], []).append(path)
         self._uses: Counter[str] = Counter()
         self._sets: set[frozenset[str]] = set()
         self._chosen: dict[str, list[str]] = {}
         self.had_to_copy = False
 
-    def of(
-        self,
-        path: str,
-        usable: Callable[[str], bool],
-        read: Callable[[str], bytes],
-        earlier: Sequence[str],
-    ) -> list[str]:
+    def of(self, path: str, earlier: Sequence[str]) -> list[str]:
         """`earlier` are an earlier run's choice, which stands if each of them is still fit."""
+        read, usable = self._read, self._usable
 
         def is_fit(other: str) -> bool:
             is_source = bool(self._sizes.get(other)) and usable(other)
@@ -85,7 +82,7 @@ class Controls:
                 alike = (other for other in near if _likeness(read(path), read(other)) is level)
                 return filter(usable, alike)
 
-            spare = self._clearly_sized_first(path, candidates(Likeness.NONE), read)
+            spare = self._clearly_sized_first(path, candidates(Likeness.NONE))
             chosen = self._filled_with_copies([*itertools.islice(spare, self._wanted)], candidates)
             # Files that share a twin count as one in the statistics, so differ where we can.
             while (
@@ -102,13 +99,11 @@ class Controls:
         self._uses.update(chosen)
         self._ranks[self._rank(path, chosen)] += self._planted[path]
 
-    def _clearly_sized_first(
-        self, path: str, others: Iterator[str], read: Callable[[str], bytes]
-    ) -> Iterator[str]:
+    def _clearly_sized_first(self, path: str, others: Iterator[str]) -> Iterator[str]:
         """Sizes are evened out by lines. That holds for bytes too, where the two agree."""
         unclear = []
         for other in others:
-            is_larger = len(read(other)) > len(read(path))
+            is_larger = len(self._read(other)) > len(self._read(path))
             if is_larger == (self._sizes[other] > self._sizes[path]):
                 yield other
             else:

@@ -1,13 +1,22 @@
-"""A planted batch and its twin, before they have ids."""
+"""Put a bug into a pair of batches: the planted one and its clean twin."""
 
 import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from mutationlab.edit import Site
+from mutationlab.options import PlantOptions
+from mutationlab.planting import pull_request
+from mutationlab.planting.controls import Controls
+from mutationlab.planting.select import EarlierRun, spread
 from mutationlab.project import diffs
 from mutationlab.project.diffs import FileChange
 from mutationlab.store.batches import BatchBytes, Files
+from mutationlab.store.key import Secret
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,9 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Pair:
+class Bug:
+    """What every source yields: an edit, and the clean files that it is shown in."""
+
     site: Site
     clean: BatchBytes
     changes: Sequence[FileChange] = ()  # The twin's, in pull-request mode.
@@ -45,14 +56,56 @@ class Pair:
         return Side(replace(self.clean, files=files, diff=diff), changes)
 
 
-def of_files(site: Site, files: Files) -> Pair:
-    return Pair(site, BatchBytes(files))
+class Planter:
+    """Makes every choice that depends on the run's secret, or on the run that `--reuse` names."""
+
+    def __init__(self, options: PlantOptions, secret: Secret, earlier: EarlierRun) -> None:
+        self._options, self._secret, self._earlier = options, secret, earlier
+        self.had_to_copy = False  # Some control is a near copy of its planted file.
+
+    def shuffle(self, commits: Sequence[str]) -> list[str]:
+        return sorted(commits, key=lambda name: self._secret.rank("commit", name))
+
+    def in_order(
+        self, sites: Sequence[Site], make: Callable[[int], Item | None], most_in_a_file: int | None
+    ) -> Iterator[Item]:
+        return spread(sites, self._secret, make, most_in_a_file, self._earlier.kept(sites))
+
+    def choose_controls(
+        self,
+        sites: Sequence[Site],
+        sizes: Mapping[str, int],
+        read: Callable[[str], bytes],
+        *,
+        usable: Callable[[str], bool] = lambda _: True,
+        planted_elsewhere: Collection[str] = (),
+        ranks: Counter[int] | None = None,
+    ) -> dict[Site, list[str]]:
+        """From among the files in `sizes`. Calls that share `ranks` even out sizes together."""
+        planted = dict.fromkeys(planted_elsewhere, 0) | Counter(site.path for site in sites)
+        ranks = Counter() if ranks is None else ranks
+        controls = Controls(
+            sizes, planted, read, usable, self._options.controls, self._secret, ranks
+        )
+        # The largest files first: no control can outdo them, so the others must make up for that.
+        by_size = sorted(sites, key=lambda site: -sizes[site.path])
+        chosen = {site: controls.of(site.path, self._earlier.controls(site)) for site in by_size}
+        self.had_to_copy |= controls.had_to_copy
+        return chosen
+
+    def place(self, site: Site, files: Files, batch_size: int) -> Bug | None:
+        """Among loose files, or in a made-up change. None if no such change can hide it."""
+        if self._options.mode == "files":
+            return Bug(site, BatchBytes(files))
+        share = self._options.change_size // batch_size
+        changes = pull_request.invent(site, files, share, self._secret, self._earlier)
+        return in_change(site, changes) if changes and hides(site, changes) else None
 
 
-def of_change(site: Site, changes: Sequence[FileChange]) -> Pair:
+def in_change(site: Site, changes: Sequence[FileChange]) -> Bug:
     files = {change.new_path: change.new for change in changes if change.new_path}
     base = {change.old_path: change.old for change in changes if change.old_path}
-    return Pair(site, BatchBytes(files, base, diffs.render(changes)), changes)
+    return Bug(site, BatchBytes(files, base, diffs.render(changes)), changes)
 
 
 def hides(site: Site, changes: Sequence[FileChange]) -> bool:

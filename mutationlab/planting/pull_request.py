@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
-from mutationlab.bugs.earlier import EarlierRun
 from mutationlab.edit import Site
 from mutationlab.languages import PYTHON, Language, language_of, tokens_of
+from mutationlab.planting.select import EarlierRun
 from mutationlab.project import diffs
 from mutationlab.project.diffs import FileChange
 from mutationlab.project.files import SkipFile

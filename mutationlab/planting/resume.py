@@ -2,23 +2,22 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mutationlab.bugs.job import Request
+from mutationlab.bugs.prove import PROOF_LOG, holds_labels
 from mutationlab.errors import MutationLabError
 from mutationlab.options import Form, OnResume, Option, PlantOptions
 from mutationlab.project.files import MAX_BYTES, Selection
 from mutationlab.store import manifest, upgrade
 from mutationlab.store.batches import FOLDERS, remove_batches
-from mutationlab.store.key import Secret, key_path, new_secret
+from mutationlab.store.key import Secret, beside_key, key_path, new_secret
 from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.redact import redact
 
-PROOF_LOG = "proofs.jsonl"
 _ADVICE = "give another --out, or remove the folder"
 _FIXED = [option for option in PlantOptions.declared() if option.on_resume is OnResume.FIXED]
 
@@ -29,13 +28,16 @@ class PlantingPlan:
     sources: Mapping[str, str]
 
 
-def settings_of(options: PlantOptions, selection: Selection) -> dict[str, Any]:
+def make_plan(
+    options: PlantOptions, selection: Selection, fingerprints: Iterable[Mapping[str, str]]
+) -> PlantingPlan:
     """What must stay the same for a run to resume, by the name that an error would give it."""
     settings = {
         f"--{option.flag}": _recorded(option, getattr(options, option.name)) for option in _FIXED
     }
     seed = "unset" if options.seed is None else "set"  # The secret shows which seed it was.
-    return settings | {"--seed": seed, "the sources": list(selection.sources)}
+    settings |= {"--seed": seed, "the sources": list(selection.sources)}
+    return PlantingPlan(settings, {name: each[name] for each in fingerprints for name in each})
 
 
 def _recorded(option: Option, value: Any) -> Any:
@@ -54,24 +56,12 @@ def digest_of(path: Path) -> str:
         return "unreadable"
 
 
-def beside_key(request: Request, name: str) -> Path:
-    """What is as private as the key is kept where the key is."""
-    key = request.options.key
-    return request.out / name if key is None else key.with_name(f"{key.name}.{name}")
-
-
-def secret_for(request: Request, root: Path, plan: PlantingPlan) -> Secret:
+def secret_for(out: Path, options: PlantOptions, root: Path, plan: PlantingPlan) -> Secret:
     """A new run's secret, or the stored one. Raises if the folder holds anything else."""
-    out, path, key = (
-        request.out,
-        beside_key(request, "plan.json"),
-        key_path(request.out, request.options.key),
-    )
+    path, key = beside_key(out, options.key, "plan.json"), key_path(out, options.key)
     if out.exists() and not out.is_dir():
         raise MutationLabError(f"{out}: is a file; --out must be a folder")
-    if request.options.key and any(
-        key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS
-    ):
+    if options.key and any(key.resolve().is_relative_to((out / f).resolve()) for f in FOLDERS):
         raise MutationLabError(f"{key}: reviewers see that folder; keep the key elsewhere")
     held = {name for name in os.listdir(out) if not is_draft(name)} if out.exists() else set()
     if held - {".DS_Store"} and not manifest.is_run(out):
@@ -85,33 +75,31 @@ def secret_for(request: Request, root: Path, plan: PlantingPlan) -> Secret:
             )
         if key.exists():
             raise MutationLabError(f"{key}: exists already; give a new file for --key")
-        if request.options.verify and (log := beside_key(request, "verify.jsonl")).exists():
-            raise MutationLabError(f"{log}: exists already, and --verify needs that name")
-        if request.options.from_ and (log := beside_key(request, PROOF_LOG)).exists():
-            raise MutationLabError(f"{log}: exists already, and --from needs that name")
-        return new_secret(request.options.seed)
+        if (options.verify or options.from_) and (
+            log := beside_key(out, options.key, PROOF_LOG)
+        ).exists():
+            raise MutationLabError(f"{log}: exists already, and proving plants needs that name")
+        return new_secret(options.seed)
     stored = manifest.read_stored(path)
     try:
         secret = Secret(bytes.fromhex(stored["secret"]))
         _refuse_changes(
-            request, root, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
+            out, root, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
         )
     except (KeyError, TypeError, ValueError):
         raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
-    if request.options.seed is not None and secret != new_secret(request.options.seed):
+    if options.seed is not None and secret != new_secret(options.seed):
         raise MutationLabError(f"{out}: was planted with another --seed; {_ADVICE}")
     if not held and key.exists():
         raise MutationLabError(f"{key}: is another run's key; give a new file for --key")
     return secret
 
 
-def _refuse_changes(request: Request, root: Path, old: PlantingPlan, new: PlantingPlan) -> None:
+def _refuse_changes(out: Path, root: Path, old: PlantingPlan, new: PlantingPlan) -> None:
     for name, value in upgrade.plan_settings(old.settings).items():
         if new.settings.get(name) != value:
             now = new.settings.get(name)
-            raise MutationLabError(
-                f"{request.out}: was planted with {name} {value}, not {now}; {_ADVICE}"
-            )
+            raise MutationLabError(f"{out}: was planted with {name} {value}, not {now}; {_ADVICE}")
     for path in sorted(old.sources.keys() | new.sources.keys()):
         # An upgrade may leave out a file that was a source then. That is no change to the file.
         if old.sources.get(path) != (new.sources.get(path) or digest_of(root / path)):
@@ -121,18 +109,18 @@ def _refuse_changes(request: Request, root: Path, old: PlantingPlan, new: Planti
                 else "been added or removed"
             )
             raise MutationLabError(
-                f"{request.out}: {path} has {how} since planting; "
+                f"{out}: {path} has {how} since planting; "
                 "use `review` and `score` to go on with this run, or give another --out"
             )
 
 
 @contextlib.contextmanager
-def claim_run_folder(request: Request, plan: PlantingPlan, secret: Secret) -> Iterator[None]:
+def claim_run_folder(
+    out: Path, options: PlantOptions, plan: PlantingPlan, secret: Secret
+) -> Iterator[None]:
     """Claim the folder. A first try that fails with nothing learned takes back what it wrote."""
-    out, path = request.out, beside_key(request, "plan.json")
-    log = beside_key(request, "verify.jsonl")
-    ours = [path, log, key_path(out, request.options.key), *(out / name for name in manifest.MARKS)]
-    ours.append(proofs := beside_key(request, PROOF_LOG))
+    path, log = (beside_key(out, options.key, name) for name in ("plan.json", PROOF_LOG))
+    ours = [path, log, key_path(out, options.key), *(out / name for name in manifest.MARKS)]
     new_files = [file for file in ours if not file.exists()]
     new_folders = [each for each in (out, *out.parents) if not each.exists()]
     manifest.mark(out)
@@ -144,8 +132,7 @@ def claim_run_folder(request: Request, plan: PlantingPlan, secret: Secret) -> It
             try:
                 yield
             except MutationLabError:
-                has_labels = request.options.verify and log.exists() and log.stat().st_size
-                takes_back = path in new_files and not has_labels
+                takes_back = path in new_files and not (options.verify and holds_labels(log))
                 raise
     finally:  # After the lock is freed, since Windows cannot remove an open file.
         if takes_back:
@@ -155,7 +142,5 @@ def claim_run_folder(request: Request, plan: PlantingPlan, secret: Secret) -> It
             with contextlib.suppress(OSError):  # Anything else in them is not ours.
                 for each in new_folders:
                     each.rmdir()
-    if request.options.verify:
+    if options.verify or options.from_:
         log.unlink(missing_ok=True)
-    if request.options.from_:
-        proofs.unlink(missing_ok=True)

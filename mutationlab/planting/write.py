@@ -1,31 +1,57 @@
-"""Give pairs their ids, write the batches, and seal the key."""
+"""Give the batches their ids, write them, and seal the key."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mutationlab.bugs import fix_commits, plant_folders
-from mutationlab.bugs.job import Job
+from mutationlab.bugs import imported
+from mutationlab.bugs.imported import ProjectFiles
 from mutationlab.languages import is_code, language_name
-from mutationlab.planting.pairs import Pair, Side
+from mutationlab.options import PlantOptions
+from mutationlab.planting.pairs import Bug, Side
+from mutationlab.planting.sources import BugSource
 from mutationlab.project import history, visible
+from mutationlab.project.files import Selection, lines_by_language
 from mutationlab.store import batches
 from mutationlab.store.batches import BatchHashes
-from mutationlab.store.key import REAL_BUG, Key, Plant, Story, key_path, write_key
+from mutationlab.store.key import Key, Plant, Secret, key_path, write_key
 from mutationlab.store.manifest import write_manifest
 from mutationlab.store.rounds import rounds_of
+from mutationlab.system.progress import Progress
 from mutationlab.system.words import count
+
+_TELL = re.compile(
+    rb"(?i)\b(planted|injected|seeded|intentional|deliberate)[ _-](bug|defect|fault|mistake)s?\b"
+    rb"|\b(bug|defect)s? (is|was|are|were) (planted|injected|seeded)|\bbuggy on purpose\b"
+)
+
+
+@dataclass(frozen=True)
+class Planted:
+    seal: str
+    key: Key
+    root: Path
+    resumed: bool  # The folder held this run already.
+    skipped: Sequence[tuple[str, str]]  # Files, and the reasons.
 
 
 def write_run(
-    job: Job, pairs: Sequence[Pair], known_bugs: Mapping[str, set[int]], lines: Mapping[str, int]
+    out: Path,
+    project: ProjectFiles,
+    sources: Sequence[BugSource],
+    bugs: Sequence[Bug],
+    options: PlantOptions,
+    secret: Secret,
+    earlier: Key | None,
+    progress: Progress,
 ) -> None:
-    """`lines` are those of the sources, by language."""
-    out, options = job.request.out, job.options
+    """`earlier` is the key of the run that `--reuse` names."""
+    _warn_of_tells(bugs, progress)
     batches.remove_batches(out)  # What an interrupted try left.
     contexts: dict[str, Mapping[str, str]] = {}
     if options.context:
-        pairs = _with_contexts(job, pairs, contexts)
+        bugs, contexts = _write_contexts(out, project.selection, bugs, progress)
     makers: dict[str, Callable[[], Side]] = {}
     hashes: dict[str, BatchHashes] = {}
     added = {}
@@ -34,70 +60,94 @@ def write_run(
         """Equal batches get one id, and so are stored and reviewed once."""
         side = make()
         hashed = side.shown.hashes()
-        batch = job.secret.rank("batch", hashed.digest)[:12]
+        batch = secret.rank("batch", hashed.digest)[:12]
         makers[batch], hashes[batch], added[batch] = make, hashed, side.added()
         return batch
 
     plants = [
-        Plant(id_of(p.planted), id_of(p.twin), p.site.defect, p.site.path, p.site.edit, **p.labels)
-        for p in sorted(pairs, key=_place)
+        Plant(id_of(b.planted), id_of(b.twin), b.site.defect, b.site.path, b.site.edit, **b.labels)
+        for b in sorted(bugs, key=_place)
     ]
     # In id order, so that no file's time or inode tells a plant from its twin.
     for done, batch in enumerate(sorted(makers), 1):
         batches.write_batch(out, batch, makers[batch]().shown)
-        job.progress.step("writing batches", done, len(makers))
+        progress.step("writing batches", done, len(makers))
     if contexts:
         batches.write_index(out, {batch: str(each.context) for batch, each in hashes.items()})
-    stories = {plant.defect: plant_folders.STORY for plant in plants if plant.proof}
-    stories |= {c.name: Story(c.title, c.story, c.aliases) for c in job.classes}
-    stories[REAL_BUG] = fix_commits.STORY
+    stories = {name: story for source in sources for name, story in source.stories.items()}
+    repaired: dict[str, set[int]] = {}
+    for source in sources:
+        for digest, lines in source.known_bugs.items():
+            repaired.setdefault(digest, set()).update(lines)
     shown = {digest for batch in hashes.values() for digest in batch.files.values()}
     covered = {language_name(plant.path) for plant in plants}
-    earlier = job.earlier.key
+    sizes = lines_by_language(project.root, [*project.tree.python, *project.tree.other])
     key = Key(
         # It fixes the order of reviewing. A run that stopped early must go on in the same one.
-        salt=earlier.salt if earlier else job.secret.rank("salt"),
+        salt=earlier.salt if earlier else secret.rank("salt"),
         mode=options.mode,
         seeded=options.seed is not None or bool(earlier and earlier.seeded),
         batches=hashes,
         plants=plants,
-        classes={plant.defect: stories[plant.defect] for plant in plants},
+        classes={plant.defect: stories.get(plant.defect, imported.STORY) for plant in plants},
         added=added,
         contexts=contexts,
-        repaired={digest: sorted(known_bugs[digest]) for digest in shown & known_bugs.keys()},
-        not_covered={name: size for name, size in lines.items() if name not in covered},
+        repaired={digest: sorted(repaired[digest]) for digest in shown & repaired.keys()},
+        not_covered={name: size for name, size in sizes.items() if name not in covered},
     )
     seal = write_key(key_path(out, options.key), key)
-    commit = history.source_commit(job.root, job.selection.sources)
+    commit = history.source_commit(project.root, project.selection.sources)
     manifest = replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit)
-    write_manifest(out, replace(manifest, project=job.root.name))
+    write_manifest(out, replace(manifest, project=project.root.name))
 
 
-def _place(pair: Pair) -> tuple[str, int, str, str]:
-    return pair.site.path, pair.site.line, pair.site.defect, pair.origin or ""
+def _place(bug: Bug) -> tuple[str, int, str, str]:
+    return bug.site.path, bug.site.line, bug.site.defect, bug.origin or ""
 
 
-def _with_contexts(
-    job: Job, pairs: Sequence[Pair], into: dict[str, Mapping[str, str]]
-) -> list[Pair]:
-    groups: dict[str | None, list[Pair]] = {}
-    for pair in pairs:
-        groups.setdefault(pair.origin, []).append(pair)
+def _warn_of_tells(bugs: Sequence[Bug], progress: Progress) -> None:
+    """A reviewer that reads such words knows that it is being tested, and looks harder."""
+    shown = {file for bug in bugs for file in bug.clean.files.items()}
+    places = {
+        (path, data.count(b"\n", 0, match.start()) + 1, match[0].decode())
+        for path, data in shown
+        if (match := _TELL.search(data))
+    }
+    if places:
+        path, line, words = min(places)
+        others = len({each[0] for each in places}) - 1
+        more = f", as {count(others, 'more file')} do" if others else ""
+        progress.note(
+            f'warning: {path}:{line} says "{words}"{more}, which may tell a reviewer that it is '
+            "being tested; reword it, or use --exclude"
+        )
+
+
+def _write_contexts(
+    out: Path, selection: Selection, bugs: Sequence[Bug], progress: Progress
+) -> tuple[list[Bug], dict[str, Mapping[str, str]]]:
+    """The bugs, each with its context's id, and each context's listing by that id."""
+    groups: dict[str | None, list[Bug]] = {}
+    for bug in bugs:
+        groups.setdefault(bug.origin, []).append(bug)
     written: dict[str, Path] = {}
-    placed = []
+    contexts: dict[str, Mapping[str, str]] = {}
+    placed, root = [], selection.root
     for done, (origin, group) in enumerate(groups.items(), 1):
-        project = history.tree(job.root, origin) if origin else visible.working_tree(job.root)
-        project = {path: data for path, data in project.items() if not job.withholds(path)}
-        shown = {path: data for pair in group for path, data in pair.clean.files.items()}
-        kept = visible.cleaned(project, shown)
-        if origin is None and (dropped := [p for p in project.keys() - kept if is_code(p)]):
-            job.progress.note(
+        tree = history.tree(root, origin) if origin else visible.working_tree(root)
+        tree = {
+            p: data for p, data in tree.items() if visible.may_show(p, data, selection=selection)
+        }
+        shown = {path: data for bug in group for path, data in bug.clean.files.items()}
+        kept = visible.cleaned(tree, shown)
+        if origin is None and (dropped := [p for p in tree.keys() - kept if is_code(p)]):
+            progress.note(
                 f"the context leaves out {count(len(dropped), 'copy', 'copies')} of files in "
                 f"batches, such as {min(dropped)}"
             )
-        listing = batches.write_context(job.request.out, kept, written)
+        listing = batches.write_context(out, kept, written)
         name = batches.context_id(listing)
-        into[name] = listing
-        placed += [replace(pair, clean=replace(pair.clean, context_id=name)) for pair in group]
-        job.progress.step("writing context", done, len(groups))
-    return placed
+        contexts[name] = listing
+        placed += [replace(bug, clean=replace(bug.clean, context_id=name)) for bug in group]
+        progress.step("writing context", done, len(groups))
+    return placed, contexts

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.project import files
-from mutationlab.project.files import MAX_BYTES, can_read_ignores
+from mutationlab.project.files import MAX_BYTES, Selection, can_read_ignores
 from mutationlab.store.batches import Files
 from mutationlab.store.manifest import MARKER, holds_secret
 from mutationlab.system.strictjson import dig
@@ -45,15 +45,16 @@ _OUR_TABLES = re.compile(
 _OUR_KEYS = re.compile(rb"(?m)^[ \t]*(tool\.)?mutationlab *[.=].*\n?")
 
 
-def is_private(path: str) -> bool:
-    return bool(_WITHHELD.fullmatch(path.rpartition("/")[2]))
+def may_show(path: str, *versions: bytes, selection: Selection | None = None) -> bool:
+    """Whether a file may stand in a batch's diff or context, or in a witness's or author's copy.
 
-
-def may_show(path: str) -> bool:
-    *folders, _ = parts = path.split("/")
+    `versions` are its contents, where they have been read.
+    """
+    *folders, name = parts = path.split("/")
     odd = not files.is_portable(path) or any(p.lower() in ("", ".", "..", ".git") for p in parts)
     foreign = any(files.is_foreign_name(folder) or folder == ".env" for folder in folders)
-    return not (odd or foreign or is_private(path))
+    private = _WITHHELD.fullmatch(name) or (selection and selection.withholds(path))
+    return not (odd or foreign or private or any(map(holds_secret, versions)))
 
 
 def outside_runs(paths: Iterable[str]) -> list[str]:
@@ -105,7 +106,7 @@ def without_settings(path: str, data: bytes) -> bytes:
 
 
 def cleaned(project: Files, in_batches: Files) -> Files:
-    """Less keys, our own settings, and any second copy of, or edit to, a file in some batch."""
+    """Less our own settings, and any second copy of, or edit to, a file in some batch."""
     originals = {path: substance(data) for path, data in in_batches.items()}
     holders: dict[bytes, list[str]] = {}
     for path, lines in originals.items():
@@ -124,7 +125,5 @@ def cleaned(project: Files, in_batches: Files) -> Files:
     return {
         path: without_settings(path, data)
         for path, data in project.items()
-        if not holds_secret(data)
-        and not files.shows_edits(path, data, in_batches)
-        and not is_second_copy(path, data)
+        if not files.shows_edits(path, data, in_batches) and not is_second_copy(path, data)
     }

@@ -27,7 +27,7 @@ FORMS = {
     "backup": patch(*LOWER, names=(f"{PATH}.orig\t2024-01-01 10:00:00", f"./{PATH}\t2024-01-01")),
     "trees": patch(*LOWER, names=(f"old/shop/{PATH}", f"new/shop/{PATH}")),
     "windows": patch(*LOWER, names=("checkout\\orders.py",) * 2).replace("\n", "\r\n"),
-    "powershell": GOOD.replace("\n", "\r\n").encode("utf-16"),
+    "powershell": GOOD.replace("\n", "\r\n").encode("utf-8-sig"),
     "mail": MAIL.format("", GOOD),
     "encoded mail": quopri.encodestring(
         MAIL.format("Content-Transfer-Encoding: quoted-printable\n", GOOD).encode()
@@ -50,6 +50,11 @@ def test_every_form_gives_the_same_plant(tmp_path):
     assert skipped == {f"{form}.patch": "it makes the same edit as plants/plain" for form in FORMS}
     assert found["plain"]["line"] == 10
     assert found["plain"]["after"] == "    discount = percent_off(coupon.strip().lower())"
+
+
+def test_a_patch_in_utf_16_is_skipped_with_the_cause(tmp_path):
+    write(checkout(tmp_path), {"plants/wide.patch": GOOD.encode("utf-16")})
+    assert listed(tmp_path) == ({}, {"wide.patch": "it is binary or UTF-16; save it as UTF-8"})
 
 
 def test_a_patch_may_delete_lines_and_have_several_hunks(tmp_path):

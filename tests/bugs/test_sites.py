@@ -8,8 +8,7 @@ from support.cli import write
 from support.packs import make_class
 
 from mutationlab.bugs.packs import bundled, load_packs
-from mutationlab.bugs.scan import SourceFile, scan
-from mutationlab.bugs.sites import sites_in
+from mutationlab.bugs.sites import SourceFile, scan, sites_in
 from mutationlab.python.queries import scopes
 from mutationlab.python.source import parse
 from mutationlab.system.progress import Progress

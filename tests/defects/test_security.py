@@ -42,11 +42,11 @@ def test_all_is_every_bundled_pack_once():
 
 
 @pytest.mark.parametrize("name", ["security", "all"])
-def test_a_users_pack_keeps_a_name_that_we_took_later(tmp_path, monkeypatch, name):
-    monkeypatch.chdir(write(tmp_path, {f"{name}/views.py": ""}))
-    assert "sql-injection" in names(name)
+def test_a_users_pack_with_a_bundled_name_is_given_as_a_path(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
     make_class(tmp_path / name, "    return []")
-    assert names(name) == ["trial"]
+    assert "sql-injection" in names(name)
+    assert names(f"./{name}") == ["trial"]
 
 
 def test_sites_says_how_large_a_run_could_be(tmp_path):

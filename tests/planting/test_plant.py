@@ -186,7 +186,7 @@ def test_plants_spread_over_classes_then_files(tmp_path):
     assert "no site for: boolean-precedence" in said
     said = cli("plant", ".", "--out", "../all", cwd=root).stderr
     assert "only 28 sites" in said
-    assert "--pack all would give" in said
+    assert "try --pack all or more code" in said
 
 
 def test_controls_are_near_alike_in_size_and_planted_nowhere(tmp_path):
@@ -217,7 +217,7 @@ def test_near_copies_are_controls_only_with_a_warning(tmp_path):
 def test_no_site_is_exit_2_with_advice_and_leaves_nothing(tmp_path):
     write(tmp_path, {"a.py": "X = 1\n"})
     (line,) = cli("plant", "a.py", "--out", "run", cwd=tmp_path, status=2).stderr.splitlines()
-    assert "--pack all would give no more" in line
+    assert "try --pack all or more code" in line
     assert os.listdir(tmp_path) == ["a.py"]
 
 
@@ -280,7 +280,7 @@ def test_paths_of_a_source_outside_the_current_folder(tmp_path, init, path):
     assert listed(root / "pkg", cwd=tmp_path / "elsewhere")[0] == {path}
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "verify.jsonl", "reviews/mine.txt", ".gitignore"])
+@pytest.mark.parametrize("name", ["notes.txt", "proofs.jsonl", "reviews/mine.txt", ".gitignore"])
 def test_a_failed_planting_removes_only_what_it_wrote(tmp_path, name):
     run = planted(tmp_path)
     for path in run.glob("[!.]*"):  # As `rm -r RUN/*` does.

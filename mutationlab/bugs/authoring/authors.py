@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mutationlab.bugs import plant_folders, project_copy
+from mutationlab.bugs import imported, project_copy
 from mutationlab.bugs.authoring import brief
 from mutationlab.bugs.authoring.brief import Attempt, Handover
 from mutationlab.bugs.imported import ProjectFiles
@@ -122,10 +122,8 @@ class AgentAuthor:
 
 def _plants_in(copy: Path) -> dict[str, Files]:
     """Wherever it put them. The copy began with none."""
-    places = (
-        place for place in plant_folders.plants_below(copy) if place.is_dir() and place != copy
-    )
-    return {place.name: plant_folders.files_of(place) for place in places}
+    places = (place for place in imported.plants_below(copy) if place.is_dir() and place != copy)
+    return {place.name: imported.files_of(place) for place in places}
 
 
 def _as_text(found: dict[str, Files]) -> str:

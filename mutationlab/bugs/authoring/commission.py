@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from mutationlab.bugs import plant_folders
+from mutationlab.bugs import imported
 from mutationlab.bugs.authoring.authors import AgentAuthor, ModelAuthor
 from mutationlab.bugs.authoring.brief import Attempt, Author
-from mutationlab.bugs.imported import ProjectFiles, gather
-from mutationlab.bugs.plant_folders import ImportedPlant
+from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.bugs.prove import project_for_witnesses
 from mutationlab.errors import MutationLabError
@@ -129,7 +128,7 @@ def commission(
         raise MutationLabError("give both --price-in and --price-out, or neither")
     selection = select(sources, options.root, options.include, options.exclude)
     files = ProjectFiles(selection, find(selection, progress), options.max_file_lines)
-    has_plants = out.is_dir() and any(plant_folders.plants_below(out))
+    has_plants = out.is_dir() and any(imported.plants_below(out))
     _check_out(out, files, has_plants)
     project = project_for_witnesses(selection, files.paths)
     author, texts = _author(spec, options, files, project), _texts(files)

@@ -9,13 +9,12 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from mutationlab.bugs import plant_folders
+from mutationlab.bugs import imported
 from mutationlab.bugs.authoring import authors
 from mutationlab.bugs.authoring.authors import facts_file, patch_between, write_folder
 from mutationlab.bugs.authoring.brief import Attempt, Handover, Rejection
 from mutationlab.bugs.authoring.commission import Commission
-from mutationlab.bugs.imported import ProjectFiles
-from mutationlab.bugs.plant_folders import ImportedPlant
+from mutationlab.bugs.imported import ImportedPlant, ProjectFiles
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.bugs.witness import ProofTask, Witness, objection_to, open_witness_sandbox
 from mutationlab.errors import MutationLabError
@@ -126,7 +125,7 @@ class PlantJudge:
         with scratch_folder() as place:
             write_folder(place, folder)
             try:
-                draft = plant_folders.draft_at(place, self.files.root, self.files.source)
+                draft = imported.draft_at(place, self.files.root, self.files.source)
             except SkipFile as reason:
                 raise SkipFile(str(reason).replace(str(place / FACTS_FILE), FACTS_FILE)) from None
         return self.files.admitted(name, draft)
