@@ -64,10 +64,10 @@ def test_too_few_files_show_no_gap(tmp_path):
     assert "1 file holds a site, and it takes 6" in cli("sites", ".", cwd=tmp_path).stdout
 
 
-def test_plant_counts_what_every_pack_would_give(tmp_path):
+def test_a_shortage_of_sites_points_to_the_other_packs(tmp_path):
     said = cli("plant", ".", "--out", "../run", "--seed", "a", cwd=app(tmp_path / "p", 3)).stderr
     assert "only 1 site to plant" in said
-    assert "--pack all would give 4 sites" in said
+    assert "try --pack all or more code" in said
 
 
 @pytest.mark.parametrize("mode", ["files", "pr"])
