@@ -97,6 +97,7 @@ def findings(runs: Any, sources: Mapping[str, bytes]) -> list[StoredFinding]:
     if not isinstance(runs, list) or not runs:
         raise Unreadable("the SARIF log holds no run")
     found = []
+    line_starts = cache(partial(_line_starts, sources))
     for run in runs:
         for invocation in listed(run, "invocations"):
             _refuse_failed_invocation(invocation)
@@ -105,7 +106,6 @@ def findings(runs: Any, sources: Mapping[str, bytes]) -> list[StoredFinding]:
         if len(run["results"]) > MAX_FINDINGS:
             raise too_many()
         rules = {str(dig(rule, "id")): rule for rule in listed(run, "tool", "driver", "rules")}
-        line_starts = cache(partial(_line_starts, {**sources, **_embedded_sources(run)}))
         found += [
             _finding(each, run, rules, line_starts) for each in run["results"] if _counts(each)
         ]
@@ -181,17 +181,9 @@ def _lines(region: Any, uri: str, line_starts: LineStarts) -> tuple[Any, Any]:
     raise Unreadable(f"a SARIF region needs a line or an offset: {shape(region)}")
 
 
-def _embedded_sources(run: Any) -> dict[str, bytes]:
-    return {
-        str(pick(artifact, "location.uri")): text.encode(errors="replace")
-        for artifact in listed(run, "artifacts")
-        if isinstance(text := pick(artifact, "contents.text"), str)
-    }
-
-
 def _line_starts(sources: Mapping[str, bytes], uri: str, unit: str) -> list[int]:
     """The end of the file is the last entry, so that an offset past it is on no real line."""
-    data = sources.get(uri) or sources.get(_longest_ending(unquote(uri), sources))
+    data = sources.get(_longest_ending(unquote(uri), sources))
     if data is None:
         raise Unreadable(f"a SARIF result has an offset and no line, and no text of {tail(uri)}")
     text = data.decode("latin-1" if unit == "byte" else "utf-8-sig", "replace")

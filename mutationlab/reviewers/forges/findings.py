@@ -74,10 +74,10 @@ class Notice(Enum):
     OTHER = auto()
 
 
-def notice_in(text: str) -> Notice:
-    if is_marked_as_working(text):
+def _notice_in(text: str) -> Notice:
+    if _MARKED_AS_WORKING.search(text):
         return Notice.WORKING
-    opening = visible(text)[:_OPENING]
+    opening = _visible(text)[:_OPENING]
     if _MARKED_AS_REFUSED.search(text) or _REFUSED.search(opening):
         return Notice.REFUSED
     if _RECEIPT.search(text):
@@ -87,15 +87,7 @@ def notice_in(text: str) -> Notice:
     return Notice.FINISHED if _FINISHED.search(opening) else Notice.OTHER
 
 
-def is_marked_as_working(text: str) -> bool:
-    return bool(_MARKED_AS_WORKING.search(text))
-
-
-def claims_findings(text: str) -> bool:
-    return bool(_CLAIMS_FINDINGS.search(visible(text)[:_OPENING]))
-
-
-def visible(text: str) -> str:
+def _visible(text: str) -> str:
     """The words of some Markdown, less its markup and blank lines."""
     lines = (" ".join(line.split()) for line in _MARKUP.sub("", text).split("\n"))
     return "\n".join(line for line in lines if line)
@@ -134,7 +126,7 @@ def state_of(comments: Sequence[ForgeComment], clean_pattern: str | None) -> Bot
             return BotState(BotPhase.REFUSED, f"the bot did not review: {_quoted(comment)}")
     if finished:
         return BotState(BotPhase.DONE)
-    if failed := failed_checks(comments):
+    if failed := _failed_checks(comments):
         return BotState(BotPhase.REFUSED, f"the bot's check failed: {_quoted(failed[0])}")
     reason = "the bot left no review, summary or finished check"
     if comments:
@@ -142,13 +134,13 @@ def state_of(comments: Sequence[ForgeComment], clean_pattern: str | None) -> Bot
     return BotState(BotPhase.WAITING, reason)
 
 
-def failed_checks(comments: Sequence[ForgeComment]) -> list[ForgeComment]:
+def _failed_checks(comments: Sequence[ForgeComment]) -> list[ForgeComment]:
     """A check fails both when the bot finds something and when it crashes."""
     checks = (comment for comment in comments if comment.kind is CommentKind.CHECK)
     return [check for check in checks if check.state in _CHECK_FAILED]
 
 
-def is_called_clean(comment: ForgeComment, clean_pattern: str | None) -> bool:
+def _is_called_clean(comment: ForgeComment, clean_pattern: str | None) -> bool:
     return bool(clean_pattern and re.search(clean_pattern, comment.text, re.MULTILINE))
 
 
@@ -157,8 +149,8 @@ def _notice(comment: ForgeComment, clean_pattern: str | None) -> Notice:
         return Notice.FINISHED
     if comment.kind is CommentKind.REPLY:
         return Notice.OTHER
-    notice = notice_in(comment.text)
-    if notice is Notice.OTHER and is_called_clean(comment, clean_pattern):
+    notice = _notice_in(comment.text)
+    if notice is Notice.OTHER and _is_called_clean(comment, clean_pattern):
         notice = Notice.FINISHED
     if comment.kind is CommentKind.CHECK:
         return _notice_of_check(comment.state, notice)
@@ -180,7 +172,7 @@ def _notice_of_check(state: str, in_words: Notice) -> Notice:
 
 def _is_overtaken(comment: ForgeComment, finished: Sequence[ForgeComment]) -> bool:
     """Some bots leave "skipped" or "reviewing" standing, and post their verdict below it."""
-    if comment.kind is CommentKind.CHECK or is_marked_as_working(comment.text):
+    if comment.kind is CommentKind.CHECK or _MARKED_AS_WORKING.search(comment.text):
         return False
     return any(_is_a_verdict_after(other, comment.time) for other in finished)
 
@@ -194,7 +186,7 @@ def _is_a_verdict_after(comment: ForgeComment, time: float) -> bool:
 
 
 def _quoted(comment: ForgeComment) -> str:
-    words = visible(comment.text)
+    words = _visible(comment.text)
     if comment.kind is CommentKind.CHECK:
         return sample(f"{comment.state} {words}")
     return sample(words or comment.text)
@@ -226,11 +218,7 @@ class FoldedSection:
     lines: list[str] = field(default_factory=list)
 
 
-def has_sections(body: str) -> bool:
-    return bool(_sections(body))
-
-
-def folded_findings(body: str) -> list[StoredFinding]:
+def _folded_findings(body: str) -> list[StoredFinding]:
     marks = []
     for section in _sections(body):
         if _PRAISE.search(section.title):
@@ -245,7 +233,7 @@ def folded_findings(body: str) -> list[StoredFinding]:
     return marks
 
 
-def with_other_places(found: StoredFinding) -> list[StoredFinding]:
+def _with_other_places(found: StoredFinding) -> list[StoredFinding]:
     """CodeRabbit makes one comment for a fault that recurs, and lists the other lines in it."""
     spans = re.finditer(_LINES, " ".join(_ALSO.findall(found.message)))
     return [found, *(mark(found.path, span["line"], span["end"], found.message) for span in spans)]
@@ -258,7 +246,7 @@ def _sections(body: str) -> list[FoldedSection]:
         line = quoted.lstrip("> \t").rstrip()
         # Code with a stray fence in it must not hide the next section.
         may_be_heading = "<summary>" in line or (not fence and line.startswith(("#", "**")))
-        if may_be_heading and (heading := _HEADING.fullmatch(visible(line))):
+        if may_be_heading and (heading := _HEADING.fullmatch(_visible(line))):
             title, count = heading["title"] or "previously missed", heading["count"]
             sections.append(FoldedSection(title, int(count or heading["missed"])))
             fence = ""
@@ -310,10 +298,10 @@ def bot_findings(
         if comment.place:
             marks.append(comment.place._replace(message=comment.text))
         elif comment.kind in (CommentKind.REVIEW, CommentKind.NOTE):
-            marks += folded_findings(comment.text)
+            marks += _folded_findings(comment.text)
     if not marks:
         _refuse_unless_clean(comments, names, clean_pattern)
-    everywhere = (each for found in marks for each in with_other_places(found))
+    everywhere = (each for found in marks for each in _with_other_places(found))
     return list(dict.fromkeys(m._replace(message=m.message[:_LONGEST_MESSAGE]) for m in everywhere))
 
 
@@ -327,15 +315,15 @@ def _refuse_unless_clean(
     comments: Sequence[ForgeComment], names: BatchNames, clean_pattern: str | None
 ) -> None:
     """We read no finding, so nothing may suggest that the bot had one, or that it broke down."""
-    if any(is_called_clean(comment, clean_pattern) for comment in comments):
+    if any(_is_called_clean(comment, clean_pattern) for comment in comments):
         return
-    if failed_checks(comments):
+    if _failed_checks(comments):
         raise Unreadable("the bot's check failed, and it left no finding")
     for comment in comments:
         text = comment.text
-        if claims_findings(text):
+        if _CLAIMS_FINDINGS.search(_visible(text)[:_OPENING]):
             raise Unreadable(f"the bot counts findings that are not there: {sample(text)}")
-        if comment.kind is not CommentKind.REPLY and not has_sections(text):
+        if comment.kind is not CommentKind.REPLY and not _sections(text):
             for line in text.split("\n"):
                 if any(names.in_batch(place.path) for place in places_in(line, names)):
                     raise Unreadable(f"the bot's summary may hold a finding: {sample(line)}")
