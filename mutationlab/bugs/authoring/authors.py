@@ -1,80 +1,53 @@
-"""The authors: any program, or a language model."""
+"""The authors: any program, or a language model.
+
+`write` raises CallFailed if this call gave no answer, and MutationLabError if none can.
+"""
 
 import json
 import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mutationlab.bugs import imported, project_copy
 from mutationlab.bugs.authoring import brief
-from mutationlab.bugs.authoring.brief import Attempt, Handover
+from mutationlab.bugs.authoring.brief import Attempt
 from mutationlab.bugs.imported import ProjectFiles
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.edit import hunks_between
+from mutationlab.errors import MutationLabError
 from mutationlab.llm import client
-from mutationlab.llm.messages import CallFailed, closed_object, estimate_tokens
+from mutationlab.llm.messages import CallFailed, Usage, closed_object, estimate_tokens
+from mutationlab.options import AuthorOptions, ReviewerOptions
 from mutationlab.project import diffs
 from mutationlab.project.files import FACTS_FILE, PATCH_FILE, SkipFile
 from mutationlab.replies import reasoning
 from mutationlab.replies.base import Unreadable
 from mutationlab.replies.reasoning import without_reasoning
+from mutationlab.reviewers.identity import body_of
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import Files
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import FORMAT
 from mutationlab.system import process, sourcetext
-from mutationlab.system.files import remove_tree, write_tree
 from mutationlab.system.process import anchor
 from mutationlab.system.redact import redact
 from mutationlab.system.words import tail
 
-
-def patch_between(path: str, clean: bytes, planted: bytes) -> bytes:
-    old, new = ([line.decode("latin-1") for line in diffs.split(each)] for each in (clean, planted))
-    hunks = hunks_between(old, new)
-    removed = frozenset(line for hunk in hunks for line in hunk.twin)
-    added = frozenset(line for hunk in hunks for line in hunk.planted)
-    return diffs.render([diffs.FileChange(path, path, clean, planted, removed, added)])
-
-
-def facts_file(facts: dict[str, str | list[str]]) -> bytes:
-    """JSON's strings and lists are TOML's too, but for one control character."""
-    rows = [f"format = {FORMAT}"]
-    for key, value in facts.items():
-        if value:
-            rows.append(f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", " "))
-    return "".join(f"{row}\n" for row in rows).encode(errors="replace")
-
-
-def slug(text: str) -> str:
-    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:50].strip("-")
-
-
-def save(out: Path, name: str, files: Files) -> Path:
-    """Under a name that is free. The folder appears whole or not at all."""
-    folder, number = out / name, 1
-    while folder.exists():
-        number += 1
-        folder = out / f"{name}-{number}"
-    draft = out / ".unfinished"
-    remove_tree(draft)
-    write_folder(draft, files)
-    return draft.rename(folder)
-
-
-def write_folder(folder: Path, files: Files) -> None:
-    """A journal keeps no file's mode, so a script is known by its first line."""
-    write_tree(folder, files)
-    for name, data in files.items():
-        if data.startswith(b"#!"):
-            (folder / name).chmod(0o755)
-
-
 _OUT = "new-plants"
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What a call gave: the files of each plant's folder, by a name for it."""
+
+    folders: Mapping[str, Files] = field(default_factory=dict)
+    text: str = ""  # What it wrote, to show it again if it is rejected.
+    problem: str | None = None  # Why there is no folder.
+    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True)
@@ -97,7 +70,7 @@ class AgentAuthor:
             parts.append(f"These files seem related: {', '.join(attempt.neighbours[:10])}.\n")
         return "\n".join([*parts, brief.assignment(attempt)])
 
-    def write(self, attempt: Attempt) -> Handover:
+    def write(self, attempt: Attempt) -> Submission:
         # A word that names one of the project's files must mean the copy's.
         argv = anchor(self.words, {os.path.normpath(path) for path in self.project.files})
         with project_copy.fresh(self.project, {}) as copy:
@@ -109,26 +82,23 @@ class AgentAuthor:
             try:
                 found = _plants_in(copy)
             except SkipFile as problem:
-                return Handover(problem=str(problem), usage=usage)
+                return Submission(problem=str(problem), usage=usage)
         if found:
-            return Handover(found, _as_text(found), usage=usage)
+            first = next(iter(found.values()))
+            parts = (f"{name}:\n{data.decode(errors='replace')}" for name, data in first.items())
+            return Submission(found, "\n".join(parts), usage=usage)
         if done.timed_out:
             raise CallFailed(f"timeout: no plant within {self.timeout:g} s")
         if done.code:
             complaint = tail(redact(done.err.decode("utf-8-sig", "replace") or said))
             raise CallFailed(f"exit {done.code}: {complaint}")
-        return Handover(problem=f"it wrote no plant's folder in {_OUT}", usage=usage)
+        return Submission(problem=f"it wrote no plant's folder in {_OUT}", usage=usage)
 
 
 def _plants_in(copy: Path) -> dict[str, Files]:
     """Wherever it put them. The copy began with none."""
     places = (place for place in imported.plants_below(copy) if place.is_dir() and place != copy)
     return {place.name: imported.files_of(place) for place in places}
-
-
-def _as_text(found: dict[str, Files]) -> str:
-    files = next(iter(found.values()))
-    return "\n".join(f"{name}:\n{data.decode(errors='replace')}" for name, data in files.items())
 
 
 _TEXT = {"type": "string"}
@@ -156,7 +126,7 @@ class ModelAuthor:
     def prompt_for(self, attempt: Attempt) -> str:
         return f"{brief.FOR_MODELS}\n{self._question(attempt)}"
 
-    def write(self, attempt: Attempt) -> Handover:
+    def write(self, attempt: Attempt) -> Submission:
         question, schema = self._question(attempt), closed_object(_FIELDS)
         answer = client.ask(self.model, brief.FOR_MODELS, question, schema, self.timeout)
         text = answer.text
@@ -164,11 +134,11 @@ class ModelAuthor:
             if answer.error or answer.truncated:
                 raise SkipFile(answer.error or "the reply was cut off at --max-tokens")
             text = without_reasoning(text)
-            fields = _fields(text)
-            folder = _folder(fields, attempt.path, self.files.read(attempt.path))
+            fields = _parse_fields(text)
+            folder = _build_folder(fields, attempt.path, self.files.read(attempt.path))
         except (SkipFile, Unreadable) as problem:
-            return Handover(text=text, problem=str(problem), usage=answer.usage)
-        return Handover({fields["class"]: folder}, text, usage=answer.usage)
+            return Submission(text=text, problem=str(problem), usage=answer.usage)
+        return Submission({fields["class"]: folder}, text, usage=answer.usage)
 
     def _question(self, attempt: Attempt) -> str:
         parts = [self._shown("The file to edit", attempt.path)]
@@ -185,7 +155,26 @@ class ModelAuthor:
         return f"{title}: {path}\n<file>\n{text}\n</file>"
 
 
-def _fields(text: str) -> Mapping[str, Any]:
+def open_author(
+    spec: str, options: AuthorOptions, files: ProjectFiles, project: Snapshot
+) -> AgentAuthor | ModelAuthor:
+    kind, _, rest = spec.partition(":")
+    if kind == "cmd":
+        return AgentAuthor(tuple(process.split(rest)), project, options.timeout)
+    if kind not in client.PROVIDERS:
+        known = ", ".join(f"{provider}:MODEL" for provider in client.PROVIDERS)
+        raise MutationLabError(f"unknown author {kind!r}; expected {known} or cmd:COMMAND")
+    model = client.open_model(
+        spec,
+        base_url=options.base_url,
+        max_tokens=options.max_tokens,
+        temperature=options.temperature,
+        body=body_of(ReviewerOptions(body=options.body)),
+    )
+    return ModelAuthor(model, files, options.code_tokens, options.timeout)
+
+
+def _parse_fields(text: str) -> Mapping[str, Any]:
     """Of the last object in the reply that has an edit, since a draft may come before it."""
     values = (piece.value for piece in reversed(reasoning.split(text).pieces))
     fields = next((each for each in values if isinstance(each, dict) and "old" in each), None)
@@ -200,7 +189,7 @@ def _fields(text: str) -> Mapping[str, Any]:
     return fields
 
 
-def _folder(fields: Mapping[str, Any], path: str, clean: bytes) -> Files:
+def _build_folder(fields: Mapping[str, Any], path: str, clean: bytes) -> Files:
     script = fields["script_name"]
     if not re.fullmatch(r"witness\w{0,40}\.[a-z]{1,6}", script, re.IGNORECASE | re.ASCII):
         raise SkipFile('"script_name" must be a name such as witness.py or witness.mjs')
@@ -223,3 +212,24 @@ def _folder(fields: Mapping[str, Any], path: str, clean: bytes) -> Files:
         FACTS_FILE: facts_file(facts),
         script: fields["script"].encode(errors="replace"),
     }
+
+
+def patch_between(path: str, clean: bytes, planted: bytes) -> bytes:
+    old, new = ([line.decode("latin-1") for line in diffs.split(each)] for each in (clean, planted))
+    hunks = hunks_between(old, new)
+    removed = frozenset(line for hunk in hunks for line in hunk.twin)
+    added = frozenset(line for hunk in hunks for line in hunk.planted)
+    return diffs.render([diffs.FileChange(path, path, clean, planted, removed, added)])
+
+
+def facts_file(facts: dict[str, str | list[str]]) -> bytes:
+    """JSON's strings and lists are TOML's too, but for one control character."""
+    rows = [f"format = {FORMAT}"]
+    for key, value in facts.items():
+        if value:
+            rows.append(f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", " "))
+    return "".join(f"{row}\n" for row in rows).encode(errors="replace")
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:50].strip("-")
