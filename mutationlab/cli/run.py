@@ -227,7 +227,7 @@ def score_step(args: argparse.Namespace, run: Path) -> int:
     for reason in failed:
         warn(f"gate failed: {reason}")
     for card in () if failed else gated:
-        for doubt in gates.doubts(card, limits):
+        for doubt in gates.weak_passes(card, limits):
             warn(f"note: {doubt}")
     watched = gated if limits.gate else result.cards
     incomplete = any(card.metrics.failed_reviews > options.max_errors for card in watched)

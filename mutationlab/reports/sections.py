@@ -13,7 +13,7 @@ from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
 from mutationlab.reports.text import UNKNOWN, interval, mean, money, rate
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.metrics import PassCounts, ReviewerMetrics, Scorecard, Slice, tally_of
+from mutationlab.scoring.metrics import Breakdown, PassCounts, Scorecard, Slice, tally_of
 
 
 class Column(NamedTuple):
@@ -224,7 +224,7 @@ def _rates(
     title: str,
     first: str,
     cards: Sequence[Scorecard],
-    part: Callable[[ReviewerMetrics], Mapping[str, Slice]],
+    part: Callable[[Breakdown], Mapping[str, Slice]],
     note: str = "",
     shown: Shown = Shown.EVERYWHERE,
 ) -> Table:

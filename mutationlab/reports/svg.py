@@ -86,14 +86,14 @@ def _rule(y: int) -> Markup:
 
 
 def _heading(card: Scorecard, y: int, name: str) -> Iterator[Markup]:
-    metrics, bounds = card.finished, card.headline.interval
+    real, bounds = card.finished.real_bugs, card.headline.interval
     facts = [f"95% interval {interval(bounds)}"] if bounds and card.has_result else []
-    if metrics.lines_reviewed:
+    if card.metrics.lines_reviewed:
         alarms = mean(card.noise.false_alarms_per_pass)
         facts.append(f"{alarms} false alarm{'' if alarms == '1' else 's'}")
         facts.append(f"noise {NOISE.cell(card)} per 1,000 lines")
-    if card.judged.real_bugs and metrics.real_bugs and metrics.real_bugs is not card.headline:
-        facts.append(f"real bugs {rate(metrics.real_bugs.net_catch_rate)}")
+    if card.judged.real_bugs and real and real is not card.headline:
+        facts.append(f"real bugs {rate(real.net_catch_rate)}")
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")
     yield _text(_MARGIN, y + 46, " \u00b7 ".join(facts), "dim")

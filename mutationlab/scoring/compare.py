@@ -29,6 +29,7 @@ from mutationlab.store.key import Plant
 from mutationlab.store.manifest import FORMAT
 
 _NOISIER_TIMES, _NOISIER_BY = 2, 1.0  # Twice the noise, and a finding more per 1,000 lines.
+FileGap = tuple[Fraction, int]  # B's points less A's in one file, and its number of plants.
 
 
 @dataclass(frozen=True)
@@ -67,31 +68,21 @@ class Comparison:
         return ours >= _NOISIER_TIMES * theirs and ours - theirs >= _NOISIER_BY
 
 
-@dataclass(frozen=True)
-class FileGap:
-    """B's points less A's, on the plants of one file."""
-
-    points: Fraction
-    plants: int
-
-
-def gap_on(a: Sequence[Outcome], b: Sequence[Outcome]) -> FileGap:
+def _gap(a: Sequence[Outcome], b: Sequence[Outcome]) -> FileGap:
     """From each side's rows for the same plants. Their numbers of repeats may differ."""
     plants = len({row.plant for row in a})
-    return FileGap(
-        plants * (Fraction(points_of(b), len(b)) - Fraction(points_of(a), len(a))), plants
-    )
+    return plants * (Fraction(points_of(b), len(b)) - Fraction(points_of(a), len(a))), plants
 
 
-def sequential_test(gaps: Sequence[FileGap]) -> tuple[float, bool]:
+def _sequential_test(gaps: Sequence[FileGap]) -> tuple[float, bool]:
     """The stopping rule's p-value, and whether it shows a clear lead. Give them in review order."""
-    p_value, lean = stats.sequential(max(-1, min(1, float(g.points / g.plants))) for g in gaps)
-    return p_value, p_value < stats.ALPHA and lean * sum(gap.points for gap in gaps) > 0
+    p_value, lean = stats.sequential(max(-1, min(1, float(points / n))) for points, n in gaps)
+    return p_value, p_value < stats.ALPHA and lean * sum(points for points, _ in gaps) > 0
 
 
 def _fixed_test(gaps: Sequence[FileGap]) -> tuple[float, bool]:
-    scale = math.lcm(*(gap.points.denominator for gap in gaps))  # The test takes whole numbers.
-    p_value = stats.sign_flip([int(gap.points * scale) for gap in gaps])
+    scale = math.lcm(*(points.denominator for points, _ in gaps))  # The test takes whole numbers.
+    p_value = stats.sign_flip([int(points * scale) for points, _ in gaps])
     return p_value, p_value < stats.ALPHA
 
 
@@ -99,25 +90,21 @@ def compare(
     run: SealedRun, a: Scorecard, b: Scorecard, indexes: Sequence[int], max_errors: int
 ) -> Comparison:
     """A review that failed counts against its reviewer. One that was never made does not."""
-    shared = [index for index in indexes if _was_asked(a, index) and _was_asked(b, index)]
+    shared = [i for i in indexes if all(row.asked for row in (*a.by_plant[i], *b.by_plant[i]))]
     groups, is_sequential = run.clusters(shared), a.reviews.watched or b.reviews.watched
     if is_sequential:
         groups = run.in_review_order(groups)
-    gaps = [gap_on(_rows(a, group), _rows(b, group)) for group in groups]
-    p_value, is_clear = sequential_test(gaps) if is_sequential else _fixed_test(gaps)
-    clusters = [(float(gap.points), gap.plants) for gap in gaps]
-    difference = float(sum(gap.points for gap in gaps) / len(shared)) if shared else 0.0
-    bounds = stats.interval(clusters, bound=2)
-    differing = sum(gap.points != 0 for gap in gaps)
+    gaps = [_gap(_rows(a, group), _rows(b, group)) for group in groups]
+    p_value, is_clear = _sequential_test(gaps) if is_sequential else _fixed_test(gaps)
+    clusters = [(float(points), plants) for points, plants in gaps]
+    difference = float(sum(points for points, _ in gaps) / len(shared)) if shared else 0.0
     allowed = max_errors if shared else 0
     cards = [a] if a is b else [a, b]
     incomplete = [card for card in cards if card.metrics.failed_reviews > allowed]
     leader = None
     if is_clear and all(len(card.failures) <= allowed for card in cards):
         leader = b if difference > 0 else a
-    needed = _needed(clusters, difference, differing)
-    if is_sequential:
-        needed *= stats.SEQUENTIAL_PRICE
+    needed = _plants_needed(clusters, difference, is_sequential)
     return Comparison(
         a=a,
         b=b,
@@ -125,16 +112,16 @@ def compare(
         plants=len(shared),
         unasked=len(indexes) - len(shared),
         difference=rounded(difference),
-        interval=rounded_interval(bounds),
+        interval=rounded_interval(stats.interval(clusters, bound=2)),
         p_value=p_value,
         is_sequential=is_sequential,
         files=len(groups),
-        differing_files=differing,
+        differing_files=sum(points != 0 for points, _ in gaps),
         incomplete=incomplete,
         leader=leader,
-        plants_needed=None if incomplete or leader else _rounded_up(needed),
-        only_a=[run.plants[index] for index in shared if _caught_alone(a, b, index)],
-        only_b=[run.plants[index] for index in shared if _caught_alone(b, a, index)],
+        plants_needed=None if incomplete or leader else needed,
+        only_a=[run.plants[index] for index in shared if a.caught(index) and b.missed(index)],
+        only_b=[run.plants[index] for index in shared if b.caught(index) and a.missed(index)],
     )
 
 
@@ -142,34 +129,27 @@ def _rows(card: Scorecard, indexes: Sequence[int]) -> list[Outcome]:
     return [row for index in indexes for row in card.by_plant[index]]
 
 
-def _was_asked(card: Scorecard, index: int) -> bool:
-    return all(row.asked for row in card.by_plant[index])
-
-
-def _caught_alone(one: Scorecard, other: Scorecard, index: int) -> bool:
-    return one.caught(index) and other.missed(index)
-
-
-def _needed(clusters: Sequence[stats.Cluster], difference: float, differing: int) -> float:
-    """Roughly, if the gap that we saw is the true one."""
-    plants = sum(size for _, size in clusters)
-    if not difference:
-        return stats.ENOUGH_PLANTS
-    variance = math.fsum((points - difference * size) ** 2 for points, size in clusters) / plants
-    by_files = plants * stats.FEWEST_DIFFERING / differing
-    return max(stats.plants_to_tell(difference, variance), by_files, 1.25 * plants)
-
-
-def _rounded_up(needed: float) -> int:
-    """To two digits, but for the figure that holds where no gap was seen."""
-    if needed == stats.ENOUGH_PLANTS:
+def _plants_needed(clusters: Sequence[stats.Cluster], gap: float, is_sequential: bool) -> int:
+    """Roughly, if the gap that we saw is the true one. It is rounded up to two digits."""
+    needed: float = stats.ENOUGH_PLANTS
+    if gap:
+        plants = sum(size for _, size in clusters)
+        variance = math.fsum((points - gap * size) ** 2 for points, size in clusters) / plants
+        by_files = plants * stats.FEWEST_DIFFERING / sum(points != 0 for points, _ in clusters)
+        needed = max(stats.plants_to_tell(gap, variance), by_files, 1.25 * plants)
+    if is_sequential:
+        needed *= stats.SEQUENTIAL_PRICE
+    if needed == stats.ENOUGH_PLANTS:  # A stated figure, and no estimate to round.
         return stats.ENOUGH_PLANTS
     step: int = 10 ** max(0, len(str(math.ceil(needed))) - 2)
     return math.ceil(needed / step) * step
 
 
 class EarlyStopRule:
-    """It holds the key, and tells the runner nothing but when to stop."""
+    """`--until-settled`: stop after the first round at which `compare` would show a lead.
+
+    It holds the key, and tells the scheduler nothing but when to stop.
+    """
 
     def __init__(
         self, run: SealedRun, rule: Rule, a: Reviews, b: Reviews, a_is_saved: bool
@@ -192,8 +172,8 @@ class EarlyStopRule:
         for file in self._files_of_round.get(rounds - 1, ()):
             a, b = (outcomes(self._run, each, self._rule, file) for each in (self._a, self._b))
             if all(row.asked for row in (*a, *b)):
-                self._gaps.append(gap_on(a, b))
-        _, is_clear = sequential_test(self._gaps)
+                self._gaps.append(_gap(a, b))
+        _, is_clear = _sequential_test(self._gaps)
         if is_clear:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None

@@ -32,7 +32,7 @@ def failures(cards: Sequence[Scorecard], limits: GateOptions, max_errors: int) -
     return [reason for card in cards for reason in _failures_of(card, limits, max_errors)]
 
 
-def doubts(card: Scorecard, limits: GateOptions) -> Iterator[str]:
+def weak_passes(card: Scorecard, limits: GateOptions) -> Iterator[str]:
     """Where a reviewer passes a gate on too little to show that it would pass again."""
     interval, lines = card.gated_score.interval, card.metrics.lines_reviewed
     if limits.min_score and interval is None:

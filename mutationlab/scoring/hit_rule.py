@@ -1,4 +1,23 @@
-"""The hit rule. It treats a planted batch and its twin alike, and it alone gives verdicts."""
+"""The hit rule: one verdict on a plant, from a review of its file and a review of the clean twin.
+
+    the place is flagged when planted | in the twin | verdict    | points
+    yes                               | no          | HIT        | +1
+    no                                | no          | MISS       |  0
+    yes                               | yes         | CRIED-WOLF |  0
+    no                                | yes         | BACKWARDS  | -1
+
+The place is the edit's accepted lines on that side: for a plant of one line, that line. By default
+a finding must start on one of them, and what it says does not matter. `Rule` changes that.
+
+`judge` refines the table in three ways. Each treats both sides alike.
+
+1. A line beside a deletion is accepted on one side only. A complaint that both reviews make of
+   that unchanged line flags both sides.
+2. If both sides are flagged and only one names the plant's class, only that side counts.
+3. A review that sprays the file has pointed at nothing, so it neither gains nor loses a point.
+
+If either review failed, the verdict is ERROR. It scores 0, and stays in the mean.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +28,7 @@ from mutationlab.edit import Edit
 from mutationlab.options import RuleOptions
 from mutationlab.store.journal import StoredFinding
 
-SPRAY_LINES, SPRAY_SHARE = 10, 5  # More than 10 lines, and more than one in 5.
+SPRAY_LINES, SPRAY_SHARE = 10, 5  # A spray flags more than 10 lines, and more than one in 5.
 
 
 class Verdict(StrEnum):
@@ -41,45 +60,39 @@ class Reason(Enum):
 
 @dataclass(frozen=True)
 class Rule(RuleOptions):
+    """Which lines a finding stands for, under `--max-range` and `--tolerance`."""
+
     @classmethod
     def of(cls, options: RuleOptions) -> Self:
         return cls.from_keywords(vars(options))
 
-    def flags(self, mark: StoredFinding) -> range:
-        span = mark.end_line - mark.line + 1 if mark.end_line else 1
-        return range(mark.line, mark.line + (span if 1 < span <= self.max_range else mark.run))
+    def flags(self, finding: StoredFinding) -> range:
+        """Its first line, or its whole range if that is no longer than `max_range`."""
+        span = finding.end_line - finding.line + 1 if finding.end_line else 1
+        length = span if 1 < span <= self.max_range else finding.run
+        return range(finding.line, finding.line + length)
 
-    def reach(self, mark: StoredFinding) -> range:
-        """Every line on which the finding would match a plant."""
-        flags = self.flags(mark)
+    def reach(self, finding: StoredFinding) -> range:
+        """The lines that it flags, and `tolerance` more at each end. It matches a plant on any."""
+        flags = self.flags(finding)
         return range(flags.start - self.tolerance, flags.stop + self.tolerance)
 
-    def distance(self, mark: StoredFinding, lines: Iterable[int]) -> int:
+    def distance(self, finding: StoredFinding, lines: Iterable[int]) -> int:
         """To the nearest of these lines."""
-        flags = self.flags(mark)
+        flags = self.flags(finding)
         return min(max(0, flags[0] - line, line - flags[-1]) for line in lines)
 
-    def matches(self, mark: StoredFinding, lines: Iterable[int]) -> bool:
-        return self.distance(mark, lines) <= self.tolerance
+    def matches(self, finding: StoredFinding, lines: Iterable[int]) -> bool:
+        return self.distance(finding, lines) <= self.tolerance
 
 
 @dataclass(frozen=True)
-class FileSize:
+class Side:
+    """The planted file or its twin, with one review's findings in it."""
+
+    findings: Sequence[StoredFinding]
     length: int
-    added: Collection[int] | None = None  # The lines that its change adds, in pull-request mode.
-
-
-@dataclass(frozen=True)
-class Target:
-    """All that the rule knows of one plant."""
-
-    edit: Edit
-    names: Collection[str]  # The class and its aliases, in lower case.
-    planted: FileSize
-    twin: FileSize
-
-    def is_named_by(self, mark: StoredFinding) -> bool:
-        return mark.rule.casefold() in self.names
+    added: Collection[int] | None  # The lines that its change adds, in pull-request mode.
 
 
 @dataclass(frozen=True)
@@ -98,96 +111,86 @@ class Judgement:
     spray: Spray | None = None
 
 
-def judge(
-    planted: Sequence[StoredFinding], twin: Sequence[StoredFinding], target: Target, rule: Rule
-) -> Judgement:
-    """From each side's findings in the planted file."""
-    ours, theirs = _at_the_place(planted, twin, target, rule)
-    we_name, they_name = (any(map(target.is_named_by, side)) for side in (ours, theirs))
-    if not ours and not theirs:
-        return Judgement(Verdict.MISS, Reason.NEITHER_SIDE)
-    if not theirs:
-        judged = Judgement(Verdict.HIT, Reason.PLANT_ALONE, we_name)
-    elif not ours:
-        judged = Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
-    elif we_name == they_name:
-        judged = Judgement(Verdict.CRIED_WOLF, Reason.BOTH_SIDES)
-    else:  # A standing complaint, such as a missing docstring, does not cancel the class's name.
-        verdict = Verdict.HIT if we_name else Verdict.BACKWARDS
-        judged = Judgement(verdict, Reason.CLASS_NAMED, we_name)
-    return unless_sprayed(judged, planted, twin, target, rule)
+def judge(planted: Side, twin: Side, edit: Edit, names: Collection[str], rule: Rule) -> Judgement:
+    """`names` are the plant's class and its aliases, in lower case."""
+
+    def naming_class(findings: Sequence[StoredFinding]) -> list[StoredFinding]:
+        return [each for each in findings if each.rule.casefold() in names]
+
+    in_planted = naming_class(planted.findings) if rule.require_class else planted.findings
+    in_twin = naming_class(twin.findings) if rule.require_class else twin.findings
+    on_plant = [each for each in in_planted if rule.matches(each, edit.lines)]
+    on_twin = [each for each in in_twin if rule.matches(each, edit.twin_lines)]
+
+    # 1. Or a reviewer that is blind to the edit would score beside a deletion.
+    if not on_twin:
+        on_twin = _same_complaints(on_plant, edit.in_twin, in_twin, rule)
+    elif not on_plant:
+        on_plant = _same_complaints(on_twin, edit.in_planted, in_planted, rule)
+
+    plant_named, twin_named = bool(naming_class(on_plant)), bool(naming_class(on_twin))
+    if not on_plant and not on_twin:
+        judgement = Judgement(Verdict.MISS, Reason.NEITHER_SIDE)
+    elif not on_twin:
+        judgement = Judgement(Verdict.HIT, Reason.PLANT_ALONE, plant_named)
+    elif not on_plant:
+        judgement = Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
+    elif plant_named == twin_named:
+        judgement = Judgement(Verdict.CRIED_WOLF, Reason.BOTH_SIDES)
+    else:
+        # 2. A standing complaint, such as a missing docstring, does not cancel the class's name.
+        verdict = Verdict.HIT if plant_named else Verdict.BACKWARDS
+        judgement = Judgement(verdict, Reason.CLASS_NAMED, plant_named)
+    return unless_sprayed(judgement, planted, twin, rule)
 
 
-def unless_sprayed(
-    judged: Judgement,
-    planted: Sequence[StoredFinding],
-    twin: Sequence[StoredFinding],
-    target: Target,
-    rule: Rule,
-) -> Judgement:
-    """A review that sprays the file has pointed at nothing, and gives no points either way."""
-    if judged.verdict is Verdict.HIT and (spray := _spray(planted, target.planted, rule)):
-        return Judgement(Verdict.CRIED_WOLF, Reason.SPRAYED, spray=spray)
-    if judged.verdict is Verdict.BACKWARDS and (spray := _spray(twin, target.twin, rule)):
-        verdict = Verdict.MISS if judged.reason is Reason.TWIN_ALONE else Verdict.CRIED_WOLF
-        return Judgement(verdict, Reason.TWIN_SPRAYED, spray=spray)
-    return judged
-
-
-def _at_the_place(
-    planted: Sequence[StoredFinding], twin: Sequence[StoredFinding], target: Target, rule: Rule
-) -> tuple[list[StoredFinding], list[StoredFinding]]:
-    """Each side's findings on its accepted lines."""
-    if rule.require_class:
-        planted, twin = (list(filter(target.is_named_by, side)) for side in (planted, twin))
-    edit = target.edit
-    ours = [mark for mark in planted if rule.matches(mark, edit.lines)]
-    theirs = [mark for mark in twin if rule.matches(mark, edit.twin_lines)]
-    # A line beside a gap is accepted on one side only. Were a complaint that both sides make of
-    # it not seen on the other, a reviewer that is blind to the edit would score.
-    return (
-        ours or _echoes(theirs, edit.in_planted, planted, rule),
-        theirs or _echoes(ours, edit.in_twin, twin, rule),
-    )
-
-
-def _echoes(
-    marks: Sequence[StoredFinding],
+def _same_complaints(
+    findings: Sequence[StoredFinding],
     renumber: Callable[[list[int]], list[int]],
     other_side: Sequence[StoredFinding],
     rule: Rule,
 ) -> list[StoredFinding]:
     """The other side's findings on the same unchanged lines, if it has one for each of these."""
     found = []
-    for mark in marks:
-        same_line = renumber([mark.line])
-        echoes = [other for other in other_side if any(n in rule.flags(other) for n in same_line)]
-        if not echoes:
+    for finding in findings:
+        same_line = renumber([finding.line])
+        same = [other for other in other_side if any(n in rule.flags(other) for n in same_line)]
+        if not same:
             return []
-        found += echoes
+        found += same
     return found
 
 
-def _spray(marks: Sequence[StoredFinding], file: FileSize, rule: Rule) -> Spray | None:
-    if spray := _too_many(_union(map(rule.flags, marks)), file, by_reach=False):
+def unless_sprayed(judgement: Judgement, planted: Side, twin: Side, rule: Rule) -> Judgement:
+    """3. Take back a HIT if the planted file is sprayed, and a BACKWARDS if the twin is."""
+    if judgement.verdict is Verdict.HIT and (spray := _find_spray(planted, rule)):
+        return Judgement(Verdict.CRIED_WOLF, Reason.SPRAYED, spray=spray)
+    if judgement.verdict is Verdict.BACKWARDS and (spray := _find_spray(twin, rule)):
+        verdict = Verdict.MISS if judgement.reason is Reason.TWIN_ALONE else Verdict.CRIED_WOLF
+        return Judgement(verdict, Reason.TWIN_SPRAYED, spray=spray)
+    return judgement
+
+
+def _find_spray(side: Side, rule: Rule) -> Spray | None:
+    if spray := _too_many(_union(map(rule.flags, side.findings)), side, by_reach=False):
         return spray
-    if len(first_lines(marks)) <= SPRAY_LINES:  # So few are a review, however far they reach.
+    if len(first_lines(side.findings)) <= SPRAY_LINES:  # So few are a review, whatever they reach.
         return None
-    reached = _union(map(rule.reach, marks)).intersection(range(1, file.length + 1))
-    return _too_many(reached, file, by_reach=True)
+    reached = _union(map(rule.reach, side.findings)).intersection(range(1, side.length + 1))
+    return _too_many(reached, side, by_reach=True)
 
 
-def _too_many(lines: set[int], file: FileSize, by_reach: bool) -> Spray | None:
-    counts = [Spray(len(lines), file.length, False, by_reach)]
-    if file.added is not None:  # Or a small change in a long file could be sprayed for free.
-        counts.append(Spray(len(lines.intersection(file.added)), len(file.added), True, by_reach))
+def _too_many(lines: set[int], side: Side, by_reach: bool) -> Spray | None:
+    counts = [Spray(len(lines), side.length, False, by_reach)]
+    if side.added is not None:  # Or a small change in a long file could be sprayed for free.
+        counts.append(Spray(len(lines.intersection(side.added)), len(side.added), True, by_reach))
     sprays = (n for n in counts if n.lines > SPRAY_LINES and n.lines * SPRAY_SHARE > n.among)
     return next(sprays, None)
 
 
-def first_lines(marks: Iterable[StoredFinding]) -> set[int]:
+def first_lines(findings: Iterable[StoredFinding]) -> set[int]:
     """The line at which each finding starts. Findings on one line count once."""
-    return _union(range(mark.line, mark.line + mark.run) for mark in marks)
+    return _union(range(each.line, each.line + each.run) for each in findings)
 
 
 def _union(ranges: Iterable[range]) -> set[int]:

@@ -140,8 +140,10 @@ class Review:
     reasoning: str = ""
 
 
-def place(record: ReviewRecord, lengths: Mapping[str, int], context: Collection[str]) -> Review:
-    """`lengths` are the line counts of the batch's files."""
+def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
+    hashes = run.key.batches[record.batch]
+    lengths = {path: run.lengths[digest] for path, digest in hashes.files.items()}
+    context = run.key.contexts.get(hashes.context or "", ())
     reasoning = _without_host_paths(record.workspace, record.reasoning)
     if record.error is not None:
         return Review(_shortened(_without(record.workspace, record.error)), reasoning=reasoning)
@@ -298,7 +300,7 @@ def note_review(made: dict[tuple[str, int], Review], run: SealedRun, record: Rev
         return False
     if turn in made and made[turn].error is None:
         return False
-    made[turn] = _placed(run, record)
+    made[turn] = _place_findings(run, record)
     return True
 
 
@@ -309,10 +311,14 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
         return None
     # The unsharded journal sorts first, so a later plain `review` can change the settings.
     first, batches = journals[0], run.key.batches
+
+    def files_of(batch: str) -> dict[str, bytes]:
+        return run.files(batch) if batch in batches else {}
+
     made: dict[tuple[str, int], Review] = {}
     calls, counted = list[ReviewRecord](), list[ReviewRecord]()
     for journal in journals:
-        for record in saved.records_of(journal, first.settings, lambda b: _files(run, b)):
+        for record in saved.records_of(journal, first.settings, files_of):
             if record.batch not in batches:
                 raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
             calls.append(record)
@@ -351,16 +357,6 @@ def _refuse_two_versions(journals: Sequence[Journal], calls: Sequence[ReviewReco
                 f"{journal.path}: its reviewer's code differs from that of "
                 f"{journals[0].path.name}, so the two cannot be scored as one; move one away"
             )
-
-
-def _files(run: SealedRun, batch: str) -> dict[str, bytes]:
-    return run.files(batch) if batch in run.key.batches else {}
-
-
-def _placed(run: SealedRun, record: ReviewRecord) -> Review:
-    hashes = run.key.batches[record.batch]
-    lengths = {path: run.lengths[digest] for path, digest in hashes.files.items()}
-    return place(record, lengths, run.key.contexts.get(hashes.context or "", ()))
 
 
 def kind_of(journal: Journal) -> str:

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from mutationlab.languages import language_name
 from mutationlab.scoring import stats
 from mutationlab.scoring.hit_rule import Rule, Verdict
 from mutationlab.scoring.load import NOT_ASKED, Reviews, SealedRun
-from mutationlab.scoring.noise import Noise, noise_of
+from mutationlab.scoring.noise import Noise, NoiseKind, noise_of
 from mutationlab.scoring.outcomes import NOT_ASKED_WORD, Outcome, outcomes
 from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel, batches_of
 from mutationlab.system.words import count
@@ -48,12 +48,9 @@ class FinishedScore(Score):
 
 
 @dataclass(frozen=True)
-class ReviewerMetrics(Score):
-    kind: str
-    complete: bool
-    repeats: int
-    failed_reviews: int
-    missing_shards: Sequence[str]
+class Breakdown(Score):
+    """All that follows from a set of outcomes. Its own score is that on the planted bugs."""
+
     stability: float | None
     mean_over_classes: float | None
     by_class: Mapping[str, Slice]
@@ -63,6 +60,15 @@ class ReviewerMetrics(Score):
     by_proof: Mapping[str, Slice]
     by_scope: Mapping[str, Slice]
     real_bugs: Score | None
+
+
+@dataclass(frozen=True)
+class ReviewerMetrics(Breakdown):
+    kind: str
+    complete: bool
+    repeats: int
+    failed_reviews: int
+    missing_shards: Sequence[str]
     verdicts: Sequence[str]
     clean_files: int
     false_alarms: int
@@ -157,8 +163,8 @@ class Failure:
 class Scorecard:
     reviews: Reviews
     metrics: ReviewerMetrics  # Here a review that is due and missing counts as failed.
-    finished: ReviewerMetrics  # On the plants that it was asked about. Reports show these.
-    judged: ReviewerMetrics  # Without the plants whose reviews failed, too.
+    finished: Breakdown  # On the plants that it was asked about. Reports show these.
+    judged: Breakdown  # Without the plants whose reviews failed, too.
     outcomes: Sequence[Outcome]
     asked: frozenset[int]  # The plants of `finished`.
     tally: PassCounts  # Of the headline.
@@ -234,11 +240,11 @@ class Scorecard:
         return round(spent / hits, 6) if spent is not None and hits else None
 
 
-def _headline(metrics: ReviewerMetrics, whole: ReviewerMetrics) -> Score:
+def _headline(part: Breakdown, whole: Breakdown) -> Score:
     """The planted score, or that on real bugs where the whole run has nothing else."""
-    if whole.net_catch_rate is None and metrics.real_bugs:
-        return metrics.real_bugs
-    return metrics
+    if whole.net_catch_rate is None and part.real_bugs:
+        return part.real_bugs
+    return part
 
 
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
@@ -250,42 +256,68 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
 
     due = list(filter(is_due, rows))
     asked = [row for row in due if row.asked]
-    lacking = _lacking(run, reviews)
-    failures = [each for each in lacking if reviews.of(each.batch, each.repeat) is not NOT_ASKED]
-    metrics = finished = replace(
-        _metrics(run, reviews, due, noise),
-        complete=not lacking,
-        failed_reviews=len(lacking),
-        unasked_reviews=len(lacking) - len(failures),
+    judged = [row for row in asked if row.verdict is not Verdict.ERROR]
+    is_cut_short = len(asked) < len(due)
+    whole = _break_down(run, due)
+    finished = _break_down(run, asked) if is_cut_short else whole
+    asked_plants = frozenset(row.plant for row in asked)
+    headline, plants = _headline(finished, whole), len(asked_plants.intersection(run.headline))
+    figures = {each.name: getattr(headline, each.name) for each in fields(Score)}
+    failures, unasked = _lacking(run, reviews)
+    metrics = ReviewerMetrics(
+        **vars(whole),
+        **vars(reviews.spend),
+        kind=reviews.kind,
+        complete=not failures and not unasked,
+        repeats=reviews.repeats,
+        failed_reviews=len(failures) + unasked,
+        unasked_reviews=unasked,
+        missing_shards=reviews.missing_shards,
+        finished=FinishedScore(**figures, planted=plants) if is_cut_short else None,
         settled_on=len(_by_plant(due)) if len(due) < len(rows) else None,
         verdicts=[
             " ".join(row.verdict if is_due(row) else NOT_ASKED_WORD for row in repeats)
             for repeats in _by_plant(rows).values()
         ],
+        clean_files=len(noise.clean_files),
+        false_alarms=noise.by_kind[NoiseKind.FALSE_ALARM].places,
+        spurious=noise.by_kind[NoiseKind.SPURIOUS].occurrences,
+        noise_per_kloc=rounded(noise.per_kloc),
+        lines_reviewed=noise.lines_reviewed,
+        right_findings=noise.by_kind[NoiseKind.RIGHT].places,
+        outside_change=noise.by_kind[NoiseKind.OUTSIDE_CHANGE].places,
+        on_context=noise.by_kind[NoiseKind.ON_CONTEXT].places,
+        model_versions=reviews.model_versions,
     )
-    was_asked = frozenset(row.plant for row in asked)
-    plants = len(was_asked.intersection(run.headline))
-    if len(asked) < len(due):
-        finished = _metrics(run, reviews, asked, noise)
-        score = _headline(finished, metrics)
-        figures = {each.name: getattr(score, each.name) for each in fields(Score)}
-        metrics = replace(metrics, finished=FinishedScore(**figures, planted=plants))
     classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
-    verdicts = {name: Counter(row.verdict for row in classes[name]) for name in sorted(classes)}
-    judged = [row for row in asked if row.verdict is not Verdict.ERROR]
     return Scorecard(
         reviews=reviews,
         metrics=metrics,
         finished=finished,
-        judged=finished if len(judged) == len(asked) else _metrics(run, reviews, judged, noise),
+        judged=_break_down(run, judged) if len(judged) < len(asked) else finished,
         outcomes=rows,
-        asked=was_asked,
-        tally=tally_of(_headline(finished, metrics), plants),
+        asked=asked_plants,
+        tally=tally_of(headline, plants),
         cost_per_plant=_cost_per_plant(run, reviews),
-        class_verdicts=verdicts,
+        class_verdicts={
+            name: Counter(r.verdict for r in classes[name]) for name in sorted(classes)
+        },
         noise=noise,
         failures=failures,
     )
+
+
+def _lacking(run: SealedRun, reviews: Reviews) -> tuple[list[Failure], int]:
+    """The reviews that failed, and how many that are due were never asked for."""
+    failures, unasked = [], 0
+    for batch in sorted(batches_of(run.plants)):
+        for repeat in range(reviews.repeats):
+            review = reviews.of(batch, repeat)
+            if review is NOT_ASKED:
+                unasked += reviews.takes(batch)
+            elif review.error is not None:
+                failures.append(Failure(batch, repeat, review.error))
+    return failures, unasked
 
 
 def _cost_per_plant(run: SealedRun, reviews: Reviews) -> float | None:
@@ -300,10 +332,7 @@ def _cost_per_plant(run: SealedRun, reviews: Reviews) -> float | None:
     return cost / pairs if cost is not None and pairs else None
 
 
-def _metrics(
-    run: SealedRun, reviews: Reviews, rows: Sequence[Outcome], noise: Noise
-) -> ReviewerMetrics:
-    """As if these rows were the whole run, and no review had failed."""
+def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
     planted = [row for row in rows if not run.plants[row.plant].real]
     real = [row for row in rows if run.plants[row.plant].real]
 
@@ -315,15 +344,8 @@ def _metrics(
 
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
     rates = [each.net_catch_rate for each in by_class.values()]
-    stray = noise.false_alarms.occurrences + noise.spurious.occurrences
-    return ReviewerMetrics(
+    return Breakdown(
         **vars(score_of(run, planted)),
-        **vars(reviews.spend),
-        kind=reviews.kind,
-        complete=True,
-        repeats=reviews.repeats,
-        failed_reviews=0,
-        missing_shards=reviews.missing_shards,
         stability=_stability(planted or real),
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
         by_class=by_class,
@@ -333,19 +355,6 @@ def _metrics(
         by_proof=split(lambda plant: plant.proof, Proof),
         by_scope=split(lambda plant: plant.scope, PlantScope),
         real_bugs=score_of(run, real) if real else None,
-        verdicts=[],
-        clean_files=len(noise.clean_files),
-        false_alarms=noise.false_alarms.places,
-        spurious=noise.spurious.occurrences,
-        noise_per_kloc=rounded(1000 * stray / max(1, noise.lines_reviewed)),
-        lines_reviewed=noise.lines_reviewed,
-        right_findings=noise.right.places,
-        outside_change=noise.outside_change.places,
-        on_context=noise.on_context.places,
-        unasked_reviews=0,
-        finished=None,
-        settled_on=None,
-        model_versions=reviews.model_versions,
     )
 
 
@@ -362,16 +371,6 @@ def _grouped(rows: Iterable[Outcome], by: Callable[[Outcome], Label]) -> dict[La
 
 def _by_plant(rows: Iterable[Outcome]) -> dict[int, list[Outcome]]:
     return _grouped(rows, lambda row: row.plant)
-
-
-def _lacking(run: SealedRun, reviews: Reviews) -> list[Failure]:
-    return [
-        Failure(batch, repeat, error)
-        for batch in sorted(batches_of(run.plants))
-        for repeat in range(reviews.repeats)
-        if (error := reviews.of(batch, repeat).error) is not None
-        and (reviews.takes(batch) or reviews.of(batch, repeat) is not NOT_ASKED)
-    ]
 
 
 def _slice(rows: Sequence[Outcome]) -> Slice:

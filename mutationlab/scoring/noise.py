@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
 from mutationlab.scoring.hit_rule import Rule, first_lines
@@ -47,11 +48,6 @@ class FlaggedLines:
             known |= lines
             self._marks.setdefault((path, version), []).append(marks)
 
-    def add_loose(self, marks: Sequence[StoredFinding]) -> None:
-        for path, group in itertools.groupby(sorted(marks, key=_path), _path):
-            in_file = list(group)
-            self.add(path, "", first_lines(in_file), in_file)
-
     @property
     def places(self) -> int:
         return sum(map(len, self._lines.values()))
@@ -87,38 +83,23 @@ def _by_line(marks: Sequence[StoredFinding]) -> dict[int, list[StoredFinding]]:
 
 @dataclass
 class Noise:
-    false_alarms: FlaggedLines = field(default_factory=FlaggedLines)
-    spurious: FlaggedLines = field(default_factory=FlaggedLines)
-    right: FlaggedLines = field(default_factory=FlaggedLines)  # By a ruling, or by a mined fix.
-    outside_change: FlaggedLines = field(default_factory=FlaggedLines)
-    on_context: FlaggedLines = field(default_factory=FlaggedLines)
+    by_kind: dict[NoiseKind, FlaggedLines]
     clean_files: set[tuple[str, str]] = field(default_factory=set)
     lines_reviewed: int = 0
     placed: int = 0
     unplaced: int = 0
-    # With repeats: how often the reviewed code was gone through, and each repeat's false alarms.
-    passes: float = 1
-    alarms_by_repeat: dict[int, FlaggedLines] = field(default_factory=dict)
+    passes: float = 1  # How often the reviewed code was gone through, with repeats.
+    false_alarms_per_pass: float = 0  # The places of all repeats together grow with their number.
 
     @property
-    def by_kind(self) -> dict[NoiseKind, FlaggedLines]:
-        return {
-            NoiseKind.FALSE_ALARM: self.false_alarms,
-            NoiseKind.SPURIOUS: self.spurious,
-            NoiseKind.RIGHT: self.right,
-            NoiseKind.OUTSIDE_CHANGE: self.outside_change,
-            NoiseKind.ON_CONTEXT: self.on_context,
-        }
-
-    @property
-    def false_alarms_per_pass(self) -> float:
-        """The distinct places of all repeats together would grow with their number."""
-        passes = self.alarms_by_repeat.values() or [self.false_alarms]
-        return sum(each.places for each in passes) / self.passes
+    def per_kloc(self) -> float:
+        stray = sum(lines.occurrences for kind, lines in self.by_kind.items() if kind.is_counted)
+        return 1000 * stray / max(1, self.lines_reviewed)
 
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
-    noise, reviewed = Noise(), set()
+    noise, reviewed = Noise({kind: FlaggedLines() for kind in NoiseKind}), set()
+    alarms = [FlaggedLines() for _ in range(reviews.repeats)]
     planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
     for plant in run.key.plants:
         planted.setdefault((plant.batch, plant.path), []).append(plant)
@@ -132,40 +113,51 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
         noise.unplaced += len(review.unplaced)
-        noise.spurious.add_loose(review.unplaced)
-        noise.on_context.add_loose(review.on_context)
-        for path, marks in review.files.items():
+        _add_outside_batch(noise.by_kind[NoiseKind.SPURIOUS], review.unplaced)
+        _add_outside_batch(noise.by_kind[NoiseKind.ON_CONTEXT], review.on_context)
+        for path, found in review.files.items():
             if plants := planted.get((batch, path)):
-                strays = _beside_the_plants(plants, marks, reviews.of(plants[0].twin, repeat), rule)
-                _sort(run, strays, noise.spurious, noise, rule)
+                clean, kind = plants[0].twin, NoiseKind.SPURIOUS
+                lines, marks = _beside_the_plants(plants, found, reviews.of(clean, repeat), rule)
             else:
-                strays = _Strays(batch, path, first_lines(marks), marks)
-                alarms = _sort(run, strays, noise.false_alarms, noise, rule)
-                if reviews.repeats > 1:
-                    of_repeat = noise.alarms_by_repeat.setdefault(repeat, FlaggedLines())
-                    of_repeat.add(path, files[path], alarms, marks)
+                clean, kind = batch, NoiseKind.FALSE_ALARM
+                lines, marks = first_lines(found), found
+            version = run.key.batches[clean].files[path]
+            right = lines & {
+                *run.rulings.right_in(path, version),
+                *run.key.repaired.get(version, ()),
+            }
+            outside = _outside_change(lines - right, marks, run.added(clean, path), rule)
+            stray = lines - right - outside
+            noise.by_kind[NoiseKind.RIGHT].add(path, version, right, marks)
+            noise.by_kind[NoiseKind.OUTSIDE_CHANGE].add(path, version, outside, marks)
+            noise.by_kind[kind].add(path, version, stray, marks)
+            if kind is NoiseKind.FALSE_ALARM:
+                alarms[repeat].add(path, version, stray, marks)
     if noise.lines_reviewed:
         noise.passes = noise.lines_reviewed / sum(run.sizes[batch] for batch in reviewed)
+    noise.false_alarms_per_pass = sum(each.places for each in alarms) / noise.passes
     return noise
 
 
-class _Strays(NamedTuple):
-    """Flagged lines that hold no plant, numbered as in a batch's clean file."""
-
-    batch: str
-    path: str
-    lines: set[int]
-    marks: Sequence[StoredFinding]
+def _add_outside_batch(flagged: FlaggedLines, marks: Sequence[StoredFinding]) -> None:
+    path_of = attrgetter("path")
+    for path, group in itertools.groupby(sorted(marks, key=path_of), path_of):
+        in_file = list(group)
+        flagged.add(path, "", first_lines(in_file), in_file)
 
 
 def _beside_the_plants(
     plants: Sequence[Plant], marks: Sequence[StoredFinding], twin: Review, rule: Rule
-) -> _Strays:
-    """The lines flagged in a planted file that are neither a plant nor drawn by the first twin."""
-    plant, accepted = plants[0], [line for each in plants for line in each.edit.lines]
-    edit, drawn = plant.edit, twin.files.get(plant.path, ())
-    if twin.error is not None or (edit.is_one_line and drawn == marks):
-        return _Strays(plant.twin, plant.path, set(), ())
+) -> tuple[set[int], Sequence[StoredFinding]]:
+    """The lines that hold no plant and are not flagged in the twin too, and the findings.
+
+    Both are numbered as in the twin, where rulings are kept.
+    """
+    edit, in_twin = plants[0].edit, twin.files.get(plants[0].path, ())
+    if twin.error is not None or (edit.is_one_line and in_twin == marks):
+        return set(), []
+    accepted = [line for plant in plants for line in plant.edit.lines]
     singles = [mark._replace(line=line, run=1) for mark in marks for line in first_lines([mark])]
     at_plant = {mark.line for mark in singles if rule.matches(mark, accepted)}
     renumbered = [
@@ -174,27 +166,14 @@ def _beside_the_plants(
         if mark.line not in at_plant
         for line in edit.in_twin([mark.line]) or [edit.twin_lines[0]]
     ]
-    return _Strays(plant.twin, plant.path, first_lines(renumbered) - first_lines(drawn), renumbered)
+    return first_lines(renumbered) - first_lines(in_twin), renumbered
 
 
-def _sort(
-    run: SealedRun, strays: _Strays, counted: FlaggedLines, noise: Noise, rule: Rule
+def _outside_change(
+    lines: set[int], marks: Sequence[StoredFinding], added: set[int] | None, rule: Rule
 ) -> set[int]:
-    """Put each line among the right ones, outside the change, or `counted`. Returns the last."""
-    batch, path, lines, marks = strays
-    version = run.key.batches[batch].files[path]
-    right = lines & {*run.rulings.right_in(path, version), *run.key.repaired.get(version, ())}
-    noise.right.add(path, version, right, marks)
-    lines = lines - right
-    if (added := run.added(batch, path)) is not None:
-        # A range that reaches into the change is a finding on the change.
-        ranges = (mark for mark in marks if mark.end_line)
-        inside = added | {mark.line for mark in ranges if not added.isdisjoint(rule.flags(mark))}
-        noise.outside_change.add(path, version, lines - inside, marks)
-        lines &= inside
-    counted.add(path, version, lines, marks)
-    return lines
-
-
-def _path(mark: StoredFinding) -> str:
-    return mark.path
+    """A range that reaches into a pull request's change is a finding on the change."""
+    if added is None:
+        return set()
+    ranges = (mark for mark in marks if mark.end_line)
+    return lines - added - {mark.line for mark in ranges if not added.isdisjoint(rule.flags(mark))}

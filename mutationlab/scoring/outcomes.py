@@ -1,15 +1,15 @@
-"""The flat table of outcomes: one row for each reviewer, plant and repeat."""
+"""The flat table of outcomes: one row for each plant and repeat of a reviewer."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mutationlab.scoring.hit_rule import (
-    FileSize,
     Judgement,
     Reason,
     Rule,
-    Target,
+    Side,
     Verdict,
     judge,
     unless_sprayed,
@@ -47,7 +47,6 @@ class Shortfall:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    reviewer: str
     plant: int  # Its index in `SealedRun.plants`.
     repeat: int
     judgement: Judgement
@@ -70,87 +69,74 @@ def outcomes(
     run: SealedRun, reviews: Reviews, rule: Rule, indexes: Iterable[int] | None = None
 ) -> list[Outcome]:
     """One reviewer's rows, by plant and then by repeat. `indexes` picks some of the plants."""
-    rows = []
-    for index in range(len(run.plants)) if indexes is None else indexes:
-        plant = run.plants[index]
-        scorer = _PlantScorer(plant, _target(run, plant), rule)
-        rows += [scorer.outcome(reviews, index, repeat) for repeat in range(reviews.repeats)]
-    return rows
+    return [
+        _outcome(run, reviews, rule, index, repeat)
+        for index in (range(len(run.plants)) if indexes is None else indexes)
+        for repeat in range(reviews.repeats)
+    ]
 
 
-def _target(run: SealedRun, plant: Plant) -> Target:
-    names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
-    planted, twin = (
-        FileSize(run.length(batch, plant.path), run.added(batch, plant.path))
-        for batch in (plant.batch, plant.twin)
+def _outcome(run: SealedRun, reviews: Reviews, rule: Rule, index: int, repeat: int) -> Outcome:
+    plant = run.plants[index]
+    planted, twin = reviews.of(plant.batch, repeat), reviews.of(plant.twin, repeat)
+    judge_by = partial(_judge_plant, run, plant, reviews, repeat)
+    if failed := [review for review in (planted, twin) if review.error is not None]:
+        reason = Reason.FAILED if planted.error is not None else Reason.TWIN_FAILED
+        judgement = Judgement(Verdict.ERROR, reason)
+    else:
+        judgement = judge_by(rule)
+    shortfall = None
+    if judgement.reason is Reason.NEITHER_SIDE and (findings := planted.files.get(plant.path)):
+        shortfall = _shortfall(findings, plant.edit.lines, rule, judge_by)
+    return Outcome(
+        index,
+        repeat,
+        judgement,
+        _nearest(planted, plant.path, plant.edit.lines, rule),
+        _nearest(twin, plant.path, plant.edit.twin_lines, rule),
+        asked=not failed or any(review.made for review in failed),
+        shortfall=shortfall,
     )
-    return Target(plant.edit, names, planted, twin)
 
 
-@dataclass(frozen=True)
-class _PlantScorer:
-    plant: Plant
-    target: Target
-    rule: Rule
+def _judge_plant(
+    run: SealedRun, plant: Plant, reviews: Reviews, repeat: int, rule: Rule
+) -> Judgement:
+    def side(batch: str) -> Side:
+        findings = reviews.of(batch, repeat).files.get(plant.path, ())
+        return Side(findings, run.length(batch, plant.path), run.added(batch, plant.path))
 
-    def outcome(self, reviews: Reviews, index: int, repeat: int) -> Outcome:
-        planted, twin = reviews.of(self.plant.batch, repeat), reviews.of(self.plant.twin, repeat)
-        failed = [review for review in (planted, twin) if review.error is not None]
-        if failed:
-            reason = Reason.FAILED if planted.error is not None else Reason.TWIN_FAILED
-            judgement = Judgement(Verdict.ERROR, reason)
-        else:
-            judgement = self._judged(reviews, repeat)
-        is_plain_miss = judgement.reason is Reason.NEITHER_SIDE
-        return Outcome(
-            reviews.name,
-            index,
-            repeat,
-            judgement,
-            self._nearest(planted, self.plant.edit.lines),
-            self._nearest(twin, self.plant.edit.twin_lines),
-            asked=not failed or any(review.made for review in failed),
-            shortfall=self._shortfall(reviews, repeat) if is_plain_miss else None,
-        )
+    planted, twin = side(plant.batch), side(plant.twin)
+    if isinstance(reviews, Panel):
+        votes = [_judge_plant(run, plant, *voter, rule) for voter in reviews.voters[repeat]]
+        return unless_sprayed(reviews.vote(votes), planted, twin, rule)
+    names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
+    return judge(planted, twin, plant.edit, names, rule)
 
-    def _sides(
-        self, reviews: Reviews, repeat: int
-    ) -> tuple[Sequence[StoredFinding], Sequence[StoredFinding]]:
-        """The findings in the planted file, and in its twin."""
-        planted, twin = reviews.of(self.plant.batch, repeat), reviews.of(self.plant.twin, repeat)
-        return planted.files.get(self.plant.path, ()), twin.files.get(self.plant.path, ())
 
-    def _judged(self, reviews: Reviews, repeat: int) -> Judgement:
-        planted, twin = self._sides(reviews, repeat)
-        if not isinstance(reviews, Panel):
-            return judge(planted, twin, self.target, self.rule)
-        voted = reviews.vote([self._judged(*voter) for voter in reviews.voters[repeat]])
-        return unless_sprayed(voted, planted, twin, self.target, self.rule)
+def _nearest(review: Review, path: str, lines: Sequence[int], rule: Rule) -> NearestFindings:
+    findings = review.files.get(path, ())
+    nearest = heapq.nsmallest(_QUOTED, findings, key=lambda each: rule.distance(each, lines))
+    return NearestFindings(nearest, len(findings), review.error, review.made, review.reasoning)
 
-    def _nearest(self, review: Review, lines: Sequence[int]) -> NearestFindings:
-        marks = review.files.get(self.plant.path, ())
-        nearest = heapq.nsmallest(_QUOTED, marks, key=lambda mark: self.rule.distance(mark, lines))
-        return NearestFindings(nearest, len(marks), review.error, review.made, review.reasoning)
 
-    def _shortfall(self, reviews: Reviews, repeat: int) -> Shortfall | None:
-        marks, lines = self._sides(reviews, repeat)[0], self.plant.edit.lines
-        if not marks:
-            return None
-        distance = min(self.rule.distance(mark, lines) for mark in marks)
-        if distance <= self.rule.tolerance:
-            return Shortfall(0)
-        spans = [
-            mark.end_line - mark.line + 1
-            for mark in marks
-            if mark.end_line and any(mark.line < line <= mark.end_line for line in lines)
-        ]
-
-        def is_hit(rule: Rule) -> bool:
-            return replace(self, rule=rule)._judged(reviews, repeat).verdict is Verdict.HIT
-
-        tolerance = max_range = None
-        if distance <= NEAR and is_hit(replace(self.rule, tolerance=distance)):
-            tolerance = distance
-        if spans and is_hit(replace(self.rule, max_range=min(spans))):
-            max_range = min(spans)
-        return Shortfall(distance, distance <= NEAR or bool(spans), tolerance, max_range)
+def _shortfall(
+    findings: Sequence[StoredFinding],
+    lines: Sequence[int],
+    rule: Rule,
+    judge_by: Callable[[Rule], Judgement],
+) -> Shortfall:
+    distance = min(rule.distance(each, lines) for each in findings)
+    if distance <= rule.tolerance:
+        return Shortfall(0)
+    spans = [
+        each.end_line - each.line + 1
+        for each in findings
+        if each.end_line and any(each.line < line <= each.end_line for line in lines)
+    ]
+    tolerance = max_range = None
+    if distance <= NEAR and judge_by(replace(rule, tolerance=distance)).verdict is Verdict.HIT:
+        tolerance = distance
+    if spans and judge_by(replace(rule, max_range=min(spans))).verdict is Verdict.HIT:
+        max_range = min(spans)
+    return Shortfall(distance, distance <= NEAR or bool(spans), tolerance, max_range)

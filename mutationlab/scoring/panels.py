@@ -4,17 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.scoring.hit_rule import Judgement, Reason, Rule, Verdict
 from mutationlab.scoring.load import Review, Reviews, SealedRun, Spend, total
 from mutationlab.store.journal import NAME, StoredFinding
 
-
-class Voter(NamedTuple):
-    reviews: Reviews
-    repeat: int
+Voter = tuple[Reviews, int]  # A member, and which of its repeats votes.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +58,7 @@ def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rul
     voters = _voters(text, members)
     needed = len(voters[0]) // 2 + 1 if vote == "majority" else 1
     made = {
-        (batch, repeat): _joined([v.reviews.of(batch, v.repeat) for v in seated], needed, rule)
+        (batch, repeat): _joined([member.of(batch, n) for member, n in seated], needed, rule)
         for batch in run.key.batches
         for repeat, seated in enumerate(voters)
     }
@@ -84,10 +80,10 @@ def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rul
 def _voters(text: str, members: Sequence[Reviews]) -> list[list[Voter]]:
     if len(members) > 1:
         repeats = min(member.repeats for member in members)
-        return [[Voter(member, repeat) for member in members] for repeat in range(repeats)]
+        return [[(member, repeat) for member in members] for repeat in range(repeats)]
     if members[0].repeats == 1:
         raise MutationLabError(f"{text}: name two reviewers or more, or one that had --repeats")
-    return [[Voter(members[0], repeat) for repeat in range(members[0].repeats)]]
+    return [[(members[0], repeat) for repeat in range(members[0].repeats)]]
 
 
 def _cost(members: Sequence[Reviews], repeats: int) -> float | None:

@@ -73,12 +73,14 @@ def sequential(gaps: Iterable[float]) -> tuple[float, int]:
     Each of ten gamblers bets a fixed share of a wealth on every gap, which lies in [-1, 1]. If the
     true gap is 0, their mean wealth has a chance of at most 1 in n ever to reach n.
     """
-    wealths = dict.fromkeys((sign * bet for bet in _BETS for sign in (1, -1)), 1.0)
-    highest, lean = 1.0, 0
-    for gap in gaps:
-        wealths = {bet: min(_RICH, wealth * (1 + bet * gap)) for bet, wealth in wealths.items()}
-        if (mean := sum(wealths.values()) / len(wealths)) > highest:
-            highest, lean = mean, 1 if max(wealths, key=wealths.__getitem__) > 0 else -1
+    bets = [sign * bet for bet in _BETS for sign in (1, -1)]
+    wealths, highest, lean = [1.0] * len(bets), 1.0, 0
+    for gap in filter(None, gaps):  # A gap of 0 changes no wealth.
+        wealths = [
+            min(_RICH, had * (1 + bet * gap)) for bet, had in zip(bets, wealths, strict=True)
+        ]
+        if (mean := sum(wealths) / len(wealths)) > highest:
+            highest, lean = mean, 1 if bets[wealths.index(max(wealths))] > 0 else -1
     return 1 / highest, lean
 
 

@@ -1,7 +1,5 @@
-import bisect
 import itertools
 import random
-import statistics
 
 import pytest
 from hypothesis import given
@@ -64,29 +62,31 @@ def test_coverage_and_false_wins_with_correlated_files(files, rate):
     assert told_apart / trials <= 0.05
 
 
-def files_to_settle(skills, plants, drawn):
-    """Of up to 400, looking after every file. None if it never settles."""
-    gaps = [
+def drawn_gaps(skills, plants, drawn):
+    """Of 400 files."""
+    return [
         sum((drawn.random() < skills[1]) - (drawn.random() < skills[0]) for _ in range(plants))
         / plants
         for _ in range(400)
     ]
-    if stats.sequential(gaps)[0] >= stats.ALPHA:
-        return None
-    return bisect.bisect(
-        range(401), False, key=lambda n: stats.sequential(gaps[:n])[0] < stats.ALPHA
-    )
+
+
+def settles(gaps):
+    """After any of these files, since the p-value keeps its lowest."""
+    return stats.sequential(gaps)[0] < stats.ALPHA
 
 
 @pytest.mark.parametrize("plants", [1, 4])
 def test_looking_after_every_file_seldom_parts_equal_reviewers(plants):
     drawn = random.Random(plants)
-    assert sum(files_to_settle((0.6, 0.6), plants, drawn) is not None for _ in range(400)) <= 20
+    assert sum(settles(drawn_gaps((0.6, 0.6), plants, drawn)) for _ in range(400)) <= 20
 
 
-def test_a_large_gap_settles_early():
+def test_a_large_gap_mostly_settles_within_thirty_files():
     drawn = random.Random(0)
-    assert statistics.median(files_to_settle((0.4, 0.8), 1, drawn) for _ in range(61)) <= 30
+    runs = [drawn_gaps((0.4, 0.8), 1, drawn) for _ in range(61)]
+    assert all(map(settles, runs))
+    assert sum(settles(gaps[:30]) for gaps in runs) > 30
 
 
 def test_the_stopping_rule_keeps_its_best_evidence_and_says_for_whom():
