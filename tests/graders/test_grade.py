@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from support.cli import PYTHON, spawned_cli, write
+from support.cli import PYTHON, cli, spawned_cli, write
 from support.server import serving
 from support.tools import posix_only
 
@@ -34,10 +34,10 @@ def commands(**lines):
 def grade(tmp_path):
     write(tmp_path, {"alice/DESIGN.md": "Why it is so.", "bob/answer.txt": "bob's work"})
 
-    def run(checks, *words, sandbox="none", env=None, status=0, text=False, **settings):
+    def run(checks, *words, sandbox="none", env=None, status=0, text=False, by=cli, **settings):
         write(tmp_path, {"rubric.json": json.dumps({"version": 3, "checks": checks, **settings})})
         flags = ["--rubric", "rubric.json", "--sandbox", sandbox] + ([] if text else ["--json"])
-        done = spawned_cli("grade", "alice", *words, *flags, cwd=tmp_path, env=env, status=status)
+        done = by("grade", "alice", *words, *flags, cwd=tmp_path, env=env, status=status)
         return done.stdout + done.stderr if text or status == 2 else json.loads(done.stdout)
 
     return run
@@ -84,6 +84,33 @@ def test_forbid_gives_the_place_but_not_the_secret(grade, tmp_path):
     places = ["a/b.py:2: AKIA...", "wide.txt:1: AKIA...", "big.bin: too large to search"]
     assert by_id(card, "tail")["no_secrets"].splitlines() == places
     assert KEY[:5] not in json.dumps(card)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(f"é\r\n{KEY}".encode(name) for name in ("utf-16-le", "utf-16-be", "utf-32", "latin-1")),
+        b"\xff\xfe\n" + KEY.encode(),
+        b"plain\n" + KEY.encode("utf-16-le"),
+    ],
+)
+def test_no_encoding_hides_a_forbidden_pattern(grade, tmp_path, data):
+    write(tmp_path, {"alice/a.txt": data})
+    assert by_id(grade([FORBID], status=1), "tail")["no_secrets"] == "a.txt:2: AKIA..."
+
+
+def test_text_that_cannot_be_searched_fails_and_a_picture_does_not(grade, tmp_path):
+    word = "contraseña"
+    checks = [FORBID | {"pattern": word}]
+    write(tmp_path, {"alice/a.png": b"\x89PNG\0\xff"})
+    assert grade(checks)["verdict"] == "PASS"
+    write(tmp_path / "alice", {"old.txt": word.encode("latin-1"), "w.txt": word.encode("utf-16")})
+    assert by_id(grade(checks, status=1), "tail")["no_secrets"].splitlines() == [
+        "w.txt:1: cont...",
+        "old.txt: not UTF-8, so it cannot be searched for this pattern",
+    ]
+    (tmp_path / "alice/w.txt").unlink()
+    assert grade(checks, status=1)["verdict"] == "FAIL:no_secrets"
 
 
 def test_forbid_stops_at_the_budget_and_does_not_pass(grade, tmp_path):
@@ -175,6 +202,20 @@ def test_with_no_sandbox_nothing_runs(grade, tmp_path):
     assert "--sandbox none" in text and not (tmp_path / "ran").exists()
 
 
+@bwrap
+def test_a_sandbox_that_breaks_is_an_error_and_a_check_that_says_so_is_a_failure(grade, tmp_path):
+    checks = commands(poses="echo 'bwrap: no namespaces'; exit 1")
+    assert grade(checks, sandbox="bwrap", status=1)["verdict"] == "FAIL:poses"
+    once = f"""#!/bin/sh
+test -e "$0.used" && echo out of namespaces && exit 1
+: > "$0.used"
+exec {shutil.which("bwrap")} "$@"
+"""
+    (write(tmp_path, {"bin/bwrap": once}) / "bin/bwrap").chmod(0o755)
+    text = grade(checks, sandbox="bwrap", env={"PATH": str(tmp_path / "bin")}, status=2)
+    assert "cannot start: out of namespaces" in text and "FAIL" not in text
+
+
 def escapes(grade, tmp_path, sandbox):
     """Which ways out work. The bare run proves that each of them can."""
     write(tmp_path, {"home/.ssh/id": "key", "home/.local/bin/tool": "", "home/.local/token": "t"})
@@ -192,7 +233,10 @@ def escapes(grade, tmp_path, sandbox):
             variable='test -n "$PRIVATE" || grep -qa PRIVATE=ye[s] /proc/$PPID/environ',
         )
         env = {"HOME": str(home), "PATH": path, "PRIVATE": "yes"}
-        card = grade(checks, sandbox=sandbox, env=env, status=int(sandbox != "none"))
+        # A process of its own, since /proc shows only the environment that one started with.
+        card = grade(
+            checks, sandbox=sandbox, env=env, by=spawned_cli, status=int(sandbox != "none")
+        )
     return {name for name, ok in by_id(card, "ok").items() if ok}
 
 
@@ -230,9 +274,8 @@ def test_memory_output_and_file_size_are_limited(grade, tmp_path):
         nested=f'{PYTHON} -c "{nest}"',
     )
     env = {"TMPDIR": str(write(tmp_path / "temp", {"keep": ""}))}
-    card = grade(
-        checks, "--sandbox-allow", "tests", sandbox="bwrap", env=env, memory_mb=256, status=1
-    )
+    how = {"sandbox": "bwrap", "env": env, "by": spawned_cli}  # A process reads TMPDIR only once.
+    card = grade(checks, "--sandbox-allow", "tests", memory_mb=256, status=1, **how)
     assert [name for name, ok in by_id(card, "ok").items() if not ok] == [
         "memory",
         "output",
