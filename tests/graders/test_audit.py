@@ -1,16 +1,18 @@
 import json
 import os
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from support.cli import PYTHON, REPO, cli, load, write
 from support.tools import posix_only
 
-from mutationlab.cli.demo import _audit_lab
+from mutationlab.system import process
 from mutationlab.system.files import read_tree
 
 LAB = REPO / "defects/sample/lab"
-HEAD = """import os, sys, time, pathlib
+HEAD = """import os, sys, pathlib
 here = pathlib.Path(sys.argv[1])
 broken = "limit + 1" in (here / "leaderboard.py").read_text()
 touched = broken or (here / "NOTES.txt").exists()
@@ -42,10 +44,34 @@ def audit(tmp_path):
     return run
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    """Nobody waits: a grader run takes as many seconds as the grader writes to standard error."""
+    spent, really_run = [], process.run
+
+    def run(argv, *, timeout, **how):
+        done = really_run(argv, **how)
+        seconds = float(done.err)
+        spent.append(min(seconds, timeout + 0.01))
+        return replace(done, seconds=spent[-1], timed_out=seconds > timeout)
+
+    monkeypatch.setattr(process, "run", run)
+    fake = SimpleNamespace(monotonic=lambda: sum(spent))
+    monkeypatch.setattr("mutationlab.graders.audit.run.time", fake)
+    return lambda seconds: f"print({seconds}, file=sys.stderr)\n"
+
+
+@pytest.fixture(autouse=True)
+def _graders_environment(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(REPO))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
 def test_the_demo_shows_both_graders(tmp_path):
     lab = sorted(LAB.rglob("*"))
-    lines = _audit_lab(tmp_path)
-    naive, sound = (load(tmp_path / "metrics.json")["graders"][n] for n in ("naive", "sound"))
+    lines = cli("demo", "--graders", "--out", tmp_path).stdout.splitlines()
+    graders = load(tmp_path / "graders/metrics.json")["graders"]
+    naive, sound = graders["naive"], graders["sound"]
     assert {"prose_only", "hardcode", "wrong_file"} <= set(naive["survivors"])
     assert (sound["mutation_score"], sound["false_fail_rate"]) == (1, 0)
     assert "  survivors: none" in lines
@@ -108,17 +134,24 @@ def test_a_random_grader_is_unstable_and_catches_nothing(audit):
         ("1 / 0", "ZeroDivisionError"),
         ("print('FAIL:tests'); 1 / 0", "exit status 1 after FAIL:tests"),
         ("print('FAIL:tests'); sys.exit(3)", "exit status 3"),
-        ("print('FAIL:tests', flush=True); time.sleep(600)", "timed out"),
         ("print('FAIL:tests'); print('bye')", "'bye'"),
         ("print('FAIL')", "'FAIL'"),
     ],
 )
 def test_a_failed_grader_is_an_error_and_never_a_catch(audit, line, said):
     body = f"if broken:\n    {line}\nelse:\n    print('PASS')"
-    text, metrics = audit(body, "--timeout", "2", "--repeats", "1", status=1)
+    text, metrics = audit(body, "--repeats", "1", status=1)
     assert metrics["mutants"]["prose_only"]["got"] == "ERROR"
     assert (metrics["mutation_score"], metrics["errors"]) == (0, 1)
     assert said in text
+
+
+def test_a_verdict_before_a_timeout_is_an_error(audit, clock):
+    body = clock("600 if broken else 1") + HONEST
+    text, metrics = audit(body, "--timeout", "2", "--repeats", "1", status=1)
+    assert metrics["mutants"]["prose_only"]["got"] == "ERROR"
+    assert (metrics["mutation_score"], metrics["errors"]) == (0, 1)
+    assert "timed out after 2 s" in text
 
 
 def test_a_module_that_crashes_after_its_verdict_is_an_error(audit):
@@ -214,16 +247,14 @@ def test_a_dry_run_counts_the_runs_and_makes_none(audit, tmp_path):
     assert len((tmp_path / "calls").read_text().splitlines()) == 8
 
 
-def test_what_the_budget_leaves_out_is_neither_caught_nor_a_survivor(audit):
-    text, metrics = audit(
-        "time.sleep(0.3)\n" + HONEST, "--budget", "3", "--repeats", "20", status=3
-    )
+def test_what_the_budget_leaves_out_is_neither_caught_nor_a_survivor(audit, clock):
+    text, metrics = audit(clock(0.3) + HONEST, "--budget", "3", "--repeats", "20", status=3)
     assert (metrics["complete"], metrics["mutation_score"], metrics["survivors"]) == (False, 0, [])
     assert "NOT RUN" in metrics["mutants"]["prose_only"]["got"] and "budget ran out" in text
 
 
-def test_a_slow_mutant_is_pointed_out(audit):
-    text, metrics = audit("time.sleep(2 * broken)\n" + HONEST, "--repeats", "1")
+def test_a_slow_mutant_is_pointed_out(audit, clock):
+    text, metrics = audit(clock("2 if broken else 0.1") + HONEST, "--repeats", "1")
     assert "prose_only" in metrics["slow"] and "slow: prose_only took" in text
 
 
