@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders import typed_json
-from mutationlab.system.files import read_toml, read_typed
+from mutationlab.system.files import read_json, read_toml, read_typed
 
 PASS, FAIL, ERROR = "PASS", "FAIL", "ERROR"
 MAX_RULE = 200
+FORMAT = 1  # Of labels, rubrics, scorecards and an audit's metrics.
 
 _QUOTED = r""" "[^"\\]*" | '[^']*' """
 _CODE = re.compile(rf"""(?: (?<!\w)(?:{_QUOTED}) | [^#] | (?<=\S)\# )*+""", re.VERBOSE)
@@ -52,13 +52,21 @@ def read_labels(path: Path) -> dict[str, str]:
     if suffix == ".toml":
         table = read_toml(path)
     elif suffix == ".json":
-        table = typed_json.parse(path, read_typed(path))
+        table = read_json(path)
     else:
         table = _read_yaml(path)
     if not isinstance(table, dict) or not table:
         raise MutationLabError(f"{path}: expected mutant names, each with its verdict")
-    typed_json.drop_format(path, table)
+    drop_format(path, table)
     return {name: label(f"{path}: {name}", value) for name, value in table.items()}
+
+
+def drop_format(path: Path, table: dict[str, Any]) -> None:
+    """These files may leave `format` out, since people type them."""
+    version = table.pop("format", FORMAT)
+    if version not in (FORMAT, str(FORMAT)):
+        advice = "upgrade mutationlab" if type(version) is int and version > FORMAT else "remove it"
+        raise MutationLabError(f"{path}: format must be {FORMAT}, not {version!r:.60}; {advice}")
 
 
 def _read_yaml(path: Path) -> dict[str, str]:

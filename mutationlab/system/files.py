@@ -78,6 +78,39 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise MutationLabError(f"{path}: not valid TOML: {error}") from None
 
 
+def read_json(path: Path) -> Any:
+    """JSON that a person wrote, where a repeated name is a slip that must not pass in silence."""
+
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for name, value in pairs:
+            if name in found:
+                owner = f"{found['id']!r}: " if "id" in found else ""
+                raise MutationLabError(f"{path}: {owner}{name!r} is given twice")
+            found[name] = value
+        return found
+
+    try:
+        return json.loads(read_typed(path), object_pairs_hook=table)
+    except json.JSONDecodeError as error:
+        raise MutationLabError(
+            f"{path}:{error.lineno}: not valid JSON: {_json_hint(error)}"
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise MutationLabError(f"{path}: not valid JSON: {error}") from None
+
+
+def _json_hint(error: json.JSONDecodeError) -> str:
+    here = error.doc[error.pos : error.pos + 1]
+    if "escape" in error.msg:
+        return "write each backslash twice"
+    if here in ("/", "#"):
+        return "JSON has no comments"
+    if here in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the comma before the closing bracket"
+    return error.msg
+
+
 def check_kinds(place: object, table: Mapping[str, Any], kinds: Mapping[str, type]) -> None:
     """Refuse an unknown key in a table that a person typed, or a value of the wrong type."""
     for key, value in table.items():
@@ -142,7 +175,10 @@ def read_tree(folder: Path) -> dict[str, bytes]:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a folder of ours, also where a program left read-only files in it, as git does."""
+    """Remove a folder of ours, also where a program left read-only files in it, as git does.
+
+    `TemporaryDirectory` would do, but before Python 3.11.8 it changes modes through links.
+    """
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for parent, folders, files in os.walk(folder):

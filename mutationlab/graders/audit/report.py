@@ -7,8 +7,7 @@ from typing import Any
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.audit.plan import AuditPlan
 from mutationlab.graders.audit.run import GraderAudit, MutantOutcome
-from mutationlab.graders.labels import ERROR
-from mutationlab.graders.typed_json import FORMAT
+from mutationlab.graders.labels import ERROR, FORMAT
 from mutationlab.reports.text import escape_controls, markdown, markdown_table, table
 from mutationlab.store.manifest import is_run
 from mutationlab.system.files import pretty, write_atomic

@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.graders import typed_json
-from mutationlab.system.files import read_typed
+from mutationlab.graders.labels import drop_format
+from mutationlab.system.files import read_json
 
 MODEL_SHARE = Fraction(1, 5)
 _INVISIBLE = re.compile(r"[\x1b\xa0\u2000-\u200b\u202f\u2060\ufeff]")
@@ -92,10 +92,10 @@ _KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 
 def read_rubric(path: Path) -> Rubric:
-    table = typed_json.parse(path, read_typed(path))
+    table = read_json(path)
     if not isinstance(table, dict):
         raise MutationLabError(f'{path}: expected an object with "version" and "checks"')
-    typed_json.drop_format(path, table)
+    drop_format(path, table)
     _validate(str(path), table, ("version", "checks"), ("budget_seconds", "memory_mb"))
     checks: dict[str, Check] = {}
     for number, entry in enumerate(table.pop("checks"), 1):

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from mutationlab.graders.labels import ERROR, FAIL, PASS
+from mutationlab.graders.labels import ERROR, FAIL, FORMAT, PASS
 from mutationlab.graders.rubric.load import Rubric
-from mutationlab.graders.typed_json import FORMAT
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.system.redact import redact
 
