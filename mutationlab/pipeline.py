@@ -5,12 +5,11 @@ Reviewing may not see the key, so what the key has to say reaches the scheduler 
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from mutationlab.batch import Batch
 from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import (
@@ -25,6 +24,7 @@ from mutationlab.planting.resume import claim_run_folder, make_plan, secret_for
 from mutationlab.planting.select import open_earlier
 from mutationlab.planting.sources import bug_sources, find_bugs, open_project
 from mutationlab.planting.write import Planted, write_run
+from mutationlab.reports import dry_run
 from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reviewers import saved
 from mutationlab.reviewers.spec import (
@@ -33,17 +33,16 @@ from mutationlab.reviewers.spec import (
     check_names_differ,
     open_reviewer,
 )
-from mutationlab.reviewing import scheduler
-from mutationlab.reviewing.dry_run import Preview, previews
-from mutationlab.reviewing.resume import schedule_for
-from mutationlab.reviewing.scheduler import Tally
+from mutationlab.reviewing import resume, reuse
+from mutationlab.reviewing.scheduler import ReviewQueue, Scheduler, Tally
 from mutationlab.scoring import load
 from mutationlab.scoring.compare import EarlyStopRule, ScoredRun, result_of
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
-from mutationlab.store.journal import journal_paths
+from mutationlab.store.batches import BatchReader, read_index
+from mutationlab.store.journal import journal_path, journal_paths
 from mutationlab.store.key import Key, beside_key, read_key
-from mutationlab.store.manifest import MANIFEST, Manifest, read_manifest
+from mutationlab.store.manifest import MANIFEST, Rounds, read_manifest
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
 from mutationlab.system.progress import Progress
@@ -53,28 +52,6 @@ class ReviewerSpec(NamedTuple):
     name: str | None
     target: object  # Text such as "cmd:ruff ...", or a Python reviewer.
     options: ReviewerOptions
-
-
-@dataclass(frozen=True)
-class ReviewRequest:
-    run: Path
-    reviewers: Sequence[NamedReviewer]
-    options: ReviewOptions
-    key_file: Path | None
-    progress: Progress
-    executor: Executor | None = None
-    secrets: Sequence[Path] = ()  # What a sandbox must hide besides the run.
-    sources: Sequence[Path] = ()  # Places in the user's project, where the command knows any.
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return read_manifest(self.run)
-
-    @cached_property
-    def key(self) -> Key | None:
-        if self.options.until_settled:
-            return read_key(self.run, self.manifest, self.key_file)
-        return key_if_at_hand(self.run, self.manifest, self.key_file)
 
 
 def plant(
@@ -119,7 +96,11 @@ def open_reviewers(
     """
     reviewers = [open_reviewer(each.target, each.name, each.options, mode) for each in specs]
     check_names_differ(reviewers)
-    check_sides(reviewers, options)
+    if options.until_settled and len(reviewers) + (options.against is not None) > 2:
+        raise MutationLabError(
+            "--until-settled sets two reviewers against each other; "
+            "give two, or one and --against NAME"
+        )
     check_forge_addresses(reviewers, shared_url)
     return reviewers
 
@@ -140,13 +121,27 @@ def review(
     `rule` is the hit rule for `--until-settled`, by default that of the last `score`.
     `sources` are places in the user's project, which a sandbox hides.
     """
-    secrets = [*sources, *([key, beside_key(run, key, "plan.json")] if key else [])]
-    request = ReviewRequest(run, reviewers, options, key, progress, executor, secrets, sources)
-    sitting = _sitting(request)
-    if options.until_settled:
-        referee = partial(_referee, request, rule or recorded_settings(run), sides_of(request))
-        sitting = replace(sitting, stop_rule=referee)
-    return scheduler.review(sitting, reviewers)
+    reader, _, rounds = _open_run(run, options, key)
+    sides = _sides(reader, reviewers, options) if options.until_settled else None
+    private = [*sources, *([key, beside_key(run, key, "plan.json")] if key else [])]
+    private += [options.reuse] if options.reuse else []  # Its key has the same plants.
+    ready = []
+    for reviewer in reviewers:
+        if executor is None:
+            reviewer.backend.check_credentials()
+        journal = journal_path(run, reviewer.name, options.shard).name
+        backend = reviewer.backend.prepared(run, journal, private, progress)
+        ready.append(replace(reviewer, backend=backend))
+    # Every reviewer is checked, and its journal locked, before the first one is called.
+    with ExitStack() as locks:
+        claims = (resume.claim(each, rounds, reader, options, progress) for each in ready)
+        queues = [locks.enter_context(claim) for claim in claims]
+        _note_missing_context(run, queues, progress)
+        reuse.fill_queues(queues, reader, options, progress)
+        for queue in queues:
+            queue.begin_journal(reader.manifest.seal)
+        stop_rule = _stop_rule(run, key, rule, sides, len(queues) == 1) if sides else None
+        return Scheduler(queues, rounds, reader, options, stop_rule, executor, progress).run()
 
 
 def score(run: Path, options: ScoreOptions, key: Path | None = None) -> ScoredRun:
@@ -166,46 +161,50 @@ def preview(
     progress: Progress,
     *,
     key: Path | None = None,
-) -> list[Preview]:
+) -> list[dry_run.Preview]:
     """What `review` would send and cost."""
-    request = ReviewRequest(run, reviewers, options, key, progress)
-    planted: dict[str, set[str]] = {}
-    for plant in request.key.plants if request.key else ():
-        is_in_a_commit = plant.introduced or (plant.commit and not plant.real)
-        if not is_in_a_commit:  # A commit's other files are no controls.
-            for batch in (plant.batch, plant.twin):
-                planted.setdefault(batch, set()).add(plant.path)
-
-    def without_controls(name: str, batch: Batch) -> Batch:
-        """A made-up change keeps its size, in the one file."""
-        paths = planted.get(name, batch.files)
-        files = {path: text for path, text in batch.files.items() if path in paths}
-        return replace(batch, files=files, sources=[p for p in batch.sources if p in paths])
-
-    return previews(_sitting(request), request.reviewers, without_controls)
+    reader, sealed_key, rounds = _open_run(run, options, key)
+    queues = [resume.read_queue(each, rounds, reader, options, progress) for each in reviewers]
+    reuse.fill_queues(queues, reader, options, progress)
+    return [dry_run.preview(queue, reader, sealed_key) for queue in queues]
 
 
-def check_sides(reviewers: Sequence[NamedReviewer], options: ReviewOptions) -> None:
-    """It needs no run, so that a slip costs no planting."""
-    if options.until_settled and len(reviewers) + (options.against is not None) > 2:
-        raise MutationLabError(
-            "--until-settled sets two reviewers against each other; "
-            "give two, or one and --against NAME"
+def _open_run(
+    run: Path, options: ReviewOptions, key_file: Path | None
+) -> tuple[BatchReader, Key | None, Rounds]:
+    """Its batches, its key if that is at hand, and the order in which to review."""
+    manifest = read_manifest(run)
+    if options.reuse is not None:
+        if realpath(options.reuse) == realpath(run):
+            raise MutationLabError(f"{run}: --reuse takes another run; this one resumes by itself")
+        read_manifest(options.reuse)  # So that a wrong folder is refused before anything changes.
+    key = (read_key if options.until_settled else key_if_at_hand)(run, manifest, key_file)
+    rounds = wanted_rounds(run, manifest, key, options.shard)
+    return BatchReader(run, manifest), key, rounds
+
+
+def _note_missing_context(run: Path, queues: Sequence[ReviewQueue], progress: Progress) -> None:
+    needed = any(each.waiting and each.reviewer.backend.reads_project_settings for each in queues)
+    if needed and not read_index(run):
+        progress.note(
+            "note: commands see each batch without the project's linter configuration; "
+            "plant with --context to include it"
         )
 
 
-def sides_of(request: ReviewRequest) -> tuple[str, str]:
+def _sides(
+    reader: BatchReader, reviewers: Sequence[NamedReviewer], options: ReviewOptions
+) -> tuple[str, str]:
     """The names of A and B, for `--until-settled`. Beside one reviewer, A is a saved one."""
-    check_sides(request.reviewers, request.options)
-    names, against = [each.name for each in request.reviewers], request.options.against
+    names, against = [each.name for each in reviewers], options.against
     if len(names) == 2:
         return names[0], names[1]
-    others = {name: paths for name, paths in journal_paths(request.run).items() if name != names[0]}
-    journals = [j for ps in others.values() for j in saved.open_all(ps, request.manifest.seal)[:1]]
+    others = (paths for name, paths in journal_paths(reader.run).items() if name != names[0])
+    journals = [j for paths in others for j in saved.open_all(paths, reader.manifest.seal)[:1]]
     known = [journal.name for journal in journals]
     if against is not None and against not in known:
         advice = suggest(against, known) if known else "it has no other"
-        raise MutationLabError(f"{request.run}: has no saved reviewer {against!r}; {advice}")
+        raise MutationLabError(f"{reader.run}: has no saved reviewer {against!r}; {advice}")
     rivals = [each.name for each in journals if load.kind_of(each) != "baseline"] or known
     if against is None and len(rivals) != 1:
         choice = f", or --against with one of {', '.join(rivals)}" if rivals else ""
@@ -213,29 +212,10 @@ def sides_of(request: ReviewRequest) -> tuple[str, str]:
     return against or rivals[0], names[0]
 
 
-def _sitting(request: ReviewRequest) -> scheduler.Sitting:
-    run, manifest, options = request.run, request.manifest, request.options
-    secrets = list(request.secrets)
-    if options.reuse is not None:
-        if realpath(options.reuse) == realpath(run):
-            raise MutationLabError(f"{run}: --reuse takes another run; this one resumes by itself")
-        read_manifest(options.reuse)  # So that a wrong folder is refused before anything changes.
-        secrets.append(options.reuse)  # Its key has the same plants.
-    schedule = schedule_for(manifest, wanted_rounds(run, manifest, request.key), options.shard)
-    return scheduler.Sitting(
-        run,
-        manifest,
-        schedule,
-        options,
-        request.executor,
-        secrets,
-        request.progress,
-        request.sources,
-    )
-
-
-def _referee(request: ReviewRequest, rule: RuleOptions, sides: tuple[str, str]) -> EarlyStopRule:
-    sealed, paths = open_sealed(request.run, request.key_file), journal_paths(request.run)
+def _stop_rule(
+    run: Path, key: Path | None, rule: RuleOptions | None, sides: tuple[str, str], a_is_saved: bool
+) -> EarlyStopRule:
+    sealed, paths = open_sealed(run, key), journal_paths(run)
     a, b = (load.read_reviews(sealed, paths[name]) for name in sides)
-    assert a and b  # The runner has begun its own journals, and `sides_of` has read the other.
-    return EarlyStopRule(sealed, Rule.of(rule), a, b, a_is_saved=len(request.reviewers) == 1)
+    assert a and b  # `review` has begun its own journals, and `_sides` has read the other.
+    return EarlyStopRule(sealed, Rule.of(rule or recorded_settings(run)), a, b, a_is_saved)

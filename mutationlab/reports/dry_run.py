@@ -1,12 +1,80 @@
-"""What `--dry-run` prints."""
+"""`--dry-run`: what reviewing would send and cost, worked out with no call and no write."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from mutationlab.batch import Batch
+from mutationlab.llm.messages import Usage, estimate_tokens
 from mutationlab.options import ReviewOptions
 from mutationlab.reports.text import escape_controls, money
-from mutationlab.reviewing.dry_run import Preview
+from mutationlab.reviewers.saved import cost_of
+from mutationlab.reviewing.scheduler import ReviewQueue
 from mutationlab.scoring.load import total
+from mutationlab.store.batches import BatchReader
+from mutationlab.store.key import Key
 from mutationlab.system.words import count
+
+
+@dataclass(frozen=True)
+class Preview:
+    name: str
+    calls: int
+    kept: int
+    reused: int
+    input_tokens: int | None = None
+    control_tokens: int = 0  # The part of those that the controls take, where that is known.
+    least_cost: float | None = None  # For the input alone.
+    most_cost: float | None = None  # If every answer ran to the cap.
+    prompt: str | None = None  # The shortest real one.
+    destination: str | None = None  # The repository that the calls push to.
+    pushed: Sequence[str] = ()  # Every file that any of them pushes.
+
+
+def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview:
+    backend, tally = queue.reviewer.backend, queue.tally
+    batches = [review.batch for review in queue.waiting if backend.for_review(*review)]
+    counted = Preview(tally.name, len(batches), tally.kept, tally.reused)
+    if destination := backend.destination():
+        pushed = {path for name in batches for path in backend.pushed_paths(reader.read(name))}
+        return replace(counted, destination=destination, pushed=sorted(pushed))
+    planted = _planted_paths(key)
+    tokens, without_controls, shortest = 0, 0, ""
+    for name in batches:
+        batch = reader.read(name).batch()
+        text = backend.prompt_for(batch)
+        if text is None:
+            break
+        tokens += estimate_tokens(text)
+        trimmed = _only(batch, planted[name]) if name in planted else batch
+        without_controls += estimate_tokens(backend.prompt_for(trimmed) or "")
+        shortest = min(shortest or text, text, key=len)
+    if not tokens:
+        return counted
+    cap = backend.longest_answer()
+    return replace(
+        counted,
+        input_tokens=tokens,
+        control_tokens=tokens - without_controls,
+        least_cost=cost_of(Usage(tokens, 0), queue.settings),
+        most_cost=cost_of(Usage(tokens, len(batches) * cap), queue.settings) if cap else None,
+        prompt=shortest,
+    )
+
+
+def _planted_paths(key: Key | None) -> dict[str, set[str]]:
+    """By batch, where the other files are controls. A commit's other files are none."""
+    planted: dict[str, set[str]] = {}
+    for plant in key.plants if key else ():
+        if not (plant.introduced or (plant.commit and not plant.real)):
+            for batch in (plant.batch, plant.twin):
+                planted.setdefault(batch, set()).add(plant.path)
+    return planted
+
+
+def _only(batch: Batch, paths: set[str]) -> Batch:
+    """The diff stays, since a made-up change keeps its size in the one file."""
+    files = {path: text for path, text in batch.files.items() if path in paths}
+    return replace(batch, files=files, sources=[path for path in batch.sources if path in paths])
 
 
 def lines(previews: Sequence[Preview], options: ReviewOptions) -> Iterator[str]:

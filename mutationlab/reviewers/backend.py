@@ -32,12 +32,8 @@ class ReviewerBackend(Protocol):
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
         """Review one batch. It raises MutationLabError only if no other call can work."""
 
-    def code(self) -> str | None:
-        """A hash of the user's own code in it."""
-        return None
-
     def inputs(self) -> Mapping[str, str]:
-        """By name, a hash of each file or value of the user's that it reads."""
+        """By name, a hash of each program, file or value of the user's that it depends on."""
         return {}
 
     def server(self) -> str | None:

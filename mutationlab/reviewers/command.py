@@ -117,11 +117,9 @@ class CommandBackend(ReviewerBackend):
             return replace(record, findings=None, error=problem, aborted=True)
         return record
 
-    def code(self) -> str | None:
-        return identity.code_of_command([self.program, *self.files.values()])
-
     def inputs(self) -> Mapping[str, str]:
-        return identity.inputs_of_command(self.files)
+        named = {value_of(word): Path(value_of(path)) for word, path in self.files.items()}
+        return identity.inputs_of_command(self.words[0], Path(self.program), named)
 
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress

@@ -66,9 +66,6 @@ class PythonBackend(ReviewerBackend):
         except BaseException as error:  # Such as SystemExit, or a cancelled task.
             return ReviewRecord(error=redact(describe(error))[:1000])
 
-    def code(self) -> str | None:
-        return identity.code_of_function(self.function())
-
     def inputs(self) -> Mapping[str, str]:
         return identity.inputs_of_function(self.function())
 

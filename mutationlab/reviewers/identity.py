@@ -1,252 +1,48 @@
-"""What a journal records of its reviewer, and whether another reviewer is the same one."""
+"""What a journal records of its reviewer, so that a changed one inherits no score.
 
+Its identity is what the user typed. Its inputs are hashes of what stands behind that: the program,
+the files that it names and the code beside a script.
+"""
+
+import ast
 import contextlib
-import dis
-import importlib.util
 import inspect
+import json
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from mutationlab.llm.client import merged
 from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.store.journal import CODE, PROGRAM
 from mutationlab.system.files import canonical, sha256
-from mutationlab.system.process import value_of
 from mutationlab.system.redact import redact
 
-# A hash of a reviewer's code, so that an edited reviewer does not inherit the old one's score.
-#
-# Journals hold this hash, so it must never change for the same code. What else is to be watched
-# belongs in inputs.py.
-
-# Not every file that a command names: it may also write one, such as a log.
-_SCRIPTS_AND_SETTINGS = (
-    *(".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1"),
-    *(".toml", ".yml", ".yaml", ".cfg", ".ini", ".md", "rc"),
-)
-# Whole numbers, flags and containers are often counters, switches and caches.
-_STEADY = (str, float, PurePath)
-
-
-def code_of_command(words: Iterable[str]) -> str | None:
-    files = (Path(value_of(word)) for word in words)
-    return _hashed(file.read_bytes() for file in files if _is_watched(file))
-
-
-def _is_watched(file: Path) -> bool:
-    if not os.path.isfile(file) or not os.access(file, os.R_OK):
-        return False
-    with file.open("rb") as opened:  # An installed tool's launcher differs between machines.
-        is_script = opened.read(2) == b"#!" and file.parent.name not in ("bin", "shims", "Scripts")
-    return is_script or file.name.endswith(_SCRIPTS_AND_SETTINGS)
-
-
-def code_of_function(function: Any) -> str | None:
-    """What it was set up with, its text, and what that names in its own module."""
-    given = [*getattr(function, "args", ()), *getattr(function, "keywords", {}).values()]
-    parts = [repr(value) for value in given if isinstance(value, (*_STEADY, int))]
-    own = getattr(function, "func", function)  # Through a partial.
-    own = getattr(own, "__self__", own)
-    if not isinstance(own, FunctionType | type):
-        parts += _constructor_settings(own)
-        own = type(own)
-    found = [own]
-    for each in found:
-        parts.append(text_of(each))
-        for value in _used_by(each):
-            is_code = isinstance(value, FunctionType | type)
-            if is_code and value.__module__ == own.__module__ and value not in found:
-                found.append(value)
-            elif isinstance(value, _STEADY):
-                parts.append(repr(value))
-    return _hashed(part.encode(errors="replace") for part in parts)
-
-
-def _constructor_settings(reviewer: object) -> list[str]:
-    values = constructor_arguments(reviewer).values()
-    return [repr(value) for value in values if isinstance(value, (*_STEADY, bool))]
-
-
-def constructor_arguments(reviewer: object) -> dict[str, Any]:
-    """Those that an object keeps under their own names."""
-    code = getattr(type(reviewer).__init__, "__code__", None)
-    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
-    return {name: getattr(reviewer, "__dict__", {}).get(name) for name in names}
-
-
-def text_of(code: FunctionType | type) -> str:
-    try:
-        return inspect.getsource(code)
-    except (OSError, TypeError):  # Typed at a prompt, or built in.
-        bodies = bodies_in(code.__code__) if isinstance(code, FunctionType) else ()
-        constants = (c for body in bodies for c in body.co_consts if not isinstance(c, CodeType))
-        return repr([(body.co_code, body.co_names) for body in bodies]) + repr(
-            sorted(map(str, constants))
-        )
-
-
-def bodies_in(code: CodeType) -> list[CodeType]:
-    found = [code]
-    for each in found:
-        found += (constant for constant in each.co_consts if isinstance(constant, CodeType))
-    return found
-
-
-def _used_by(code: FunctionType | type) -> Iterator[Any]:
-    if isinstance(code, type):
-        yield from code.__bases__
-        members = (getattr(member, "__func__", member) for member in vars(code).values())
-        yield from (member for member in members if isinstance(member, FunctionType))
-        return
-    names = sorted({name for body in bodies_in(code.__code__) for name in body.co_names})
-    for name in (name for name in names if not name.startswith("__")):
-        value = code.__globals__.get(name)
-        yield repr(value) if name.isupper() and type(value) is int else value
-    for cell in code.__closure__ or ():
-        with contextlib.suppress(ValueError):
-            yield cell.cell_contents
-
-
-def _hashed(parts: Iterable[bytes]) -> str | None:
-    whole = b"\0".join(parts).replace(b"\r\n", b"\n")
-    return sha256(whole)[:16] if whole else None
-
-
-# Hashes of what a reviewer reads besides its code: the files that it names, and its data.
-#
-# Some of these are outputs, such as a log or a cache. Nothing here can tell which, so the runner
-# stops watching one that changes while the reviewer works.
-
+_SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
 _LARGEST_FILE = 16_000_000  # Of a larger one, the start and the size stand for all of it.
-_DEEPEST = 6
-_PLAIN = (str, bytes, int, float, type(None))
-_NOT_THE_USERS = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
-
-
-def inputs_of_command(file_words: Mapping[str, str]) -> dict[str, str]:
-    """`file_words` map each word that names a file to its absolute form."""
-    found = {}
-    for word, absolute in file_words.items():
-        with contextlib.suppress(OSError), open(value_of(absolute), "rb") as file:
-            start = file.read(_LARGEST_FILE).replace(b"\r\n", b"\n")
-            rest = max(0, os.fstat(file.fileno()).st_size - _LARGEST_FILE)
-            found[redact(value_of(word))] = sha256(b"%d %s" % (rest, start))[:16]
-    return found
-
-
-def inputs_of_function(function: Any) -> dict[str, str]:
-    """Everything that it reaches by name, through the user's own functions, classes and modules."""
-    texts: dict[str, str] = {}
-    reached, seen = [("", function)], set()
-    for name, value in reached:
-        if id(value) not in seen:  # `reached` keeps each value alive, so no id is used twice.
-            seen.add(id(value))
-            reached += _named_by(name, value)
-        try:
-            text = _described(value, _DEEPEST)
-        except RuntimeError:  # Another thread is changing it, so it is no setting.
-            text = os.urandom(8).hex()
-        if name and text:
-            texts[name] = texts.get(name, "") + text
-    return {
-        name: sha256(redact(text).encode(errors="replace"))[:16] for name, text in texts.items()
-    }
-
-
-def _named_by(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, partial):
-        yield from (("", value.func), ("its arguments", value.args), *value.keywords.items())
-    elif isinstance(value, MethodType):
-        yield from (("", value.__func__), ("", value.__self__))
-    elif isinstance(value, FunctionType) and _is_the_users(value):
-        yield from _named_by_function(value)
-    elif isinstance(value, type) and _is_the_users(value):
-        yield from (("", base) for base in value.__bases__)
-        members = (item for item in vars(value).items() if not item[0].startswith("__"))
-        yield from ((key, getattr(member, "__func__", member)) for key, member in members)
-        yield from (("", vars(value).get(key)) for key in ("__init__", "__call__"))
-    elif isinstance(value, list | tuple | dict):
-        items = list(value.values() if isinstance(value, dict) else value)
-        yield from ((name, item) for item in items if isinstance(item, FunctionType))
-    elif _is_the_users(type(value)):
-        yield from (("", type(value)), *constructor_arguments(value).items())
-
-
-def _named_by_function(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    code = function.__code__
-    names = sorted({name for body in bodies_in(code) for name in body.co_names if name[:2] != "__"})
-    for name in (name for name in names if name in function.__globals__):
-        value = function.__globals__[name]
-        yield name, value
-        if isinstance(value, ModuleType) and _is_the_users(value):  # As in `helpers.PATTERNS`.
-            yield from ((f"{name}.{key}", vars(value)[key]) for key in names if key in vars(value))
-    yield from _imported_inside(function)
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # The cell is empty.
-            yield name, cell.cell_contents
-    yield f"the defaults of {function.__name__}", (function.__defaults__, function.__kwdefaults__)
-
-
-def _imported_inside(function: FunctionType) -> Iterator[tuple[str, bytes]]:
-    """The text of the user's modules that it imports only when it is called."""
-    steps = (step for body in bodies_in(function.__code__) for step in dis.get_instructions(body))
-    names = {step.argval.partition(".")[0] for step in steps if step.opname == "IMPORT_NAME"}
-    for name in sorted(names - sys.stdlib_module_names):
-        with contextlib.suppress(ImportError, OSError, ValueError):
-            spec = importlib.util.find_spec(name)
-            if spec and spec.origin and _is_the_users_file(spec.origin):
-                yield name, Path(spec.origin).read_bytes().replace(b"\r\n", b"\n")
-
-
-def _is_the_users(code: FunctionType | type | ModuleType) -> bool:
-    """False for the standard library, an installed package and mutationlab itself."""
-    name = code.__name__ if isinstance(code, ModuleType) else str(code.__module__)
-    if name.partition(".")[0] in sys.stdlib_module_names:
-        return False
-    return _is_the_users_file(getattr(sys.modules.get(name), "__file__", None) or "")
-
-
-def _is_the_users_file(file: str) -> bool:
-    return not any(file.startswith(folder + os.sep) for folder in _NOT_THE_USERS)
-
-
-def _described(value: Any, depth: int) -> str:
-    """The same text in every process, and none for a value that has no such text."""
-    if isinstance(value, _PLAIN):
-        return repr(value)
-    if isinstance(value, PurePath):
-        return value.name  # Its folder differs between machines.
-    if isinstance(value, re.Pattern):
-        return repr((value.pattern, value.flags))
-    if isinstance(value, FunctionType | type):
-        return _source_of(value) if _is_the_users(value) else ""
-    if not depth or not isinstance(value, list | tuple | set | frozenset | dict):
-        return ""
-    items = [
-        _described(each, depth - 1)
-        for each in (value.items() if isinstance(value, dict) else value)
-    ]
-    return repr(items if isinstance(value, list | tuple) else sorted(items))
-
-
-@lru_cache(maxsize=1024)
-def _source_of(code: FunctionType | type) -> str:
-    return text_of(code).replace("\r\n", "\n")
 
 
 def of(backend: ReviewerBackend, options: ReviewerOptions, instructions: str) -> dict[str, Any]:
-    fixed = _fixed_options(backend.kind, options, instructions)
+    # A prompt counts by its text and not its file, and a body may hold a key.
+    body = redact(canonical(body_of(options)).decode())
+    recorded = vars(options) | {"prompt": instructions, "body": body}
+    fixed = {
+        option.name: recorded[option.name]
+        for option in options.declared()
+        if option.on_resume is OnResume.FIXED and backend.kind in option.reviewers
+    }
     return {"kind": backend.kind, **backend.identity(), **fixed}
 
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """What sets two reviewers apart."""
+    """What sets two identities apart."""
     if one["kind"] != other["kind"]:
         return ["kind"]
     return [name for name in sorted({*one, *other}) if one.get(name) != other.get(name)]
@@ -259,14 +55,195 @@ def body_of(options: ReviewerOptions) -> dict[str, Any]:
     return body
 
 
-def _fixed_options(kind: str, options: ReviewerOptions, instructions: str) -> dict[str, Any]:
-    # A prompt counts by its text and not its file, and a body may hold a key.
-    recorded = vars(options) | {
-        "prompt": instructions,
-        "body": redact(canonical(body_of(options)).decode()),
-    }
+def inputs_of_command(typed: str, program: Path, named: Mapping[str, Path]) -> dict[str, str]:
+    """`typed` is the command's first word, and `named` has the files that the others name."""
+    files = {name: path for name, path in named.items() if os.access(path, os.R_OK)}
+    if os.path.dirname(typed) and _is_script(program):  # The user's own, and no installed tool.
+        files[typed] = program
+    scripts = {name: path for name, path in files.items() if _is_script(path)}
+    for name, path in list(scripts.items()):
+        beside = _code_beside(path).items()
+        scripts |= {(PurePath(name).parent / near).as_posix(): file for near, file in beside}
+    installed = [_file_text(program)]
+    if _is_script(program):
+        # A launcher's first line names its interpreter's folder, which differs between machines.
+        installed = [re.sub(rb"\A#!.*", b"", _content(program))]
+        installed += map(_content, _code_beside(program).values())
     return {
-        option.name: recorded[option.name]
-        for option in options.declared()
-        if option.on_resume is OnResume.FIXED and kind in option.reviewers
+        **{redact(name): _hash([_file_text(path)]) for name, path in (files | scripts).items()},
+        CODE: _hash(map(_content, scripts.values())),
+        PROGRAM: _hash(installed),
     }
+
+
+def inputs_of_function(function: Any) -> dict[str, str]:
+    """Its text, the user's functions and plain values that it names, and the code beside it.
+
+    Its own file is not hashed whole, since that often holds other reviewers, or the program that
+    runs them.
+    """
+    home = str(getattr(getattr(function, "func", function), "__module__", ""))
+    code: list[FunctionType | type] = []
+    values: dict[str, list[str]] = {}
+
+    def as_json(value: Any) -> Any:
+        """Notes the user's functions and classes on the way."""
+        if isinstance(value, FunctionType | type) and _is_the_users(value, home):
+            if value not in code:
+                code.append(value)
+            return _hash([_source_of(value)])
+        return _plain_form(value, home)
+
+    def note(name: str, value: Any) -> None:
+        # One that holds itself, cannot be sorted or is being changed is no setting.
+        with contextlib.suppress(TypeError, ValueError, RuntimeError):
+            text = json.dumps(value, default=as_json, skipkeys=True, sort_keys=True)
+            values.setdefault(name, []).append(redact(text))
+
+    arguments = _plain_form(function, home)
+    for name, value in (
+        arguments.items() if isinstance(arguments, dict) else [("its function", function)]
+    ):
+        note(name, value)
+    for each in code:  # It grows meanwhile.
+        for name, value in _named_by(each):
+            note(name, value)
+    file = getattr(sys.modules.get(home), "__file__", None)
+    beside = _code_beside(Path(file)) if file else {}
+    return {
+        **{name: _hash(map(str.encode, texts)) for name, texts in values.items()},
+        **{name: _hash([_content(path)]) for name, path in beside.items()},
+        CODE: _hash([*map(_source_of, code[:1]), *map(_content, beside.values())]),
+    }
+
+
+def _plain_form(value: Any, home: str) -> Any:
+    """What is the same in every process. Of an object, that is what it was made with."""
+    if isinstance(value, MethodType):
+        owner = _plain_form(value.__self__, home)
+        return {"its function": value.__func__, **(owner if isinstance(owner, dict) else {})}
+    if isinstance(value, partial):
+        return {"its function": value.func, "its arguments": value.args, **value.keywords}
+    if isinstance(value, PurePath):
+        return value.name  # Its folder differs between machines.
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, re.Pattern | bytes):
+        return repr((getattr(value, "pattern", value), getattr(value, "flags", 0)))
+    if isinstance(value, FunctionType | type) or not _is_the_users(type(value), home):
+        return None
+    init = getattr(type(value).__init__, "__code__", None)
+    names = init.co_varnames[1 : init.co_argcount + init.co_kwonlyargcount] if init else ()
+    kept = getattr(value, "__dict__", {})
+    return {"its class": type(value), **{name: kept.get(name) for name in names}}
+
+
+def _named_by(code: FunctionType | type) -> Iterator[tuple[str, Any]]:
+    if isinstance(code, type):
+        yield f"the bases of {code.__name__}", code.__bases__
+        for name, member in vars(code).items():
+            if isinstance(member, FunctionType) or not name.startswith("__"):
+                yield name, getattr(member, "__func__", member)
+        return
+    names = {name for body in _bodies(code.__code__) for name in body.co_names if name[:2] != "__"}
+    yield from ((name, code.__globals__[name]) for name in sorted(names & code.__globals__.keys()))
+    for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The cell is empty.
+            yield name, cell.cell_contents
+    yield f"the defaults of {code.__name__}", (code.__defaults__, code.__kwdefaults__)
+
+
+def _bodies(code: CodeType) -> list[CodeType]:
+    found = [code]
+    for each in found:
+        found += (constant for constant in each.co_consts if isinstance(constant, CodeType))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _source_of(code: FunctionType | type) -> bytes:
+    try:
+        text = inspect.getsource(code)
+    except (OSError, TypeError):  # Typed at a prompt.
+        bodies = _bodies(code.__code__) if isinstance(code, FunctionType) else ()
+        constants = (c for body in bodies for c in body.co_consts if not isinstance(c, CodeType))
+        text = repr([[(b.co_code, b.co_names) for b in bodies], sorted(map(str, constants))])
+    return text.encode(errors="replace")
+
+
+def _is_the_users(code: FunctionType | type, home: str) -> bool:
+    """`home` is the reviewer's own module, whose package counts even if it is installed."""
+    package = str(code.__module__).partition(".")[0]
+    if package == "mutationlab" or package in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(code.__module__), "__file__", None) or ""
+    return package == home.partition(".")[0] or not _is_installed(Path(file))
+
+
+def _is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def _code_beside(script: Path) -> dict[str, Path]:
+    """The scripts that it imports or names, and so on, by their paths from its folder.
+
+    Not all code in that folder: a script often stands among the sources that it reviews.
+    """
+    found = [script.resolve()]
+    for file in found:
+        for path in (*_imported_by(file, found[0].parent), *_mentioned_by(file)):
+            if os.path.isfile(path) and path.resolve() not in found and _is_script(path):
+                found.append(path.resolve())
+    return {Path(os.path.relpath(path, found[0].parent)).as_posix(): path for path in found[1:]}
+
+
+def _imported_by(file: Path, home: Path) -> Iterator[Path]:
+    """Where its Python imports would be, if they are the user's."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(_content(file))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return
+    above = next((each for each in file.parents if not (each / "__init__.py").exists()), home)
+    roots = [root for root in (home, above) if not _is_installed(root)]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for folder in file.parents[level - 1 : level] if level else roots:
+                for alias in node.names:
+                    yield from _module_files(folder, f"{module}.{alias.name}".strip("."))
+
+
+def _module_files(folder: Path, dotted: str) -> Iterator[Path]:
+    for part in dotted.split(".") if dotted.partition(".")[0] != "mutationlab" else ():
+        yield from (folder / f"{part}.py", folder / part / "__init__.py")
+        folder /= part
+
+
+def _mentioned_by(file: Path) -> Iterator[Path]:
+    """As in `. "$here/lib.sh"` or `require("./lib")`. In Python, such a word is mostly data."""
+    text = "" if file.suffix == ".py" else _content(file).decode(errors="replace")
+    for word in sorted(set(re.findall(r"[\w./-]+", text))):
+        for name in (word.lstrip("/"), word.partition("/")[2]):
+            if name.endswith(_SCRIPT_SUFFIXES) or "/" in word:
+                yield from (file.parent / name, file.parent / f"{name}{file.suffix}")
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix in _SCRIPT_SUFFIXES or _content(path, 2) == b"#!"
+
+
+def _content(path: Path, limit: int = _LARGEST_FILE) -> bytes:
+    """Empty for a file that cannot be read, as a program may be."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(limit).replace(b"\r\n", b"\n")
+    return b""
+
+
+def _file_text(path: Path) -> bytes:
+    size = path.stat().st_size if path.exists() else 0
+    return b"%d %s" % (max(0, size - _LARGEST_FILE), _content(path))
+
+
+def _hash(parts: Iterable[bytes]) -> str:
+    return sha256(b"\0".join(parts))[:16]

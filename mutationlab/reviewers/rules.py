@@ -242,10 +242,6 @@ def _is_unordered(node: ast.expr) -> bool:
     return called or isinstance(node, ast.Set | ast.SetComp)
 
 
-# The bundled `rules` reviewer: what pattern matching alone can see.
-#
-# It has no rule for operator precedence, on purpose, so that the demo shows a real miss.
-
 _RULES: dict[str, tuple[tuple[type[ast.AST], ...], Callable[[Any, Scope], Complaints]]] = {
     "mutable-default": ((ast.arguments,), shared_default),
     "broad-except": ((ast.ExceptHandler,), blind_handler),

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
@@ -15,6 +16,22 @@ def at_stake(in_flight: int, dearest: float | None) -> float:
     if not in_flight:
         return 0
     return math.inf if dearest is None else in_flight * dearest
+
+
+@dataclass
+class CostForecast:
+    """What one reviewer's calls in flight may cost, going by those that have ended."""
+
+    dearest: float | None = None
+    _dearest_byte: float = 0.0
+
+    def see(self, cost: float, size: int) -> None:
+        self.dearest = max(self.dearest or 0, cost)
+        self._dearest_byte = max(self._dearest_byte, cost / size)
+
+    def cost_of(self, sizes: Collection[int]) -> float:
+        """A larger batch than any so far costs more."""
+        return max(self._dearest_byte * sum(sizes), at_stake(len(sizes), self.dearest))
 
 
 @dataclass
@@ -60,7 +77,7 @@ _COMPARED = 40  # Characters. Further on, an error quotes its own batch or reply
 
 @dataclass
 class FailureWatch:
-    failures: int = 0  # In a row, and all of one kind.
+    in_a_row: int = 0  # Failures, all of one kind.
     error: str = ""  # The last of them.
     _kind: object = None
     _calls: int = 0
@@ -68,16 +85,16 @@ class FailureWatch:
     def see(self, record: ReviewRecord) -> None:
         self._calls += 1
         if record.error is None:
-            self.failures = 0
+            self.in_a_row = 0
             return
         kind = (record.exit, record.truncated, re.sub(r"\d+", "0", record.error)[:_COMPARED])
-        self.failures = self.failures + 1 if kind == self._kind else 1
+        self.in_a_row = self.in_a_row + 1 if kind == self._kind else 1
         self.error, self._kind = record.error, kind
 
     @property
     def keeps_failing(self) -> bool:
-        is_every_call = self.failures == self._calls
-        return self.failures >= (_TO_STOP_AT_FIRST if is_every_call else _TO_STOP_LATER)
+        is_every_call = self.in_a_row == self._calls
+        return self.in_a_row >= (_TO_STOP_AT_FIRST if is_every_call else _TO_STOP_LATER)
 
 
 class Stop(Enum):

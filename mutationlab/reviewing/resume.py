@@ -1,74 +1,185 @@
-"""Where a reviewer stands in a run: what its journals hold, and what is left to do."""
+"""From a reviewer's journals to its queue: what it has finished, and what is left to do."""
 
 import contextlib
 import itertools
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from mutationlab.errors import MutationLabError
-from mutationlab.options import OnResume, ReviewerOptions
+from mutationlab.options import OnResume, ReviewerOptions, ReviewOptions
 from mutationlab.reviewers import identity, saved
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.reviewing.scheduler import ReviewId, ReviewQueue, Tally
 from mutationlab.store.batches import BatchReader
 from mutationlab.store.journal import (
+    CODE,
+    PROGRAM,
     Journal,
     JournalSettings,
     Shard,
     journal_digest,
     journal_path,
     journal_paths,
+    open_journal,
     shard_of,
 )
-from mutationlab.store.manifest import Manifest, Rounds
+from mutationlab.store.manifest import Rounds
 from mutationlab.system import jsonl
 from mutationlab.system.files import canonical, write_atomic
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.progress import Progress
 from mutationlab.system.words import count
 
-
-class ReviewId(NamedTuple):
-    """One review to make."""
-
-    batch: str
-    repeat: int
+REMEMBERED = [
+    option.name for option in ReviewerOptions.declared() if option.on_resume is OnResume.REMEMBERED
+]
+_AFRESH = "give it another name, or add --fresh (fresh=True) to set its old reviews aside"
 
 
-@dataclass(frozen=True)
-class Schedule:
-    rounds: Rounds
-    shard: Shard | None = None  # Whose journal the reviews go to.
+def read_queue(
+    reviewer: NamedReviewer,
+    rounds: Rounds,
+    reader: BatchReader,
+    options: ReviewOptions,
+    progress: Progress,
+) -> ReviewQueue:
+    """It writes nothing. Raises when the name stands for another reviewer than before."""
+    paths = [] if options.fresh else journal_paths(reader.run).get(reviewer.name, [])
+    journals = saved.open_all(paths, reader.manifest.seal)
+    own = next((journal for journal in journals if journal.shard == options.shard), None)
+    earlier = own or next(iter(journals), None)
+    if earlier:
+        reviewer = _same_reviewer(reviewer, earlier)
+    settings = _settings(reviewer, earlier)
+    finished, failed = _made(reviewer.backend, journals, settings, reader)
+    repeats = range(settings.repeats)
+    wanted = [ReviewId(batch, repeat) for each in rounds for repeat in repeats for batch in each]
+    waiting = deque(review for review in wanted if review not in finished)
+    if waiting and settings.server != reviewer.backend.server():
+        settings = replace(settings, server=None)
+    if waiting and options.until_settled:
+        settings = replace(settings, watched=True)
+    tally = Tally(reviewer.name, len(wanted), kept=len(wanted) - len(waiting))
+    queue = ReviewQueue(reviewer, settings, own.settings if own else None, waiting, failed, tally)
+    if earlier and finished:
+        _check_inputs(queue, earlier, len(finished), progress)
+    return queue
 
-    def turns(self, repeats: int) -> Iterator[ReviewId]:
-        """Each round in order, with all its repeats."""
-        for batches in self.rounds:
-            yield from (ReviewId(batch, repeat) for repeat in range(repeats) for batch in batches)
 
-    @cached_property
-    def round_of(self) -> dict[str, int]:
-        return {batch: number for number, batches in enumerate(self.rounds) for batch in batches}
-
-
-def schedule_for(manifest: Manifest, rounds: Rounds, shard: Shard | None) -> Schedule:
-    """A shard has its share of every round, so shards that stop early have reached alike."""
-    index, total = shard or (1, 1)
-    share = set(manifest.batches[index - 1 :: total])
-    return Schedule(tuple(tuple(filter(share.__contains__, each)) for each in rounds), shard)
-
-
-def check_name(run: Path, name: str) -> None:
+@contextlib.contextmanager
+def claim(
+    reviewer: NamedReviewer,
+    rounds: Rounds,
+    reader: BatchReader,
+    options: ReviewOptions,
+    progress: Progress,
+) -> Iterator[ReviewQueue]:
+    """The reviewer's queue, with its journal locked. If nothing is written, no file is left."""
+    run, seal, name, shard = reader.run, reader.manifest.seal, reviewer.name, options.shard
     for other in journal_paths(run):
         if other != name and other.lower() == name.lower():
             raise MutationLabError(
                 f"{run}: has a reviewer {other}, and {name} differs only in case"
             )
+    if options.fresh:
+        outdated = _journals_in_reach(run, name, shard)
+    else:
+        paths = journal_paths(run).get(name, [])
+        found = [each for path in paths if (each := open_journal(path, seal))]
+        outdated = [each.path for each in found if saved.is_replaced(each, found)]
+    digests = tuple(_set_aside(path, name, progress) for path in outdated)
+    if reviewer.backend.can_revise:
+        for journal in saved.open_all(_journals_in_reach(run, name, shard), seal):
+            _drop_revised(reviewer, journal, progress)
+    out = Appender(journal_path(run, name, shard))
+    try:
+        with out:
+            queue = read_queue(reviewer, rounds, reader, options, progress)
+            queue.journal = out
+            if shard and digests:  # Its journal may be gathered into a copy that still has those.
+                queue.settings = replace(queue.settings, replaces=digests)
+            yield queue
+    finally:
+        with contextlib.suppress(OSError):
+            if not out.path.stat().st_size:
+                out.path.unlink()
 
 
-def outdated_by_a_fresh_start(run: Path, name: str, shard: Shard | None) -> list[Path]:
+def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
+    """The reviewer as the journal began with it. An upgrade may have changed the default prompt."""
+    if reviewer.options.prompt is None and journal.settings.default_prompt:
+        reviewer = reviewer.with_instructions(journal.reviewer.get("prompt", ""))
+    if changed := identity.differences(journal.reviewer, reviewer.identity):
+        raise MutationLabError(
+            f"{journal.path}: {reviewer.name} has another {' and '.join(changed)} now; {_AFRESH}"
+        )
+    return reviewer
+
+
+def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettings:
+    options, backend = reviewer.options, reviewer.backend
+    given = {name: getattr(options, name) for name in REMEMBERED}
+    first = JournalSettings(default_prompt=options.prompt is None, server=backend.server())
+    return replace(
+        earlier.settings if earlier else first,
+        **{name: value for name, value in given.items() if value is not None},
+        inputs=backend.inputs(),
+    )
+
+
+def _made(
+    backend: ReviewerBackend,
+    journals: Sequence[Journal],
+    settings: JournalSettings,
+    reader: BatchReader,
+) -> tuple[set[ReviewId], set[ReviewId]]:
+    """The reviews that are finished, and those that have only ever failed.
+
+    A review is neither if its batch has changed since, or if the reviewer has revised it.
+    """
+    read = lru_cache(maxsize=1)(reader.read)
+    finished, failed = set[ReviewId](), set[ReviewId]()
+    for journal in journals:
+        revised = _revised_batches(backend, journal)
+        for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
+            if record.batch not in revised and record.input == read(record.batch).hashes().digest:
+                reviews = finished if record.error is None else failed
+                reviews.add(ReviewId(record.batch, record.repeat))
+    return finished, failed - finished
+
+
+def _check_inputs(queue: ReviewQueue, earlier: Journal, finished: int, progress: Progress) -> None:
+    """Refuse an edited reviewer, which must not inherit the finished reviews of the old one."""
+    name, then, now = queue.reviewer.name, earlier.settings.inputs, queue.settings.inputs
+    changed = earlier.settings.changed_inputs(now)
+    if not changed:
+        if CODE in now and CODE not in then:
+            then = {**now, **then}
+            progress.note(
+                f"{name}: its journal cannot show whether its code has changed; "
+                "if it has, add --fresh"
+            )
+        queue.settings = replace(queue.settings, inputs=then)  # Those know which are outputs.
+    # With errors left, an edit is most likely their repair. And an agent updates itself unasked.
+    elif queue.failed or (queue.waiting and changed == [PROGRAM]):
+        queue.settings = replace(queue.settings, mixed=True)
+        progress.note(
+            f"{name}: its code has changed, and the {finished:,} finished reviews "
+            "are the old code's; add --fresh to make them again"
+        )
+    else:
+        named = [each for each in changed if each != CODE][:3]
+        which = f" ({', '.join(named)})" if named else ""
+        raise MutationLabError(
+            f"{earlier.path}: {name}'s code or settings changed{which}; {_AFRESH}"
+        )
+
+
+def _journals_in_reach(run: Path, name: str, shard: Shard | None) -> list[Path]:
     """All the reviewer's journals, but for the other shards of this split: they may be at work."""
 
     def is_sibling(other: Shard | None) -> bool:
@@ -77,7 +188,7 @@ def outdated_by_a_fresh_start(run: Path, name: str, shard: Shard | None) -> list
     return [path for path in journal_paths(run).get(name, []) if not is_sibling(shard_of(path))]
 
 
-def set_aside(path: Path, name: str, progress: Progress) -> str:
+def _set_aside(path: Path, name: str, progress: Progress) -> str:
     """Rename a journal, and return its hash."""
     with Appender(path):  # Refuses while another process writes it.
         target = _spare_name(path)
@@ -86,15 +197,16 @@ def set_aside(path: Path, name: str, progress: Progress) -> str:
     return journal_digest(target)
 
 
-def revised_batches(backend: ReviewerBackend, journal: Journal) -> set[str]:
+def _revised_batches(backend: ReviewerBackend, journal: Journal) -> set[str]:
     if not backend.can_revise:
         return set()
     return {record.batch for record in journal.records() if backend.is_outdated(record)}
 
 
-def drop_revised(backend: ReviewerBackend, journal: Journal, progress: Progress) -> None:
+def _drop_revised(reviewer: NamedReviewer, journal: Journal, progress: Progress) -> None:
     """A batch's first good review counts, so a revised one must leave the journal."""
-    revised = revised_batches(backend, journal)
+    _same_reviewer(reviewer, journal)  # Another reviewer's journal must stay whole.
+    revised = _revised_batches(reviewer.backend, journal)
     if not revised:
         return
     path = journal.path
@@ -112,131 +224,3 @@ def drop_revised(backend: ReviewerBackend, journal: Journal, progress: Progress)
 def _spare_name(path: Path) -> Path:
     names = (path.with_name(f"{path.name}.old{n}") for n in itertools.count(1))
     return next(name for name in names if not name.exists())
-
-
-@contextlib.contextmanager
-def locked(run: Path, name: str, shard: Shard | None) -> Iterator[Appender]:
-    """If nothing is written, it leaves no file."""
-    path = journal_path(run, name, shard)
-    out = Appender(path)
-    try:
-        with out:
-            yield out
-    finally:
-        with contextlib.suppress(OSError):
-            if not path.stat().st_size:
-                path.unlink()
-
-
-REMEMBERED = [
-    option.name for option in ReviewerOptions.declared() if option.on_resume is OnResume.REMEMBERED
-]
-_AFRESH = "give it another name, or add --fresh (fresh=True) to set its old reviews aside"
-
-
-@dataclass(frozen=True)
-class ResumePoint:
-    reviewer: NamedReviewer
-    settings: JournalSettings
-    own: Journal | None  # The journal that this process appends to, if it has begun.
-    waiting: Sequence[ReviewId]  # In the schedule's order, but for those that are deferred.
-    failed: frozenset[ReviewId]
-    deferred: frozenset[ReviewId]  # They come last.
-    kept: int  # How many of the schedule's reviews were finished before.
-
-    @property
-    def total(self) -> int:
-        return self.kept + len(self.waiting)
-
-
-def resume_point(
-    reviewer: NamedReviewer,
-    journals: Sequence[Journal],
-    schedule: Schedule,
-    reader: BatchReader,
-    until_settled: bool,
-    progress: Progress,
-) -> ResumePoint:
-    """It writes nothing. Raises when the name stands for another reviewer than before."""
-    own = next((journal for journal in journals if journal.shard == schedule.shard), None)
-    earlier = own or next(iter(journals), None)
-    if earlier:
-        reviewer = _same_reviewer(reviewer, earlier)
-    settings = _settings(reviewer, earlier)
-    finished, failed = _made(reviewer.backend, journals, settings, reader)
-    turns = list(schedule.turns(settings.repeats))
-    # What has failed may fail again, so it comes last. But a stopping rule needs whole rounds.
-    deferred = frozenset() if until_settled else failed
-    waiting = sorted((turn for turn in turns if turn not in finished), key=deferred.__contains__)
-    if waiting and settings.server != reviewer.backend.server():
-        settings = replace(settings, server=None)
-    if until_settled and waiting:
-        settings = replace(settings, watched=True)
-    if earlier and finished and settings.has_code_of(earlier.settings):
-        # What the journal has learned of its inputs holds. One that predates them learns now.
-        if earlier.settings.inputs is not None or not waiting:
-            settings = replace(settings, inputs=earlier.settings.inputs)
-    elif earlier and finished:
-        _allow_a_repair(reviewer.name, earlier, settings, has_failures=bool(failed))
-        settings = replace(settings, mixed=True)
-        progress.note(
-            f"{reviewer.name}: its code has changed, and the {len(finished):,} finished reviews "
-            "are the old code's; add --fresh to make them again"
-        )
-    kept = len(turns) - len(waiting)
-    return ResumePoint(reviewer, settings, own, waiting, failed, deferred, kept)
-
-
-def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
-    """The reviewer as the journal began with it. An upgrade may have changed the default prompt."""
-    if reviewer.options.prompt is None and journal.settings.default_prompt:
-        reviewer = reviewer.with_instructions(journal.reviewer.get("prompt", ""))
-    if changed := identity.differences(journal.reviewer, reviewer.identity):
-        raise MutationLabError(
-            f"{journal.path}: {reviewer.name} has another {' and '.join(changed)} now; {_AFRESH}"
-        )
-    return reviewer
-
-
-def _allow_a_repair(name: str, journal: Journal, now: JournalSettings, has_failures: bool) -> None:
-    """With errors left, an edit is most likely their repair. With none, it is a new reviewer."""
-    if not has_failures:
-        changed = now.changed_inputs(journal.settings)
-        which = f" ({', '.join(changed[:3])})" if changed else ""
-        raise MutationLabError(
-            f"{journal.path}: {name}'s code or settings changed{which}; {_AFRESH}"
-        )
-
-
-def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettings:
-    options = reviewer.options
-    given = {name: getattr(options, name) for name in REMEMBERED}
-    first = JournalSettings(default_prompt=options.prompt is None, server=reviewer.backend.server())
-    return replace(
-        earlier.settings if earlier else first,
-        **{name: value for name, value in given.items() if value is not None},
-        code=reviewer.backend.code(),
-        inputs=reviewer.backend.inputs(),
-    )
-
-
-def _made(
-    backend: ReviewerBackend,
-    journals: Sequence[Journal],
-    settings: JournalSettings,
-    reader: BatchReader,
-) -> tuple[frozenset[ReviewId], frozenset[ReviewId]]:
-    """The reviews that are finished, and those that have only ever failed.
-
-    A review is neither if its batch has changed since, or if the reviewer has revised it.
-    """
-
-    read = lru_cache(maxsize=1)(reader.read)
-    finished, failed = set[ReviewId](), set[ReviewId]()
-    for journal in journals:
-        revised = revised_batches(backend, journal)
-        for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
-            if record.batch not in revised and record.input == read(record.batch).hashes().digest:
-                turns = finished if record.error is None else failed
-                turns.add(ReviewId(record.batch, record.repeat))
-    return frozenset(finished), frozenset(failed - finished)

@@ -1,74 +1,38 @@
-"""Feed batches to reviewers in one order, and journal each review as it ends."""
+"""Make the reviews that are waiting, and journal each one as it ends.
+
+Each reviewer has a queue, and all queues are in the same order. The next call always goes to the
+reviewer that is furthest behind, so wherever reviewing stops, all have seen the same batches.
+"""
 
 import contextlib
-import os
 from collections import Counter, deque
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewOptions
-from mutationlab.reviewers import saved
 from mutationlab.reviewers.backend import ReviewerBackend
-from mutationlab.reviewers.spec import NamedReviewer, check_names_differ
-from mutationlab.reviewing import resume
-from mutationlab.reviewing.limits import Budget, FailureWatch, Stop, StopRule, at_stake
-from mutationlab.reviewing.resume import (
-    ResumePoint,
-    ReviewId,
-    Schedule,
-    check_name,
-    drop_revised,
-    locked,
-    outdated_by_a_fresh_start,
-    set_aside,
-)
-from mutationlab.reviewing.reuse import ReusableReviews, donors_for
-from mutationlab.store.batches import BatchBytes, BatchReader, read_index
-from mutationlab.store.journal import (
-    JournalSettings,
-    ReviewRecord,
-    header,
-    journal_path,
-    journal_paths,
-    open_journal,
-)
-from mutationlab.store.manifest import Manifest
+from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.reviewing.limits import Budget, CostForecast, FailureWatch, Stop, StopRule
+from mutationlab.store.batches import BatchBytes, BatchReader
+from mutationlab.store.journal import CODE, PROGRAM, JournalSettings, ReviewRecord, header
+from mutationlab.store.manifest import Rounds
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.pool import jobs_for, run_all
-from mutationlab.system.progress import QUIET, Progress
+from mutationlab.system.progress import Progress
 from mutationlab.system.words import count, goes_on
 
-
-@dataclass(frozen=True)
-class Call:
-    reviewer: str
-    backend: ReviewerBackend
-    settings: JournalSettings
-    turn: ReviewId
-    shown: BatchBytes
-    # Dask would take two equal tasks for one, and answer the second from its cache.
-    unique: int = field(default_factory=lambda: uuid4().int)
+_JOBS_A_ROUND = 8  # About as many calls at once as one round keeps busy.
 
 
-def make(call: Call) -> ReviewRecord | MutationLabError:
-    """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
-    try:
-        record = call.backend.call(call.shown, call.settings)
-    except MutationLabError as error:
-        return error
-    if record.fatal_reason:
-        return MutationLabError(f"{record.fatal_reason} ({record.error})")
-    if not call.backend.is_free:  # The bundled reviewers' journals are the same every time.
-        record = replace(record, time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
-    batch, repeat = call.turn
-    return replace(record, batch=batch, repeat=repeat, input=call.shown.hashes().digest)
+class ReviewId(NamedTuple):
+    batch: str
+    repeat: int
 
 
 @dataclass
@@ -91,424 +55,285 @@ class Tally:
         return self.total - self.done - self.spared
 
 
-class Feeder:
-    def __init__(
-        self,
-        point: ResumePoint,
-        schedule: Schedule,
-        out: Appender,
-        budget: Budget,
-        progress: Progress,
-    ) -> None:
-        self.reviewer = point.reviewer
-        self.tally = Tally(point.reviewer.name, point.total, point.kept)
-        self.in_flight: dict[ReviewId, int] = {}  # With the size of each one's batch.
-        self.started: set[ReviewId] = set()
-        self._point, self._schedule, self._out, self._progress = point, schedule, out, progress
-        self._backend, self._settings = point.reviewer.backend, point.settings
-        self._budget = Budget() if self._backend.is_free else budget
-        self._waiting = deque(point.waiting)
-        self._open_in_round = Counter(schedule.round_of[turn.batch] for turn in point.waiting)
-        self._failed_before = set(point.failed)
-        self._watch = FailureWatch()
-        self._dearest: float | None = None  # The highest cost of a call. None before the first.
-        self._dearest_byte = 0.0
+@dataclass
+class ReviewQueue:
+    """What one reviewer has left to do, and the journal that its reviews go to."""
 
-    def begin(self, seal: str, reused: Iterable[ReviewRecord]) -> None:
-        point = self._point
-        if point.own is None:
-            self._out.append(header(seal, point.reviewer.identity, point.settings))
-        elif point.own.settings != point.settings:
-            self._out.append({"settings": point.settings.stored()})
-        taken = set()
-        for record in reused:
-            self._out.append(record.stored(), sync=False)
-            turn = ReviewId(record.batch, record.repeat)
-            if record.error is None:
-                taken.add(turn)
-                self._close(record.batch)
-            else:
-                self._failed_before.add(turn)
-        self.tally.reused = len(taken)
-        self._waiting = deque(turn for turn in self._waiting if turn not in taken)
+    reviewer: NamedReviewer
+    settings: JournalSettings
+    found_settings: JournalSettings | None  # As its journal had them. None if it has not begun.
+    waiting: deque[ReviewId]
+    failed: set[ReviewId]  # Those that have failed before this command.
+    tally: Tally
+    reused: list[ReviewRecord] = field(default_factory=list)  # Not yet in the journal.
+    in_flight: dict[ReviewId, int] = field(default_factory=dict)  # With the size of each batch.
+    failures: FailureWatch = field(default_factory=FailureWatch)
+    forecast: CostForecast = field(default_factory=CostForecast)
+    journal: Appender = field(init=False)  # Set by `resume.claim`. A dry run has none.
 
-    @property
-    def has_given_up(self) -> bool:
-        """Whether it has turns left that it may not take."""
-        return bool(self._waiting) and (bool(self._budget.spent) or self._watch.keeps_failing)
+    def begin_journal(self, seal: str) -> None:
+        if self.found_settings is None:
+            self.journal.append(header(seal, self.reviewer.identity, self.settings))
+        elif self.found_settings != self.settings:
+            self.journal.append({"settings": self.settings.stored()})
+        for record in self.reused:
+            self.journal.append(record.stored(), sync=False)
+        self.reused.clear()
 
-    @property
-    def can_go_on(self) -> bool:
-        return bool(self._waiting) and not self.has_given_up
+    def change_settings(self, **changes: Any) -> None:
+        if (settings := replace(self.settings, **changes)) != self.settings:
+            self.settings = settings
+            self.journal.append({"settings": settings.stored()})
 
-    @property
-    def next_turn(self) -> ReviewId:
-        return self._waiting[0]
-
-    def is_deferred(self, turn: ReviewId) -> bool:
-        return turn in self._point.deferred
-
-    def has_finished(self, round_number: int) -> bool:
-        return not self._open_in_round[round_number]
-
-    @property
-    def at_stake(self) -> float:
-        """What its calls in flight may cost. A larger batch than any so far costs more."""
-        if self._backend.is_free:
-            return 0
-        by_size = self._dearest_byte * sum(self.in_flight.values())
-        return max(by_size, at_stake(len(self.in_flight), self._dearest))
-
-    def start(self, reader: BatchReader) -> Call | None:
-        """The call of its next turn. None if that review is not to be had yet."""
-        turn = self._waiting.popleft()
-        backend = self._backend.for_review(turn.batch, turn.repeat)
-        if backend is None:
-            self._close(turn.batch)
-            return None
-        call = Call(self.tally.name, backend, self._settings, turn, reader.read(turn.batch))
-        self._budget.calls += 1
-        self.in_flight[turn] = sum(map(len, call.shown.files.values())) or 1
-        self.started.add(turn)
-        return call
-
-    def take(self, record: ReviewRecord, size: int) -> None:
-        self._out.append(record.stored(), sync=not self._backend.is_quick)
-        self._close(record.batch)
-        self._count(record)
-        self._pay(record, size)
-        if (self.tally.made + self.tally.errors).bit_count() == 1:  # Early, and then seldom.
-            self.forget_moving_inputs()
-
-    def _close(self, batch: str) -> None:
-        self._open_in_round[self._schedule.round_of[batch]] -= 1
-
-    def _count(self, record: ReviewRecord) -> None:
-        turn = ReviewId(record.batch, record.repeat)
-        if record.error is None:
-            self.tally.made += 1
-        else:
-            self.tally.errors += 1
-            self.tally.first_error = self.tally.first_error or record.error
-        # Batches that fail again, where others have worked, say nothing of the reviewer.
-        is_known_bad = (self.tally.kept or self.tally.reused) and turn in self._failed_before
-        if is_known_bad or self._backend.is_free or self._watch.keeps_failing:
-            return
-        self._watch.see(record)
-        if self._waiting and self._watch.keeps_failing:
-            self._progress.note(
-                f"{self.tally.name}: stopped, since {self._watch.failures} calls in a row all "
-                f"failed alike: {self._watch.error[:600]}"
-            )
-
-    def _pay(self, record: ReviewRecord, size: int) -> None:
-        budget = self._budget
-        cost = budget.spend(record, self._settings, self._backend.is_billed)
-        if cost is None and record.error is not None:
-            return
-        if cost is None and self._dearest is None and budget.max_cost and not budget.unpriced:
-            self._progress.note(
-                f"warning: {self.tally.name} states no cost and no tokens, so --max-cost cannot "
-                "hold for it; use --max-calls"
-            )
-        self._dearest = max(self._dearest or 0, cost or 0)
-        self._dearest_byte = max(self._dearest_byte, (cost or 0) / size)
-
-    def forget_moving_inputs(self) -> None:
-        """What changes while the reviewer works is its log or its cache, and no setting."""
-        if not self._settings.inputs or not self.started:
-            return
-        now = replace(self._settings, inputs=self._backend.inputs())
-        if moving := self._settings.changed_inputs(now):
-            inputs = {**self._settings.inputs, **dict.fromkeys(moving)}
-            self._change(replace(self._settings, inputs=inputs))
-
-    def settle(self, rounds: int, started: Container[ReviewId]) -> None:
-        """Ask nothing new. What has failed is still due, as is what any reviewer has started."""
-        due = deque(
-            turn for turn in self._waiting if turn in self._failed_before or turn in started
-        )
-        self.tally.spared = len(self._waiting) - len(due)
-        self._waiting = due
-        if self.tally.spared:
-            rounds = max(rounds, self._settings.settled_after or 0)
-            self._change(replace(self._settings, settled_after=rounds))
-
-    def _change(self, settings: JournalSettings) -> None:
-        if settings != self._settings:
-            self._settings = settings
-            self._out.append({"settings": settings.stored()})
-
-    def abandon(self) -> None:
-        """If it has made nothing, its name stays free for the corrected reviewer."""
-        if self._point.own is None and self.tally.done + self.tally.errors == self.tally.kept:
-            self._out.clear()
-
-
-_JOBS_A_ROUND = 8  # About as many calls at once as one round keeps busy.
-
-
-class Lockstep:
-    def __init__(
-        self,
-        feeders: Sequence[Feeder],
-        schedule: Schedule,
-        reader: BatchReader,
-        budget: Budget,
-        executor: Executor | None,
-        rule: StopRule | None,
-        progress: Progress,
-    ) -> None:
-        self._feeders = {feeder.tally.name: feeder for feeder in feeders}
-        self._schedule, self._reader, self._budget = schedule, reader, budget
-        self._executor, self._rule, self._progress = executor, rule, progress
-        self._jobs = max(map(self._jobs_of, feeders))
-        self._fault: tuple[Feeder, MutationLabError] | None = None  # After it, no call can work.
-        self._finished_rounds = 0  # Counted only under a rule.
-        self.stop: Stop | None = None
-
-    def run(self) -> None:
-        """Until the calls run out, or something stops them."""
-        self._show_progress()
-        self._ask_the_rule()
-        try:
-            with closing(run_all(make, self._calls(), self._jobs, self._executor)) as results:
-                for call, result in results:
-                    self._take(call, result)
-        except MutationLabError as error:  # Such as a full disk, or a worker that died.
-            self._fault = self._fault or (next(iter(self._feeders.values())), error)
-        finally:
-            for feeder in self._feeders.values():
-                with suppress(MutationLabError):
-                    feeder.forget_moving_inputs()
-        if self._fault:
-            for feeder in self._feeders.values():
-                feeder.abandon()
-            feeder, fault = self._fault
-            raise MutationLabError(
-                f"{fault}; stopped with {count(feeder.tally.done, 'review')} kept"
-            )
-
-    @property
-    def _is_undecided(self) -> bool:
-        """Whether a stopping rule is in force, and has not spoken yet."""
-        return self._rule is not None and self.stop is None
-
-    def _jobs_of(self, feeder: Feeder) -> int:
-        reviewer = feeder.reviewer
-        return 1 if reviewer.backend.is_serial else jobs_for(reviewer.options.jobs, self._executor)
-
-    def _calls(self) -> Iterator[Call | None]:
-        """The pool asks for each call only when it has room, so a stop takes effect at once."""
-        while feeder := self._furthest_behind():
-            if self._must_wait(feeder):
-                yield None
-                continue
-            try:
-                call = feeder.start(self._reader)
-            except MutationLabError as error:
-                self._fault = feeder, error
-                return
-            if call is None:
-                self._ask_the_rule()
-            elif call.backend.runs_in_process and self._jobs_of(feeder) == 1 and not self._executor:
-                self._take(call, make(call))
-            else:
-                yield call
-
-    def _furthest_behind(self) -> Feeder | None:
-        """Whose call is next. None when no more may start."""
-        if self._fault or self.stop is Stop.NO_OPPONENT:
-            return None
-        active = [feeder for feeder in self._feeders.values() if feeder.can_go_on]
-        if self._is_undecided and any(feeder.has_given_up for feeder in self._feeders.values()):
-            return None  # One reviewer alone can settle nothing.
-
-        def place(feeder: Feeder) -> tuple[bool, int, int, str]:
-            turn = feeder.next_turn
-            return feeder.is_deferred(turn), self._round_of(feeder), turn.repeat, turn.batch
-
-        return min(active, key=place, default=None)
-
-    def _round_of(self, feeder: Feeder) -> int:
-        return self._schedule.round_of[feeder.next_turn.batch]
-
-    def _must_wait(self, feeder: Feeder) -> bool:
-        """Whether its next call must wait until one of the calls in flight has ended."""
-        everyone = self._feeders.values()
-        if not any(each.in_flight for each in everyone):
-            return False
-        if len(feeder.in_flight) >= self._jobs_of(feeder):
-            return True
-        # One slow call must not let the others spend on rounds that its own may make needless.
-        ahead = self._round_of(feeder) - self._finished_rounds
-        if self._is_undecided and ahead > 1 + self._jobs // _JOBS_A_ROUND:
-            return True
-        at_stake = sum(each.at_stake for each in everyone)
-        return not feeder.reviewer.backend.is_free and not self._budget.has_room_beside(at_stake)
-
-    def _take(self, call: Call, result: ReviewRecord | MutationLabError) -> None:
-        feeder = self._feeders[call.reviewer]
-        size = feeder.in_flight.pop(call.turn)
-        if isinstance(result, MutationLabError):
-            self._fault = self._fault or (feeder, result)
-            return
-        feeder.take(result, size)
-        if self._rule:
-            self._rule.see(feeder.tally.name, result)
-        self._ask_the_rule()
-        self._show_progress()
-
-    def _ask_the_rule(self) -> None:
-        while (
-            self._rule
-            and not self.stop
-            and self._finished_rounds < len(self._schedule.rounds)
-            and all(each.has_finished(self._finished_rounds) for each in self._feeders.values())
-        ):
-            self._finished_rounds += 1
-            self.stop = self._rule.after(self._finished_rounds)
-            if self.stop is Stop.SETTLED:
-                started = {turn for each in self._feeders.values() for turn in each.started}
-                for feeder in self._feeders.values():
-                    feeder.settle(self._finished_rounds, started)
-
-    def _show_progress(self) -> None:
-        tallies = [feeder.tally for feeder in self._feeders.values()]
-        errors = sum(tally.errors for tally in tallies)
-        ended = errors + sum(tally.done for tally in tallies)
-        total = sum(tally.total for tally in tallies)
-        self._progress.step(", ".join(self._feeders), ended, total, errors)
+    def unwatch_outputs(self) -> None:
+        """An input that changes while the reviewer works is really its log or its cache."""
+        inputs = self.settings.inputs
+        suspects = inputs.keys() - {CODE, PROGRAM}
+        if suspects and (self.tally.made or self.tally.errors or self.in_flight):
+            changed = self.settings.changed_inputs(self.reviewer.backend.inputs())
+            self.change_settings(inputs={**inputs, **dict.fromkeys(suspects & set(changed))})
 
 
 @dataclass(frozen=True)
-class Sitting:
-    """One command's reviewing of one run."""
+class Call:
+    """All that one review needs, so that it can travel to a worker."""
 
-    run: Path
-    manifest: Manifest
-    schedule: Schedule
-    options: ReviewOptions
-    executor: Executor | None = None
-    secrets: Sequence[Path] = ()  # What a sandbox must hide besides the run.
-    progress: Progress = QUIET
-    sources: Sequence[Path] = ()  # Places in the user's project, where the command knows any.
-    # Called once the journals hold all that needs no call.
-    stop_rule: Callable[[], StopRule] | None = None
+    name: str
+    review: ReviewId
+    backend: ReviewerBackend
+    settings: JournalSettings
+    shown: BatchBytes
+    # Dask would take two equal tasks for one, and answer the second from its cache.
+    unique: int = field(default_factory=lambda: uuid4().int)
 
-    @cached_property
-    def reader(self) -> BatchReader:
-        return BatchReader(self.run.absolute(), self.manifest)
 
-    def resume_point(self, reviewer: NamedReviewer) -> ResumePoint:
-        paths = [] if self.options.fresh else journal_paths(self.run).get(reviewer.name, [])
-        earlier = saved.open_all(paths, self.manifest.seal)
-        return resume.resume_point(
-            reviewer, earlier, self.schedule, self.reader, self.options.until_settled, self.progress
+def make(call: Call) -> ReviewRecord | MutationLabError:
+    """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
+    try:
+        record = call.backend.call(call.shown, call.settings)
+    except MutationLabError as error:
+        return error
+    if record.fatal_reason:
+        return MutationLabError(f"{record.fatal_reason} ({record.error})")
+    if not call.backend.is_free:  # The bundled reviewers' journals are the same every time.
+        record = replace(record, time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+    batch, repeat = call.review
+    return replace(record, batch=batch, repeat=repeat, input=call.shown.hashes().digest)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        queues: Sequence[ReviewQueue],
+        rounds: Rounds,
+        reader: BatchReader,
+        options: ReviewOptions,
+        stop_rule: StopRule | None,
+        executor: Executor | None,
+        progress: Progress,
+    ) -> None:
+        self._queues, self._reader, self._options = queues, reader, options
+        self._stop_rule, self._executor, self._progress = stop_rule, executor, progress
+        self._budget = Budget(options.max_calls, options.max_cost)
+        self._jobs = max(map(self._jobs_of, queues))
+        self._fault: tuple[ReviewQueue, MutationLabError] | None = None  # No call can work now.
+        self._round_of = {batch: number for number, each in enumerate(rounds) for batch in each}
+        for queue in queues:
+            queue.waiting = deque(sorted(queue.waiting, key=lambda each: self._place(queue, each)))
+        # The rest serves the stopping rule, which is asked after each whole round.
+        self._rounds, self._finished_rounds = len(rounds), 0
+        self._left_in_round = Counter(
+            self._round_of[review.batch] for queue in queues for review in queue.waiting
         )
+        self._started: set[ReviewId] = set()
+        self._stop: Stop | None = None
 
-    def donors(self, points: Sequence[ResumePoint]) -> dict[str, ReusableReviews]:
-        if self.options.reuse is None:
-            return {}
-        if self.options.fresh:
-            self.progress.note("note: with --fresh every review is made anew, and none is reused")
-            return {}
-        ours = {point.reviewer.name for point in points}
-        paths = (paths for name, paths in journal_paths(self.run).items() if name not in ours)
-        others = (j.settings for each in paths for j in saved.open_all(each, self.manifest.seal))
-        settings = [*others, *(point.settings for point in points)]
-        in_use = {label for each in settings for label in each.reuses}
-        return donors_for(points, self.options.reuse, in_use, self.progress)
+    def run(self) -> list[Tally]:
+        """Until the queues are empty, or a limit, the stopping rule or a fault ends it."""
+        self._show_progress()
+        self._ask_stop_rule()
+        try:
+            results = run_all(make, self._calls(), self._jobs, self._executor)
+            # A Python reviewer may change the working folder.
+            with contextlib.chdir(Path.cwd()), contextlib.closing(results):
+                for call, result in results:
+                    self._finish(call, result)
+        except MutationLabError as error:  # Such as a full disk, or a worker that died.
+            self._fault = self._fault or (self._queues[0], error)
+        finally:
+            for queue in self._queues:
+                with contextlib.suppress(MutationLabError):
+                    queue.unwatch_outputs()
+        if self._fault:
+            self._free_unused_names()
+            queue, fault = self._fault
+            kept = count(queue.tally.done, "review")
+            raise MutationLabError(f"{fault}; stopped with {kept} kept")
+        self._explain_early_end()
+        return [queue.tally for queue in self._queues]
 
+    def _calls(self) -> Iterator[Call | None]:
+        """The pool asks for each call only when it has room, so a stop takes effect at once."""
+        while queue := self._furthest_behind():
+            if self._must_wait(queue):
+                yield None
+            elif call := self._start(queue):
+                is_alone = self._jobs_of(queue) == 1 and not self._executor
+                if is_alone and call.backend.runs_in_process:
+                    self._finish(call, make(call))
+                else:
+                    yield call
 
-def review(sitting: Sitting, reviewers: Sequence[NamedReviewer]) -> list[Tally]:
-    """Every reviewer is checked, and its journal locked, before the first one is called."""
-    check_names_differ(reviewers)
-    reviewers = [_prepared(sitting, reviewer) for reviewer in reviewers]
-    options, progress, schedule = sitting.options, sitting.progress, sitting.schedule
-    budget = Budget(options.max_calls, options.max_cost)
-    with contextlib.ExitStack() as stack:
-        claims = [stack.enter_context(_claimed(sitting, reviewer)) for reviewer in reviewers]
-        _note_missing_context(sitting, [point for point, _ in claims])
-        feeders = list(_begun(sitting, claims, budget))
-        rule = sitting.stop_rule() if sitting.stop_rule else None
-        stack.callback(os.chdir, Path.cwd())  # A Python reviewer may wander off.
-        steps = Lockstep(
-            feeders, schedule, sitting.reader, budget, sitting.executor, rule, progress
-        )
-        steps.run()
-    tallies = [feeder.tally for feeder in feeders]
-    is_cut_short = any(tally.unfinished > tally.errors for tally in tallies)
-    if is_cut_short and steps.stop is Stop.NO_OPPONENT:
-        progress.note(
-            "stopped: the saved reviewer has no more reviews to compare with; "
-            "give it as a --reviewer too, and both go on"
-        )
-    elif is_cut_short and budget.spent:
-        is_blind = budget.unpriced and options.max_cost is not None
-        progress.note(
-            f"stopped: {budget.spent}" + ("" if is_blind else f"; {goes_on(options.fresh)}")
-        )
-    return tallies
+    def _furthest_behind(self) -> ReviewQueue | None:
+        """Whose call is next. None when no more may start."""
+        if self._fault or self._stop is Stop.NO_OPPONENT:
+            return None
+        busy = [queue for queue in self._queues if queue.waiting]
+        able = [queue for queue in busy if self._may_call(queue)]
+        if self._is_undecided and len(able) < len(busy):
+            return None  # One reviewer alone can settle nothing.
+        return min(able, key=lambda queue: self._place(queue, queue.waiting[0]), default=None)
 
+    def _place(self, queue: ReviewQueue, review: ReviewId) -> tuple[bool, int, int, str]:
+        """What has failed may fail again, so it comes last. But a stopping rule needs rounds."""
+        is_last = review in queue.failed and self._stop_rule is None
+        return is_last, self._round_of[review.batch], review.repeat, review.batch
 
-def _begun(
-    sitting: Sitting, claims: Sequence[tuple[ResumePoint, Appender]], budget: Budget
-) -> Iterator[Feeder]:
-    donors = sitting.donors([point for point, _ in claims])
-    for point, out in claims:
-        donor = donors.get(point.reviewer.name)
-        adopted = donor.adopted_by(point) if donor else point
-        feeder = Feeder(adopted, sitting.schedule, out, budget, sitting.progress)
-        feeder.begin(
-            sitting.manifest.seal, donor.reviews_for(adopted, sitting.reader) if donor else ()
-        )
-        yield feeder
+    def _may_call(self, queue: ReviewQueue) -> bool:
+        is_stopped = self._budget.spent or queue.failures.keeps_failing
+        return queue.reviewer.backend.is_free or not is_stopped
 
+    def _must_wait(self, queue: ReviewQueue) -> bool:
+        """Whether its next call must wait until one of the calls in flight has ended."""
+        if not any(each.in_flight for each in self._queues):
+            return False
+        if len(queue.in_flight) >= self._jobs_of(queue):
+            return True
+        # One slow call must not let the others spend on rounds that its own may make needless.
+        ahead = self._round_of[queue.waiting[0].batch] - self._finished_rounds
+        if self._is_undecided and ahead > 1 + self._jobs // _JOBS_A_ROUND:
+            return True
+        paid = (each for each in self._queues if not each.reviewer.backend.is_free)
+        pending = sum(each.forecast.cost_of(each.in_flight.values()) for each in paid)
+        return not queue.reviewer.backend.is_free and not self._budget.has_room_beside(pending)
 
-def _prepared(sitting: Sitting, reviewer: NamedReviewer) -> NamedReviewer:
-    if sitting.executor is None:
-        reviewer.backend.check_credentials()
-    journal = journal_path(sitting.run, reviewer.name, sitting.schedule.shard).name
-    return replace(
-        reviewer,
-        backend=reviewer.backend.prepared(sitting.run, journal, sitting.secrets, sitting.progress),
-    )
+    def _jobs_of(self, queue: ReviewQueue) -> int:
+        reviewer = queue.reviewer
+        return 1 if reviewer.backend.is_serial else jobs_for(reviewer.options.jobs, self._executor)
 
+    def _start(self, queue: ReviewQueue) -> Call | None:
+        """None if its next review is not to be had, such as an answer that is still blank."""
+        review = queue.waiting.popleft()
+        backend = queue.reviewer.backend.for_review(*review)
+        if backend is None:
+            self._left_in_round[self._round_of[review.batch]] -= 1
+            self._ask_stop_rule()
+            return None
+        try:
+            shown = self._reader.read(review.batch)
+        except MutationLabError as error:
+            self._fault = queue, error
+            return None
+        if not backend.is_free:
+            self._budget.calls += 1
+        queue.in_flight[review] = sum(map(len, shown.files.values())) or 1
+        self._started.add(review)
+        return Call(queue.reviewer.name, review, backend, queue.settings, shown)
 
-@contextlib.contextmanager
-def _claimed(sitting: Sitting, reviewer: NamedReviewer) -> Iterator[tuple[ResumePoint, Appender]]:
-    run, name, shard = sitting.run, reviewer.name, sitting.schedule.shard
-    check_name(run, name)
-    if sitting.options.fresh:
-        outdated = outdated_by_a_fresh_start(run, name, shard)
-    else:
-        paths = journal_paths(run).get(name, [])
-        found = [each for path in paths if (each := open_journal(path, sitting.manifest.seal))]
-        outdated = [each.path for each in found if saved.is_replaced(each, found)]
-    digests = tuple(set_aside(path, name, sitting.progress) for path in outdated)
-    if reviewer.backend.can_revise:
-        _drop_revised(sitting, reviewer)
-    with locked(run, name, shard) as out:
-        point = sitting.resume_point(reviewer)
-        if shard and digests:  # Its journal may be gathered into a copy that still has those.
-            point = replace(point, settings=replace(point.settings, replaces=digests))
-        yield point, out
+    def _finish(self, call: Call, result: ReviewRecord | MutationLabError) -> None:
+        queue = next(each for each in self._queues if each.reviewer.name == call.name)
+        size, tally = queue.in_flight.pop(call.review), queue.tally
+        if isinstance(result, MutationLabError):
+            self._fault = self._fault or (queue, result)
+            return
+        queue.journal.append(result.stored(), sync=not call.backend.is_quick)
+        if result.error is None:
+            tally.made += 1
+        else:
+            tally.errors += 1
+            tally.first_error = tally.first_error or result.error
+        if not call.backend.is_free:
+            self._watch_failures(queue, call.review, result)
+            self._pay(queue, result, size)
+        if (tally.made + tally.errors).bit_count() == 1:  # Early, and then seldom.
+            queue.unwatch_outputs()
+        self._left_in_round[self._round_of[result.batch]] -= 1
+        if self._stop_rule:
+            self._stop_rule.see(call.name, result)
+        self._ask_stop_rule()
+        self._show_progress()
 
+    def _watch_failures(self, queue: ReviewQueue, review: ReviewId, record: ReviewRecord) -> None:
+        # Batches that fail again, where others have worked, say nothing of the reviewer.
+        is_known_bad = (queue.tally.kept or queue.tally.reused) and review in queue.failed
+        if is_known_bad or queue.failures.keeps_failing:
+            return
+        queue.failures.see(record)
+        if queue.waiting and queue.failures.keeps_failing:
+            self._progress.note(
+                f"{queue.reviewer.name}: stopped, since {queue.failures.in_a_row} calls in a row "
+                f"all failed alike: {queue.failures.error[:600]}"
+            )
 
-def _drop_revised(sitting: Sitting, reviewer: NamedReviewer) -> None:
-    sitting.resume_point(reviewer)  # It refuses another reviewer, whose reviews must stay whole.
-    paths = outdated_by_a_fresh_start(sitting.run, reviewer.name, sitting.schedule.shard)
-    for journal in saved.open_all(paths, sitting.manifest.seal):
-        drop_revised(reviewer.backend, journal, sitting.progress)
+    def _pay(self, queue: ReviewQueue, record: ReviewRecord, size: int) -> None:
+        budget = self._budget
+        cost = budget.spend(record, queue.settings, queue.reviewer.backend.is_billed)
+        if cost is None and record.error is not None:
+            return
+        is_first = queue.forecast.dearest is None
+        if cost is None and is_first and budget.max_cost and not budget.unpriced:
+            self._progress.note(
+                f"warning: {queue.reviewer.name} states no cost and no tokens, so --max-cost "
+                "cannot hold for it; use --max-calls"
+            )
+        queue.forecast.see(cost or 0, size)
 
+    @property
+    def _is_undecided(self) -> bool:
+        return self._stop_rule is not None and self._stop is None
 
-def _note_missing_context(sitting: Sitting, points: Sequence[ResumePoint]) -> None:
-    needed = any(
-        point.waiting and point.reviewer.backend.reads_project_settings for point in points
-    )
-    if needed and not read_index(sitting.run):
-        sitting.progress.note(
-            "note: commands see each batch without the project's linter configuration; "
-            "plant with --context to include it"
-        )
+    def _ask_stop_rule(self) -> None:
+        while self._stop_rule and not self._stop and self._finished_rounds < self._rounds:
+            if self._left_in_round[self._finished_rounds]:
+                return
+            self._finished_rounds += 1
+            self._stop = self._stop_rule.after(self._finished_rounds)
+            if self._stop is Stop.SETTLED:
+                for queue in self._queues:
+                    self._spare_the_rest(queue)
+
+    def _spare_the_rest(self, queue: ReviewQueue) -> None:
+        """What has failed is still due, as is what any reviewer has started."""
+        due = deque(each for each in queue.waiting if each in queue.failed or each in self._started)
+        queue.tally.spared = len(queue.waiting) - len(due)
+        queue.waiting = due
+        if queue.tally.spared:
+            rounds = max(self._finished_rounds, queue.settings.settled_after or 0)
+            queue.change_settings(settled_after=rounds)
+
+    def _free_unused_names(self) -> None:
+        """A new journal with no review is emptied, so a corrected reviewer can have its name."""
+        for queue in self._queues:
+            tally = queue.tally
+            if queue.found_settings is None and not (tally.reused or tally.made or tally.errors):
+                queue.journal.clear()
+
+    def _explain_early_end(self) -> None:
+        if all(queue.tally.unfinished <= queue.tally.errors for queue in self._queues):
+            return
+        if self._stop is Stop.NO_OPPONENT:
+            self._progress.note(
+                "stopped: the saved reviewer has no more reviews to compare with; "
+                "give it as a --reviewer too, and both go on"
+            )
+        elif reason := self._budget.spent:
+            is_blind = self._budget.unpriced and self._budget.max_cost is not None
+            advice = "" if is_blind else f"; {goes_on(self._options.fresh)}"
+            self._progress.note(f"stopped: {reason}{advice}")
+
+    def _show_progress(self) -> None:
+        tallies = [queue.tally for queue in self._queues]
+        errors = sum(tally.errors for tally in tallies)
+        ended = errors + sum(tally.done for tally in tallies)
+        total = sum(tally.total for tally in tallies)
+        self._progress.step(", ".join(tally.name for tally in tallies), ended, total, errors)

@@ -16,6 +16,7 @@ from mutationlab.reviewers import saved
 from mutationlab.store import rounds
 from mutationlab.store.batches import BatchBytes, diff_file
 from mutationlab.store.journal import (
+    CODE,
     Journal,
     JournalSettings,
     ReviewRecord,
@@ -352,7 +353,7 @@ def _refuse_two_versions(journals: Sequence[Journal], calls: Sequence[ReviewReco
     if any(each.settings.mixed for each in journals) or any(call.error for call in calls):
         return
     for journal in journals:
-        if journal.settings.code != journals[0].settings.code:
+        if CODE in journal.settings.changed_inputs(journals[0].settings.inputs):
             raise MutationLabError(
                 f"{journal.path}: its reviewer's code differs from that of "
                 f"{journals[0].path.name}, so the two cannot be scored as one; move one away"

@@ -186,26 +186,30 @@ class BatchReader:
     """Reads a run's batches, and keeps the last context, which is usually the only one."""
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
-        self._run, self._changes, self._index = run, manifest.mode == "pr", read_index(run)
-        self._languages = manifest.languages
+        self.run, self.manifest = run.absolute(), manifest
+        self._index = read_index(run)
         self._context: tuple[str | None, Files] = (None, {})
 
     def read(self, batch: str) -> BatchBytes:
-        files = read_tree(files_folder(self._run, batch))
+        files = read_tree(files_folder(self.run, batch))
         if not files:
-            raise MutationLabError(f"{files_folder(self._run, batch)}: the batch's files are gone")
+            raise MutationLabError(f"{files_folder(self.run, batch)}: the batch's files are gone")
         context = self._index.get(batch)
         if context != self._context[0]:
             self._context = (context, self._read_context(context) if context else {})
-        if not self._changes:
-            return BatchBytes(files, {}, None, *self._context, self._languages)
-        base = read_tree(base_folder(self._run, batch))
+        if self.manifest.mode != "pr":
+            return BatchBytes(files, {}, None, *self._context, self.manifest.languages)
+        base = read_tree(base_folder(self.run, batch))
         return BatchBytes(
-            files, base, diff_file(self._run, batch).read_bytes(), *self._context, self._languages
+            files,
+            base,
+            diff_file(self.run, batch).read_bytes(),
+            *self._context,
+            self.manifest.languages,
         )
 
     def _read_context(self, context: str) -> Files:
-        folder = context_folder(self._run, context)
+        folder = context_folder(self.run, context)
         files = read_tree(folder)
         if context_id(hashes(files)) != context:
             raise MutationLabError(f"{folder}: changed since planting; `score` names the file")

@@ -16,6 +16,8 @@ from mutationlab.system.strictjson import dig
 
 NAME = r"[A-Za-z0-9._-]+"
 KEPT_OF_A_FAILURE = 20_000  # Characters of standard error, or of a reply that was cut off.
+# Two of a reviewer's inputs: all of the user's code in it, and the program that a command starts.
+CODE, PROGRAM = "its code", "its program"
 Shard = tuple[int, int]
 
 
@@ -58,7 +60,7 @@ class ReviewRecord:
     def stored(self) -> dict[str, Any]:
         fields = {**vars(self), **vars(self.usage), "usage": None}
         if self.findings is not None:
-            fields["findings"] = [_stored_mark(mark) for mark in self.findings]
+            fields["findings"] = [_stored_finding(each) for each in self.findings]
         return {
             name: value
             for name, value in fields.items()
@@ -76,9 +78,8 @@ class JournalSettings:
     bot: str | None = None  # Whose comments count, where a reply is a forge's JSON.
     price_in: float | None = None
     price_out: float | None = None
-    code: str | None = None  # A hash of the reviewer's script.
-    # A hash of each file or value that it reads. None marks one that changes as it works.
-    inputs: Mapping[str, str | None] | None = None
+    # A hash of each thing that the reviewer depends on. None marks one that changes as it works.
+    inputs: Mapping[str, str | None] = field(default_factory=dict)
     replaces: Sequence[str] = ()  # The hashes of the journals that `--fresh` set aside for it.
     mixed: bool = False  # Whether some finished reviews are an earlier script's.
     default_prompt: bool = False  # If so, the journal keeps its prompt when the default changes.
@@ -94,12 +95,12 @@ class JournalSettings:
         return {name: value for name, value in vars(self).items() if value or name not in rare}
 
     def has_code_of(self, other: "JournalSettings") -> bool:
-        return self.code == other.code and not self.changed_inputs(other)
+        return not self.changed_inputs(other.inputs)
 
-    def changed_inputs(self, other: "JournalSettings") -> list[str]:
-        theirs = other.inputs or {}
-        watched = {name: digest for name, digest in (self.inputs or {}).items() if digest}
-        return [name for name, digest in watched.items() if theirs.get(name) not in (None, digest)]
+    def changed_inputs(self, inputs: Mapping[str, str | None]) -> list[str]:
+        """Among those that both sides watch."""
+        watched = {name: digest for name, digest in self.inputs.items() if digest}
+        return [name for name, digest in watched.items() if inputs.get(name) not in (None, digest)]
 
 
 @dataclass(frozen=True)
@@ -192,7 +193,7 @@ def _settings(path: Path, stored: Any, reviewer: Mapping[str, Any]) -> JournalSe
             settings = JournalSettings(**known)
             replaces, reuses = settings.replaces, settings.reuses
             if (
-                isinstance(settings.inputs, dict | None)
+                isinstance(settings.inputs, dict)
                 and isinstance(replaces, Sequence)
                 and isinstance(reuses, Sequence)
                 and isinstance(settings.settled_after, int | None)
@@ -206,13 +207,13 @@ def journal_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def _stored_mark(mark: StoredFinding) -> dict[str, Any]:
-    extra = {"end_line": mark.end_line, "message": mark.message, "class": mark.rule}
-    fields = {"path": mark.path, "line": mark.line} | {k: v for k, v in extra.items() if v}
-    return fields | {"run": mark.run} if mark.run > 1 else fields
+def _stored_finding(finding: StoredFinding) -> dict[str, Any]:
+    extra = {"end_line": finding.end_line, "message": finding.message, "class": finding.rule}
+    fields = {"path": finding.path, "line": finding.line} | {k: v for k, v in extra.items() if v}
+    return fields | {"run": finding.run} if finding.run > 1 else fields
 
 
-def _mark(fields: Mapping[str, Any]) -> StoredFinding:
+def _finding(fields: Mapping[str, Any]) -> StoredFinding:
     path, line, get = fields["path"], fields["line"], fields.get
     if not isinstance(path, str) or not isinstance(line, int):
         raise TypeError("a finding needs a path and a line")
@@ -228,7 +229,7 @@ def _record(fields: Mapping[str, Any], place: str) -> ReviewRecord:
         if not isinstance(fields["batch"], str) or ("error" in fields) == ("findings" in fields):
             raise TypeError("a review needs a batch, and findings or an error")
         if "findings" in fields:
-            known["findings"] = [_mark(mark) for mark in fields["findings"]]
+            known["findings"] = [_finding(each) for each in fields["findings"]]
         return ReviewRecord(**known)
     except (KeyError, TypeError) as error:
         raise MutationLabError(f"{place}: damaged line ({error}); remove it to go on") from None

@@ -1,4 +1,7 @@
-"""The order of reviewing, and the batches that are worth a review."""
+"""The order of reviewing: small rounds of whole pairs, with the files in a secret order.
+
+A journal says after how many rounds its reviewing was settled, so this order must never change.
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,10 +12,6 @@ from mutationlab.store.key import Key, Plant, Secret, batches_of, read_key, veri
 from mutationlab.store.manifest import Manifest, Rounds
 from mutationlab.system.groups import linked
 from mutationlab.system.sourcetext import count_lines
-
-# The order of reviewing: small rounds of whole pairs, with the files in a secret order.
-#
-# A journal says after how many rounds its reviewing was settled, so this order must never change.
 
 _ROUND = 8  # Batches at most. A stop wastes less than one round.
 
@@ -63,10 +62,18 @@ def key_if_at_hand(run: Path, manifest: Manifest, key_file: Path | None) -> Key 
         raise
 
 
-def wanted_rounds(run: Path, manifest: Manifest, key: Key | None) -> Rounds:
+def wanted_rounds(
+    run: Path, manifest: Manifest, key: Key | None, shard: tuple[int, int] | None
+) -> Rounds:
+    """A shard has its share of every round, so shards that stop early have reached alike."""
+    index, total = shard or (1, 1)
+    share = set(manifest.batches[index - 1 :: total])
+    rounds = manifest.rounds if key is None else _unstruck_rounds(run, key)
+    return tuple(tuple(filter(share.__contains__, batches)) for batches in rounds)
+
+
+def _unstruck_rounds(run: Path, key: Key) -> Rounds:
     """Less the batches of struck plants, which may leave one empty. It refuses a changed batch."""
-    if key is None:
-        return manifest.rounds
     contents = verified_files(run, key, keep=(run / rulings.NAME).exists())
     lengths = {digest: count_lines(data) for digest, data in contents.items()}
     struck = rulings.read_rulings(run, key, lengths).struck

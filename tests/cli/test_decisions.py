@@ -95,13 +95,14 @@ def test_gates_give_their_reason_and_spare_the_baselines(run):
     cli("score", run, "--min-score", "0.6", "--gate", "noisy")
     assert "noisy has" in cli("score", run, "--max-noise", "1", status=1).stderr
     cli("score", run, "--min-score", "0.1", "--gate", "silent", status=1)
-    cli("score", run, "--min-score", "0.1", "--gate", "nobody", status=2)
+    said = cli("score", run, "--min-score", "0.1", "--gate", "nobody", status=2).stderr
+    assert "nobody" in said
 
 
 def test_a_gate_with_nobody_to_gate_does_not_pass(run):
     for name in ("excepts", "slices", "noisy"):
         (run / f"reviews/{name}.jsonl").unlink()
-    cli("score", run, "--min-score", "0.9", status=2)
+    assert "no reviewer to gate" in cli("score", run, "--min-score", "0.9", status=2).stderr
 
 
 def test_the_scorecard_ranks_and_marks_unclear_gaps(run):

@@ -62,6 +62,25 @@ def test_a_half_finished_command_is_called_only_for_the_rest(root, tmp_path):
     assert figures(run, "counted")["verdicts"] == ["HIT", "MISS"] * 2
 
 
+def test_a_script_that_was_edited_since_is_refused(root, tmp_path):
+    run, edited = copy_of("half-command", tmp_path), shutil.copytree(root, tmp_path / "edited")
+    (edited / "counted.py").write_text("print('[]')")
+    said = cli("review", run, *released_2.COMMAND, cwd=edited, env=PATH, status=2).stderr
+    assert "changed (counted.py)" in said
+
+
+def test_a_programs_reviews_are_reused_once_its_code_is_recorded(root, tmp_path):
+    old, new = copy_of("half-command", tmp_path), copy_of("half-command", tmp_path / "new")
+    shutil.rmtree(new / "reviews")
+
+    def review(run, *more, status=0):
+        return cli("review", run, *released_2.COMMAND, *more, cwd=root, env=PATH, status=status)
+
+    assert "no record of its code" in review(new, "--reuse", old, "--dry-run").stderr
+    review(old, "--max-calls", "0", status=3)
+    assert "3 to reuse" in review(new, "--reuse", old, "--dry-run").stdout
+
+
 def test_a_half_finished_model_pays_only_for_the_rest_at_its_prompt_and_prices(tmp_path):
     run = copy_of("half-model", tmp_path)
     with serving(released.find_excepts) as server:

@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
-from support.cli import argv, cli, environment, spawned_cli, write
+from support.cli import argv, cli, environment, write
 from support.projects import FINDER, batch_count, planted, script
 from support.server import serving
 from support.tools import posix_only
@@ -126,7 +126,7 @@ def test_a_changed_reviewer_is_refused_until_it_starts_afresh(run, tmp_path):
                 "--fresh"
                 in cli("review", run, "--reviewer", spec, "--base-url", server.url, status=2).stderr
             )
-        cli("review", run, "--reviewer", "M=rules", status=2)
+        assert "only in case" in cli("review", run, "--reviewer", "M=rules", status=2).stderr
         old = (run / "reviews/m.jsonl").read_bytes()
         cli(*words(run, server, "--prompt", prompt, "--fresh"))
     assert (run / "reviews/m.jsonl.old1").read_bytes() == old
@@ -167,7 +167,7 @@ def test_shards_score_as_one_and_a_missing_one_is_named(run, tmp_path):
         shutil.copytree(elsewhere / "reviews", run / "reviews", dirs_exist_ok=True)
     assert verdicts(run) == RIGHT
     assert "12 kept" in cli("review", run, "--reviewer", spec).stdout
-    cli("review", run, "--reviewer", spec, "--shard", "4/3", status=2)
+    assert "--shard" in cli("review", run, "--reviewer", spec, "--shard", "4/3", status=2).stderr
 
 
 def test_any_executor_needs_no_run_folder(run, tmp_path):
@@ -209,14 +209,31 @@ def test_a_python_reviewer_changes_with_what_it_uses_and_not_with_its_file(run, 
     )
     for more, status in (("", 0), ("def other(batch): ...", 0), ("WORD = 'b'", 2)):
         write(tmp_path, {"own.py": text + more})
-        spawned_cli("review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status)
+        said = cli("review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status)
+    assert "code or settings changed (WORD)" in said.stderr
 
 
 @posix_only
 def test_a_script_with_no_suffix_is_watched_too(run, tmp_path):
     for more, status in (("", 0), ("echo '[]'", 2)):
         (write(tmp_path, {"check": f"#!/bin/sh\n{more}"}) / "check").chmod(0o755)
-        cli("review", run, "--reviewer", "cmd:./check", cwd=tmp_path, status=status)
+        said = cli("review", run, "--reviewer", "cmd:./check", cwd=tmp_path, status=status)
+    assert "code or settings changed (./check" in said.stderr
+
+
+@posix_only
+def test_a_tool_that_updates_itself_may_finish_its_run_but_not_inherit_a_finished_one(
+    run, tmp_path
+):
+    def review(version, *more, status):
+        (write(tmp_path, {"bin/lint": f"#!/bin/sh\n# {version}"}) / "bin/lint").chmod(0o755)
+        words = ("review", run, "--reviewer", "cmd:lint", *more)
+        return cli(*words, env={"PATH": str(tmp_path / "bin")}, status=status)
+
+    review(1, "--max-calls", "2", status=3)
+    assert "2 kept" in review(2, status=0).stdout
+    assert "mixes two versions" in cli("score", run).stdout
+    assert "changed (its program)" in review(3, status=2).stderr
 
 
 def test_shards_of_two_scripts_are_not_scored_as_one(run, tmp_path):
@@ -234,4 +251,4 @@ def test_a_module_that_a_reviewer_imports_late_is_watched(run, tmp_path):
     cli(*words, cwd=tmp_path)
     cli(*words, cwd=tmp_path)
     write(tmp_path, {"patterns.py": "FOUND = [{'path': 'pkg/mod0.py', 'line': 7}]\n"})
-    assert "changed (patterns)" in cli(*words, cwd=tmp_path, status=2).stderr
+    assert "changed (patterns.py)" in cli(*words, cwd=tmp_path, status=2).stderr

@@ -4,10 +4,11 @@ import json
 import shutil
 
 import pytest
-from support.cli import cli
+from support.cli import PYTHON, cli
 from support.projects import MODULE, TWO_CLASSES, figures, planted, plants, project, write
 from support.server import serving
 from support.skilled import skilled
+from support.tools import posix_only
 
 import mutationlab
 from mutationlab import MutationLabError
@@ -96,6 +97,33 @@ def test_changed_code_and_failed_reviews_are_not_reused(tmp_path):
     ) as server:
         paid(old, server)
         assert len(paid(new, server, reuse=old)) == 1
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("command", "edited", "is_reused"),
+    [
+        ("lint", "bin/lint", False),
+        ("bin/lint", "bin/lint", False),
+        ("bin/lint", "bin/lib.sh", False),
+        (f"{PYTHON} check.py", "words.py", False),
+        (f"{PYTHON} check.py", "helpers/deep.py", False),
+        (f"{PYTHON} check.py", "unrelated.py", True),
+    ],
+)
+def test_a_changed_program_is_asked_again(tmp_path, command, edited, is_reused):
+    old = planted(tmp_path, files=1, controls=0)
+    new = plant(tmp_path, "new", controls=0, reuse=old)
+    files = dict.fromkeys(["bin/lib.sh", "helpers/deep.py", "unrelated.py"], "")
+    files |= {"bin/lint": '#!/bin/sh\n. "${0%/*}/lib.sh"\n', "check.py": "import words\n"}
+    files |= {"words.py": "from helpers import deep\n"}
+    home = write(tmp_path / "tools", files)
+    (home / "bin/lint").chmod(0o755)
+    words, env = ("--reviewer", f"m=cmd:{command}"), {"PATH": str(home / "bin")}
+    cli("review", old, *words, cwd=home, env=env)
+    write(home, {edited: files[edited] + "# Edited.\n"})
+    cli("review", new, *words, "--reuse", old, cwd=home, env=env)
+    assert mutationlab.score(new).reviewers["m"].reused_reviews == is_reused * batches(new)
 
 
 def test_a_batch_that_was_changed_in_the_other_run_is_not_trusted(tmp_path):

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.cli import cli, spawned_cli, write
+from support.cli import cli, write
 from support.projects import FINDER, grep, planted, script
 
 import mutationlab
@@ -41,9 +41,7 @@ def test_a_python_reviewer_changes_with_its_data(run, tmp_path, data, use):
         write(
             tmp_path, {"own.py": text.replace("@", word), "words.txt": word, "helpers.py": helpers}
         )
-        said = spawned_cli(
-            "review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status
-        )
+        said = cli("review", run, "--reviewer", "py:own.py:mine", cwd=tmp_path, status=status)
     assert "code or settings changed" in said.stderr
 
 

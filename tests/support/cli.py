@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from mutationlab.cli.main import main
+from mutationlab.reviewers import function
 
 REPO = Path(__file__).resolve().parents[2]
 PYTHON = f'"{Path(sys.executable).as_posix()}"'  # As a word of a command.
@@ -47,6 +48,7 @@ def cli(*words, cwd=None, env=None, status=0):
     for name in sys.modules.keys() - known:
         if "pytest-of-" in (getattr(sys.modules[name], "__file__", None) or ""):
             del sys.modules[name]
+    function._loaded.cache_clear()
     assert ended_with == status, out.getvalue() + err.getvalue()
     return SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue())
 
