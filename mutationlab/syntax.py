@@ -1,6 +1,6 @@
 """All that a defect class may import. Each docstring is that name's reference."""
 
-from mutationlab.python.formatting import unindented, without_argument
+from mutationlab.python.formatting import has_aligned_lines, unindented, without_argument
 from mutationlab.python.index import position
 from mutationlab.python.queries.calls import Callee, calls_of, imported, library_calls, resolve
 from mutationlab.python.queries.intent import docstring_prose, message, prose_above, prose_in, words
@@ -8,6 +8,7 @@ from mutationlab.python.queries.scopes import (
     assigned,
     bindings,
     dominates,
+    is_parameter,
     is_read,
     latest,
     mentions,
@@ -49,6 +50,7 @@ from mutationlab.python.queries.values import (
     kind_of,
     kind_of_targets,
     names_in,
+    strings_in,
     uses,
 )
 from mutationlab.python.source import Proposal, Source
@@ -71,6 +73,7 @@ __all__ = [
     "dotted",
     "enclosing",
     "function_of",
+    "has_aligned_lines",
     "holds",
     "imported",
     "integer",
@@ -78,6 +81,7 @@ __all__ = [
     "is_from_outside",
     "is_none",
     "is_outside_text",
+    "is_parameter",
     "is_read",
     "is_under_test",
     "is_used_after",
@@ -105,6 +109,7 @@ __all__ = [
     "statement_of",
     "steps",
     "string",
+    "strings_in",
     "terms",
     "unindented",
     "uses",

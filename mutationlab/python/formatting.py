@@ -143,3 +143,11 @@ def unindented(source: Source, holder: ast.With | ast.AsyncWith | ast.Try) -> st
     # A comment on the last line lies beyond the statement, and stays where it is.
     beyond = source.line_starts[last.end_lineno or 0] - 1 - source.span(last)[1]
     return text[len(margin) : len(text) - beyond]
+
+
+def has_aligned_lines(source: Source, node: ast.stmt | ast.expr) -> bool:
+    """Whether later lines may line up with the first, so that shifting that one would show."""
+    if node.lineno == node.end_lineno:
+        return False
+    first = source.text(node).partition("\n")[0]
+    return "#" in first or not first.endswith("(")

@@ -15,11 +15,11 @@ from mutationlab.syntax import (
     enclosing,
     function_of,
     integer,
+    is_parameter,
     last_name,
     message,
     names_in,
     next_step,
-    parameters,
     per_file,
     position,
     resolve,
@@ -152,10 +152,7 @@ def is_callback(source: Source, call: ast.Call, caught: list[str]) -> bool:
         return False
     if any(map(BAD_INPUT.fullmatch, caught)) and not is_write(call):
         return False
-    function = function_of(source, call)
-    if function is None or call.func.id not in parameters(function):
-        return False
-    return CONVERTERS.isdisjoint(words(call.func.id))
+    return is_parameter(source, call.func) and CONVERTERS.isdisjoint(words(call.func.id))
 
 
 def verb(call: ast.Call) -> str:

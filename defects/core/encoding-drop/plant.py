@@ -15,6 +15,7 @@ from mutationlab.syntax import (
     names_in,
     per_file,
     string,
+    strings_in,
     uses,
 )
 
@@ -25,6 +26,7 @@ ALONE = re.compile(r"""\s*encoding\s*=\s*["'][^"']*["'],?[ \t]*[#\n]""")
 NO_LOSS = {"ascii", "us-ascii", "locale"}
 # The system's files are ASCII. One that ships with the code is fixed, and may be too.
 ASCII_PATH = re.compile(r"devnull|/dev/|/proc/|/sys/|__file__|builtin|bundled|resources")
+JSON_WRITERS = ("json.dump", "json.dumps")
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
@@ -55,8 +57,7 @@ def opens_text(source: Source, call: ast.Call) -> bool:
 
 
 def has_ascii_path(source: Source, call: ast.Call) -> bool:
-    texts = [string(each) or "" for each in source.walk(call, ast.Constant)]
-    return any(ASCII_PATH.search(text) for text in (*texts, *names_in(source, call)))
+    return any(map(ASCII_PATH.search, (*strings_in(source, call), *names_in(source, call))))
 
 
 def only_ascii(source: Source, call: ast.Call) -> bool:
@@ -89,7 +90,7 @@ def carries_ascii(source: Source, file: ast.expr) -> bool:
 @per_file
 def writes_escaped_json(source: Source) -> bool:
     calls = source.nodes(ast.Call, near="dump")
-    dumps = [call for call in calls if dotted(call.func) in ("json.dump", "json.dumps")]
+    dumps = [call for call in calls if dotted(call.func) in JSON_WRITERS]
     keywords = {keyword.arg for call in dumps for keyword in call.keywords}
     return bool(dumps) and "ensure_ascii" not in keywords
 
@@ -104,7 +105,7 @@ def is_ascii(source: Source, text: ast.expr) -> bool:
             pieces.append(None if value in pieces else value)
         elif isinstance(piece, ast.Call) and called(piece) == "str":
             pieces += piece.args
-        elif isinstance(piece, ast.Call) and dotted(piece.func) in ("json.dump", "json.dumps"):
+        elif isinstance(piece, ast.Call) and dotted(piece.func) in JSON_WRITERS:
             if any(keyword.arg in ("ensure_ascii", None) for keyword in piece.keywords):
                 return False
         elif called(piece) in ("getpid", "len", "int", "time", "hexdigest", "isoformat"):

@@ -12,9 +12,9 @@ from mutationlab.syntax import (
     called,
     function_of,
     integer,
+    is_parameter,
     latest,
     owner,
-    parameters,
     per_file,
     words,
 )
@@ -58,9 +58,8 @@ def is_unbounded_length(source: Source, node: ast.expr) -> bool:
     match node:
         case ast.Call(ast.Name("len"), [ast.Name(name)]):
             return bool(owner(source, node, name)) and FEW.isdisjoint(words(name))
-        case ast.Call(ast.Name("len"), [ast.Call(ast.Name("set"), [ast.Name(name)])]):
-            function = function_of(source, node)  # A test for repeats in the caller's data.
-            return function is not None and name in parameters(function)
+        case ast.Call(ast.Name("len"), [ast.Call(ast.Name("set"), [items])]):
+            return is_parameter(source, items)  # A test for repeats in the caller's data.
     return False
 
 

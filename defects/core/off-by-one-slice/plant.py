@@ -24,6 +24,7 @@ from mutationlab.syntax import (
     per_file,
     shape,
     string,
+    strings_in,
     terms,
     uses,
     words,
@@ -83,8 +84,7 @@ def may_overlap(source: Source, cut: ast.Subscript) -> bool:
             case ast.keyword(str(name)) if name.endswith("__in"):
                 return True
             case ast.Dict(keys) if len(keys) == 1 and keys[0]:
-                texts = (string(each) or "" for each in source.walk(keys[0]))
-                return any(text.endswith("__in") for text in texts)
+                return any(text.endswith("__in") for text in strings_in(source, keys[0]))
             case ast.Call(_, [ast.Constant(str(lookup)), _]) if lookup.endswith("__in"):
                 return True
             case ast.stmt():

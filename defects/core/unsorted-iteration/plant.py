@@ -27,7 +27,7 @@ from mutationlab.syntax import (
     reads,
     statement_of,
     steps,
-    string,
+    strings_in,
     uses,
     words,
 )
@@ -188,8 +188,8 @@ def is_diagnostic(source: Source, value: ast.AST) -> bool:
 
 @per_file
 def tests_verbosity(source: Source, branch: ast.If) -> bool:
-    keys = [string(each) or "" for each in source.walk(branch.test, ast.Constant)]
-    return any(VERBOSE.search(text) for text in (*keys, *names_in(source, branch.test)))
+    spelled = (*strings_in(source, branch.test), *names_in(source, branch.test))
+    return any(map(VERBOSE.search, spelled))
 
 
 @per_file
@@ -240,5 +240,4 @@ def changes_one_line(old: str, new: str) -> bool:
     before, after = old.split("\n"), new.split("\n")
     if len(before) != len(after):
         return False
-    changed = [line for line, was in zip(after, before, strict=True) if line != was]
-    return len(changed) == 1
+    return sum(line != was for line, was in zip(after, before, strict=True)) == 1

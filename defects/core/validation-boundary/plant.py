@@ -15,6 +15,7 @@ from mutationlab.syntax import (
     function_of,
     holds,
     integer,
+    is_parameter,
     is_read,
     is_within,
     kind_of,
@@ -22,13 +23,12 @@ from mutationlab.syntax import (
     latest,
     message,
     names_in,
-    parameters,
     per_file,
     position,
     shape,
     statement_of,
     steps,
-    string,
+    strings_in,
     terms,
     uses,
     words,
@@ -68,8 +68,7 @@ def sites(source: Source) -> Iterator[Proposal | None]:
 def spelled(source: Source, test: ast.expr) -> str:
     """The names and keys in a test, with `(` after each name that is called."""
     calls = [f"{called(each)}(" for each in source.walk(test, ast.Call)]
-    keys = [string(each) or "" for each in source.walk(test, ast.Constant)]
-    return " ".join([*calls, *keys, *names_in(source, test)])
+    return " ".join([*calls, *strings_in(source, test), *names_in(source, test)])
 
 
 def loosened(
@@ -113,8 +112,7 @@ def is_arbitrary_cap(
     source: Source, guard: ast.If, value: ast.expr, bound: ast.expr, said: str
 ) -> bool:
     """Whether the code picked this upper limit for itself, and nothing else depends on it."""
-    function = function_of(source, guard)
-    if function and dotted(bound) in parameters(function):
+    if is_parameter(source, bound):
         return False  # The caller chose it.
     names = " ".join(names_in(source, value) | names_in(source, bound))
     if not RUNAWAY.isdisjoint(words(f"{names} {said}")):
@@ -172,9 +170,8 @@ def one_further(
     """`len(x) > limit` becomes `len(x) > limit + 1`, where the message quotes the limit."""
     if not isinstance(bound, ast.Name | ast.Attribute):
         return None
-    function = function_of(source, guard)
-    given = function is not None and dotted(value) in parameters(function)
-    if called(value) != "len" and not (given and kind_of(source, value) == "int"):
+    is_given_number = is_parameter(source, value) and kind_of(source, value) == "int"
+    if called(value) != "len" and not is_given_number:
         return None  # A counter's cap is arbitrary.
     quoted = (each for statement in guard.body for each in source.walk(statement, type(bound)))
     if shape(bound) not in map(shape, quoted):
@@ -238,9 +235,8 @@ def tests_in(source: Source, scope: ast.AST) -> dict[object, list[ast.If]]:
             if isinstance(test, ast.Compare):
                 shapes.update(map(shape, [test.left, *test.comparators]))
             elif not isinstance(test, ast.BoolOp):  # The truth of `x` also tests `len(x)`.
-                shapes.update(
-                    (shape(test), shape(ast.Call(ast.Name("len", ast.Load()), [test], [])))
-                )
+                length = ast.Call(ast.Name("len", ast.Load()), [test], [])
+                shapes.update((shape(test), shape(length)))
         for each in shapes:
             table.setdefault(each, []).append(branch)
     return table

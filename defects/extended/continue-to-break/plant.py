@@ -28,7 +28,7 @@ Loop = ast.For | ast.AsyncFor
 
 COLLECTORS = {"append", "add", "extend", "update", "write", "setdefault"}
 ORDERED = {"sorted", "range", "reversed", "count"}
-ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+ORDERINGS = {ast.Lt, ast.LtE, ast.Gt, ast.GtE}
 SAYS_STOP = re.compile(r"\b(?:first|stop|until|no further|no more|don't continue|leading)\b", re.I)
 
 
@@ -120,9 +120,7 @@ def skips_one(source: Source, loop: Loop, guard: ast.If | ast.ExceptHandler, jum
     last_break, last_act = last_lines(source, loop)
     if not last_break <= (guard.end_lineno or 0) < last_act:
         return False
-    if isinstance(guard, ast.If) and (
-        signs := operators(source, guard.test).intersection(ORDERINGS)
-    ):
+    if isinstance(guard, ast.If) and (signs := operators(source, guard.test) & ORDERINGS):
         if not ORDERED.isdisjoint(map(called, source.walk(loop.iter))):
             return False  # Every later item may fail the test too.
         if signs & {ast.Gt, ast.GtE} and "len" in names_in(source, guard.test):

@@ -9,11 +9,13 @@ from mutationlab.syntax import (
     Source,
     dotted,
     function_of,
+    has_aligned_lines,
     is_read,
     is_used_after,
     negated,
     per_file,
     resolve,
+    steps,
 )
 
 COROUTINES = {"asyncio.sleep", "asyncio.wait", "asyncio.wait_for", "asyncio.to_thread"}
@@ -34,14 +36,6 @@ def sites(source: Source) -> Iterator[Proposal | None]:
             yield source.splice(wait, start, start + len("await "), "")
 
 
-def has_aligned_lines(source: Source, node: ast.stmt | ast.expr) -> bool:
-    """Whether later lines may line up with the first, so that shifting that one would show."""
-    if node.lineno == node.end_lineno:
-        return False
-    first = source.text(node).partition("\n")[0]
-    return "#" in first or not first.endswith("(")
-
-
 def is_coroutine(source: Source, call: ast.Call) -> bool:
     """A task or a future runs without being awaited, so the file must show that this is neither."""
     if dotted(call.func) in COROUTINES:
@@ -49,12 +43,7 @@ def is_coroutine(source: Source, call: ast.Call) -> bool:
     callee = resolve(source, call)
     if callee is None or not isinstance(callee.function, ast.AsyncFunctionDef):
         return False
-    return not all(map(does_nothing, callee.function.body))
-
-
-def does_nothing(statement: ast.stmt) -> bool:
-    value = statement.value if isinstance(statement, ast.Expr) else None
-    return isinstance(statement, ast.Pass) or isinstance(value, ast.Constant)
+    return any(not isinstance(step, ast.Pass) for step in steps(callee.function.body))
 
 
 @per_file

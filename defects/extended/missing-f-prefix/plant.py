@@ -77,9 +77,7 @@ def outermost(source: Source, node: ast.expr) -> ast.AST:
 
 @per_file
 def is_about_templates(source: Source, node: ast.AST) -> bool:
-    if hasattr(node, "lineno") and not any(
-        word in source.text(node) for word in ("emplate", "format")
-    ):
+    if hasattr(node, "lineno") and not re.search("emplate|format", source.text(node)):
         return False  # This saves time.
     for each in source.walk(node):
         if type(each) is ast.Attribute and each.attr in FORMATS:

@@ -12,6 +12,7 @@ from mutationlab.syntax import (
     dotted,
     enclosing,
     function_of,
+    has_aligned_lines,
     is_dereferenced,
     is_read,
     is_used_after,
@@ -22,6 +23,8 @@ from mutationlab.syntax import (
     steps,
 )
 
+Guard = ast.If | ast.ExceptHandler
+
 # A guard with one of these often only words the error that the code below would raise anyway.
 RAISED_ANYWAY = {"KeyError", "IndexError", "ZeroDivisionError", "FileNotFoundError"}
 RAISED_ON_USE = {"TypeError", "AttributeError", "ImportError"}
@@ -31,7 +34,7 @@ UNREACHABLE = re.compile(r"no cover|(?:never|not|n't) happen|unreachable")
 def sites(source: Source) -> Iterator[Proposal | None]:
     for statement in source.nodes(ast.Raise):
         guard, error = source.parent(statement), statement.exc
-        if not isinstance(guard, ast.If | ast.ExceptHandler) or statement.cause:
+        if not isinstance(guard, Guard) or statement.cause:
             continue
         # Only a capital shows that the call builds an exception and does nothing else.
         if not isinstance(error, ast.Call) or not called(error)[:1].isupper():
@@ -48,28 +51,23 @@ def sites(source: Source) -> Iterator[Proposal | None]:
                 yield source.splice(statement, start, start + len("raise "), "")
 
 
-def has_aligned_lines(source: Source, node: ast.stmt | ast.expr) -> bool:
-    """Whether later lines may line up with the first, so that shifting that one would show."""
-    if node.lineno == node.end_lineno:
-        return False
-    first = source.text(node).partition("\n")[0]
-    return "#" in first or not first.endswith("(")
+def last_block(guard: Guard) -> list[ast.stmt]:
+    return getattr(guard, "orelse", None) or guard.body
 
 
-def is_unreachable(source: Source, guard: ast.AST, statement: ast.Raise) -> bool:
+def is_unreachable(source: Source, guard: Guard, statement: ast.Raise) -> bool:
     """Whether the error, its message or a comment says that this never happens."""
     if called(statement.exc) == "AssertionError":
         return True
-    block = getattr(guard, "orelse", None) or getattr(guard, "body", [])
     said = prose_in(source, guard)
     if UNREACHABLE.search(source.text(guard)):  # This saves reading most messages.
-        said += f" {message(source, steps(block))}"
+        said += f" {message(source, steps(last_block(guard)))}"
     return bool(UNREACHABLE.search(said))
 
 
-def ends_function(source: Source, guard: ast.AST, statement: ast.Raise) -> bool:
+def ends_function(source: Source, guard: Guard, statement: ast.Raise) -> bool:
     """In a handler or an `else`. Any code below would miss what the other branch gives it."""
-    if statement is not (getattr(guard, "orelse", None) or getattr(guard, "body", []))[-1]:
+    if statement is not last_block(guard)[-1]:
         return False
     return not enclosing(source, guard, *LOOPS) and next_step(source, statement) is None
 

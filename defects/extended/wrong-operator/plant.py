@@ -153,9 +153,8 @@ def logic_is_explained(
     # "Not both" is said of two things that are given.
     if not all(map(is_given, test.values)):
         return False
-    return says(
-        old, " ".join([message(source, holder.body[:1]), *names_in(source, holder.body[0])])
-    )
+    said = [message(source, holder.body[:1]), *names_in(source, holder.body[0])]
+    return says(old, " ".join(said))
 
 
 def compares_a_field(test: ast.expr) -> bool:

@@ -56,6 +56,7 @@ CHECKS = {"authorize", "ensure", "require", "permission", "permissions", "perm",
 RAISES = {"raise", "assert", "verify"}  # A call that is made only to see if it fails.
 DOUBTS = re.compile(r"\bnot\b|!=|\bFalse\b|\bNone\b")
 CALLS_FOLLOWED = 2
+NO_DEMAND, OTHER_DEMAND, A_LOGIN, A_PERMISSION = range(4)  # The ranks of a decorator or a base.
 
 
 def sites(source: Source) -> Iterator[Proposal | None]:
@@ -77,7 +78,6 @@ def name_of(check: ast.expr) -> str:
 
 
 def rank(check: ast.expr) -> int:
-    """2 for a permission, 1 for a login, 0 for another demand, and -1 for anything else."""
     return rank_of_name(name_of(check))
 
 
@@ -85,8 +85,8 @@ def rank(check: ast.expr) -> int:
 def rank_of_name(name: str) -> int:
     said = set(words(name if name.endswith(".requires") else name.rpartition(".")[2]))
     if not said & DEMANDS or NOT_ABOUT_WHO.search(name):
-        return -1
-    return 2 if said & ROLE else 1 if said & LOGIN else 0
+        return NO_DEMAND
+    return A_PERMISSION if said & ROLE else A_LOGIN if said & LOGIN else OTHER_DEMAND
 
 
 @per_file
@@ -104,7 +104,7 @@ def declared(source: Source) -> dict[View, list[ast.expr]]:
             keywords = (k for head in heads for k in getattr(head, "keywords", ()))
             lists = [k.value for k in keywords if k.arg == "dependencies"]
         heads += [item for each in lists for item in getattr(each, "elts", ())]
-        if checks := [head for head in heads if rank(head) >= 0]:
+        if checks := [head for head in heads if rank(head) > NO_DEMAND]:
             found[view] = checks
     return found
 
@@ -118,10 +118,10 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
     if "optional" in source.text(check) or has_shared_defence(source, view):
         return False
     others = [each for each in checks_around(source, view) if each is not check]
-    if any(rank(other) == 2 or level == 1 for other in others):
+    if any(rank(other) == A_PERMISSION or level == A_LOGIN for other in others):
         return False
     inside = (each for each in source.walk(view, ast.If) if each in guards(source))
-    if any(level == 1 or DOUBTS.search(source.text(guard.test)) for guard in inside):
+    if any(level == A_LOGIN or DOUBTS.search(source.text(guard.test)) for guard in inside):
         return False
     if calls_a_check(source, view):
         return False
@@ -129,8 +129,8 @@ def is_only_defence(source: Source, view: View, check: ast.expr) -> bool:
     callers = (function_of(source, call) for call in calls)
     if any(caller in declared(source) for caller in callers):
         return False  # It is a helper of views that have a check of their own.
-    if any(rank(other) == 1 for other in others) or is_given_the_user(source, view):
-        return level == 2
+    if any(rank(other) == A_LOGIN for other in others) or is_given_the_user(source, view):
+        return level == A_PERMISSION
     if is_standard_login(source, check):
         return not asks_if_logged_in(source, view, CALLS_FOLLOWED)
     # Another check may also supply the user, and the view would then fail for everybody.
@@ -188,7 +188,7 @@ def has_shared_defence(source: Source, view: View) -> bool:
     home = view if isinstance(view, ast.ClassDef) else enclosing(source, view, ast.ClassDef)
     if home:
         own = {each.name for each in source.nodes(ast.ClassDef)}
-        bases = [last_name(base) for base in home.bases if rank(base) < 0]
+        bases = [last_name(base) for base in home.bases if rank(base) == NO_DEMAND]
         if any(base in own or not base.endswith(("View", "Resource")) for base in bases):
             return True
         members = {getattr(s, "name", "") or source.text(s).partition(" ")[0] for s in home.body}
@@ -233,7 +233,7 @@ def is_plain_use(user: ast.AST | None) -> bool:
 def is_missed(source: Source, view: View, check: ast.expr) -> bool:
     """Whether its siblings, and what it does, show that it should have the check."""
     guarded = times_declared(source)[name_of(check)] - 1
-    if not guarded or rank(check) < 1:
+    if not guarded or rank(check) < A_LOGIN:
         return False
     is_the_rule = 2 * guarded >= count_views(source, isinstance(view, ast.ClassDef))
     is_sensitive = not SENSITIVE.isdisjoint(words(view.name))
@@ -261,11 +261,9 @@ def without(source: Source, check: ast.expr) -> Proposal | None:
     holder = source.parent(check)
     if isinstance(holder, ast.List) and len(holder.elts) == 1:
         setting = source.parent(holder) or holder
-        return (
-            without_argument(source, setting)
-            if isinstance(setting, ast.keyword)
-            else source.delete(setting)
-        )
+        if isinstance(setting, ast.keyword):
+            return without_argument(source, setting)
+        return source.delete(setting)
     return None if isinstance(holder, ast.Tuple) else source.delete(check)
 
 
@@ -278,10 +276,8 @@ def guards(source: Source) -> dict[ast.If, frozenset[str]]:
         if not isinstance(guard, ast.If) or not (block := steps(guard.body)):
             continue
         last = block[-1]
-        if (
-            not isinstance(last, ast.Raise | ast.Return)
-            and called(getattr(last, "value", None)) != "abort"
-        ):
+        aborts = called(getattr(last, "value", None)) == "abort"
+        if not aborts and not isinstance(last, ast.Raise | ast.Return):
             continue
         answer = [last_name(each) or str(integer(each)) for each in source.walk(last)]
         said = frozenset(words(" ".join(names_in(source, guard.test))))
@@ -294,9 +290,8 @@ def is_missed_guard(source: Source, guard: ast.If, said: frozenset[str]) -> bool
     function = function_of(source, guard)
     if function is None or guard.orelse or source.text(guard).startswith("elif"):
         return False
-    if not asks_for_a_right(guard.test) or any(
-        rank(c) == 2 for c in checks_around(source, function)
-    ):
+    ranks = map(rank, checks_around(source, function))
+    if not asks_for_a_right(guard.test) or A_PERMISSION in ranks:
         return False
     bare_calls = (called(step.value) for step in source.walk(function, ast.Expr))
     if any(CHECKS.intersection(words(name)) for name in bare_calls):
@@ -304,9 +299,8 @@ def is_missed_guard(source: Source, guard: ast.If, said: frozenset[str]) -> bool
     siblings = [g for g, theirs in guards(source).items() if g is not guard and theirs & said]
     near = [other for other in siblings if is_within(other, function)]
     # A second guard on the same path may turn the same caller away.
-    return bool(siblings) and not any(
-        covers(source, guard, g) or covers(source, g, guard) for g in near
-    )
+    is_doubled = any(covers(source, guard, g) or covers(source, g, guard) for g in near)
+    return bool(siblings) and not is_doubled
 
 
 def covers(source: Source, guard: ast.If, other: ast.If) -> bool:

@@ -18,7 +18,7 @@ from mutationlab.syntax import (
     names_in,
     parameters,
     reads,
-    string,
+    strings_in,
     words,
 )
 
@@ -107,8 +107,7 @@ def fate_in(source: Source, user: ast.AST) -> str:
         case ast.BinOp(op=ast.Div()):
             return "path"
         case ast.JoinedStr() | ast.BinOp() | ast.Call(ast.Attribute(ast.Constant(), "format")):
-            texts = (string(each) or "" for each in source.walk(user, ast.Constant))
-            return "markup" if any(map(TAG.search, texts)) else ""
+            return "markup" if any(map(TAG.search, strings_in(source, user))) else ""
     return ""
 
 
@@ -127,10 +126,8 @@ def trusted(source: Source, call: ast.Call) -> Proposal | None:
     if not imported(source, "mark_safe"):
         return None
     risky = (value for value in values if SAFE.isdisjoint(words(source.text(value))))
-    text = next(
-        (v for v in risky if is_outside_text(source, v) and not is_setting(source, v)), None
-    )
-    if text is None:
+    chosen = (v for v in risky if is_outside_text(source, v) and not is_setting(source, v))
+    if (text := next(chosen, None)) is None:
         return None
     if "\n" in source.text(call) or not isinstance(template, ast.Constant | ast.Name):
         return source.replace(text, f"mark_safe({source.text(text)})")

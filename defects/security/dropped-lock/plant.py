@@ -1,6 +1,7 @@
 """A block loses the lock that its other users hold, or the transaction around its writes."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 
 from mutationlab.syntax import (
@@ -62,23 +63,26 @@ def races(source: Source, block: Block) -> bool:
         return False
     if names_in(source, block) & {"wait", "wait_for", "notify", "notify_all", "release"}:
         return False
-    home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
-    holders = holders_by_state(source).get((home, lock_of(block)), {})
-    changed = {name for name, changes in state_in(source, block) if changes}
-    return any(len(holders[name]) > 1 and takes_two_steps(source, block, name) for name in changed)
+    shared = (n for n in changed_in(source, block) if changers(source)[key(source, block, n)] > 1)
+    return any(takes_two_steps(source, block, name) for name in shared)
 
 
 @per_file
-def holders_by_state(source: Source) -> dict[object, dict[str, list[Block]]]:
-    """For each lock, and each piece of shared state, the blocks that change it under that lock."""
-    found: dict[object, dict[str, list[Block]]] = {}
+def changers(source: Source) -> Counter[object]:
+    """How many blocks change each piece of shared state under each lock."""
     blocks: list[Block] = source.nodes(ast.With, ast.AsyncWith)
-    for block in filter(lock_of, blocks):
-        home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
-        holders = found.setdefault((home, lock_of(block)), {})
-        for name in {name for name, changes in state_in(source, block) if changes}:
-            holders.setdefault(name, []).append(block)
-    return found
+    locked = filter(lock_of, blocks)
+    return Counter(key(source, each, name) for each in locked for name in changed_in(source, each))
+
+
+def key(source: Source, block: Block, state: str) -> object:
+    """A lock that is a field belongs to its class."""
+    home = enclosing(source, block, ast.ClassDef) if "." in lock_of(block) else None
+    return home, lock_of(block), state
+
+
+def changed_in(source: Source, block: Block) -> set[str]:
+    return {name for name, changes in state_in(source, block) if changes}
 
 
 @per_file
@@ -89,11 +93,9 @@ def state_in(source: Source, block: Block) -> list[tuple[str, bool]]:
         name, user = dotted(node), source.parent(node)
         is_field = name.count(".") == 1 and name.startswith(("self.", "cls."))
         if is_field or (isinstance(node, ast.Name) and is_global(source, node)):
-            is_part_set = (
-                isinstance(user, ast.Subscript) and user.value is node and not is_read(user)
-            )
+            changed = user if isinstance(user, ast.Subscript) and user.value is node else node
             is_told = isinstance(user, ast.Attribute) and user.attr in CHANGES
-            found.append((name, is_part_set or is_told or not is_read(node)))
+            found.append((name, is_told or not is_read(changed)))
     return found
 
 
@@ -131,9 +133,8 @@ def splits_writes(source: Source, holder: Block | Function) -> bool:
     outer = (enclosing(source, holder, ast.With), function_of(source, holder))
     if any(each and atomic_in(source, each) for each in outer):
         return False
-    if any(
-        each is not holder and atomic_in(source, each) for each in source.walk(holder, ast.With)
-    ):
+    inner = (each for each in source.walk(holder, ast.With) if each is not holder)
+    if any(atomic_in(source, each) for each in inner):
         return False  # The narrower one that is left would look deliberate.
     if names_in(source, holder) & NEEDS_TRANSACTION:
         return False

@@ -155,9 +155,7 @@ def was_checked(source: Source, name: ast.Name) -> bool:
 
 def is_checked_later(source: Source, query: ast.Call) -> bool:
     """The result, or a row that is taken from it, may be held against its owner further down."""
-    return is_kept_for(source, query, is_ownership_test) or is_kept_for(
-        source, query, gives_a_tested_row
-    )
+    return any(is_kept_for(source, query, how) for how in (is_ownership_test, gives_a_tested_row))
 
 
 def is_kept_for(source: Source, value: ast.expr, how: Callable[[Source, ast.expr], bool]) -> bool:
@@ -167,9 +165,8 @@ def is_kept_for(source: Source, value: ast.expr, how: Callable[[Source, ast.expr
 
 
 def gives_a_tested_row(source: Source, rows: ast.expr) -> bool:
-    return last_name(source.parent(rows)) in ONE_ROW and is_kept_for(
-        source, rows, is_ownership_test
-    )
+    takes_one = last_name(source.parent(rows)) in ONE_ROW
+    return takes_one and is_kept_for(source, rows, is_ownership_test)
 
 
 def is_ownership_test(source: Source, row: ast.expr) -> bool:

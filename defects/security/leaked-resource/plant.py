@@ -70,9 +70,8 @@ def taken_in(source: Source, function: Function) -> dict[str, int]:
     taken: dict[str, int] = {}
     for call in source.walk(function, ast.Call):
         user, name = source.parent(call), called(call)
-        if isinstance(user, ast.Assign) and (
-            OPENS.fullmatch(name) or dotted(call.func) == "os.open"
-        ):
+        opens = OPENS.fullmatch(name) or dotted(call.func) == "os.open"
+        if opens and isinstance(user, ast.Assign):
             target = user.targets[0]
             first = target.elts[0] if isinstance(target, ast.Tuple) else target
             if isinstance(first, ast.Name):  # A field can still be closed by another method.

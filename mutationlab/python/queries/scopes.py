@@ -143,6 +143,12 @@ def parameters(function: Function | ast.Lambda) -> dict[str, tuple[ast.arg, ast.
     return {arg.arg: (arg, default) for arg, default in pairs}
 
 
+def is_parameter(source: Source, node: ast.AST) -> bool:
+    """Whether a node is the plain name of a parameter of the nearest function around it."""
+    function = function_of(source, node)
+    return function is not None and dotted(node) in parameters(function)
+
+
 def mentions(source: Source, function: ast.AST, name: str) -> list[ast.AST]:
     """Each node in a function, or nested in it, that reads or binds the name. In text order."""
     return list(_mentions(source, function, name))

@@ -117,6 +117,11 @@ def names_in(source: Source, node: ast.AST) -> set[str]:
     return found
 
 
+def strings_in(source: Source, node: ast.AST) -> list[str]:
+    """The string literals in a node and all below it, with the fixed parts of f-strings."""
+    return [each.value for each in source.walk(node, ast.Constant) if isinstance(each.value, str)]
+
+
 _LITERALS: dict[type, str] = {
     ast.List: "list",
     ast.ListComp: "list",
