@@ -37,7 +37,7 @@ from mutationlab.project.files import (
 from mutationlab.python.source import compile_warnings
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.key import REAL_BUG, PlantScope, Proof, Story, SuiteLabel
-from mutationlab.store.manifest import FORMAT, check_format, holds_secret, is_run
+from mutationlab.store.manifest import FORMAT, check_format, is_run
 from mutationlab.system.files import (
     canonical,
     cause,
@@ -58,6 +58,19 @@ STORY = Story(
     "passed on the clean code and failed on the planted code.",
 )
 ReadSource = Callable[[str], bytes]  # By path from the root. Raises SkipFile for what is no source.
+MAX_FOLDER_BYTES = 20_000_000
+STRYKER_REPORT = "mutation.json"  # Its usual name.
+MAX_STORY = 2000
+_CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
+_KINDS = {
+    "format": int,
+    "story": str,
+    "class": str,
+    "evidence": list,
+    "witness": str,
+    "author": str,
+}
+_TESTERS_MARK = re.compile(r"""Stryker was here|["']XX.*XX["']""")  # The second is mutmut's.
 
 
 @dataclass(frozen=True)
@@ -98,20 +111,6 @@ class ImportedPlant:
     name: str
     site: Site
     facts: PlantFacts
-
-
-MAX_FOLDER_BYTES = 20_000_000
-STRYKER_REPORT = "mutation.json"  # Its usual name.
-MAX_STORY = 2000
-_CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
-_KINDS = {
-    "format": int,
-    "story": str,
-    "class": str,
-    "evidence": list,
-    "witness": str,
-    "author": str,
-}
 
 
 def plants_below(folder: Path) -> Iterator[Path]:
@@ -196,9 +195,6 @@ def _witness(command: str, folder: Path) -> Witness:
     return Witness(command, files, executable)
 
 
-_TESTERS_MARK = re.compile(r"""Stryker was here|["']XX.*XX["']""")  # The second is mutmut's.
-
-
 class ProjectFiles:
     """Reads each file once, so that every step sees the same bytes."""
 
@@ -260,7 +256,7 @@ class ProjectFiles:
             if path not in self.paths and path not in self.showable:
                 raise SkipFile("it is no file of the project that a reviewer may see")
             data = self.read(path)
-            if holds_secret(data) or shows_edits(path, data, [planted]):
+            if not visible.may_show(path, data) or shows_edits(path, data, [planted]):
                 raise SkipFile("it would show a reviewer the answer")
         except SkipFile as reason:
             raise SkipFile(f"its evidence, {path}: {reason}") from None

@@ -17,6 +17,7 @@ _ENCODED_MAIL = re.compile(rb"(?im)^Content-Transfer-Encoding: *(quoted-printabl
 _OTHER_CHANGE = (b"Binary files ", b"Only in ")
 _SIGNATURE = b"--"  # What follows a patch in an email.
 _TIME = re.compile(rb"\t.*| +\d{4}-\d\d-\d\d \d\d:.*")
+_CARGO_MARK = b" /* ~ changed by cargo-mutants ~ */"
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,6 @@ def _hunk(lines: list[bytes]) -> PatchHunk:
     # A side with no lines is numbered by the line above it.
     start = int(header[1]) - 1 if old_count else int(header[1])
     return PatchHunk(start, tuple(rows))
-
-
-_CARGO_MARK = b" /* ~ changed by cargo-mutants ~ */"
 
 
 def target_of(patch: FilePatch, root: Path) -> str:

@@ -32,6 +32,7 @@ from mutationlab.system.words import count, tail
 
 PROOF_LOG = "proofs.jsonl"
 BASELINE_SECONDS = 3600
+SPARE_SECONDS = 5  # For a plant's tests, on top of three times what the untouched copy took.
 # It still parses, so only loading it fails, and no `except` can swallow that.
 # In other languages it is no valid code, which does as well.
 _LOADED = 97
@@ -123,7 +124,7 @@ class Prover:
                     size = max(size, 4 * self._jobs)
                 if not (wave := list(itertools.islice(sites, size))):
                     break
-                labels = self._label_wave(tests, wave, timeout=3 * slowest + 5)
+                labels = self._label_wave(tests, wave, timeout=3 * slowest + SPARE_SECONDS)
                 tried += labels.values()
                 kept |= {site: label for site, label in labels.items() if keep in (None, label)}
         finally:

@@ -26,6 +26,10 @@ from mutationlab.system.progress import QUIET, Progress
 from mutationlab.system.sourcetext import count_lines
 from mutationlab.system.words import shared_start
 
+_FILES_PER_TASK = 32
+_FILES_PER_PROCESS = 400  # With fewer, starting a process costs more than it saves.
+_MAX_PROCESSES = 8
+
 
 def site_between(defect: str, path: str, clean: bytes, planted: bytes) -> Site:
     """Raises SkipFile, with the reason, if the difference cannot be a plant."""
@@ -133,11 +137,6 @@ def _failure(defect: DefectClass, error: BaseException) -> str:
     else:
         cause = describe(error)
     return f"{defect.name}/plant.py{line} failed: {cause}"
-
-
-_FILES_PER_TASK = 32
-_FILES_PER_PROCESS = 400  # With fewer, starting a process costs more than it saves.
-_MAX_PROCESSES = 8
 
 
 @dataclass(frozen=True, slots=True)

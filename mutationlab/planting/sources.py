@@ -162,11 +162,11 @@ class _ClassSource(BugSource):
             max_file_lines=options.max_file_lines,
             progress=progress,
         )
-        # History is read from git alone, so edits in the working tree do not concern it.
-        if options.commits is None:
-            self._pin_files(project.tree.python)
-        else:
-            self._ids = self._pin_range("--commits", options.commits)
+        self._pin()
+
+    @abstractmethod
+    def _pin(self) -> None:
+        """Fill the fingerprint."""
 
     def _compiles(self, site: Site, data: bytes) -> bool:
         """Only what is picked is compiled, since that costs as much again as parsing."""
@@ -201,6 +201,9 @@ class _ClassSource(BugSource):
 
 class ClassesInFiles(_ClassSource):
     """The defect classes, in the working tree."""
+
+    def _pin(self) -> None:
+        self._pin_files(self.project.tree.python)
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
         options, scanned = self.options, self._scan(self.project.root, self.project.tree.python)
@@ -254,6 +257,10 @@ class ClassesInFiles(_ClassSource):
 
 class ClassesInCommits(_ClassSource):
     """`--commits`: the defect classes, on the lines that the project's own commits added."""
+
+    def _pin(self) -> None:
+        """History is read from git alone, so edits in the working tree do not concern it."""
+        self._ids = self._pin_range("--commits", self.options.commits or "")
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
         if not self.stories:  # Another source has turned the packs off.

@@ -13,7 +13,6 @@ from mutationlab.project import diffs, visible
 from mutationlab.project.diffs import FileChange
 from mutationlab.project.files import MAX_BYTES, is_build_output, is_in_repository
 from mutationlab.store.batches import Files
-from mutationlab.store.manifest import holds_secret
 from mutationlab.system.files import has
 from mutationlab.system.git import blobs, git
 from mutationlab.system.process import find_program
@@ -219,7 +218,7 @@ def changes_of(root: Path, commit: Commit) -> list[FileChange]:
     changes = []
     for file in files:
         old, new = next(olds) if file.old_path else b"", next(news) if file.new_path else b""
-        if not (holds_secret(old) or holds_secret(new) or max(len(old), len(new)) > MAX_BYTES):
+        if visible.may_show(file.path, old, new) and max(len(old), len(new)) <= MAX_BYTES:
             old, new = (visible.without_settings(file.path, data) for data in (old, new))
             changes.append(diffs.change_between(file.old_path, file.new_path, old, new))
     return changes

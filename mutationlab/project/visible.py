@@ -16,19 +16,6 @@ from mutationlab.system.strictjson import dig
 
 _ALIKE = 0.9
 _FEWEST_LINES = 10
-
-
-def substance(data: bytes) -> frozenset[bytes]:
-    return frozenset(map(bytes.strip, data.splitlines())) - {b""}
-
-
-def is_copy(original: frozenset[bytes], other: frozenset[bytes], share: float = _ALIKE) -> bool:
-    """Of two `substance`s: whether `other` holds that share of the original, as a backup does."""
-    if len(original) < _FEWEST_LINES:  # Any file may hold a few lines by chance.
-        return bool(original) and original == other
-    return len(original & other) >= share * len(original)
-
-
 MAX_TOTAL_BYTES = 500_000_000
 # git's own files would also act on the run folder, once that is committed.
 _WITHHELD = re.compile(
@@ -43,6 +30,17 @@ _OUR_TABLES = re.compile(
     rb"""(?=^[ \t]*\[+ *(?!tool\.mutationlab\b)[\w.\"' -]+\]+[ \t]*(?:#[^\n]*)?\r?$|\Z)"""
 )
 _OUR_KEYS = re.compile(rb"(?m)^[ \t]*(tool\.)?mutationlab *[.=].*\n?")
+
+
+def substance(data: bytes) -> frozenset[bytes]:
+    return frozenset(map(bytes.strip, data.splitlines())) - {b""}
+
+
+def is_copy(original: frozenset[bytes], other: frozenset[bytes], share: float = _ALIKE) -> bool:
+    """Of two `substance`s: whether `other` holds that share of the original, as a backup does."""
+    if len(original) < _FEWEST_LINES:  # Any file may hold a few lines by chance.
+        return bool(original) and original == other
+    return len(original & other) >= share * len(original)
 
 
 def may_show(path: str, *versions: bytes, selection: Selection | None = None) -> bool:

@@ -10,6 +10,7 @@ from support.projects import MODULE, figures, plants, tree
 from support.tools import posix_only
 
 import mutationlab
+from mutationlab.bugs import prove
 
 BOOK = """\
 def book(seats: int):
@@ -114,7 +115,8 @@ def test_a_suite_that_breaks_midway_kills_nothing(root):
     assert "no kill counts" in cli(*WORDS, cwd=root, status=2).stderr
 
 
-def test_a_plant_that_hangs_the_tests(root):
+def test_a_plant_that_hangs_the_tests(root, monkeypatch):
+    monkeypatch.setattr(prove, "SPARE_SECONDS", 2)
     write(root, {"check.py": TESTS.replace('sys.exit("booked nothing")', "time.sleep(600)")})
     cli(*WORDS, "--classes", "validation-boundary", cwd=root)
     assert list(labels(root).values()) == ["timeout"]

@@ -7,7 +7,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
-from support.cli import write
+from support.cli import PYTHON, cli, write
 from support.outside import (
     LOWER,
     ORDERS,
@@ -124,3 +124,14 @@ def test_proofs_resume_and_take_an_executor(tmp_path):
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         run = mutationlab.plant(places[0], tmp_path / "b", plants=1, executor=executor, **settings)
     assert '"proof": "witness"' in (run / "key.json").read_text("utf-8")
+
+
+def test_witnesses_and_tests_share_a_log_that_a_useless_suite_does_not_leave_behind(tmp_path):
+    checkout(tmp_path, "plants")
+    words = ("plant", "checkout", "--from", "plants", "--sandbox", "none", "--out", "run")
+    said = cli(*words, "--verify", f"{PYTHON} -c 1/0", cwd=tmp_path, status=2).stderr
+    assert "the tests fail on the untouched copy" in said
+    assert not (tmp_path / "run").exists()
+    cli(*words, "--verify", f'{PYTHON} -c "import checkout.orders"', cwd=tmp_path)
+    found = {(entry["proof"], entry["tests"]) for entry in key_of(tmp_path)["plants"]}
+    assert found == {("witness", "survived")}
