@@ -28,6 +28,10 @@ from mutationlab.store.journal import ReviewRecord
 from mutationlab.store.key import Plant
 from mutationlab.store.manifest import FORMAT
 
+CAVEAT = (
+    "The bundled reviewers are fixed rules: their numbers show harness conformance, "
+    "not any model's catch rate."
+)
 _NOISIER_TIMES, _NOISIER_BY = 2, 1.0  # Twice the noise, and a finding more per 1,000 lines.
 FileGap = tuple[Fraction, int]  # B's points less A's in one file, and its number of plants.
 
@@ -177,12 +181,6 @@ class EarlyStopRule:
         if is_clear:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None
-
-
-CAVEAT = (
-    "The bundled reviewers are fixed rules: their numbers show harness conformance, "
-    "not any model's catch rate."
-)
 
 
 @dataclass(frozen=True)

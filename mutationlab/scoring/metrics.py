@@ -17,6 +17,11 @@ from mutationlab.scoring.outcomes import NOT_ASKED_WORD, Outcome, outcomes
 from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel, batches_of
 from mutationlab.system.words import count
 
+Label = TypeVar("Label")
+
+_SIZE_STEPS = (30, 100, 300, 1000, 3000)
+_SIZES = ("under 30", "30-99", "100-299", "300-999", "1000-2999", "3000 or more")
+
 
 @dataclass(frozen=True)
 class Slice:
@@ -112,14 +117,6 @@ class Metrics:
     caveat: str | None
 
 
-def rounded(value: float) -> float:
-    return round(value, 4) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
-
-
-def rounded_interval(bounds: tuple[float, float] | None) -> tuple[float, float] | None:
-    return bounds and (rounded(bounds[0]), rounded(bounds[1]))
-
-
 @dataclass(frozen=True)
 class PassCounts:
     """With repeats, each count is their mean."""
@@ -144,12 +141,6 @@ def tally_of(score: Score, plants: int) -> PassCounts:
     verdicts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
     counts = (*verdicts, score.class_hits, score.near_misses)
     return PassCounts(plants, *(count * plants / max(1, sum(verdicts)) for count in counts))
-
-
-Label = TypeVar("Label")
-
-_SIZE_STEPS = (30, 100, 300, 1000, 3000)
-SIZES = ("under 30", "30-99", "100-299", "300-999", "1000-2999", "3000 or more")
 
 
 @dataclass(frozen=True)
@@ -350,7 +341,7 @@ def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
         by_class=by_class,
         by_language=split(lambda p: language_name(p.path), run.key.languages, planted or real),
-        by_size=split(lambda p: SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], SIZES),
+        by_size=split(lambda p: _SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], _SIZES),
         by_tests=split(lambda plant: plant.tests, SuiteLabel),
         by_proof=split(lambda plant: plant.proof, Proof),
         by_scope=split(lambda plant: plant.scope, PlantScope),
@@ -401,3 +392,11 @@ def _stability(rows: Sequence[Outcome]) -> float | None:
     verdicts = [{row.verdict for row in repeats} for repeats in repeated]
     steady = [len(each) == 1 for each in verdicts if Verdict.ERROR not in each]
     return rounded(sum(steady) / len(steady)) if steady else None
+
+
+def rounded(value: float) -> float:
+    return round(value, 4) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
+
+
+def rounded_interval(bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+    return bounds and (rounded(bounds[0]), rounded(bounds[1]))
