@@ -81,8 +81,8 @@ def runs(numbers: Iterable[int]) -> list[list[int]]:
 
 def render(changes: Iterable[FileChange]) -> bytes:
     """It has no `index` lines, since their hashes would name the other side's objects."""
-    touched = (c for c in changes if c.added or c.removed or c.old_path != c.new_path)
-    ordered = sorted(touched, key=lambda change: change.new_path or change.old_path or "")
+    changed = (c for c in changes if c.added or c.removed or c.old_path != c.new_path)
+    ordered = sorted(changed, key=lambda change: change.path)
     return b"".join(row for change in ordered for row in (*_header(change), *_hunks(change)))
 
 

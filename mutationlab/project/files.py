@@ -1,4 +1,4 @@
-"""Which of the user's files are sources."""
+"""Which of the user's files are sources: `select` takes the request, and `find` walks the tree."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import re
 import shutil
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -28,206 +28,15 @@ from mutationlab.system.sourcetext import count_lines
 
 MAX_BYTES = 2_000_000
 TOO_LARGE = "larger than 2 MB"
-
-
-class SkipFile(Exception):
-    """A file that cannot be planted in or shown. The text is the reason."""
-
-
-def read_limited(path: Path | str) -> bytes:
-    if os.path.exists(path) and not os.path.isfile(path):  # A pipe would never end.
-        raise SkipFile("not a regular file")
-    try:
-        with open(path, "rb", buffering=0) as file:
-            if os.fstat(file.fileno()).st_size > MAX_BYTES:
-                raise SkipFile(TOO_LARGE)
-            return file.readall()
-    except OSError as error:
-        raise SkipFile(f"cannot be read: {cause(error)}") from None
-
-
-def check_lines(data: bytes) -> None:
-    """Raise Unusable unless it is text whose lines every tool numbers alike."""
-    if len(data) > MAX_BYTES:
-        raise SkipFile(TOO_LARGE)
-    if b"\0" in data:
-        raise SkipFile("holds NUL bytes: it is binary, or UTF-16")
-    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-        raise SkipFile("a lone CR ends a line, so tools disagree on its line numbers")
-
-
-_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-# git says these of a stray .git, and of a folder that the user named inside an ignored one.
-_NOTHING_IGNORED = ("not a git repository", "directory entry not superset")
-
-
-def can_read_ignores(root: Path) -> bool:
-    """False where there are rules for ignoring files, and no git to apply them."""
-    has_rules = has(root, ".gitignore") or is_in_repository(root)
-    return bool(shutil.which("git")) or not has_rules
-
-
-def is_in_repository(folder: Path) -> bool:
-    return any(has(each, ".git") for each in (folder, *folder.parents))
-
-
-def ignored_below(folder: Path) -> set[str]:
-    """Relative paths. A download or a copy may have its .gitignore and no repository."""
-    if not shutil.which("git"):
-        return set()
-    from mutationlab.system.git import GitFailed, git
-
-    try:
-        if is_in_repository(folder):
-            listed = git(folder, *_LIST_IGNORED)
-        else:
-            with scratch_folder() as empty:
-                git(empty, "init", "-q", "--template=", own=True)
-                borrowed = (f"--git-dir={empty / '.git'}", "--work-tree=.")
-                listed = git(folder, *borrowed, *_LIST_IGNORED, own=True)
-    except GitFailed as failure:
-        if any(words in failure.said for words in _NOTHING_IGNORED):
-            return set()
-        raise
-    return {os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}
-
-
 FACTS_FILE = "plant.toml"
 PATCH_FILE = "bug.patch"
 PATCH_SUFFIXES = (".patch", ".diff")
 AUTHOR_JOURNAL = ".author.jsonl"
 
-
-def is_patch(name: str) -> bool:
-    return name.lower().endswith(PATCH_SUFFIXES)
-
-
-def holds_plants(names: Collection[str]) -> bool:
-    """By a folder's listing: whether it is one plant's folder, or one that `author` wrote."""
-    has_plant = FACTS_FILE in names and any(map(is_patch, names))
-    return has_plant or AUTHOR_JOURNAL in names
-
-
-def folders_among(paths: Iterable[str]) -> tuple[str, ...]:
-    """For a listing from git. Each ends in a slash."""
-    listings: dict[str, list[str]] = {}
-    for path in paths:
-        folder, _, name = path.rpartition("/")
-        listings.setdefault(folder, []).append(name)
-    return tuple(f"{name}/" for name in listings if name and holds_plants(listings[name]))
-
-
-def shows_edits(path: str, data: bytes, files: Iterable[str]) -> bool:
-    """Whether a file is a mutation tester's report, or a patch to one of these files."""
-    if path.endswith((".json", ".html")):
-        return b'"mutatorName"' in data
-    text = data.replace(b"\0", b"") if is_patch(path) else b""  # It may be UTF-16.
-    return bool(text) and any(file.rpartition("/")[2].encode() in text for file in files)
-
-
 _FOREIGN = frozenset(
     {".git", ".hg", ".svn", ".tox", ".nox", ".venv", ".eggs", ".hypothesis"}
     | {"site-packages", "node_modules", "__pycache__", "__pypackages__"}
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    path: str  # Relative to the root.
-    ignored: bool  # By git.
-    problem: str | None = None  # Why it is no regular file.
-    links_inside: bool = False  # It is a link to another place in the root.
-
-
-def is_foreign_name(name: str) -> bool:
-    return name in _FOREIGN or (name.startswith(".") and name.endswith("_cache"))
-
-
-def is_build_output(name: str, is_package: bool) -> bool:
-    return name.endswith(".egg-info") or (
-        name in ("build", "_build", "dist", "venv") and not is_package
-    )
-
-
-def walk(
-    root: Path,
-    start: Path,
-    enter: Callable[[Entry], bool],
-    suffixes: tuple[str, ...] = ("",),
-    keep_builds: bool = False,
-) -> Iterator[Entry]:
-    """The files below `start` that have one of the suffixes, and all that is no file or folder.
-
-    Links are not followed. `enter` may refuse more folders. `keep_builds` keeps a folder that is
-    only named like build output.
-    """
-    top = Entry("/".join(start.relative_to(root).parts), ignored=False)
-    ignored = _ignored_from(root, start)
-    waiting = [top]
-    while waiting:
-        folder = waiting.pop()
-        place = os.path.join(root, folder.path) if folder.path else str(root)
-        try:
-            with os.scandir(place) as found:
-                children = {child.name: child for child in found}
-        except OSError as error:
-            yield Entry(folder.path, folder.ignored, f"cannot be read: {error.strerror}")
-            continue
-        prefix = f"{folder.path}/" if folder.path else ""
-        if folder is not top:
-            if _is_foreign(children) or (not keep_builds and _is_built(place, children)):
-                continue
-            if ".git" in children:  # A repository of its own, with its own rules.
-                ignored |= {prefix + path for path in ignored_below(Path(place))}
-        children.pop(".git", None)
-        for name, child in children.items():
-            if not name.endswith(suffixes) and child.is_file(follow_symlinks=False):
-                continue
-            entry = Entry(prefix + name, folder.ignored or prefix + name in ignored)
-            if not child.is_dir(follow_symlinks=False) or _is_junction(child):
-                yield _with_problem(entry, child, root)
-            elif not is_foreign_name(name) and enter(entry):
-                waiting.append(entry)
-
-
-def _ignored_from(root: Path, start: Path) -> set[str]:
-    if is_in_repository(start):
-        prefix = "".join(f"{part}/" for part in start.relative_to(root).parts)
-        return {prefix + path for path in ignored_below(start)}
-    return ignored_below(root) if has(root, ".gitignore") else set()
-
-
-def _is_foreign(children: Collection[str]) -> bool:
-    """Whether a folder that holds these is an environment, a run, or holds plants."""
-    is_environment = "pyvenv.cfg" in children or "conda-meta" in children
-    return is_environment or holds_run(children) or holds_plants(children)
-
-
-def _is_built(folder: str, children: Container[str]) -> bool:
-    parent, name = os.path.split(folder)
-    return is_build_output(name, PACKAGE_FILE in children) and not has(parent, PACKAGE_FILE)
-
-
-def _with_problem(entry: Entry, child: os.DirEntry[str], root: Path) -> Entry:
-    if not is_portable(entry.path):
-        return replace(entry, problem="its name is not UTF-8")
-    if not child.is_symlink() and not child.is_dir():
-        return entry if child.is_file() else replace(entry, problem="not a regular file")
-    if not os.path.exists(child.path):
-        return replace(entry, problem="a broken link, or a link loop")
-    if realpath(child.path).is_relative_to(root):
-        return replace(entry, problem="a link to another place in the root", links_inside=True)
-    return replace(entry, problem="a link that leaves the root")
-
-
-def _is_junction(child: os.DirEntry[str]) -> bool:
-    return os.name == "nt" and os.path.realpath(child.path) != os.path.abspath(child.path)
-
-
-def is_portable(name: str) -> bool:
-    return name.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in name)
-
-
 # A header that says so of the file itself, and not one that only speaks of generated things.
 _GENERATED = re.compile(
     rb"""(?m)^\W*(\#|//|\*|"{3}|'{3})\W*(\w+: )?("""
@@ -236,6 +45,13 @@ _GENERATED = re.compile(
     rb"|(code |file )?generated( (by|from|with|using|auto|file|code)|\W*$|[.,:]))"
     rb"|^\W*(\#|//|\*).*@generated|(^|[#.,;:!-])\W*do not edit"
 )
+_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+# git says these of a stray .git, and of a folder that the user named inside an ignored one.
+_NOTHING_IGNORED = ("not a git repository", "directory entry not superset")
+
+
+class SkipFile(Exception):
+    """A file that cannot be planted in or shown. The text is the reason."""
 
 
 @dataclass(frozen=True)
@@ -256,7 +72,7 @@ class Selection:
             return False
         if self.include and not matches(path, self.include):
             return False
-        if self.split and half_of(path) != self.split:
+        if self.split and _half_of(path) != self.split:
             return False
         return any(self._below(source, path) for source in self.sources)
 
@@ -270,35 +86,6 @@ class Selection:
         language = language_of(rest)
         is_generated = language is not None and rest.endswith(language.generated)
         return (asked or not is_test(rest)) and not is_generated
-
-
-def half_of(path: str) -> str:
-    """For `--split`. It depends on nothing but the path, and must never change."""
-    name = unicodedata.normalize("NFC", path).encode(errors="replace")
-    return "tune" if int(sha256(name), 16) % 2 == 0 else "test"
-
-
-def is_generated(data: bytes) -> bool:
-    head = b"\n".join(data[:1000].lower().split(b"\n", 6)[:6])
-    return (b"generated" in head or b"do not edit" in head) and bool(_GENERATED.search(head))
-
-
-def matches(path: str, patterns: Sequence[str]) -> bool:
-    """A pattern fits a path or one of its folders. With no slash, it fits a name at any depth."""
-    if not patterns:
-        return False
-    parts = path.split("/")
-    places = ["/".join(parts[: n + 1]) for n in range(len(parts))]
-    for given in patterns:
-        pattern = given.replace("\\", "/").removeprefix("./").strip("/")
-        names = places if "/" in pattern else places + parts
-        if any(
-            fnmatchcase(name, form)
-            for form in (pattern, pattern.replace("**/", ""))
-            for name in names
-        ):
-            return True
-    return False
 
 
 def select(
@@ -369,15 +156,6 @@ def find(selection: Selection, progress: Progress) -> SourceTree:
     return found
 
 
-def lines_by_language(root: Path, paths: Iterable[str]) -> Counter[str]:
-    lines: Counter[str] = Counter()
-    for path in paths:
-        with contextlib.suppress(OSError), (root / path).open("rb") as file:
-            if language := language_of(path):
-                lines[language.name] += count_lines(file.read(MAX_BYTES))
-    return +lines
-
-
 def _candidates(selection: Selection) -> Iterator[tuple[str, str | None]]:
     """Each source, with the reason to skip it if there is one."""
     for source in selection.sources:
@@ -419,3 +197,223 @@ def _starts_generated(path: Path) -> bool:
             return is_generated(file.read(1000))
     except OSError:
         return False  # The scan reports it.
+
+
+def _half_of(path: str) -> str:
+    """For `--split`. It depends on nothing but the path, and must never change."""
+    name = unicodedata.normalize("NFC", path).encode(errors="replace")
+    return "tune" if int(sha256(name), 16) % 2 == 0 else "test"
+
+
+def is_generated(data: bytes) -> bool:
+    head = b"\n".join(data[:1000].lower().split(b"\n", 6)[:6])
+    return (b"generated" in head or b"do not edit" in head) and bool(_GENERATED.search(head))
+
+
+def matches(path: str, patterns: Sequence[str]) -> bool:
+    """A pattern fits a path or one of its folders. With no slash, it fits a name at any depth."""
+    if not patterns:
+        return False
+    parts = path.split("/")
+    places = ["/".join(parts[: n + 1]) for n in range(len(parts))]
+    for given in patterns:
+        pattern = given.replace("\\", "/").removeprefix("./").strip("/")
+        names = places if "/" in pattern else places + parts
+        if any(
+            fnmatchcase(name, form)
+            for form in (pattern, pattern.replace("**/", ""))
+            for name in names
+        ):
+            return True
+    return False
+
+
+# Walking a tree.
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    path: str  # Relative to the root.
+    ignored: bool  # By git.
+    problem: str | None = None  # Why it is no regular file.
+    links_inside: bool = False  # It is a link to another place in the root.
+
+
+def is_foreign_name(name: str) -> bool:
+    return name in _FOREIGN or (name.startswith(".") and name.endswith("_cache"))
+
+
+def is_build_output(name: str, is_package: bool) -> bool:
+    return name.endswith(".egg-info") or (
+        name in ("build", "_build", "dist", "venv") and not is_package
+    )
+
+
+def walk(
+    root: Path,
+    start: Path,
+    enter: Callable[[Entry], bool],
+    suffixes: tuple[str, ...] = ("",),
+    keep_builds: bool = False,
+) -> Iterator[Entry]:
+    """The files below `start` that have one of the suffixes, and all that is no file or folder.
+
+    Links are not followed. `enter` may refuse more folders. `keep_builds` keeps a folder that is
+    only named like build output.
+    """
+    top = Entry("/".join(start.relative_to(root).parts), ignored=False)
+    if is_in_repository(start):
+        ignored = _ignored_below(root, top.path)
+    else:
+        ignored = _ignored_below(root, "") if has(root, ".gitignore") else set()
+    waiting = [top]
+    while waiting:
+        folder = waiting.pop()
+        place = os.path.join(root, folder.path) if folder.path else str(root)
+        try:
+            with os.scandir(place) as found:
+                children = {child.name: child for child in found}
+        except OSError as error:
+            yield Entry(folder.path, folder.ignored, f"cannot be read: {error.strerror}")
+            continue
+        prefix = f"{folder.path}/" if folder.path else ""
+        if folder is not top:
+            if _is_left_out(place, children, keep_builds):
+                continue
+            if ".git" in children:  # A repository of its own, with its own rules.
+                ignored |= _ignored_below(root, folder.path)
+        children.pop(".git", None)
+        for name, child in children.items():
+            if not name.endswith(suffixes) and child.is_file(follow_symlinks=False):
+                continue
+            entry = Entry(prefix + name, folder.ignored or prefix + name in ignored)
+            if not child.is_dir(follow_symlinks=False) or _is_junction(child):
+                yield _with_problem(entry, child, root)
+            elif not is_foreign_name(name) and enter(entry):
+                waiting.append(entry)
+
+
+def _is_left_out(folder: str, children: Collection[str], keep_builds: bool) -> bool:
+    """Whether it is an environment, a run, a folder of plants, or build output."""
+    parent, name = os.path.split(folder)
+    is_environment = "pyvenv.cfg" in children or "conda-meta" in children
+    if is_environment or holds_run(children) or _holds_plants(children):
+        return True
+    is_built = is_build_output(name, PACKAGE_FILE in children) and not has(parent, PACKAGE_FILE)
+    return is_built and not keep_builds
+
+
+def _with_problem(entry: Entry, child: os.DirEntry[str], root: Path) -> Entry:
+    if not is_portable(entry.path):
+        return replace(entry, problem="its name is not UTF-8")
+    if not child.is_symlink() and not child.is_dir():
+        return entry if child.is_file() else replace(entry, problem="not a regular file")
+    if not os.path.exists(child.path):
+        return replace(entry, problem="a broken link, or a link loop")
+    if realpath(child.path).is_relative_to(root):
+        return replace(entry, problem="a link to another place in the root", links_inside=True)
+    return replace(entry, problem="a link that leaves the root")
+
+
+def _is_junction(child: os.DirEntry[str]) -> bool:
+    return os.name == "nt" and os.path.realpath(child.path) != os.path.abspath(child.path)
+
+
+def is_portable(name: str) -> bool:
+    return name.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in name)
+
+
+def can_read_ignores(root: Path) -> bool:
+    """False where there are rules for ignoring files, and no git to apply them."""
+    has_rules = has(root, ".gitignore") or is_in_repository(root)
+    return bool(shutil.which("git")) or not has_rules
+
+
+def is_in_repository(folder: Path) -> bool:
+    return any(has(each, ".git") for each in (folder, *folder.parents))
+
+
+def _ignored_below(root: Path, path: str) -> set[str]:
+    """Relative to the root. A download or a copy may have its .gitignore and no repository."""
+    if not shutil.which("git"):
+        return set()
+    from mutationlab.system.git import GitFailed, git
+
+    folder, prefix = root / path, f"{path}/" if path else ""
+    try:
+        if is_in_repository(folder):
+            listed = git(folder, *_LIST_IGNORED)
+        else:
+            with scratch_folder() as empty:
+                git(empty, "init", "-q", "--template=", own=True)
+                borrowed = (f"--git-dir={empty / '.git'}", "--work-tree=.")
+                listed = git(folder, *borrowed, *_LIST_IGNORED, own=True)
+    except GitFailed as failure:
+        if any(words in failure.said for words in _NOTHING_IGNORED):
+            return set()
+        raise
+    return {prefix + os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}
+
+
+# Files that hold plants, and so are never sources or context.
+
+
+def is_patch(name: str) -> bool:
+    return name.lower().endswith(PATCH_SUFFIXES)
+
+
+def _holds_plants(names: Collection[str]) -> bool:
+    """By a folder's listing: whether it is one plant's folder, or one that `author` wrote."""
+    has_plant = FACTS_FILE in names and any(map(is_patch, names))
+    return has_plant or AUTHOR_JOURNAL in names
+
+
+def folders_among(paths: Iterable[str]) -> tuple[str, ...]:
+    """For a listing from git. Each ends in a slash."""
+    listings: dict[str, list[str]] = {}
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        listings.setdefault(folder, []).append(name)
+    return tuple(f"{name}/" for name in listings if name and _holds_plants(listings[name]))
+
+
+def shows_edits(path: str, data: bytes, files: Iterable[str]) -> bool:
+    """Whether a file is a mutation tester's report, or a patch to one of these files."""
+    if path.endswith((".json", ".html")):
+        return b'"mutatorName"' in data
+    text = data.replace(b"\0", b"") if is_patch(path) else b""  # It may be UTF-16.
+    return bool(text) and any(file.rpartition("/")[2].encode() in text for file in files)
+
+
+# Reading a source.
+
+
+def read_limited(path: Path | str) -> bytes:
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe would never end.
+        raise SkipFile("not a regular file")
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise SkipFile(TOO_LARGE)
+            return file.readall()
+    except OSError as error:
+        raise SkipFile(f"cannot be read: {cause(error)}") from None
+
+
+def check_lines(data: bytes) -> None:
+    """Raise SkipFile unless it is text whose lines every tool numbers alike."""
+    if len(data) > MAX_BYTES:
+        raise SkipFile(TOO_LARGE)
+    if b"\0" in data:
+        raise SkipFile("holds NUL bytes: it is binary, or UTF-16")
+    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
+        raise SkipFile("a lone CR ends a line, so tools disagree on its line numbers")
+
+
+def lines_by_language(root: Path, paths: Iterable[str]) -> Counter[str]:
+    lines: Counter[str] = Counter()
+    for path in paths:
+        with contextlib.suppress(OSError), (root / path).open("rb") as file:
+            if language := language_of(path):
+                lines[language.name] += count_lines(file.read(MAX_BYTES))
+    return +lines

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -90,10 +90,17 @@ def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     A merge only repeats the commits that it merges. The oldest commits of a shallow clone look as
     if they added every file.
     """
-    cut = _shallow_ends(root)
-    asked = "".join(f"{name}\n" for name in ids if name not in cut).encode()
+    shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
+    oldest = set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
+    asked = "".join(f"{name}\n" for name in ids if name not in oldest).encode()
     out = git(root, *_LOG, "--no-walk=unsorted", "--stdin", stdin=asked) if asked else b""
-    commits = [commit for commit in _parsed(out) if len(commit.parents) < 2]
+    commits, tokens = [], _tokens(out)
+    while len(tokens) > 2:
+        name, *parents = tokens.pop().split()
+        message = tokens.pop().encode(errors="replace").decode()
+        files = [replace(file, counts=_pop_counts(tokens)) for file in _pop_files(tokens)]
+        if len(parents) < 2:
+            commits.append(Commit(name, tuple(parents), message, tuple(files)))
     return commits, len(ids) - len(commits)
 
 
@@ -115,7 +122,7 @@ def read_merges(
     found: dict[str, list[list[ChangedFile]]] = {}
     while len(tokens) > 1:
         name = tokens.pop().strip()
-        found.setdefault(name, []).append(_raw_files(tokens))
+        found.setdefault(name, []).append(_pop_files(tokens))
     return found
 
 
@@ -137,26 +144,12 @@ def refuse_partial_clone(root: Path, revisions: str) -> None:
             )
 
 
-def _shallow_ends(root: Path) -> set[str]:
-    shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
-    return set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
-
-
 def _tokens(out: bytes) -> list[str]:
     """Last first, to be popped."""
     return out.decode("utf-8", "surrogateescape").split("\0")[::-1]
 
 
-def _parsed(out: bytes) -> Iterator[Commit]:
-    tokens = _tokens(out)
-    while len(tokens) > 2:
-        name, *parents = tokens.pop().split()
-        message = tokens.pop().encode(errors="replace").decode()
-        files = [replace(file, counts=_counts(tokens)) for file in _raw_files(tokens)]
-        yield Commit(name, tuple(parents), message, tuple(files))
-
-
-def _raw_files(tokens: list[str]) -> list[ChangedFile]:
+def _pop_files(tokens: list[str]) -> list[ChangedFile]:
     files = []
     while tokens[-1].lstrip("\n").startswith(":"):
         old_mode, new_mode, old_blob, new_blob, status = tokens.pop().lstrip("\n:").split()
@@ -168,7 +161,7 @@ def _raw_files(tokens: list[str]) -> list[ChangedFile]:
     return files
 
 
-def _counts(tokens: list[str]) -> tuple[int, int] | None:
+def _pop_counts(tokens: list[str]) -> tuple[int, int] | None:
     plus, minus, path = tokens.pop().split("\t", 2)
     if not path:  # A rename's two paths follow.
         del tokens[-2:]
