@@ -21,7 +21,7 @@ from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.spec import split_name
 from mutationlab.scoring.metrics import Metrics
 from mutationlab.store.manifest import read_manifest
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 Place = str | os.PathLike[str]
 AnyReviewer = str | Reviewer | Callable[[Batch], Iterable[Finding]]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Self
 
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 MAX_ACCEPTED_LINES = 10  # With more, a finding on one of them would show little.
 Direction = tuple[str, str] | None

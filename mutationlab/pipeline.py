@@ -45,7 +45,7 @@ from mutationlab.store.key import Key, beside_key, read_key
 from mutationlab.store.manifest import MANIFEST, Rounds, read_manifest
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 
 class ReviewerSpec(NamedTuple):

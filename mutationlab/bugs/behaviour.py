@@ -14,7 +14,7 @@ from mutationlab.languages import PYTHON, Language, language_of, names_in, token
 from mutationlab.project.files import SkipFile, is_generated
 from mutationlab.python.queries.tree import FUNCTIONS, last_name
 from mutationlab.python.source import Source, parse
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 # The names of functions that only say something to a person.
 _SAYING = re.compile(

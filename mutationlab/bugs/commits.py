@@ -17,8 +17,7 @@ from mutationlab.store.key import REAL_BUG
 from mutationlab.system import sourcetext
 from mutationlab.system.files import scratch_folder
 from mutationlab.system.git import blobs
-from mutationlab.system.progress import Progress
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count
 
 MAX_FILES = 100
 _COMMITS_AT_ONCE = 1000

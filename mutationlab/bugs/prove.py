@@ -25,10 +25,8 @@ from mutationlab.system import jsonl
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.process import ProcessResult
-from mutationlab.system.progress import Progress
-from mutationlab.system.redact import redact
 from mutationlab.system.sandbox import SandboxUnavailable
-from mutationlab.system.words import count, tail
+from mutationlab.system.words import Progress, count, redact, tail
 
 PROOF_LOG = "proofs.jsonl"
 BASELINE_SECONDS = 3600

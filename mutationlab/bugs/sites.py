@@ -22,9 +22,9 @@ from mutationlab.python.refusals import Refusal, admit
 from mutationlab.python.source import MEMBERS, Misuse, Proposal, Source, parse
 from mutationlab.system import sourcetext
 from mutationlab.system.files import describe, sha256
-from mutationlab.system.progress import QUIET, Progress
+from mutationlab.system.sequences import shared_start
 from mutationlab.system.sourcetext import count_lines
-from mutationlab.system.words import shared_start
+from mutationlab.system.words import QUIET, Progress
 
 _FILES_PER_TASK = 32
 _FILES_PER_PROCESS = 400  # With fewer, starting a process costs more than it saves.

@@ -12,7 +12,7 @@ from mutationlab.project.files import SkipFile
 from mutationlab.store.key import SuiteLabel
 from mutationlab.system import strictjson
 from mutationlab.system.files import realpath
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 # Turn Stryker's reprinted JavaScript into the smallest edit to the text as its author wrote it.
 #

@@ -17,8 +17,8 @@ from mutationlab.options import WitnessOptions
 from mutationlab.store.batches import Files
 from mutationlab.system import process
 from mutationlab.system.files import write_tree
-from mutationlab.system.redact import redact
 from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
+from mutationlab.system.words import redact
 
 MEMORY_MB = 4096
 _OUTPUT_KEPT = 3000

@@ -4,8 +4,7 @@ import sys
 import time
 
 from mutationlab.reports.text import escape_controls
-from mutationlab.system.progress import Progress
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count
 
 
 def warn(text: str) -> None:

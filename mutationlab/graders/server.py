@@ -23,8 +23,7 @@ from mutationlab.graders.rubric.scorecard import GradeSheet
 from mutationlab.system import strictjson
 from mutationlab.system.files import cause, describe, native, pretty, realpath
 from mutationlab.system.pool import check_stop, run_all
-from mutationlab.system.progress import Progress
-from mutationlab.system.redact import redact
+from mutationlab.system.words import Progress, redact
 
 MAX_BODY = 64 * 1024
 READ_SECONDS = 5.0  # For the whole request, so that a trickle of bytes does not extend it.

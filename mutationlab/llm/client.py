@@ -25,7 +25,7 @@ from mutationlab.llm.messages import (
 )
 from mutationlab.system import strictjson
 from mutationlab.system.pool import POLL_SECONDS, check_stop
-from mutationlab.system.redact import redact
+from mutationlab.system.words import redact
 
 PROVIDERS: dict[str, Provider] = {"openai": openai, "anthropic": anthropic, "ollama": ollama}
 MAX_TOKENS = 25_000  # Reasoning counts against the cap.

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from mutationlab.languages import language_of
 from mutationlab.project import visible
 from mutationlab.store.key import Secret
-from mutationlab.system.words import half_doublings, shared_start
+from mutationlab.system.sequences import half_doublings, shared_start
 
 _NEAR_IN_SIZE = 40  # How many of the next larger files are looked at, and of the next smaller.
 _LIKE_SIZE = 3  # In half doublings.

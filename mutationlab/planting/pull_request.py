@@ -17,7 +17,7 @@ from mutationlab.python.queries.tree import FUNCTIONS
 from mutationlab.python.source import compiles, parse
 from mutationlab.store.batches import Files
 from mutationlab.store.key import Secret
-from mutationlab.system.words import half_doublings
+from mutationlab.system.sequences import half_doublings
 
 _CARRIES_ON = re.compile(r"[)\]}{.?:|&]|(end|else|elsif|rescue|ensure|where)\b")
 _LEADS_IN = re.compile(r"@|#\[|\[\w.*\]$|template\b")  # An annotation of what follows.

@@ -16,7 +16,7 @@ from mutationlab.store.batches import FOLDERS, remove_batches
 from mutationlab.store.key import Secret, beside_key, key_path, new_secret
 from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonl import Appender
-from mutationlab.system.redact import redact
+from mutationlab.system.words import redact
 
 _ADVICE = "give another --out, or remove the folder"
 _FIXED = [option for option in PlantOptions.declared() if option.on_resume is OnResume.FIXED]

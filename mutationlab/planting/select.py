@@ -12,7 +12,7 @@ from mutationlab.edit import Direction, Site
 from mutationlab.store.key import Key, Plant, Secret, key_path, read_key
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import sha256
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 Made = TypeVar("Made")
 

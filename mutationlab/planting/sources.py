@@ -31,9 +31,8 @@ from mutationlab.python.source import compile_warnings, compiles, parse
 from mutationlab.store.key import REAL_BUG, Story
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.git import blobs
-from mutationlab.system.progress import Progress
 from mutationlab.system.sourcetext import count_lines
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count
 
 Item = TypeVar("Item")
 

@@ -18,8 +18,7 @@ from mutationlab.store.batches import BatchHashes
 from mutationlab.store.key import Key, Plant, Secret, key_path, write_key
 from mutationlab.store.manifest import write_manifest
 from mutationlab.store.rounds import rounds_of
-from mutationlab.system.progress import Progress
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count
 
 _TELL = re.compile(
     rb"(?i)\b(planted|injected|seeded|intentional|deliberate)[ _-](bug|defect|fault|mistake)s?\b"

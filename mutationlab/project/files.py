@@ -23,8 +23,8 @@ from mutationlab.languages import (
 )
 from mutationlab.store.manifest import holds_run, is_run
 from mutationlab.system.files import cause, has, realpath, scratch_folder, sha256
-from mutationlab.system.progress import Progress
 from mutationlab.system.sourcetext import count_lines
+from mutationlab.system.words import Progress
 
 MAX_BYTES = 2_000_000
 TOO_LARGE = "larger than 2 MB"

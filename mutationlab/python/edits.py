@@ -13,7 +13,7 @@ from mutationlab.edit import Edit, Hunk, Splice, edit_of, hunks_between, is_dele
 from mutationlab.languages import PYTHON
 from mutationlab.python.queries.tree import per_file
 from mutationlab.python.source import Proposal, Source
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 
 def edit_from(source: Source, proposal: Proposal) -> Edit | None:

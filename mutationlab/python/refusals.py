@@ -16,7 +16,7 @@ from mutationlab.python.index import children, position
 from mutationlab.python.queries import scopes
 from mutationlab.python.queries.tree import ancestors, per_file, shape, statement_of
 from mutationlab.python.source import COMMENT_OR_STRING, Proposal, Source, parse_code
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 _OPENING = re.compile("[#'\"]")
 # What can be spelled in more than one way: numbers, a string's prefix, and punctuation.

@@ -11,7 +11,8 @@ from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant, PlantScope, Proof
 from mutationlab.store.rulings import SHORT_COMMIT, CleanFile
-from mutationlab.system.words import count, shared_start
+from mutationlab.system.sequences import shared_start
+from mutationlab.system.words import count
 
 
 def not_covered(lines: Mapping[str, int], replayed: bool) -> str:

@@ -11,7 +11,7 @@ from typing import Protocol, Self
 from mutationlab.batch import Batch
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 
 class ReviewerBackend(Protocol):

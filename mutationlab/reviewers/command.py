@@ -20,10 +20,8 @@ from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, Review
 from mutationlab.store.manifest import holds_secret
 from mutationlab.system import git, process
 from mutationlab.system.process import named_files, value_of
-from mutationlab.system.progress import Progress
-from mutationlab.system.redact import redact
 from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
-from mutationlab.system.words import tail
+from mutationlab.system.words import Progress, redact, tail
 
 _LIBRARIES = (
     "lib*/python*/*-packages",

@@ -21,8 +21,7 @@ from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord, StoredFinding
 from mutationlab.system.files import describe, load_file
-from mutationlab.system.redact import known_secrets, redact
-from mutationlab.system.words import tail
+from mutationlab.system.words import known_secrets, redact, tail
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,7 @@ from mutationlab.store.batches import BatchBytes, BatchReader, Files, hashes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import list_tree, read_typed, realpath, write_tree
-from mutationlab.system.progress import Progress
-from mutationlab.system.redact import redact
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count, redact
 
 ANSWER_SUFFIX = ".answer"
 CONTEXT_FOLDER = "context"

@@ -23,7 +23,7 @@ from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.journal import CODE, PROGRAM
 from mutationlab.system.files import canonical, sha256
-from mutationlab.system.redact import redact
+from mutationlab.system.words import redact
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
 _LARGEST_FILE = 16_000_000  # Of a larger one, the start and the size stand for all of it.

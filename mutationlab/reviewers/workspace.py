@@ -9,7 +9,7 @@ from pathlib import Path
 from mutationlab.store.batches import BatchBytes, Files
 from mutationlab.system.files import scratch_folder, write_tree
 from mutationlab.system.git import git, quoted
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 BASE_BRANCH = "main"
 CHANGE_BRANCH = "change"

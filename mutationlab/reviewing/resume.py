@@ -31,8 +31,7 @@ from mutationlab.store.manifest import Rounds
 from mutationlab.system import jsonl
 from mutationlab.system.files import canonical, write_atomic
 from mutationlab.system.jsonl import Appender
-from mutationlab.system.progress import Progress
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count
 
 REMEMBERED = [
     option.name for option in ReviewerOptions.declared() if option.on_resume is OnResume.REMEMBERED

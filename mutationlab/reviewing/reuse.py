@@ -15,7 +15,7 @@ from mutationlab.reviewing.scheduler import ReviewId, ReviewQueue
 from mutationlab.store.batches import BatchReader
 from mutationlab.store.journal import CODE, Journal, ReviewRecord, journal_paths
 from mutationlab.store.manifest import read_manifest
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 Journals = Sequence[Journal]  # One reviewer's, with those of its shards.
 

@@ -24,8 +24,7 @@ from mutationlab.store.journal import CODE, PROGRAM, JournalSettings, ReviewReco
 from mutationlab.store.manifest import Rounds
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.pool import jobs_for, run_all
-from mutationlab.system.progress import Progress
-from mutationlab.system.words import count, goes_on
+from mutationlab.system.words import Progress, count, goes_on
 
 _JOBS_A_ROUND = 8  # About as many calls at once as one round keeps busy.
 

@@ -11,7 +11,7 @@ from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.metrics import Scorecard, points_of, rounded, rounded_interval
 from mutationlab.store.key import Plant
 from mutationlab.store.rounds import links_of
-from mutationlab.system.groups import linked
+from mutationlab.system.sequences import linked
 
 _STILL_THE_FILE = 0.5  # The share of its lines that a file keeps, to be the same file later.
 

@@ -10,7 +10,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.store import rulings
 from mutationlab.store.key import Key, Plant, Secret, batches_of, read_key, verified_files
 from mutationlab.store.manifest import Manifest, Rounds
-from mutationlab.system.groups import linked
+from mutationlab.system.sequences import linked
 from mutationlab.system.sourcetext import count_lines
 
 _ROUND = 8  # Batches at most. A stop wastes less than one round.

@@ -1,21 +1,24 @@
-"""Small helpers for text and sizes."""
+"""What we tell the user: progress, counts and the output of programs, with no credential in it."""
 
-from collections.abc import Sequence
+import os
+import re
+
+_SECRET_NAME = re.compile(r"(API_?KEY|_TOKEN|_SECRET(_ACCESS)?(_KEY)?)$")
+# A shorter value is a placeholder such as "none", and blanking it would damage ordinary text.
+_SHORTEST = 8
 
 
-def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
-    """How many leading items the two have in common."""
-    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+class Progress:
+    """Says nothing. The command line has one that prints."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should read once."""
+
+    def step(self, label: str, done: int, total: int, errors: int | None = None) -> None:
+        """`done` of `total` items of the work named `label` have ended."""
 
 
-def half_doublings(one: int, other: int) -> int:
-    """How far apart two sizes are: 1 up to 1.41 times, 2 up to twice, 3 up to 2.83 times.
-
-    It uses whole numbers, so that no platform's logarithm can change a choice.
-    """
-    small, large = sorted((one, other))
-    return (large**2 // small**2).bit_length()
+QUIET = Progress()
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -31,3 +34,14 @@ def tail(text: str, limit: int = 300) -> str:
 def goes_on(fresh: bool) -> str:
     command = "the same command without --fresh" if fresh else "the same command"
     return f"{command} goes on from here"
+
+
+def known_secrets() -> list[str]:
+    values = (os.environ[name].strip() for name in os.environ if _SECRET_NAME.search(name))
+    return sorted((v for v in values if len(v) >= _SHORTEST), key=len, reverse=True)
+
+
+def redact(text: str, secrets: list[str] | None = None) -> str:
+    for secret in known_secrets() if secrets is None else secrets:
+        text = text.replace(secret, "[redacted]").replace(secret.replace("/", "\\/"), "[redacted]")
+    return text

@@ -11,7 +11,7 @@ from mutationlab.bugs.packs import bundled, load_packs
 from mutationlab.bugs.sites import SourceFile, scan, sites_in
 from mutationlab.python.queries import scopes
 from mutationlab.python.source import parse
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 CORE = load_packs(["core"])
 SITE = "def f(x):\n    return x.lower() == 'ab'\n"

@@ -34,8 +34,7 @@ from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import FORMAT
 from mutationlab.system import process, sourcetext
 from mutationlab.system.process import anchor
-from mutationlab.system.redact import redact
-from mutationlab.system.words import tail
+from mutationlab.system.words import redact, tail
 
 _OUT = "new-plants"
 

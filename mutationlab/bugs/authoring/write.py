@@ -43,9 +43,7 @@ from mutationlab.store.manifest import FORMAT, check_format, is_run
 from mutationlab.system import jsonl, sourcetext
 from mutationlab.system.files import realpath, remove_tree, scratch_folder, sha256, write_tree
 from mutationlab.system.pool import jobs_for, run_all
-from mutationlab.system.progress import Progress
-from mutationlab.system.redact import redact
-from mutationlab.system.words import count
+from mutationlab.system.words import Progress, count, redact
 
 TURNS_PER_PLANT = 3  # After so many for each plant that is wanted, the author has had its chance.
 _FEWEST_CODE_LINES = 2

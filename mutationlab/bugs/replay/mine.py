@@ -21,7 +21,7 @@ from mutationlab.python.source import compiles
 from mutationlab.store.key import REAL_BUG
 from mutationlab.system import sourcetext
 from mutationlab.system.git import git
-from mutationlab.system.progress import Progress
+from mutationlab.system.words import Progress
 
 _MOST_FILES, _MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
 _COMMITS_AT_ONCE = 250

@@ -11,7 +11,7 @@ from mutationlab.edit import hunks_between
 from mutationlab.languages import language_of
 from mutationlab.project import diffs
 from mutationlab.system import sourcetext
-from mutationlab.system.words import shared_start
+from mutationlab.system.sequences import shared_start
 
 _CONTEXT = 160  # Characters that are compared on each side of a span.
 _CONVINCING = 40  # Fewer, with their context, may be equal by chance.

@@ -16,10 +16,8 @@ from mutationlab.graders.labels import ERROR, FAIL, PASS, matches, verdict_in
 from mutationlab.graders.submissions import COPY_NAME
 from mutationlab.system import process
 from mutationlab.system.process import anchor
-from mutationlab.system.progress import QUIET, Progress
-from mutationlab.system.redact import redact
 from mutationlab.system.sandbox import Sandbox
-from mutationlab.system.words import tail
+from mutationlab.system.words import QUIET, Progress, redact, tail
 
 PLACEHOLDER = "{submission}"
 REFERENCE_RUNS = 2

@@ -8,7 +8,7 @@ from typing import Any
 from mutationlab.graders.labels import ERROR, FAIL, FORMAT, PASS
 from mutationlab.graders.rubric.load import Rubric
 from mutationlab.reports.text import escape_controls, table
-from mutationlab.system.redact import redact
+from mutationlab.system.words import redact
 
 TAIL = 1500
 GradeSheet = dict[str, Any]

@@ -16,10 +16,8 @@ from mutationlab.llm.messages import CallFailed, Fatal
 from mutationlab.reviewers.forges.comments import COPILOT, account
 from mutationlab.system import strictjson
 from mutationlab.system.pool import POLL_SECONDS, check_stop
-from mutationlab.system.progress import Progress
-from mutationlab.system.redact import redact
 from mutationlab.system.strictjson import dig
-from mutationlab.system.words import tail
+from mutationlab.system.words import Progress, redact, tail
 
 _HOSTED = {"github": "https://api.github.com", "gitlab": "https://gitlab.com"}
 _API_PATHS = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}

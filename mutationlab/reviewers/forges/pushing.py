@@ -19,8 +19,7 @@ from mutationlab.reviewers.workspace import CHANGE_TITLE
 from mutationlab.store.batches import BatchBytes, Files, code_paths
 from mutationlab.system.files import canonical, realpath, scratch_folder, sha256
 from mutationlab.system.git import GitFailed, git
-from mutationlab.system.redact import redact
-from mutationlab.system.words import tail
+from mutationlab.system.words import redact, tail
 
 _HEADS = "refs/heads/"
 

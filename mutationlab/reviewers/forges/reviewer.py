@@ -32,8 +32,7 @@ from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system import process
-from mutationlab.system.progress import QUIET, Progress
-from mutationlab.system.redact import redact
+from mutationlab.system.words import QUIET, Progress, redact
 
 _LONGEST_GAP = 15.0
 

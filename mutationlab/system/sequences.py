@@ -1,9 +1,24 @@
-"""Group things that are linked, directly or through others."""
+"""Compare and group sequences."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 Member = TypeVar("Member")
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many leading items the two have in common."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
+def half_doublings(one: int, other: int) -> int:
+    """How far apart two sizes are: 1 up to 1.41 times, 2 up to twice, 3 up to 2.83 times.
+
+    It uses whole numbers, so that no platform's logarithm can change a choice.
+    """
+    small, large = sorted((one, other))
+    return (large**2 // small**2).bit_length()
 
 
 def linked(
