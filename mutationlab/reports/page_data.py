@@ -32,7 +32,7 @@ class Caps(NamedTuple):
 
 
 CAPS = (Caps(500, 10_000, 3, 600), Caps(2_000, 1_000, 3, 60), Caps(inf, 200, 1, 15))
-MOST_FLAGGED_LINES = 5_000
+MOST_FLAGGED_LINES = 3_000
 _MOST_ON_A_LINE = 20  # Messages of one reviewer.
 _LONGEST_LINE, _LONGEST_PATH = 400, 1000
 _NAME_IN_A_MENU = 30  # Characters. A phone would cut a longer name at its end, where names differ.

@@ -136,7 +136,8 @@ def test_a_page_at_its_caps_says_so_and_spares_the_quiet(page, tmp_path, monkeyp
     def quiet(batch):
         return [Finding(path, 16, "A docstring") for path in batch.files]
 
-    monkeypatch.setattr(page_data, "CAPS", [Caps(100, characters=50, quotes=1, rows=15)])
+    roomy = page_data.CAPS[0]._replace(verdicts=47)  # This run has 48.
+    monkeypatch.setattr(page_data, "CAPS", [roomy, Caps(48, characters=50, quotes=1, rows=15)])
     monkeypatch.setattr(page_data, "MOST_FLAGGED_LINES", 40)
     run = planted(tmp_path, files=12, controls=0, mode="pr", change_size=400)
     mutationlab.review(run, {"loud": loud, "quiet": quiet})
