@@ -129,6 +129,7 @@ def test_proofs_resume_and_take_an_executor(tmp_path):
 def test_witnesses_and_tests_share_a_log_that_a_useless_suite_does_not_leave_behind(tmp_path):
     checkout(tmp_path, "plants")
     words = ("plant", "checkout", "--from", "plants", "--sandbox", "none", "--out", "run")
+    words += ("--plants", "1")
     said = cli(*words, "--verify", f"{PYTHON} -c 1/0", cwd=tmp_path, status=2).stderr
     assert "the tests fail on the untouched copy" in said
     assert not (tmp_path / "run").exists()
