@@ -63,13 +63,20 @@ def leaves_a_short_bracket(source: Source, edit: Edit) -> bool:
 
 def crosses_a_limit(source: Source, short: int, long: int) -> bool:
     """Whether a limit that the file may be kept to lies between two widths."""
+    if long <= _USUAL_LIMITS[0]:
+        return False
     return any(short <= limit < long and _is_kept(source, limit) for limit in _USUAL_LIMITS)
 
 
-@per_file
 def _is_kept(source: Source, limit: int) -> bool:
     """Even a formatted file has a few long lines, such as those with a URL."""
-    return sum(len(line) > limit for line in source.lines) <= 2 + len(source.lines) // 100
+    longer = [width for width in _long_widths(source) if width > limit]
+    return len(longer) <= 2 + len(source.lines) // 100
+
+
+@per_file
+def _long_widths(source: Source) -> list[int]:
+    return [width for width in map(len, source.lines) if width > _USUAL_LIMITS[0]]
 
 
 def _joined_widths(lines: list[str], at: int) -> list[int]:

@@ -111,7 +111,9 @@ class Index:
         """
         found: list[Any]
         if near:
-            statements = self.statements_at(self.offsets(near))
+            if not (offsets := self.offsets(near)):
+                return []
+            statements = self.statements_at(offsets)
             found = [n for s in statements for n in self.parts(s) if type(n) in kinds]
         else:
             are_statements = _STATEMENTS.issuperset(kinds)
