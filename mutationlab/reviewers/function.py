@@ -108,16 +108,16 @@ def _loaded(spec: str) -> Callable[[Batch], Any]:
 
 def _checked(answer: Any) -> list[StoredFinding]:
     if isinstance(answer, dict):
-        marks = json_formats.findings(answer, "json")
+        findings = json_formats.findings(answer, "json")
     elif isinstance(answer, str | bytes) or not isinstance(answer, Iterable):
         raise Unreadable(f"returned {type(answer).__name__}, not a list of findings")
     else:
         items = list(itertools.islice(answer, MAX_FINDINGS + 1))
         if len(items) > MAX_FINDINGS:
             raise too_many()
-        marks = json_formats.findings([_as_json(item) for item in items], "json")
+        findings = json_formats.findings([_as_json(item) for item in items], "json")
     secrets = known_secrets()
-    return [found._replace(message=redact(found.message, secrets)) for found in marks]
+    return [found._replace(message=redact(found.message, secrets)) for found in findings]
 
 
 def _as_json(item: Any) -> Any:

@@ -124,6 +124,8 @@ def _plain_form(value: Any, home: str) -> Any:
         return {"its function": value.__func__, **(owner if isinstance(owner, dict) else {})}
     if isinstance(value, partial):
         return {"its function": value.func, "its arguments": value.args, **value.keywords}
+    if hasattr(type(value), "cache_info"):  # From `functools.cache`.
+        return {"its function": value.__wrapped__}
     if isinstance(value, PurePath):
         return value.name  # Its folder differs between machines.
     if isinstance(value, set | frozenset):

@@ -67,26 +67,9 @@ class BatchBytes:
 
     def batch(self) -> Batch:
         files = {path: sourcetext.decode(data) for path, data in sorted(self.files.items())}
-        diff = None if self.diff is None else self._diff_text(self.diff)
+        diff = None if self.diff is None else self.diff.decode(errors="replace")
         sources = [path for path in files if language_name(path) in self.languages]
         return Batch(files, diff, _Decoded(self.surroundings()), sources=sources)
-
-    def _diff_text(self, diff: bytes) -> str:
-        """Each file has its own encoding, so a line that is not UTF-8 is read as its file is."""
-        try:
-            return diff.decode()
-        except UnicodeDecodeError:
-            known: dict[bytes, str] = {}
-            for data in (*self.base.values(), *self.files.values()):
-                known.update(
-                    zip(data.split(b"\n"), sourcetext.decode(data).split("\n"), strict=False)
-                )
-            return "\n".join(
-                chr(row[0]) + known[row[1:]]
-                if row[1:] and row[1:] in known
-                else row.decode(errors="replace")
-                for row in diff.split(b"\n")
-            )
 
 
 class _Decoded(Mapping[str, str]):

@@ -56,8 +56,8 @@ def journal_settings(stored: Mapping[str, Any], reviewer: Mapping[str, Any]) -> 
     if "code" in settings and isinstance(settings.get("inputs"), dict | None):
         # Up to release 0.2, only the files that a command names were hashed as they are today.
         # The other hashes get names of their own, so they are compared among such journals only.
-        mark = "" if reviewer["kind"] == "command" else " (0.2)"
-        inputs = {name + mark: digest for name, digest in (settings.get("inputs") or {}).items()}
+        suffix = "" if reviewer["kind"] == "command" else " (0.2)"
+        inputs = {name + suffix: digest for name, digest in (settings.get("inputs") or {}).items()}
         code = settings.pop("code")
         settings["inputs"] = inputs | ({"its code (0.2)": code} if code else {})
     return settings

@@ -1,7 +1,7 @@
 import pytest
 
 from mutationlab import Batch
-from mutationlab.reviewers import rules
+from mutationlab.reviewers.builtin import rules
 
 
 @pytest.mark.parametrize(
@@ -32,6 +32,6 @@ from mutationlab.reviewers import rules
 )
 def test_each_rule_tells_bad_from_good(rule, template, bad, good):
     def found(filling):
-        return [f.rule for f in rules.review(Batch({"a.py": template.replace("@", filling)}))]
+        return [f.rule for f in rules(Batch({"a.py": template.replace("@", filling)}))]
 
     assert (found(bad), found(good)) == ([rule], [])
