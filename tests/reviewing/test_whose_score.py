@@ -29,7 +29,7 @@ def hits(run):
         ("WORDS = set()\nWORDS.add('@')", "WORDS"),
         ("import re\nWORDS = re.compile('@')", "[WORDS.pattern]"),
         ("WORDS = open('words.txt').read().split()", "WORDS"),
-        ("import functools\n@functools.cache\ndef words():\n    return '@'", "words()"),
+        ("from functools import cache\nwords = cache(lambda: '@')", "words()"),
         ("import helpers", "helpers.WORDS"),
         ("from helpers import words", "words()"),
         ("class Words:\n    ALL = open('words.txt').read().split()", "Words.ALL"),
