@@ -33,7 +33,7 @@ def configure_author(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="the folder of plants")
     add("--brief", action="store_true", help="print instructions for any agent or person, and stop")
     add("--dry-run", action="store_true", help="show the calls, tokens and a prompt; call nothing")
-    add_options(parser, AuthorOptions)
+    add_options(parser, AuthorOptions, brief="plants include exclude jobs max-cost base-url")
 
 
 def author_command(args: argparse.Namespace) -> int:

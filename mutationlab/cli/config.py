@@ -12,12 +12,14 @@ from mutationlab.bugs.packs import is_bundled
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import (
     Form,
+    GateOptions,
     KeyOptions,
     Option,
     Options,
     PlantOptions,
     ReuseOptions,
     ReviewerOptions,
+    ScoreOptions,
 )
 from mutationlab.options import path as check_path
 from mutationlab.system.files import read_toml
@@ -26,18 +28,28 @@ Group = TypeVar("Group", bound=Options)
 _ACTIONS = {Form.ONE: "store", Form.COMMAS: "extend", Form.MANY: "append", Form.LAYERS: "append"}
 
 
-def add_options(parser: argparse.ArgumentParser, *groups: type[Options]) -> None:
-    """Every default is None, so that a flag that was given can win over the configuration."""
+def add_options(parser: argparse.ArgumentParser, *groups: type[Options], brief: str = "") -> None:
+    """`brief` names the flags that `--help` shows, which leaves the rest to `--help-all`.
+
+    Every default is None, so that a flag that was given can win over the configuration.
+    """
     options = {option.name: option for group in groups for option in group.declared()}
+    is_brief = bool(brief) and not parser.get_default("help_all")
     headings = dict.fromkeys(option.group for option in options.values())
-    sections = {heading: parser.add_argument_group(heading) for heading in headings}
+    sections = {each: parser if is_brief else parser.add_argument_group(each) for each in headings}
     for option in options.values():
         how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         if option.form is not Form.SWITCH:
             how = {"action": _ACTIONS[option.form], "type": option.check, "metavar": option.metavar}
+        is_hidden = is_brief and option.flag not in brief.split()
         sections[option.group].add_argument(
-            f"--{option.flag}", dest=option.name, help=option.help, **how
+            f"--{option.flag}",
+            dest=option.name,
+            help=argparse.SUPPRESS if is_hidden else option.help,
+            **how,
         )
+    if brief:
+        parser.add_argument("--help-all", action="help", help="show every option")
 
 
 def given_options(args: argparse.Namespace, group: type[Options]) -> dict[str, Any]:
@@ -69,12 +81,16 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 
 _SOURCES = Option((), "", "", check_path, Form.MANY, flag="sources", name="sources")
+_REVIEWERS = Option({}, "", "", flag="reviewers", name="reviewers")  # Read apart from the rest.
 _SPEC = Option("", "", "", flag="spec", name="spec")
 _FLAGS_ONLY = (*KeyOptions.declared(), *ReuseOptions.declared())
 _PROJECT = (
     _SOURCES,
+    _REVIEWERS,
     *(option for option in PlantOptions.declared() if option not in _FLAGS_ONLY),
     *ReviewerOptions.declared(),
+    *ScoreOptions.declared(),
+    *GateOptions.declared(),
 )
 _REVIEWER = (_SPEC, *ReviewerOptions.declared())
 
@@ -110,9 +126,7 @@ def load_config(named: Path | None) -> Config:
     own, shared = Path("mutationlab.toml"), Path("pyproject.toml")
     path = named or (own if own.exists() else shared)
     # A project's pyproject.toml that never mentions us is not ours to find fault with.
-    if path is shared and not (
-        path.is_file() and b"mutationlab" in path.read_bytes().replace(b"\0", b"")
-    ):
+    if path is shared and not (path.is_file() and b"mutationlab" in path.read_bytes()):
         return Config()
     table = read_toml(path)
     if path.name == shared.name or list(table) == ["tool"]:
@@ -122,9 +136,9 @@ def load_config(named: Path | None) -> Config:
     for name, entry in _table(table.pop("reviewers", {}), f"{path}: reviewers").items():
         place = f"{path}: reviewers.{name}"
         settings = {"spec": entry} if isinstance(entry, str) else _table(entry, place)
-        reviewers[name] = _checked(settings, _REVIEWER, f"{place}.", path.parent)
-        if "spec" not in reviewers[name]:
+        if "spec" not in settings:
             raise MutationLabError(f'{place} needs a spec, such as spec = "openai:MODEL"')
+        reviewers[name] = _checked(settings, _REVIEWER, f"{place}.", path.parent)
     settings = _checked(table, _PROJECT, f"{path}: ", path.parent)
     return Config(settings, reviewers, path if settings else None)
 
@@ -142,7 +156,7 @@ def _checked(
     for key, value in table.items():
         option = by_flag.get(key.replace("_", "-"))
         if option is None:
-            raise MutationLabError(f"{place}{key} is an unknown setting; {_advice(key, by_flag)}")
+            raise MutationLabError(f"{place}{key} is an unknown setting; {suggest(key, by_flag)}")
         if option.name in settings:
             raise MutationLabError(f"{place}{option.flag} is set twice")
         try:
@@ -151,14 +165,6 @@ def _checked(
         except argparse.ArgumentTypeError as error:
             raise MutationLabError(f"{place}{key}: {error}") from None
     return settings
-
-
-def _advice(name: str, known: Mapping[str, Option]) -> str:
-    if "key" in name.lower():
-        return "API keys come from the environment only, and --key is a flag"
-    if name in ("model", "command", "cmd", "reviewer") and "spec" in known:
-        return 'did you mean spec, as in spec = "openai:MODEL"?'
-    return suggest(name, [*known, *(["reviewers"] if "sources" in known else [])])
 
 
 def _check_type(option: Option, value: Any) -> None:

@@ -4,55 +4,82 @@ import argparse
 import importlib
 import os
 import sys
+from typing import NoReturn
 
 from mutationlab import __version__
 
+# By heading, each command with its module and its summary.
 COMMANDS = {
-    "demo": "run the whole pipeline on the bundled sample",
-    "run": "plant, review and score in one go",
-    "plant": "plant defects in copies of your code, and seal the key",
-    "review": "feed a run's batches to reviewers",
-    "score": "score the saved reviews, write the reports, and apply gates",
-    "check": "verify the seal, and that the saved reports still follow from the reviews",
-    "compare": "say whether one reviewer beats another",
-    "summary": "put several runs side by side, and pool them by reviewer",
-    "export": "deal a run's batches out to people, or to a tool that has only a web page",
-    "author": "have a model or an agent write hard plants, and keep the proven ones",
-    "sites": "list what could be planted",
-    "defects": "show the defect classes, or check a pack",
-    "audit": "break a good submission on purpose, and see whether a grader notices",
-    "grade": "grade submissions by a rubric, in a sandbox",
-    "serve": "grade over HTTP, with one rubric for a whole panel",
+    "Start here": {
+        "demo": ("demo", "run the whole pipeline on the bundled sample"),
+        "run": ("run", "plant, review and score in one go"),
+    },
+    "One step at a time": {
+        "plant": ("run", "plant defects in copies of your code, and seal the key"),
+        "review": ("run", "feed a run's batches to reviewers"),
+        "score": ("run", "score the saved reviews, write the reports, and apply gates"),
+        "export": ("results", "deal a run's batches out to people, or to a tool's web page"),
+    },
+    "Read the results": {
+        "compare": ("results", "say whether one reviewer beats another"),
+        "summary": ("results", "put several runs side by side, and pool them by reviewer"),
+        "check": ("results", "verify the seal, and that the reports follow from the reviews"),
+    },
+    "Find bugs to plant": {
+        "sites": ("listing", "list what could be planted"),
+        "defects": ("listing", "show the defect classes, or check a pack"),
+        "author": ("author", "have a model or an agent write hard plants, and prove them"),
+    },
+    "Graders": {
+        "audit": ("graders", "break a good submission, and see whether a grader notices"),
+        "grade": ("graders", "grade submissions by a rubric, in a sandbox"),
+        "serve": ("graders", "grade over HTTP, with one rubric for a whole panel"),
+    },
 }
-_MODULES = {
-    **dict.fromkeys(("run", "plant", "review", "score"), "run"),
-    **dict.fromkeys(("check", "compare", "summary", "export"), "results"),
-    **dict.fromkeys(("sites", "defects"), "listing"),
-    **dict.fromkeys(("audit", "grade", "serve"), "graders"),
-    "demo": "demo",
-    "author": "author",
-}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, without the usage that argparse puts before it."""
+        self.exit(2, f"{self.prog}: {message}\n")
 
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="mutationlab",
-        description="Test the tester: plant known defects in your code, and score any reviewer.",
-        epilog="Start with: mutationlab demo",
+        usage="mutationlab COMMAND [options]",
+        description=_overview(),
+        epilog="`mutationlab COMMAND --help` shows a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"mutationlab {__version__}")
-    commands = parser.add_subparsers(dest="command_name", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        description = f"{summary[0].upper()}{summary[1:]}."
-        command = commands.add_parser(
-            name, help=summary, description=description, allow_abbrev=False
-        )
-        if words[:1] == [name]:  # Only the chosen command is imported, so that --help is quick.
-            module = importlib.import_module(f"mutationlab.cli.{_MODULES[name]}")
-            getattr(module, f"configure_{name}")(command)
-            command.set_defaults(command_main=getattr(module, f"{name}_command"))
+    commands = parser.add_subparsers(
+        prog="mutationlab",
+        dest="command_name",
+        metavar="COMMAND",
+        required=True,
+        help=argparse.SUPPRESS,
+    )
+    for group in COMMANDS.values():
+        for name, (module_name, summary) in group.items():
+            description = f"{summary[0].upper()}{summary[1:]}."
+            command = commands.add_parser(name, description=description, allow_abbrev=False)
+            if words[:1] == [name]:  # Only the chosen command is imported, so that --help is quick.
+                module = importlib.import_module(f"mutationlab.cli.{module_name}")
+                command.set_defaults(
+                    command_main=getattr(module, f"{name}_command"), help_all="--help-all" in words
+                )
+                getattr(module, f"configure_{name}")(command)
     return _guarded(parser.parse_args(words or ["--help"]))
+
+
+def _overview() -> str:
+    lines = ["Test the tester: plant known defects in your code, and score any reviewer."]
+    for heading, group in COMMANDS.items():
+        lines += ["", f"{heading}:"]
+        lines += [f"  {name:<9}{summary}" for name, (_, summary) in group.items()]
+    return "\n".join(lines)
 
 
 def _guarded(args: argparse.Namespace) -> int:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mutationlab import pipeline
 from mutationlab.cli import config
 from mutationlab.cli.console import warn
 from mutationlab.errors import MutationLabError
-from mutationlab.options import ErrorOptions, KeyOptions, RuleOptions
+from mutationlab.options import ErrorOptions, KeyOptions, RuleOptions, ScoreOptions
 from mutationlab.reports import sentences, terminal
 from mutationlab.reports.drift import drift, recorded_settings
 from mutationlab.reports.text import escape_controls
@@ -19,7 +20,6 @@ from mutationlab.scoring.compare import (
     Comparison,
     ScoredRun,
     compare,
-    result_of,
     with_panels,
 )
 from mutationlab.scoring.hit_rule import Rule
@@ -38,7 +38,7 @@ def configure_check(parser: argparse.ArgumentParser) -> None:
 
 
 def check_command(args: argparse.Namespace) -> int:
-    result = result_of(*load.load(args.run, args.key), recorded_settings(args.run))
+    result = pipeline.score(args.run, recorded_settings(args.run), args.key)
     if found := drift(args.run, result):
         return report_drift(found)
     print("No drift: the seal holds, and the reports follow from the saved reviews.")
@@ -62,14 +62,17 @@ def configure_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("b", metavar="B", help="the other; the difference is B less A")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--fail-if-worse", action="store_true", help="exit 1 if B is clearly worse")
+    config.add_config(parser)
     config.add_options(parser, KeyOptions, RuleOptions, ErrorOptions)
     parser.epilog = "The hit rule is that of the last `score`, unless flags change it."
 
 
 def compare_command(args: argparse.Namespace) -> int:
     run, saved = load.load(args.run, args.key)
-    settings = replace(recorded_settings(args.run), **config.given_options(args, RuleOptions))
-    rule, max_errors = Rule.of(settings), config.read_options(args, ErrorOptions).max_errors
+    configured = config.load_config(args.config).options(args, ScoreOptions)
+    recorded = recorded_settings(args.run, configured)
+    settings = replace(recorded, **config.given_options(args, RuleOptions))
+    rule, max_errors = Rule.of(settings), configured.max_errors
     known = saved if {args.a, args.b} <= saved.keys() else with_panels(run, saved, settings)
     a, b = (
         card_for(
@@ -159,7 +162,7 @@ def summary_command(args: argparse.Namespace) -> int:
 
 def _scored(run: Path, keys: Sequence[Path]) -> ScoredRun:
     key = next((key for key in keys if _fits(key, run)), None)
-    return result_of(*load.load(run, key), replace(recorded_settings(run), panels=()))
+    return pipeline.score(run, replace(recorded_settings(run), panels=()), key)
 
 
 def _fits(key: Path, run: Path) -> bool:

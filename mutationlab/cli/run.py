@@ -23,6 +23,7 @@ from mutationlab.options import (
 )
 from mutationlab.planting.write import Planted
 from mutationlab.reports import dry_run, terminal
+from mutationlab.reports.drift import recorded_settings
 from mutationlab.reports.places import not_covered
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.builtin import BUNDLED
@@ -36,6 +37,8 @@ from mutationlab.store.manifest import read_manifest
 from mutationlab.system.words import count
 
 _SKIPPED_SHOWN = 10
+_PLANT_FLAGS = "pack exclude replay from plants mode context"
+_REVIEW_FLAGS = "jobs max-cost base-url"
 
 
 def add_places(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +48,7 @@ def add_places(parser: argparse.ArgumentParser) -> None:
 
 def configure_plant(parser: argparse.ArgumentParser) -> None:
     add_places(parser)
-    add_options(parser, PlantOptions)
+    add_options(parser, PlantOptions, brief=f"{_PLANT_FLAGS} verify seed key")
 
 
 def plant_command(args: argparse.Namespace) -> int:
@@ -122,13 +125,15 @@ def configure_review(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add_config(parser)
     add_reviewers(parser)
-    add_options(parser, *REVIEW_GROUPS, ErrorOptions, KeyOptions)
+    brief = f"{_REVIEW_FLAGS} prompt repeats timeout until-settled reuse fresh"
+    add_options(parser, *REVIEW_GROUPS, ErrorOptions, KeyOptions, brief=brief)
 
 
 def review_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
     chosen = open_reviewers(args, settings, read_manifest(args.run).mode)
-    tallies = review_step(args, args.run, chosen, settings.settings.get("sources", ()))
+    rule = recorded_settings(args.run, settings.options(args, ScoreOptions))
+    tallies = review_step(args, args.run, chosen, settings.settings.get("sources", ()), rule)
     for tally in tallies:
         _print_tally(tally)
     if any(tally.spared for tally in tallies) and not any(tally.unfinished for tally in tallies):
@@ -136,7 +141,7 @@ def review_command(args: argparse.Namespace) -> int:
     sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
     if any(tally.errors and tally.name in sandboxed for tally in tallies):
         warn("if a command missed a file in the sandbox, --sandbox-allow PATH shows it")
-    allowed = read_options(args, ErrorOptions).max_errors
+    allowed = settings.options(args, ErrorOptions).max_errors
     return 3 if any(tally.unfinished > allowed for tally in tallies) else 0
 
 
@@ -169,7 +174,7 @@ def review_step(
     run: Path,
     chosen: Sequence[NamedReviewer],
     sources: Sequence[Path],
-    rule: RuleOptions | None = None,
+    rule: RuleOptions,
 ) -> list[Tally]:
     options = read_options(args, ReviewOptions)
     if args.dry_run:
@@ -199,19 +204,17 @@ SCORE_GROUPS = (KeyOptions, ScoreOptions, GateOptions)
 
 
 def configure_score(parser: argparse.ArgumentParser) -> None:
-    config.add_run(parser)
-    config.add_options(parser, *SCORE_GROUPS)
+    add_run(parser)
+    add_config(parser)
+    add_options(parser, *SCORE_GROUPS)
 
 
 def score_command(args: argparse.Namespace) -> int:
-    return score_step(args, args.run)
+    return score_step(args, config.load_config(args.config), args.run)
 
 
-def score_step(args: argparse.Namespace, run: Path) -> int:
-    options, limits = (
-        config.read_options(args, ScoreOptions),
-        config.read_options(args, GateOptions),
-    )
+def score_step(args: argparse.Namespace, settings: config.Config, run: Path) -> int:
+    options, limits = settings.options(args, ScoreOptions), settings.options(args, GateOptions)
     result = pipeline.score(run, options, args.key)
     gated = gates.gated(result.cards, limits)
     pipeline.report(run, result)
@@ -239,7 +242,8 @@ def score_step(args: argparse.Namespace, run: Path) -> int:
 def configure_run(parser: argparse.ArgumentParser) -> None:
     add_places(parser)
     add_reviewers(parser)
-    add_options(parser, PlantOptions, *REVIEW_GROUPS, *SCORE_GROUPS)
+    brief = f"{_PLANT_FLAGS} {_REVIEW_FLAGS}"
+    add_options(parser, PlantOptions, *REVIEW_GROUPS, *SCORE_GROUPS, brief=brief)
 
 
 def run_command(args: argparse.Namespace) -> int:
@@ -247,8 +251,8 @@ def run_command(args: argparse.Namespace) -> int:
     options = settings.options(args, PlantOptions)
     reviewers = open_reviewers(args, settings, options.mode)
     planted = plant_step(args, settings, options)
-    review_step(args, args.out, reviewers, [planted.root], read_options(args, RuleOptions))
+    review_step(args, args.out, reviewers, [planted.root], settings.options(args, RuleOptions))
     if args.dry_run:
         return 0
     print()
-    return score_step(args, args.out)
+    return score_step(args, settings, args.out)

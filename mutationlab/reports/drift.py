@@ -35,11 +35,11 @@ def write_reports(run: Path, result: ScoredRun) -> None:
     mark(run)  # A run of an earlier release lacks some of the marks.
 
 
-def recorded_settings(run: Path) -> ScoreOptions:
-    """Those of the last `score`."""
+def recorded_settings(run: Path, unscored: ScoreOptions | None = None) -> ScoreOptions:
+    """Those of the last `score`, or `unscored` before the first."""
     path = run / METRICS
     if not path.exists():
-        return ScoreOptions()
+        return unscored or ScoreOptions()
     stored, defaults = upgrade.score_settings(read_stored(path)), ScoreOptions(panels=[])
     found = {name: stored[name] for name in vars(defaults)}
     for name, value in found.items():

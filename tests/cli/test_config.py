@@ -24,9 +24,7 @@ def test_two_prompts_compare_in_one_command(tmp_path, name, prefix):
             spec = "openai:two"
             body = {{seed = 1}}
         """
-        write(
-            project(tmp_path), {name: text, "terse.md": "\ufeffBe terse.\r\n".encode("utf-16-le")}
-        )
+        write(project(tmp_path), {name: text, "terse.md": "\ufeffBe terse.\r\n"})
         cli("run", "--out", "run", "--temperature", "0", "--body", "seed=5", cwd=tmp_path)
     assert set(load(tmp_path / "run/metrics.json")["reviewers"]) == {"terse", "wordy"}
     assert not list(tmp_path.glob("run/batches/*/pkg/mod0.py"))
@@ -34,6 +32,24 @@ def test_two_prompts_compare_in_one_command(tmp_path, name, prefix):
     assert bodies["one"]["messages"][0]["content"].startswith("Be terse.\n\n")
     assert (bodies["one"]["max_tokens"], bodies["two"]["max_tokens"]) == (77, 25_000)
     assert {(b["temperature"], b["top_p"], b["seed"]) for b in bodies.values()} == {(0, 0.9, 5)}
+
+
+def test_the_file_takes_the_hit_rule_panels_and_gates(tmp_path):
+    text = """
+        tolerance = 2
+        panel = ["both=union:rules,silent"]
+        min-score = 0.1
+        gate = "silent"
+        reviewers = {rules = "rules", silent = "silent"}
+    """
+    write(project(tmp_path), {"mutationlab.toml": text})
+    for words in (("run", "pkg", "--out", "run"), ("score", "run")):
+        assert "gate failed: silent scores 0" in cli(*words, cwd=tmp_path, status=1).stderr
+        metrics = load(tmp_path / "run/metrics.json")
+        assert (metrics["tolerance"], "both" in metrics["reviewers"]) == (2, True)
+    cli("score", "run", "--tolerance", "0", "--min-score", "0", cwd=tmp_path)
+    assert load(tmp_path / "run/metrics.json")["tolerance"] == 0
+    cli("check", "run", cwd=tmp_path)
 
 
 def test_one_named_reviewer_can_be_chosen(tmp_path):
@@ -53,9 +69,9 @@ def test_one_named_reviewer_can_be_chosen(tmp_path):
     [
         ("exlude = ['a']", "did you mean exclude?"),
         ("[reviewers.a]\nspec = 'rules'\ntemprature = 1", "did you mean temperature?"),
-        ("[reviewers.a]\nmodel = 'x'", "did you mean spec"),
+        ("[reviewers.a]\nmodel = 'x'", "needs a spec"),
         ("[reviewers.a]\njobs = 2", "needs a spec"),
-        ("api_key = 'sk-secret'", "environment only"),
+        ("api_key = 'sk-secret'", "api_key is an unknown setting"),
         ("plants = 'many'", "whole number"),
         ("context = 'false'", "true or false"),
         ("timeout = nan", "seconds"),

@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 
 import pytest
 from support.cli import cli, load, spawned_cli, write
@@ -26,10 +27,26 @@ def test_the_api_and_the_flags_have_every_option(function):
     parameters = inspect.signature(function).parameters.values()
     keywords = {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
     assert keywords.keys() - {"executor", "name"} == {option.name for option in declared}
-    helped = cli(function.__name__, "--help").stdout
+    helped = cli(
+        function.__name__, "--help" if function is mutationlab.score else "--help-all"
+    ).stdout
     for option in declared:
         assert keywords[option.name] in (None, option.default)
         assert f"--{option.flag}" in helped
+
+
+def test_help_is_short_and_help_all_has_the_rest():
+    def flags(word):
+        return set(re.findall(r"(?m)^  --([\w-]+)", cli("run", word).stdout)) - {"help-all"}
+
+    assert {"reviewer", "replay", "max-cost"} < flags("--help") < flags("--help-all")
+    assert len(flags("--help")) <= 15
+
+
+def test_the_overview_groups_every_command():
+    listed = re.findall(r"(?m)^  ([a-z]+) ", cli().stdout)
+    (line,) = cli("plnat", status=2).stderr.splitlines()
+    assert listed == re.findall(r"\w+", line.partition("choose from")[2])
 
 
 @pytest.mark.parametrize(
@@ -90,7 +107,7 @@ def test_a_plan_that_predates_an_option_had_its_default(tmp_path):
     words = ("plant", "pkg", "--out", "run")
     cli(*words, cwd=project(tmp_path))
     plan = load(tmp_path / "run/plan.json")
-    del plan["settings"]["--context"]
+    del plan["settings"]["--split"]
     write(tmp_path, {"run/plan.json": json.dumps(plan)})
-    assert "--context" in cli(*words, "--context", cwd=tmp_path, status=2).stderr
+    assert "--split" in cli(*words, "--split=tune", cwd=tmp_path, status=2).stderr
     assert "Already planted" in cli(*words, cwd=tmp_path).stdout
