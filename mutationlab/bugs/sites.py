@@ -1,11 +1,10 @@
 """Find sites: between two versions of a file, or by defect classes in a file or a whole tree."""
 
 import contextlib
-import gc
 import os
 import signal
 import traceback
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from mutationlab.python.source import MEMBERS, Misuse, Proposal, Source, parse
 from mutationlab.system import sourcetext
 from mutationlab.system.files import describe, sha256
 from mutationlab.system.sequences import shared_start
-from mutationlab.system.sourcetext import count_lines
+from mutationlab.system.sourcetext import collector_paused, count_lines
 from mutationlab.system.words import QUIET, Progress
 
 _FILES_PER_TASK = 32
@@ -211,7 +210,7 @@ def _scan_files(
     root: Path, classes: Sequence[DefectClass], max_lines: int | None, paths: list[str]
 ) -> Scan:
     part = Scan()
-    with _collector_paused():
+    with collector_paused():
         for path in paths:
             try:
                 data = read_limited(os.path.join(root, path))
@@ -227,15 +226,3 @@ def _scan_files(
                 if isinstance(reason, ClassFailed):
                     part.class_faults.append(f"{path}: {reason}")
     return part
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Trees hold no cycles, so the collector would walk them again and again for nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

@@ -13,6 +13,7 @@ from typing import Any
 from mutationlab.edit import Direction
 from mutationlab.project.files import SkipFile, check_lines
 from mutationlab.python.index import Index, position
+from mutationlab.system.sourcetext import parse_quietly
 
 Extent = tuple[int, int]  # A start and an end in `source.code`.
 
@@ -159,13 +160,13 @@ def parse(path: str, data: bytes) -> Source:
     """Raises SkipFile, with the reason, for a file that Python cannot read."""
     with _compiler("does not parse"):
         code, encoding = _decode(data)
-        tree = ast.parse(code)
+        tree = parse_quietly(code)
     return Source(path, code, tree, encoding)
 
 
 def parse_code(code: str) -> ast.Module:
     with _compiler("does not parse"):
-        return ast.parse(code)
+        return parse_quietly(code)
 
 
 def compile_warnings(data: bytes) -> int:

@@ -7,7 +7,6 @@ import ast
 import itertools
 import operator
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -20,6 +19,7 @@ from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord, StoredFinding
 from mutationlab.system import sourcetext
+from mutationlab.system.sourcetext import parse_quietly
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Complaints = Iterator[tuple[ast.expr | ast.stmt | ast.ExceptHandler, str]]
@@ -270,8 +270,7 @@ def rules(batch: Batch) -> Iterator[Finding]:
 
 @lru_cache(maxsize=256)  # Controls come back in batch after batch.
 def _complaints(text: str) -> list[tuple[int, str, str]]:
-    with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text)
+    tree = parse_quietly(text)
     found = set()
     module = Scope(tree, own_nodes(tree), None)
     scopes = [module]

@@ -11,7 +11,6 @@ import json
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path, PurePath
@@ -23,6 +22,7 @@ from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.journal import CODE, PROGRAM
 from mutationlab.system.files import canonical, sha256
+from mutationlab.system.sourcetext import parse_quietly
 from mutationlab.system.words import redact
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
@@ -202,8 +202,7 @@ def _code_beside(script: Path) -> dict[str, Path]:
 def _imported_by(file: Path, home: Path) -> Iterator[Path]:
     """Where its Python imports would be, if they are the user's."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(_content(file))
+        tree = parse_quietly(_content(file))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return
     above = next((each for each in file.parents if not (each / "__init__.py").exists()), home)

@@ -1,7 +1,15 @@
 """Source files as text, with the line numbers that compilers and git give."""
 
+import ast
+import contextlib
+import gc
 import io
+import threading
 import tokenize
+import warnings
+from collections.abc import Iterator
+
+_PARSING = threading.Lock()
 
 
 def decode(data: bytes) -> str:
@@ -22,3 +30,21 @@ def lines(text: str) -> list[str]:
 def count_lines(data: bytes) -> int:
     breaks = data.count(b"\n")
     return breaks if data.endswith(b"\n") or not data else breaks + 1
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees hold no cycles, so the collector would walk them again and again for nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def parse_quietly(code: str | bytes) -> ast.Module:
+    """Safe among threads: Python 3.11's parser fails if a collection lets another one parse."""
+    with _PARSING, collector_paused(), warnings.catch_warnings(action="ignore"):
+        return ast.parse(code)

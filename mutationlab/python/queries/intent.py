@@ -3,10 +3,10 @@
 import ast
 import keyword
 import re
-import warnings
 
 from mutationlab.python.queries.tree import Function, function_of, per_file, string
 from mutationlab.python.source import COMMENT_OR_STRING, Source
+from mutationlab.system.sourcetext import parse_quietly
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TWO_WORDS = re.compile(r"\b([A-Za-z]++) (?=([A-Za-z]++)(?!\w))")
@@ -80,8 +80,7 @@ def _is_code(line: str) -> bool:
         if not keyword.iskeyword(one) and not keyword.iskeyword(other):
             return False  # Most sentences end here, which saves parsing them.
     try:
-        with warnings.catch_warnings(action="ignore"):
-            parsed = ast.parse(line).body
+        parsed = parse_quietly(line).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     match parsed:
