@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
@@ -42,13 +43,30 @@ def is_replaced(journal: Journal, journals: Sequence[Journal]) -> bool:
 def records_of(
     journal: Journal, settings: JournalSettings, files_of: Callable[[str], Files]
 ) -> Iterator[ReviewRecord]:
-    """Every call, in order, with its reply read afresh and then let go."""
-    for record in journal.records():
-        if record.raw is None:
+    """Every call, in order, without its raw reply."""
+    for record in whole_records_of(journal, settings, files_of):
+        yield replace(record, raw=None, stderr="", reasoning=record.reasoning[:_KEPT_REASONING])
+
+
+def whole_records_of(
+    journal: Journal, settings: JournalSettings, files_of: Callable[[str], Files]
+) -> Iterator[ReviewRecord]:
+    """A finished review keeps its findings, unless a changed setting bears on its reply.
+
+    So a new parser changes no figure. It only gets a try at the reviews that are still errors.
+    """
+    review_of = attrgetter("batch", "repeat", "input")
+    way_to_read = attrgetter("reply_format", "clean_pattern", "bot")
+    finished = {review_of(each) for each in journal.records() if each.error is None}
+    for record, then in journal.records_with_settings():
+        is_finished = review_of(record) in finished
+        if record.raw is None or (is_finished and way_to_read(then) == way_to_read(settings)):
             yield record
-        else:
-            read = parse_reply(record, settings, files_of(record.batch))
-            yield replace(read, raw=None, stderr="", reasoning=read.reasoning[:_KEPT_REASONING])
+            continue
+        files = files_of(record.batch)
+        read = parse_reply(record, settings, files)
+        stands = is_finished and read.findings == parse_reply(record, then, files).findings
+        yield record if stands else read
 
 
 def cost_of(usage: Usage, settings: JournalSettings) -> float | None:

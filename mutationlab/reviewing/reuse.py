@@ -9,7 +9,6 @@ from pathlib import Path
 
 from mutationlab.options import ReviewOptions
 from mutationlab.reviewers import identity, saved
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewing.resume import REMEMBERED
 from mutationlab.reviewing.scheduler import ReviewId, ReviewQueue
 from mutationlab.store.batches import BatchReader
@@ -127,13 +126,13 @@ def _adopt_settings(queue: ReviewQueue, journals: Journals, label: str) -> None:
 def _sound_records(
     queue: ReviewQueue, journals: Journals, other: BatchReader
 ) -> Iterator[tuple[str, ReviewRecord]]:
-    """Those whose batch is unchanged, read afresh, each after what the reviewer was shown."""
+    """Those whose batch is unchanged, each after what the reviewer was shown."""
     read = lru_cache(maxsize=1)(other.read)
-    for stored in (each for journal in journals for each in journal.records()):
-        shown = read(stored.batch)
-        if stored.input == shown.hashes().digest:
-            record = parse_reply(stored, queue.settings, shown.files)
-            yield queue.reviewer.backend.input_of(shown), record
+    for journal in journals:
+        for record in saved.whole_records_of(journal, queue.settings, lambda b: read(b).files):
+            shown = read(record.batch)
+            if record.input == shown.hashes().digest:
+                yield queue.reviewer.backend.input_of(shown), record
 
 
 def _take_reviews(

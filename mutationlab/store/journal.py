@@ -112,11 +112,16 @@ class Journal:
     settings: JournalSettings
 
     def records(self) -> Iterator[ReviewRecord]:
-        lines = jsonl.read(self.path)
-        next(lines)
-        for number, fields in lines:
-            if "settings" not in fields:
-                yield _record(fields, f"{self.path}:{number}")
+        return (record for record, _ in self.records_with_settings())
+
+    def records_with_settings(self) -> Iterator[tuple[ReviewRecord, JournalSettings]]:
+        """Each with the settings that held when it was written."""
+        settings = self.settings
+        for number, fields in jsonl.read(self.path):
+            if "settings" in fields:
+                settings = _settings(self.path, fields["settings"], self.reviewer)
+            else:
+                yield _record(fields, f"{self.path}:{number}"), settings
 
 
 def journal_path(run: Path, name: str, shard: Shard | None = None) -> Path:

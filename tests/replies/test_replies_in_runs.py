@@ -8,6 +8,8 @@ from support.projects import EXCEPT_LINE, figures, planted, script
 from support.server import serving
 from support.tools import tool
 
+import mutationlab
+
 PLACE = f"pkg/mod0.py:{EXCEPT_LINE}"
 F = json.dumps({"findings": [{"path": "pkg/mod0.py", "line": EXCEPT_LINE}]})
 E = '{"findings": []}'
@@ -72,3 +74,26 @@ def test_a_judge_must_give_one_score_outside_its_reasoning(tmp_path):
         done = cli("grade", "alice", "--rubric", "rubric.json", *flags, cwd=tmp_path)
     results = json.loads(done.stdout)["results"]
     assert [each["earned"] for each in results[:-1]] == list(scores.values())
+
+
+def test_a_review_that_an_earlier_parser_finished_keeps_its_findings(run, tmp_path):
+    spec = script(tmp_path, f"print({F!r} if 'Exception' in open('pkg/mod0.py').read() else '[]')")
+    cli("review", run, "--reviewer", f"it={spec}")
+    journal = run / "reviews/it.jsonl"
+    rows = [json.loads(row) for row in journal.read_bytes().splitlines()]
+    hit = next(row for row in rows if row.get("findings"))
+    hit["raw"] = f"The handler at {PLACE} is too broad."  # Today that is an error.
+    failed_try = {name: hit[name] for name in ("batch", "repeat", "input", "exit")}
+    rows.insert(1, failed_try | {"raw": "[]", "error": "unreadable then"})
+    journal.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    assert mutationlab.score(run).reviewers["it"].hits == 1
+
+    cli("review", run, "--reviewer", f"it={spec}", "--clean-pattern", "LGTM")
+    cli("score", run)
+    assert figures(run, "it")["hits"] == 1
+    assert journal.read_text(encoding="utf-8").count('"batch"') == len(rows) - 1
+
+    again = planted(tmp_path / "again", files=1, classes="broad-except")
+    mutationlab.review(again, spec, name="it", reuse=run)
+    assert mutationlab.score(again).reviewers["it"].hits == 1
+    assert "The handler at" in (again / "reviews/it.jsonl").read_text(encoding="utf-8")
