@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.errors import MutationLabError, suggest
+from mutationlab.llm.budget import Budget
 from mutationlab.options import (
     PlantOptions,
     ReviewerOptions,
@@ -115,11 +116,13 @@ def review(
     rule: RuleOptions | None = None,
     executor: Executor | None = None,
     sources: Sequence[Path] = (),
+    budget: Budget | None = None,
 ) -> list[Tally]:
     """Step 3: make the reviews that the journals lack.
 
     `rule` is the hit rule for `--until-settled`, by default that of the last `score`.
     `sources` are places in the user's project, which a sandbox hides.
+    A `budget` that is shared with other work takes the place of the caps in `options`.
     """
     reader, _, rounds = _open_run(run, options, key)
     sides = _sides(reader, reviewers, options) if options.until_settled else None
@@ -141,7 +144,11 @@ def review(
         for queue in queues:
             queue.begin_journal(reader.manifest.seal)
         stop_rule = _stop_rule(run, key, rule, sides, len(queues) == 1) if sides else None
-        return Scheduler(queues, rounds, reader, options, stop_rule, executor, progress).run()
+        budget = budget or Budget(options.max_calls, options.max_cost)
+        scheduler = Scheduler(
+            queues, rounds, reader, options, stop_rule, executor, progress, budget
+        )
+        return scheduler.run()
 
 
 def score(run: Path, options: ScoreOptions, key: Path | None = None) -> ScoredRun:

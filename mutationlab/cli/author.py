@@ -12,10 +12,10 @@ from mutationlab.cli.config import add_options, add_sources
 from mutationlab.cli.console import Console
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.messages import Usage, estimate_tokens
+from mutationlab.llm.prices import cost_of
 from mutationlab.options import AuthorOptions
 from mutationlab.project.files import select
 from mutationlab.reports.text import escape_controls, money
-from mutationlab.reviewers.saved import cost_of
 from mutationlab.system.words import count, goes_on
 
 _REASONS_SHOWN = 5
@@ -75,7 +75,7 @@ def _print_preview(writer: PlantWriter) -> None:
     tokens = sum(map(estimate_tokens, prompts))
     facts = [f"{count(len(prompts), 'call')} if every plant holds at once"]
     facts.append(f"about {tokens:,} input tokens")
-    if (cost := cost_of(Usage(tokens, 0), writer.prices)) is not None:
+    if (cost := cost_of(Usage(tokens, 0, requests=len(prompts)), writer.price)) is not None:
         facts.append(f"{money(cost)} for the input")
     most = f"{2 * len(turns):,} calls at most"
     print(escape_controls(f"{writer.author.name}: {', '.join(facts)}; {most}."))

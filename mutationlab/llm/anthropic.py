@@ -8,6 +8,7 @@ from mutationlab.llm.messages import (
     Question,
     Route,
     Usage,
+    stated_cost,
     text_blocks,
     thinking_blocks,
     usage_of,
@@ -52,8 +53,9 @@ def body(question: Question) -> dict[str, Any]:
 
 
 def usage(counts: Any, cost: Any = None) -> Usage:
-    inputs = [dig(counts, name) for name in _INPUTS]
-    return usage_of(inputs, [dig(counts, "output_tokens")], cost, dig(counts, "total_tokens"))
+    fresh, written, read = (dig(counts, name) for name in _INPUTS)
+    outputs, total = [dig(counts, "output_tokens")], dig(counts, "total_tokens")
+    return usage_of([fresh, written, read], outputs, cost, total, [read], [written])
 
 
 def answer(reply: Any) -> Answer:
@@ -61,7 +63,7 @@ def answer(reply: Any) -> Answer:
     if not isinstance(content, list):
         raise CallFailed("the reply has no list of content blocks")
     error = f"the answer ended with stop_reason {reason}" if reason in _FAILED else None
-    spent = usage(dig(reply, "usage"), dig(reply, "usage", "cost"))
+    spent = usage(dig(reply, "usage"), stated_cost(dig(reply, "usage")))
     truncated = reason == "max_tokens"
     return Answer(text_blocks(content), spent, truncated, error, thinking_blocks(content))
 

@@ -1,6 +1,5 @@
 """Ask a model one question: check its answer, retry, and reword what the server refuses."""
 
-import functools
 import json
 import os
 import re
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import anthropic, errors, http, ollama, openai
+from mutationlab.llm.budget import Meter
 from mutationlab.llm.errors import HttpError, RequestStyle
 from mutationlab.llm.messages import (
     Answer,
@@ -20,7 +20,8 @@ from mutationlab.llm.messages import (
     Provider,
     Question,
     Route,
-    combined,
+    Usage,
+    estimate_tokens,
     paragraphs,
 )
 from mutationlab.system import strictjson
@@ -55,6 +56,7 @@ class Model:
     temperature: float | None = None
     body: Mapping[str, Any] = field(default_factory=dict)
     learned: ServerFacts = field(default_factory=ServerFacts, compare=False)
+    meter: Meter = field(default_factory=Meter, compare=False)  # Give each call its own.
 
 
 def open_model(
@@ -122,8 +124,8 @@ def ask(
             raise
         # The earlier answers are paid for. If the fault is final, the next call meets it too.
         last = replace(answers[-1], error=str(error))
-    usage = functools.reduce(combined, (answer.usage for answer in answers))
-    return replace(last, usage=usage, reasoning=paragraphs(answer.reasoning for answer in answers))
+    reasoning = paragraphs(answer.reasoning for answer in answers)
+    return replace(last, usage=model.meter.usage, reasoning=reasoning)
 
 
 def _checked_answer(
@@ -206,7 +208,7 @@ def _send_with_rewording(model: Model, question: Question, deadline: float) -> A
     style, rewordings = model.learned.style, 0
     while True:
         try:
-            answer = _send(model, question, style, deadline)
+            answer = _send_metered(model, question, style, deadline)
         except HttpError as error:
             others = errors.rewordings(style, question, error)
             other = next((each for each in others if _differ(model, question, style, each)), None)
@@ -223,6 +225,21 @@ def _send_with_rewording(model: Model, question: Question, deadline: float) -> A
 def _differ(model: Model, question: Question, one: RequestStyle, other: RequestStyle) -> bool:
     """The user's own flags may leave two styles with the same request."""
     return _request(model, question, one) != _request(model, question, other)
+
+
+def _send_metered(model: Model, question: Question, style: RequestStyle, deadline: float) -> Answer:
+    """Every request comes through here. It counts unless it is known to cost nothing."""
+    model.meter.check()
+    at_most = Usage(question.tokens, style.cap(question))
+    try:
+        answer = _send(model, question, style, deadline)
+    except (CallFailed, http.ConnectionFault, HttpError) as error:
+        if error.may_be_billed if isinstance(error, HttpError) else type(error) is not http.NotSent:
+            model.meter.charge(Usage(), at_most)
+        raise
+    written = estimate_tokens(answer.text + answer.reasoning)
+    model.meter.charge(answer.usage, Usage(question.tokens, written))
+    return answer
 
 
 def _send(model: Model, question: Question, style: RequestStyle, deadline: float) -> Answer:

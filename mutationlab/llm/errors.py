@@ -19,6 +19,14 @@ UNKNOWN_MODEL = "unknown model or address"
 _MOST_READ = 10_000
 _BACKOFF_SECONDS = 0.25  # Doubled at each try.
 _FINAL = {401: KEY_REFUSED, 402: QUOTA_SPENT, 404: UNKNOWN_MODEL}
+_GAVE_UP_WAITING = (504, 524)  # A gateway's timeouts. The model behind it may have worked on.
+# The status that an error inside a 200 stands for.
+_CODES = {
+    "server_error": 500,
+    "api_error": 500,
+    "overloaded_error": 529,
+    "rate_limit_exceeded": 429,
+}
 # Some servers say these with another status, and agents with none.
 _BAD_KEY = re.compile(
     r"api.key (is |was |has )?(not valid|invalid|expired|revoked|reported as leaked)"
@@ -31,6 +39,7 @@ _BAD_MODEL = re.compile(
 )
 _SPENT = re.compile(
     r"insufficient_quota|spend(ing)?[ _-]limit|credit balance|billing_hard_limit"
+    r"|budget[ _](has been )?exceeded|exceeded[ _]?(\w+ )?budget"
     r"|reached your specified .{0,20}usage limits",
     re.IGNORECASE,
 )
@@ -80,6 +89,7 @@ class HttpError(Exception):
         super().__init__(f"HTTP {status}: {' '.join(message.split())[:300] or 'no message'}")
         self.status, self.headers = status, headers
         self.message, self.body = message[:_MOST_READ], body[:_MOST_READ]
+        self.may_be_billed = status in _GAVE_UP_WAITING
 
 
 def raise_for_error(status: int, headers: Mapping[str, str], reply: Any, text: str) -> None:
@@ -87,24 +97,34 @@ def raise_for_error(status: int, headers: Mapping[str, str], reply: Any, text: s
     error = dig(reply, "error") or dig(reply, 0, "error") or dig(reply, "choices", 0, "error")
     if 300 <= status < 400:
         raise HttpError(status, "a redirect, which is not followed; give the final address", "", {})
-    if status < 300:
-        if not error:
-            return
-        code = dig(error, "code")
-        status = code if isinstance(code, int) and 400 <= code < 600 else status
-    message = dig(error, "message") or dig(reply, "message") or error or text
-    raise HttpError(status, str(message), text, headers)
+    if status < 300 and not error:
+        return
+    message = str(dig(error, "message") or dig(reply, "message") or error or text)
+    if status >= 300:
+        raise HttpError(status, message, text, headers)
+    code = dig(error, "code") or dig(error, "type")
+    meant = code if isinstance(code, int) and 400 <= code < 600 else _CODES.get(str(code), status)
+    failure = HttpError(meant, message, text, headers)
+    failure.may_be_billed = meant == status or meant >= 500  # The model may have begun its answer.
+    raise failure
 
 
 def is_transient(error: HttpError) -> bool:
     """Whether the same request may work later."""
     if error.headers.get("x-should-retry") == "false" or _is_about_size(error):
         return False
-    return error.status in (408, 409, 429) or error.status >= 500
+    return error.status in (408, 409, 429) or error.status >= 500 or _is_credit_held(error)
+
+
+def _is_credit_held(error: HttpError) -> bool:
+    """OpenRouter holds credit for the requests in flight, and says when it will be free."""
+    return error.status == 402 and _delay_in_headers(error.headers) is not None
 
 
 def final_reason(error: HttpError, prompt: str) -> str | None:
     """Why no further call can work, if that is so."""
+    if _is_credit_held(error):
+        return None
     if error.status in _FINAL:
         return _FINAL[error.status]
     if error.status >= 500:

@@ -24,6 +24,10 @@ class ConnectionFault(Exception):
     """Worth another try."""
 
 
+class NotSent(ConnectionFault):
+    """The server never had the request, so it costs nothing."""
+
+
 @dataclass(frozen=True)
 class Response:
     status: int
@@ -95,4 +99,5 @@ def _exchange(
         reason = error.reason if isinstance(error, urllib.error.URLError) else error
         if time.monotonic() >= deadline:
             raise CallFailed(_TIMEOUT) from None
-        raise ConnectionFault(f"no reply from {urlsplit(url).netloc}: {reason}") from None
+        fault = NotSent if isinstance(error, urllib.error.URLError) else ConnectionFault
+        raise fault(f"no reply from {urlsplit(url).netloc}: {reason}") from None

@@ -1,12 +1,11 @@
 """What goes to a model and what comes back, whatever the protocol."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple, Protocol
 
 from mutationlab.errors import MutationLabError
-
-_Number = TypeVar("_Number", int, float)
+from mutationlab.system.strictjson import dig
 
 
 class CallFailed(Exception):
@@ -39,6 +38,11 @@ class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
+    cached_tokens: int | None = None  # The part of the input that was read from a cache.
+    cache_write_tokens: int | None = None  # And the part that was written to one.
+    requests: int | None = None  # How many the counts above are for.
+    lost_requests: int | None = None  # Sent, and never counted: they timed out or were cut, say.
+    lost_cost: float | None = None  # A guess at those, from the price of their prompts and caps.
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,14 @@ def estimate_tokens(text: str) -> int:
     return len(text) // 3 + 1
 
 
-def usage_of(inputs: list[Any], outputs: list[Any], cost: Any = None, total: Any = None) -> Usage:
+def usage_of(
+    inputs: list[Any],
+    outputs: list[Any],
+    cost: Any = None,
+    total: Any = None,
+    cached: Iterable[Any] = (),
+    cache_writes: Iterable[Any] = (),
+) -> Usage:
     """From a reply's counts, any of which may be missing, null or nonsense."""
     read, written = _sum_of_counts(inputs), _sum_of_counts(outputs)
     dollars = float(cost) if is_count(cost) else None
@@ -76,29 +87,32 @@ def usage_of(inputs: list[Any], outputs: list[Any], cost: Any = None, total: Any
     if not read and not written:
         # No call takes no tokens: zeros come from a server that does not count.
         return Usage(cost=dollars or None)
-    return Usage(read, written, dollars)
+    return Usage(read, written, dollars, _sum_of_counts(cached), _sum_of_counts(cache_writes))
+
+
+def stated_cost(counts: Any) -> Any:
+    """The dollars in a reply's `usage`. With the user's own key, a gateway's are only its fee."""
+    cost, upstream = dig(counts, "cost"), dig(counts, "cost_details", "upstream_inference_cost")
+    if isinstance(cost, dict):
+        cost = cost.get("total_cost")
+    if dig(counts, "is_byok") is not True:
+        return cost
+    return (cost if is_count(cost) else 0) + upstream if is_count(upstream) else None
 
 
 def is_count(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value < 1e12
 
 
-def _sum_of_counts(values: list[Any]) -> int | None:
+def _sum_of_counts(values: Iterable[Any]) -> int | None:
     counts = [value for value in values if is_count(value)]
     return int(sum(counts)) if counts else None
 
 
 def combined(first: Usage, second: Usage) -> Usage:
-    """What two calls took together. A sum with an unknown part is unknown."""
-
-    def plus(one: _Number | None, other: _Number | None) -> _Number | None:
-        return None if one is None or other is None else one + other
-
-    return Usage(
-        plus(first.input_tokens, second.input_tokens),
-        plus(first.output_tokens, second.output_tokens),
-        plus(first.cost, second.cost),
-    )
+    """What two requests took together."""
+    pairs = zip(astuple(first), astuple(second), strict=True)
+    return Usage(*(one if other is None else (one or 0) + other for one, other in pairs))
 
 
 def blocks_of(content: Any, kind: str) -> list[dict[str, Any]]:

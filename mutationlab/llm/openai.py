@@ -13,6 +13,7 @@ from mutationlab.llm.messages import (
     chat,
     is_count,
     paragraphs,
+    stated_cost,
     text_blocks,
     thinking_blocks,
     usage_of,
@@ -72,8 +73,19 @@ def _chat_usage(counts: Any) -> Usage:
     outputs = [written]
     if is_count(written) and is_count(thought) and thought > written:
         outputs.append(thought)  # It is too large to be a part of the completion.
-    inputs = [dig(counts, "prompt_tokens")]
-    return usage_of(inputs, outputs, dig(counts, "cost"), dig(counts, "total_tokens"))
+    return _usage(counts, "prompt_tokens", outputs)
+
+
+def _usage(counts: Any, input_name: str, outputs: list[Any]) -> Usage:
+    details = dig(counts, f"{input_name}_details")
+    return usage_of(
+        [dig(counts, input_name)],
+        outputs,
+        stated_cost(counts),
+        dig(counts, "total_tokens"),
+        [dig(details, "cached_tokens") or dig(counts, "prompt_cache_hit_tokens")],
+        [dig(details, "cache_write_tokens") or dig(counts, "cache_creation_input_tokens")],
+    )
 
 
 def _responses_body(question: Question) -> dict[str, Any]:
@@ -107,8 +119,7 @@ def _responses_answer(reply: Any) -> Answer:
     output, counts = dig(reply, "output"), dig(reply, "usage")
     if not isinstance(output, list):
         raise CallFailed("the reply has no list of output items")
-    inputs, outputs = [dig(counts, "input_tokens")], [dig(counts, "output_tokens")]
-    usage = usage_of(inputs, outputs, dig(counts, "cost"), dig(counts, "total_tokens"))
+    usage = _usage(counts, "input_tokens", [dig(counts, "output_tokens")])
     # Commentary is what a model says on its way to the answer, and may hold a draft.
     messages = [item for item in blocks_of(output, "message") if item.get("phase") != "commentary"]
     text = paragraphs(text_blocks(item.get("content"), "output_text") for item in messages)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from mutationlab.batch import Batch
 from mutationlab.llm.messages import Usage, estimate_tokens
+from mutationlab.llm.prices import cost_of
 from mutationlab.options import ReviewOptions
 from mutationlab.reports.text import escape_controls, money
-from mutationlab.reviewers.saved import cost_of
 from mutationlab.reviewing.scheduler import ReviewQueue
 from mutationlab.scoring.load import total
 from mutationlab.store.batches import BatchReader
@@ -51,12 +51,13 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
     if not tokens:
         return counted
     cap = backend.longest_answer()
+    longest = Usage(tokens, len(batches) * (cap or 0), requests=len(batches))
     return replace(
         counted,
         input_tokens=tokens,
         control_tokens=tokens - without_controls,
-        least_cost=cost_of(Usage(tokens, 0), queue.settings),
-        most_cost=cost_of(Usage(tokens, len(batches) * cap), queue.settings) if cap else None,
+        least_cost=cost_of(Usage(tokens, 0, requests=len(batches)), queue.settings.price),
+        most_cost=cost_of(longest, queue.settings.price) if cap else None,
         prompt=shortest,
     )
 

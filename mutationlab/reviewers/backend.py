@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from mutationlab.batch import Batch
+from mutationlab.llm.budget import Meter
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.words import Progress
@@ -19,7 +20,7 @@ class ReviewerBackend(Protocol):
 
     kind: str  # As the journal names it.
     is_free: bool = False  # Its calls count against no cap.
-    is_billed: bool = False  # Every answer costs money, whether it says how much or not.
+    is_metered: bool = False  # It tells its meter of each request, so an empty meter is no cost.
     is_quick: bool = False  # A lost review is made again faster than the disk could sync it.
     reads_project_settings: bool = False  # As a linter does, which then needs `--context`.
     is_serial: bool = False  # Its calls must not overlap, whatever `--jobs` says.
@@ -61,6 +62,13 @@ class ReviewerBackend(Protocol):
     def for_review(self, batch: str, repeat: int) -> Self | None:
         """The backend for this one review. None if it is not to be had yet, which is no error."""
         return self
+
+    def metered(self, meter: Meter) -> Self:
+        return self
+
+    def costs_nothing(self) -> bool:
+        """Whether it is known to be free, though its calls count against `--max-calls`."""
+        return False
 
     def is_outdated(self, record: ReviewRecord) -> bool:
         """Whether the reviewer has changed or withdrawn this saved review."""

@@ -7,6 +7,8 @@ from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.llm import client
+from mutationlab.llm.budget import Meter
+from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
@@ -23,7 +25,7 @@ class ModelBackend(ReviewerBackend):
     timeout: float
 
     kind = "model"
-    is_billed = True
+    is_metered = True
 
     def identity(self) -> Mapping[str, object]:
         return {"model": f"{self.model.provider}:{self.model.name}"}
@@ -46,6 +48,14 @@ class ModelBackend(ReviewerBackend):
             model=answer.model,
         )
         return parse_reply(reply, settings, shown.files)
+
+    def metered(self, meter: Meter) -> Self:
+        return replace(self, model=replace(self.model, meter=meter))
+
+    def costs_nothing(self) -> bool:
+        """Ollama on this machine may also pass a call on to its cloud."""
+        is_local = self.model.provider == "ollama" and is_loopback(self.model.url)
+        return is_local and not self.model.name.endswith("cloud")
 
     def server(self) -> str:
         return sha256(self.model.url.encode())[:16]

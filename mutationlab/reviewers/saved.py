@@ -6,7 +6,6 @@ from operator import attrgetter
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.messages import Usage
 from mutationlab.reviewers import identity
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import Files
@@ -67,11 +66,3 @@ def whole_records_of(
         read = parse_reply(record, settings, files)
         stands = is_finished and read.findings == parse_reply(record, then, files).findings
         yield record if stands else read
-
-
-def cost_of(usage: Usage, settings: JournalSettings) -> float | None:
-    """In dollars: what the reply says, or else its tokens at the user's prices."""
-    if usage.cost is not None or settings.price_in is None or usage.input_tokens is None:
-        return usage.cost
-    output = (usage.output_tokens or 0) * (settings.price_out or 0)
-    return (usage.input_tokens * settings.price_in + output) / 1e6

@@ -145,7 +145,8 @@ def _made(
     for journal in journals:
         revised = _revised_batches(backend, journal)
         for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
-            if record.batch not in revised and record.input == read(record.batch).hashes().digest:
+            is_review = not record.cut_short and record.batch not in revised
+            if is_review and record.input == read(record.batch).hashes().digest:
                 reviews = finished if record.error is None else failed
                 reviews.add(ReviewId(record.batch, record.repeat))
     return finished, failed - finished

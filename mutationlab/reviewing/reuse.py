@@ -131,7 +131,7 @@ def _sound_records(
     for journal in journals:
         for record in saved.whole_records_of(journal, queue.settings, lambda b: read(b).files):
             shown = read(record.batch)
-            if record.input == shown.hashes().digest:
+            if not record.cut_short and record.input == shown.hashes().digest:
                 yield queue.reviewer.backend.input_of(shown), record
 
 

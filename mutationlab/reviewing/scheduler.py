@@ -15,10 +15,13 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
+from mutationlab.llm.budget import Budget, Meter, OverBudget
+from mutationlab.llm.messages import Usage
+from mutationlab.llm.prices import by_the_million
 from mutationlab.options import ReviewOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer
-from mutationlab.reviewing.limits import Budget, CostForecast, FailureWatch, Stop, StopRule
+from mutationlab.reviewing.limits import FailureWatch, Stop, StopRule
 from mutationlab.store.batches import BatchBytes, BatchReader
 from mutationlab.store.journal import CODE, PROGRAM, JournalSettings, ReviewRecord, header
 from mutationlab.store.manifest import Rounds
@@ -65,9 +68,8 @@ class ReviewQueue:
     failed: set[ReviewId]  # Those that have failed before this command.
     tally: Tally
     reused: list[ReviewRecord] = field(default_factory=list)  # Not yet in the journal.
-    in_flight: dict[ReviewId, int] = field(default_factory=dict)  # With the size of each batch.
+    in_flight: int = 0
     failures: FailureWatch = field(default_factory=FailureWatch)
-    forecast: CostForecast = field(default_factory=CostForecast)
     journal: Appender = field(init=False)  # Set by `resume.claim`. A dry run has none.
 
     def begin_journal(self, seal: str) -> None:
@@ -102,20 +104,30 @@ class Call:
     backend: ReviewerBackend
     settings: JournalSettings
     shown: BatchBytes
+    meter: Meter
     # Dask would take two equal tasks for one, and answer the second from its cache.
     unique: int = field(default_factory=lambda: uuid4().int)
 
 
-def make(call: Call) -> ReviewRecord | MutationLabError:
+def make(call: Call) -> ReviewRecord:
     """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
+    backend = call.backend.metered(call.meter)
     try:
-        record = call.backend.call(call.shown, call.settings)
+        record = backend.call(call.shown, call.settings)
+        if record.fatal_reason:
+            fault = f"{record.fatal_reason} ({record.error})"
+            record = replace(record, fatal_reason=fault, cut_short=True)
+    except OverBudget as reason:
+        record = ReviewRecord(error=str(reason), cut_short=True)
     except MutationLabError as error:
-        return error
-    if record.fatal_reason:
-        return MutationLabError(f"{record.fatal_reason} ({record.error})")
-    if not call.backend.is_free:  # The bundled reviewers' journals are the same every time.
+        record = ReviewRecord(error=str(error), fatal_reason=str(error), cut_short=True)
+    if not backend.is_free:  # The bundled reviewers' journals are the same every time.
         record = replace(record, time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
+    if backend.is_metered:
+        record = replace(record, usage=call.meter.usage)
+    elif record.error and record.usage == Usage() and not (backend.is_free or record.cut_short):
+        # An agent that timed out or crashed has still spent.
+        record = replace(record, usage=Usage(lost_requests=1))
     batch, repeat = call.review
     return replace(record, batch=batch, repeat=repeat, input=call.shown.hashes().digest)
 
@@ -130,10 +142,12 @@ class Scheduler:
         stop_rule: StopRule | None,
         executor: Executor | None,
         progress: Progress,
+        budget: Budget | None,
     ) -> None:
         self._queues, self._reader, self._options = queues, reader, options
         self._stop_rule, self._executor, self._progress = stop_rule, executor, progress
-        self._budget = Budget(options.max_calls, options.max_cost)
+        self._budget = budget or Budget(options.max_calls, options.max_cost)
+        self._meters: set[Meter] = set()  # Those of the calls in flight.
         self._jobs = max(map(self._jobs_of, queues))
         self._fault: tuple[ReviewQueue, MutationLabError] | None = None  # No call can work now.
         self._round_of = {batch: number for number, each in enumerate(rounds) for batch in each}
@@ -160,6 +174,8 @@ class Scheduler:
         except MutationLabError as error:  # Such as a full disk, or a worker that died.
             self._fault = self._fault or (self._queues[0], error)
         finally:
+            for meter in self._meters:  # The budget may be the caller's, and outlive us.
+                self._budget.end(meter, meter.usage, answered=False)
             for queue in self._queues:
                 with contextlib.suppress(MutationLabError):
                     queue.unwatch_outputs()
@@ -199,22 +215,20 @@ class Scheduler:
         return is_last, self._round_of[review.batch], review.repeat, review.batch
 
     def _may_call(self, queue: ReviewQueue) -> bool:
-        is_stopped = self._budget.spent or queue.failures.keeps_failing
+        is_stopped = self._budget.refusal(queue.reviewer.name) or queue.failures.keeps_failing
         return queue.reviewer.backend.is_free or not is_stopped
 
     def _must_wait(self, queue: ReviewQueue) -> bool:
         """Whether its next call must wait until one of the calls in flight has ended."""
         if not any(each.in_flight for each in self._queues):
             return False
-        if len(queue.in_flight) >= self._jobs_of(queue):
+        if queue.in_flight >= self._jobs_of(queue):
             return True
         # One slow call must not let the others spend on rounds that its own may make needless.
         ahead = self._round_of[queue.waiting[0].batch] - self._finished_rounds
         if self._is_undecided and ahead > 1 + self._jobs // _JOBS_A_ROUND:
             return True
-        paid = (each for each in self._queues if not each.reviewer.backend.is_free)
-        pending = sum(each.forecast.cost_of(each.in_flight.values()) for each in paid)
-        return not queue.reviewer.backend.is_free and not self._budget.has_room_beside(pending)
+        return not queue.reviewer.backend.is_free and not self._budget.has_room
 
     def _jobs_of(self, queue: ReviewQueue) -> int:
         reviewer = queue.reviewer
@@ -233,17 +247,28 @@ class Scheduler:
         except MutationLabError as error:
             self._fault = queue, error
             return None
+        meter = Meter()
         if not backend.is_free:
-            self._budget.calls += 1
-        queue.in_flight[review] = sum(map(len, shown.files.values())) or 1
+            free = by_the_million(0, 0) if backend.costs_nothing() else {}
+            size = sum(map(len, shown.files.values())) or 1
+            meter = self._budget.start(queue.reviewer.name, queue.settings.price or free, size)
+            self._meters.add(meter)
+        queue.in_flight += 1
         self._started.add(review)
-        return Call(queue.reviewer.name, review, backend, queue.settings, shown)
+        return Call(queue.reviewer.name, review, backend, queue.settings, shown, meter)
 
-    def _finish(self, call: Call, result: ReviewRecord | MutationLabError) -> None:
+    def _finish(self, call: Call, result: ReviewRecord) -> None:
         queue = next(each for each in self._queues if each.reviewer.name == call.name)
-        size, tally = queue.in_flight.pop(call.review), queue.tally
-        if isinstance(result, MutationLabError):
-            self._fault = self._fault or (queue, result)
+        queue.in_flight -= 1
+        tally = queue.tally
+        if not call.backend.is_free:
+            self._meters.remove(call.meter)
+            self._budget.end(call.meter, result.usage, answered=result.error is None)
+        if result.cut_short:
+            if result.usage != Usage():
+                queue.journal.append(replace(result, fatal_reason=None).stored())
+            if result.fatal_reason:
+                self._fault = self._fault or (queue, MutationLabError(result.fatal_reason))
             return
         queue.journal.append(result.stored(), sync=not call.backend.is_quick)
         if result.error is None:
@@ -253,7 +278,6 @@ class Scheduler:
             tally.first_error = tally.first_error or result.error
         if not call.backend.is_free:
             self._watch_failures(queue, call.review, result)
-            self._pay(queue, result, size)
         if (tally.made + tally.errors).bit_count() == 1:  # Early, and then seldom.
             queue.unwatch_outputs()
         self._left_in_round[self._round_of[result.batch]] -= 1
@@ -271,21 +295,8 @@ class Scheduler:
         if queue.waiting and queue.failures.keeps_failing:
             self._progress.note(
                 f"{queue.reviewer.name}: stopped, since {queue.failures.in_a_row} calls in a row "
-                f"all failed alike: {queue.failures.error[:600]}"
+                f"failed, the last with: {queue.failures.error[:600]}"
             )
-
-    def _pay(self, queue: ReviewQueue, record: ReviewRecord, size: int) -> None:
-        budget = self._budget
-        cost = budget.spend(record, queue.settings, queue.reviewer.backend.is_billed)
-        if cost is None and record.error is not None:
-            return
-        is_first = queue.forecast.dearest is None
-        if cost is None and is_first and budget.max_cost and not budget.unpriced:
-            self._progress.note(
-                f"warning: {queue.reviewer.name} states no cost and no tokens, so --max-cost "
-                "cannot hold for it; use --max-calls"
-            )
-        queue.forecast.see(cost or 0, size)
 
     @property
     def _is_undecided(self) -> bool:
@@ -325,10 +336,11 @@ class Scheduler:
                 "stopped: the saved reviewer has no more reviews to compare with; "
                 "give it as a --reviewer too, and both go on"
             )
-        elif reason := self._budget.spent:
-            is_blind = self._budget.unpriced and self._budget.max_cost is not None
-            advice = "" if is_blind else f"; {goes_on(self._options.fresh)}"
-            self._progress.note(f"stopped: {reason}{advice}")
+            return
+        names = (q.reviewer.name for q in self._queues if q.tally.unfinished > q.tally.errors)
+        for reason in dict.fromkeys(map(self._budget.refusal, names)):
+            if reason:
+                self._progress.note(f"stopped: {reason}; {goes_on(self._options.fresh)}")
 
     def _show_progress(self) -> None:
         tallies = [queue.tally for queue in self._queues]

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from mutationlab.errors import MutationLabError
+from mutationlab.llm.budget import total_cost
 from mutationlab.reviewers import saved
 from mutationlab.store import rounds
 from mutationlab.store.batches import BatchBytes, diff_file
@@ -242,7 +243,7 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
             if record.batch not in batches:
                 raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
             calls.append(record)
-            if note_review(made, run, record):
+            if not record.cut_short and note_review(made, run, record):
                 counted.append(record)
     _refuse_two_versions(journals, calls)
     by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
@@ -295,11 +296,11 @@ def _spend(
     return Spend(
         input_tokens=_tokens(usage.input_tokens for usage in own),
         output_tokens=_tokens(usage.output_tokens for usage in own),
-        cost=total(saved.cost_of(usage, settings) for usage in own),
+        cost=total_cost(own, settings.price),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
         reused_reviews=sum(call.reused and call.error is None for call in calls),
         reused_tokens=_tokens(n for u in reused for n in (u.input_tokens, u.output_tokens)),
-        reused_cost=total(saved.cost_of(usage, settings) for usage in reused),
+        reused_cost=total_cost(reused, settings.price),
     )
 
 

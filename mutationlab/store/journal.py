@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.messages import Usage
+from mutationlab.llm.prices import Price, by_the_million
 from mutationlab.store import upgrade
 from mutationlab.store.manifest import FORMAT, MANIFEST, check_format
 from mutationlab.system import jsonl
@@ -55,6 +56,7 @@ class ReviewRecord:
     time: str = ""  # When the call ended, in UTC.
     model: str = ""  # The version that the server named.
     reused: bool = False  # It was made, and paid for, in another run.
+    cut_short: bool = False  # It was stopped for money. It has a cost, but is no review.
     fatal_reason: str | None = None  # Why no other call can work. Such a record is never stored.
 
     def stored(self) -> dict[str, Any]:
@@ -93,6 +95,10 @@ class JournalSettings:
         """Those that few journals need are left out, so that the others keep their bytes."""
         rare = ("bot", "server", "reuses", "watched", "settled_after")
         return {name: value for name, value in vars(self).items() if value or name not in rare}
+
+    @property
+    def price(self) -> Price:
+        return by_the_million(self.price_in, self.price_out)
 
     def has_code_of(self, other: "JournalSettings") -> bool:
         return not self.changed_inputs(other.inputs)

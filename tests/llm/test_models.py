@@ -389,7 +389,8 @@ def test_reasoning_that_the_completion_leaves_out_is_paid_for(run, usage, counte
 )
 def test_usage_that_is_all_zero_is_unknown(run, kind, zeros):
     reviewed(run, lambda call: call.say(**zeros), "--price-in", "1", "--price-out", "1", kind=kind)
-    assert (figures(run, "m")["input_tokens"], figures(run, "m")["cost"]) == (None, None)
+    assert figures(run, "m")["input_tokens"] is None
+    assert 0 < figures(run, "m")["cost"] < 0.01  # Estimated from the length of the text.
 
 
 def test_a_model_that_counts_tokens_may_be_free(run):

@@ -31,7 +31,7 @@ def test_a_reviewer_whose_calls_all_fail_alike_is_stopped(run, answer, cure):
     with serving(answer) as server:
         said = review(run, server, "--reviewer", "silent")
     assert len(server.requests) == 6
-    assert cure in said.partition("all failed alike")[2].partition("\n")[0]
+    assert cure in said.partition("the last with")[2].partition("\n")[0]
     assert f"silent: {batch_count(run)} of" in said
 
 
@@ -52,18 +52,11 @@ def test_calls_in_flight_do_not_overrun_a_cap(run):
     assert len(server.requests) == 5
 
 
-def test_a_cap_that_cannot_hold_says_so(run, tmp_path):
-    words = (
-        "review",
-        run,
-        "--reviewer",
-        script(tmp_path, FINDER),
-        "--max-cost",
-        "1",
-        "--jobs",
-        "2",
-    )
-    assert cli(*words).stderr.count("--max-cost cannot hold") == 1
+def test_a_command_that_states_no_cost_stops_unless_it_is_free(run, tmp_path):
+    words = ("review", run, "--reviewer", script(tmp_path, FINDER), "--max-cost", "1")
+    assert "1 of 24 reviews done" in cli(*words, "--jobs", "2", status=3).stdout
+    cli(*words, "--max-calls", "2", "--price-in", "0", "--price-out", "0", status=3)
+    assert len(next((run / "reviews").iterdir()).read_text().split('"findings":[')) == 4
 
 
 def test_reasoning_is_kept_and_never_scored(run):

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.edit import hunks_between
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import client
+from mutationlab.llm.budget import Meter
 from mutationlab.llm.messages import CallFailed, Usage, closed_object, estimate_tokens
 from mutationlab.options import AuthorOptions, ReviewerOptions
 from mutationlab.project import diffs
@@ -69,7 +70,7 @@ class AgentAuthor:
             parts.append(f"These files seem related: {', '.join(attempt.neighbours[:10])}.\n")
         return "\n".join([*parts, brief.assignment(attempt)])
 
-    def write(self, attempt: Attempt) -> Submission:
+    def write(self, attempt: Attempt, meter: Meter) -> Submission:
         # A word that names one of the project's files must mean the copy's.
         argv = anchor(self.words, {os.path.normpath(path) for path in self.project.files})
         with project_copy.fresh(self.project, {}) as copy:
@@ -78,6 +79,7 @@ class AgentAuthor:
             done = process.run(argv, cwd=copy, env=env, stdin=prompt, timeout=self.timeout)
             said = done.out.decode("utf-8-sig", "replace")
             usage = parse_reply(ReviewRecord(raw=said, exit=done.code), JournalSettings(), {}).usage
+            meter.charge(usage, Usage())
             try:
                 found = _plants_in(copy)
             except SkipFile as problem:
@@ -125,9 +127,10 @@ class ModelAuthor:
     def prompt_for(self, attempt: Attempt) -> str:
         return f"{brief.FOR_MODELS}\n{self._question(attempt)}"
 
-    def write(self, attempt: Attempt) -> Submission:
+    def write(self, attempt: Attempt, meter: Meter) -> Submission:
         question, schema = self._question(attempt), closed_object(_FIELDS)
-        answer = client.ask(self.model, brief.FOR_MODELS, question, schema, self.timeout)
+        model = replace(self.model, meter=meter)
+        answer = client.ask(model, brief.FOR_MODELS, question, schema, self.timeout)
         text = answer.text
         try:
             if answer.error or answer.truncated:

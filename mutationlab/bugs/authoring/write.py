@@ -25,7 +25,9 @@ from mutationlab.bugs.prove import project_for_witnesses
 from mutationlab.bugs.witness import ProofTask, Witness, objection_to, open_witness_sandbox
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_of
+from mutationlab.llm.budget import Budget, Meter, OverBudget
 from mutationlab.llm.messages import CallFailed, Usage, estimate_tokens
+from mutationlab.llm.prices import by_the_million
 from mutationlab.options import AuthorOptions
 from mutationlab.project.files import (
     AUTHOR_JOURNAL,
@@ -36,9 +38,7 @@ from mutationlab.project.files import (
     find,
     is_patch,
 )
-from mutationlab.reviewing.limits import Budget, at_stake
 from mutationlab.store.batches import Files
-from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import FORMAT, check_format, is_run
 from mutationlab.system import jsonl, sourcetext
 from mutationlab.system.files import realpath, remove_tree, scratch_folder, sha256, write_tree
@@ -60,7 +60,13 @@ class PlantWriter:
     """One `author` command. Making it checks the request, and neither calls nor writes."""
 
     def __init__(
-        self, selection: Selection, spec: str, out: Path, options: AuthorOptions, progress: Progress
+        self,
+        selection: Selection,
+        spec: str,
+        out: Path,
+        options: AuthorOptions,
+        progress: Progress,
+        budget: Budget | None = None,
     ) -> None:
         self.out, self.options, self._progress = out, options, progress
         files = ProjectFiles(selection, find(selection, progress), options.max_file_lines)
@@ -77,14 +83,13 @@ class PlantWriter:
         for name, reason in imports.skipped:
             progress.note(f"{name} does not count: {reason}")
         self.plants = [plant for plant in imports.plants if plant.facts.witness]  # Old and new.
-        self.prices = JournalSettings(price_in=options.price_in, price_out=options.price_out)
-        self.budget = Budget(options.max_calls, options.max_cost)
+        self.price = by_the_million(options.price_in, options.price_out)
+        self.budget = budget or Budget(options.max_calls, options.max_cost)
         self.new = self.input_tokens = self.output_tokens = self.failed_calls = 0
         self.rejected: Counter[str] = Counter()
         self.stopped: str | None = None  # Why it ended before the author had had every turn.
         self._journal = _Journal(out / AUTHOR_JOURNAL, self.author.name)
         self._jobs = jobs_for(options.jobs, None)
-        self._dearest: float | None = None
         self._failures_in_a_row = 0
 
     @property
@@ -104,10 +109,7 @@ class PlantWriter:
                 waiting += itertools.islice(turns, max(0, size - len(waiting)))
                 if not waiting:
                     break
-                wave = self._affordable(waiting[:size])
-                if not wave:
-                    self.stopped = self.budget.spent
-                    break
+                wave = waiting[:size]
                 self._ask(log, [each for each in wave if each.name not in submitted])
                 again = self._judge(log, [each for each in wave if each.name in submitted])
                 waiting = again + [each for each in waiting if each not in wave]
@@ -148,48 +150,45 @@ class PlantWriter:
             raise MutationLabError(f"no file to plant in, among {sources}")
         return sorted(targets, key=lambda path: sha256(path.encode()))
 
-    def _affordable(self, attempts: Sequence[Attempt]) -> list[Attempt]:
-        """Those that are paid for already, and as many more as the caps allow."""
-        budget, wave, in_flight = self.budget, [], 0
+    def _affordable(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Meter] | None]:
+        """As many as the caps allow. None has the pool wait for a call to end."""
         for attempt in attempts:
-            if attempt.name in self._journal.submissions:
-                wave.append(attempt)
-            elif not budget.spent and budget.has_room_beside(at_stake(in_flight, self._dearest)):
-                wave.append(attempt)
-                budget.calls += 1
-                in_flight += 1
-        return wave
+            while not self.budget.has_room:
+                yield None
+            if reason := self.budget.refusal(self.author.name):
+                self.stopped = reason
+                return
+            yield attempt, self.budget.start(self.author.name, self.price)
 
     def _ask(self, log: jsonl.Appender, attempts: Sequence[Attempt]) -> None:
         fatal = None
-        with contextlib.closing(run_all(self._call, attempts, self._jobs)) as results:
-            for attempt, result in results:
+        calls = self._affordable(attempts)
+        with contextlib.closing(run_all(self._call, calls, self._jobs)) as results:
+            for (attempt, meter), result in results:
+                self.budget.end(meter, meter.usage, answered=isinstance(result, Submission))
+                self.input_tokens += meter.usage.input_tokens or 0
+                self.output_tokens += meter.usage.output_tokens or 0
                 if isinstance(result, Submission):
                     self._failures_in_a_row = 0
                     self._journal.add_submission(log, attempt, result)
-                    self._count(result.usage)
                 elif isinstance(result, CallFailed):
                     self._note_failure(attempt, result)
+                elif isinstance(result, OverBudget):
+                    self.stopped = str(result)
                 else:
                     fatal = result
         if fatal:
             raise fatal
 
-    def _call(self, attempt: Attempt) -> Submission | CallFailed | MutationLabError:
+    def _call(self, call: tuple[Attempt, Meter]) -> Submission | Exception:
         """A failure is returned and not raised, so that the calls in flight are still kept."""
+        attempt, meter = call
         plants = (plant for plant in self.plants if plant.site.path == attempt.path)
         taken = [plant.facts.story or plant.site.edit.after for plant in plants]
         try:
-            return self.author.write(replace(attempt, taken=taken))
-        except (CallFailed, MutationLabError) as error:
+            return self.author.write(replace(attempt, taken=taken), meter)
+        except (CallFailed, OverBudget, MutationLabError) as error:
             return error
-
-    def _count(self, usage: Usage) -> None:
-        self.input_tokens += usage.input_tokens or 0
-        self.output_tokens += usage.output_tokens or 0
-        cost = self.budget.spend(ReviewRecord(usage=usage), self.prices, is_billed=True)
-        if cost is not None:
-            self._dearest = max(cost, self._dearest or 0)
 
     def _note_failure(self, attempt: Attempt, error: CallFailed) -> None:
         """It stays out of the journal, so the same command makes the call again."""
