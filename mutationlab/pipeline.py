@@ -70,7 +70,7 @@ def plant(
     `config` may hold the seed, so no reviewer sees it. `may_spawn` is off in the API, since a
     spawned process would run the caller's script again.
     """
-    project = open_project(places, options, config, progress)
+    project = open_project(places, options, config)
     sources = bug_sources(project, options, progress, may_spawn)
     plan = make_plan(options, project.selection, [source.fingerprint for source in sources])
     secret = secret_for(out, options, project.root, plan)

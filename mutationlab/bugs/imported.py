@@ -228,10 +228,7 @@ class ProjectFiles:
     @cached_property
     def showable(self) -> frozenset[str]:
         """What a reviewer may see: nothing ignored or private, and no plant."""
-        paths = visible.working_paths(self.root)
-        return self.paths | {
-            path for path in paths if visible.may_show(path, selection=self.selection)
-        }
+        return self.paths | visible.working_paths(self.selection)
 
     def admitted(self, name: str, draft: Draft) -> ImportedPlant:
         """Raises SkipFile, with the reason, if the draft cannot be a plant."""
@@ -257,7 +254,7 @@ class ProjectFiles:
                 raise SkipFile("it is no file of the project that a reviewer may see")
             data = self.read(path)
             if not visible.may_show(path, data) or shows_edits(path, data, [planted]):
-                raise SkipFile("it would show a reviewer the answer")
+                raise SkipFile("it would show a reviewer the answer, or a private key")
         except SkipFile as reason:
             raise SkipFile(f"its evidence, {path}: {reason}") from None
 

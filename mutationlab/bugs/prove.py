@@ -4,7 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -41,7 +41,9 @@ Task = TypeVar("Task")
 
 
 def project_for_witnesses(selection: Selection, sources: Collection[str]) -> Snapshot:
-    return snapshot(selection.root, sources, lambda p: not visible.may_show(p, selection=selection))
+    """The code may import what is excluded, and nothing of these proofs leaves the machine."""
+    whole = replace(selection, exclude=(), withheld=set())
+    return snapshot(whole.root, sources, lambda path: not visible.may_show(path, selection=whole))
 
 
 def holds_labels(log: Path) -> bool:

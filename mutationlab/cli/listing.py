@@ -18,7 +18,7 @@ from mutationlab.cli.console import Console
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.options import SourceOptions, WitnessOptions
-from mutationlab.project import files
+from mutationlab.project import files, visible
 from mutationlab.project.files import SkipFile
 from mutationlab.reports.places import diff_rows, in_one_line, not_covered
 from mutationlab.reports.text import escape_controls, table
@@ -55,7 +55,7 @@ def sites_command(args: argparse.Namespace) -> int:
         options.split,
     )
     classes = load_packs(options.pack, options.classes)
-    tree, found, mined = files.find(selection, console), Scan(), None
+    tree, found, mined = visible.sources(selection), Scan(), None
     if classes:
         found = scan(
             selection.root,

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,7 +24,6 @@ from mutationlab.planting.pairs import Bug, Planter, hides, in_change
 from mutationlab.planting.pull_request import all_new
 from mutationlab.planting.resume import digest_of
 from mutationlab.project import diffs, files, history, visible
-from mutationlab.project.diffs import FileChange
 from mutationlab.project.files import MAX_BYTES, SkipFile
 from mutationlab.project.history import Commit
 from mutationlab.python.source import compile_warnings, compiles, parse
@@ -50,6 +49,7 @@ class BugSource(ABC):
         self.stories: dict[str, Story] = {}  # By class.
         self.skipped: list[tuple[str, str]] = []  # Files, and the reasons.
         self.known_bugs: dict[str, set[int]] = {}  # By a file's hash, the lines that a fix repairs.
+        self._changes_of = lru_cache(64)(partial(history.changes_of, project.selection))
 
     @abstractmethod
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
@@ -63,10 +63,6 @@ class BugSource(ABC):
         self.fingerprint[f"the range of {flag}"] = sha256(canonical(ids))
         return ids
 
-    def _changes_of(self, commit: Commit) -> list[FileChange]:
-        changes, selection = history.changes_of(self.project.root, commit), self.project.selection
-        return [each for each in changes if visible.may_show(each.path, selection=selection)]
-
     def _take(self, title: str, items: Iterator[Item], available: int) -> list[Item]:
         """As many as `--plants` allows, where 0 only turns the packs off."""
         total, taken = min(available, self.options.most_plants or available), []
@@ -77,14 +73,14 @@ class BugSource(ABC):
 
 
 def open_project(
-    places: Sequence[str | Path], options: PlantOptions, config: Path | None, progress: Progress
+    places: Sequence[str | Path], options: PlantOptions, config: Path | None
 ) -> ProjectFiles:
     # A pyproject.toml is the project's too, so only our part of it is withheld.
     withheld = [*options.from_, *([config] if config and config.name != "pyproject.toml" else [])]
     selection = files.select(
         places, options.root, options.include, options.exclude, withheld, options.split
     )
-    return ProjectFiles(selection, files.find(selection, progress), options.max_file_lines)
+    return ProjectFiles(selection, visible.sources(selection), options.max_file_lines)
 
 
 def bug_sources(
@@ -435,7 +431,7 @@ class OneLineFixes(BugSource):
     ) -> Bug | None:
         """Controls come from the parent, since the fix's test and changelog describe the bug."""
         site, parent, root = fix.site, fix.commit.parents[0], self.project.root
-        tree = history.listing(root, parent)
+        tree = history.listing(self.project.selection, parent)
         sizes = {
             path: size
             for path, (_, size) in tree.items()
@@ -453,8 +449,12 @@ class OneLineFixes(BugSource):
             except SkipFile:
                 return False
             most_lines = self.options.max_file_lines or MAX_BYTES
-            return not files.is_generated(read(path)) and count_lines(read(path)) <= most_lines
+            fits = not files.is_generated(read(path)) and count_lines(read(path)) <= most_lines
+            return fits and visible.may_show(path, read(path), selection=self.project.selection)
 
+        versions = (fix.fixed, site.plant(fix.fixed))
+        if site.path not in tree or not visible.may_show(site.path, *versions):
+            return None
         controls = planter.choose_controls(
             [site], sizes, read, usable=is_source, planted_elsewhere=planted, ranks=ranks
         )
@@ -497,7 +497,7 @@ class ReplayedBugs(BugSource):
         """A vendored or generated copy is left out, since the twin's would still have the bug."""
         changes = [each for each in self._changes_of(case.introduced) if not is_copied(each.path)]
         buggy = next((change for change in changes if change.new_path == case.site.path), None)
-        if buggy is None:
+        if buggy is None or not visible.may_show(buggy.path, case.twin):
             return None
         fixed = diffs.change_between(buggy.old_path, buggy.new_path, buggy.old, case.twin)
         return replace(

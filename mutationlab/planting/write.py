@@ -51,6 +51,7 @@ def write_run(
     contexts: dict[str, Mapping[str, str]] = {}
     if options.context:
         bugs, contexts = _write_contexts(out, project.selection, bugs, progress)
+    visible.note_withheld(project.selection, progress)
     makers: dict[str, Callable[[], Side]] = {}
     hashes: dict[str, BatchHashes] = {}
     added = {}
@@ -131,12 +132,9 @@ def _write_contexts(
         groups.setdefault(bug.origin, []).append(bug)
     written: dict[str, Path] = {}
     contexts: dict[str, Mapping[str, str]] = {}
-    placed, root = [], selection.root
+    placed = []
     for done, (origin, group) in enumerate(groups.items(), 1):
-        tree = history.tree(root, origin) if origin else visible.working_tree(root)
-        tree = {
-            p: data for p, data in tree.items() if visible.may_show(p, data, selection=selection)
-        }
+        tree = history.tree(selection, origin) if origin else visible.working_tree(selection)
         shown = {path: data for bug in group for path, data in bug.clean.files.items()}
         kept = visible.cleaned(tree, shown)
         if origin is None and (dropped := [p for p in tree.keys() - kept if is_code(p)]):

@@ -50,8 +50,7 @@ def as_git_sees(old: bytes, new: bytes) -> tuple[frozenset[int], frozenset[int]]
         return frozenset(range(1, len(split(old)) + 1)), frozenset(range(1, len(split(new)) + 1))
     with scratch_folder() as folder:
         write_tree(folder, {"old": old, "new": new})
-        words = ("-c", "core.attributesFile=", "diff", "--no-index", "--text", "old", "new")
-        rows = split(git(folder, *words, own=True, ok=(0, 1)))
+        rows = split(git(folder, "diff", "--no-index", "--text", "old", "new", own=True, ok=(0, 1)))
     removed, added, before, after = set(), set(), 0, 0
     for row in itertools.dropwhile(lambda row: not row.startswith(b"@@"), rows):
         sign = row[:1]

@@ -1,9 +1,10 @@
 """Which of the user's files are sources: `select` takes the request, and `find` walks the tree."""
 
 import contextlib
+import difflib
 import os
+import posixpath
 import re
-import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -23,8 +24,8 @@ from mutationlab.languages import (
 )
 from mutationlab.store.manifest import holds_run, is_run
 from mutationlab.system.files import cause, has, realpath, scratch_folder, sha256
+from mutationlab.system.git import git, listed_files
 from mutationlab.system.sourcetext import count_lines
-from mutationlab.system.words import Progress
 
 MAX_BYTES = 2_000_000
 TOO_LARGE = "larger than 2 MB"
@@ -45,9 +46,7 @@ _GENERATED = re.compile(
     rb"|(code |file )?generated( (by|from|with|using|auto|file|code)|\W*$|[.,:]))"
     rb"|^\W*(\#|//|\*).*@generated|(^|[#.,;:!-])\W*do not edit"
 )
-_LIST_IGNORED = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-# git says these of a stray .git, and of a folder that the user named inside an ignored one.
-_NOTHING_IGNORED = ("not a git repository", "directory entry not superset")
+_IGNORED = ("--others", "--ignored", "--exclude-standard", "--directory")
 
 
 class SkipFile(Exception):
@@ -62,6 +61,7 @@ class Selection:
     exclude: tuple[str, ...]
     plants: tuple[str, ...] = ()  # Files and folders in the root that hold plants.
     split: str | None = None
+    withheld: set[str] = field(default_factory=set, compare=False)  # Private files, to be counted.
 
     def withholds(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{place}/") for place in self.plants)
@@ -83,9 +83,7 @@ class Selection:
         if any(part[0] == "." or is_foreign_name(part) for part in rest.split("/")):
             return False
         asked = matches(path, [pattern for pattern in self.include if "test" in pattern])
-        language = language_of(rest)
-        is_generated = language is not None and rest.endswith(language.generated)
-        return (asked or not is_test(rest)) and not is_generated
+        return (asked or not is_test(rest)) and not is_copied(rest)
 
 
 def select(
@@ -114,13 +112,56 @@ def select(
             raise MutationLabError(f"{source}: lies outside the root, {top}")
     names = {"/".join(place.relative_to(top).parts) for place in places}
     # A folder that also holds the sources cannot be withheld whole. Its plants still are.
-    withheld = [
+    of_plants = [
         folder.relative_to(top).as_posix()
         for folder in map(realpath, plants)
         if folder.is_relative_to(top) and not any(p.is_relative_to(folder) for p in places)
     ]
-    patterns = tuple(include), tuple(exclude)
-    return Selection(top, tuple(sorted(names)), *patterns, tuple(withheld), split)
+    patterns = _patterns("--include", include, top), _patterns("--exclude", exclude, top)
+    return Selection(top, tuple(sorted(names)), *patterns, tuple(of_plants), split)
+
+
+def _patterns(flag: str, typed: Sequence[str], root: Path) -> tuple[str, ...]:
+    """One may match nothing today, and be meant for the history or for another checkout."""
+    known: set[str] = set()
+
+    def enter(folder: Entry) -> bool:
+        known.add(folder.path)
+        return not folder.ignored
+
+    known.update(entry.path for entry in (walk(root, root, enter) if typed else ()))
+    patterns = []
+    for text in typed:
+        pattern = posixpath.normpath(text.strip().replace("\\", "/"))
+        place = realpath(os.path.expanduser(pattern))
+        if not any(matches(path, [pattern]) for path in known):
+            if place.is_relative_to(root) and (inner := place.relative_to(root).as_posix()) != ".":
+                pattern = inner
+            if advice := _slip_in(pattern, sorted(known)):
+                raise MutationLabError(f"{flag} {text!r} matches nothing in {root}; {advice}")
+        patterns.append(pattern)
+    return tuple(patterns)
+
+
+def _slip_in(pattern: str, known: Sequence[str]) -> str | None:
+    def fitting(*patterns: str) -> list[str]:
+        return [path for path in known if matches(_folded(path), patterns)]
+
+    if any(matches(path, [pattern]) for path in known):
+        return None
+    loose = _folded(pattern)
+    words = re.findall(r"""[^\s;|"'!^$]+""", loose)
+    if "," in pattern or (words != [loose] and fitting(*words)):
+        return "give each pattern on its own, with no commas or quotes in it"
+    names = {path if "/" in pattern else path.rpartition("/")[2] for path in known}
+    near = fitting(loose, f"*/{loose}") or difflib.get_close_matches(pattern, names, 1, 0.85)
+    if os.path.isabs(pattern):
+        near += [path for path in known if pattern.endswith(f"/{path}")]
+    return f"did you mean {near[0]}?" if near else None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def _default_root(places: list[Path]) -> Path:
@@ -142,16 +183,15 @@ class SourceTree:
     skipped: list[tuple[str, str]] = field(default_factory=list)  # Paths and reasons.
 
 
-def find(selection: Selection, progress: Progress) -> SourceTree:
-    if not can_read_ignores(selection.root):
-        progress.note("note: git is not on PATH, so the files that it ignores are not left out")
+def find(selection: Selection) -> SourceTree:
+    """By name. `visible.sources` also looks into them."""
     found = SourceTree()
     for path, problem in sorted(set(_candidates(selection)), key=lambda each: each[0]):
         if problem:
             found.skipped.append((path, problem))
         elif PYTHON.has(path):
             found.python.append(path)
-        elif not is_copied(path):
+        else:
             found.other.append(path)
     return found
 
@@ -217,9 +257,9 @@ def matches(path: str, patterns: Sequence[str]) -> bool:
     parts = path.split("/")
     places = ["/".join(parts[: n + 1]) for n in range(len(parts))]
     for given in patterns:
-        pattern = given.replace("\\", "/").removeprefix("./").strip("/")
+        pattern = given.strip("/")
         names = places if "/" in pattern else places + parts
-        if any(
+        if pattern in names or any(
             fnmatchcase(name, form)
             for form in (pattern, pattern.replace("**/", ""))
             for name in names
@@ -323,36 +363,20 @@ def is_portable(name: str) -> bool:
     return name.isascii() or not any("\ud800" <= letter <= "\udfff" for letter in name)
 
 
-def can_read_ignores(root: Path) -> bool:
-    """False where there are rules for ignoring files, and no git to apply them."""
-    has_rules = has(root, ".gitignore") or is_in_repository(root)
-    return bool(shutil.which("git")) or not has_rules
-
-
 def is_in_repository(folder: Path) -> bool:
     return any(has(each, ".git") for each in (folder, *folder.parents))
 
 
 def _ignored_below(root: Path, path: str) -> set[str]:
     """Relative to the root. A download or a copy may have its .gitignore and no repository."""
-    if not shutil.which("git"):
-        return set()
-    from mutationlab.system.git import GitFailed, git
-
     folder, prefix = root / path, f"{path}/" if path else ""
-    try:
-        if is_in_repository(folder):
-            listed = git(folder, *_LIST_IGNORED)
-        else:
-            with scratch_folder() as empty:
-                git(empty, "init", "-q", "--template=", own=True)
-                borrowed = (f"--git-dir={empty / '.git'}", "--work-tree=.")
-                listed = git(folder, *borrowed, *_LIST_IGNORED, own=True)
-    except GitFailed as failure:
-        if any(words in failure.said for words in _NOTHING_IGNORED):
-            return set()
-        raise
-    return {prefix + os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}
+    if is_in_repository(folder):
+        listed = listed_files(folder, *_IGNORED)
+    else:
+        with scratch_folder() as empty:
+            git(empty, "init", "-q", "--template=", own=True)
+            listed = listed_files(folder, *_IGNORED, borrowed=empty / ".git")
+    return {prefix + name.rstrip("/") for name in listed}
 
 
 # Files that hold plants, and so are never sources or context.

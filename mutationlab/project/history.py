@@ -4,26 +4,21 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project import diffs, visible
 from mutationlab.project.diffs import FileChange
-from mutationlab.project.files import MAX_BYTES, is_build_output, is_in_repository
+from mutationlab.project.files import MAX_BYTES, Selection, is_build_output, is_in_repository
 from mutationlab.store.batches import Files
 from mutationlab.system.files import has
-from mutationlab.system.git import blobs, git
+from mutationlab.system.git import blobs, git, listed_files, on_objects
 from mutationlab.system.process import find_program
 
 _REGULAR = ("100644", "100755")
-# The user's configuration must not change what we parse.
-_LOG = (
-    *("log", "-z", "--raw", "--numstat", "--no-abbrev", "--root", "--relative", "-M"),
-    *("--no-show-signature", "--no-notes", "--no-color", "--no-ext-diff", "--no-textconv"),
-    *("--encoding=UTF-8", "--format=%H %P%x00%B"),
-)
+_DIFF = ("--stdin", "-z", "--raw", "--no-abbrev", "--relative", "-M")
+_LOG = ("log", *_DIFF, "--numstat", "--root", "--no-walk=unsorted", "--format=%H %P%x00%B")
 
 
 @dataclass(frozen=True)
@@ -93,7 +88,7 @@ def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
     oldest = set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
     asked = "".join(f"{name}\n" for name in ids if name not in oldest).encode()
-    out = git(root, *_LOG, "--no-walk=unsorted", "--stdin", stdin=asked) if asked else b""
+    out = on_objects(root, *_LOG, stdin=asked) if asked else b""
     commits, tokens = [], _tokens(out)
     while len(tokens) > 2:
         name, *parents = tokens.pop().split()
@@ -117,8 +112,8 @@ def read_merges(
 ) -> dict[str, list[list[ChangedFile]]]:
     """For each merge, the files in which it differs from each of its parents."""
     pairs = "".join(f"{name} {parent}\n" for name in merges for parent in merges[name])
-    words = ("diff-tree", "--stdin", "--always", "-r", "-z", "--raw", "--no-abbrev", "--relative")
-    tokens = _tokens(git(root, *words, "-M", stdin=pairs.encode()) if pairs else b"")
+    words = ("diff-tree", *_DIFF, "--always", "-r")
+    tokens = _tokens(on_objects(root, *words, stdin=pairs.encode()) if pairs else b"")
     found: dict[str, list[list[ChangedFile]]] = {}
     while len(tokens) > 1:
         name = tokens.pop().strip()
@@ -168,10 +163,27 @@ def _pop_counts(tokens: list[str]) -> tuple[int, int] | None:
     return None if plus == "-" else (int(plus), int(minus))
 
 
-def listing(root: Path, commit: str) -> dict[str, tuple[str, int]]:
+def _ignored_since(root: Path, commit: str) -> set[str]:
+    """Its files that git ignores today, as it does a secret that was once committed by mistake."""
+    if not is_in_repository(root):
+        return set()
+    flags = ("--cached", "--ignored", "--exclude-standard")
+    ignored = listed_files(root, *flags, f"--with-tree={commit}")
+    return ignored and ignored - listed_files(root, *flags)
+
+
+def _shown_among(selection: Selection, paths: set[str], *commits: str) -> set[str]:
+    """By their names."""
+    shown = {p for p in visible.outside_runs(paths) if visible.may_show(p, selection=selection)}
+    ignored = {path for commit in commits for path in _ignored_since(selection.root, commit)}
+    selection.withheld.update(shown & ignored)
+    return shown - ignored
+
+
+def listing(selection: Selection, commit: str) -> dict[str, tuple[str, int]]:
     """The files that a reviewer may see at a commit, with their blobs and sizes."""
     found = {}
-    for row in git(root, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
+    for row in git(selection.root, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
         facts, _, path = row.decode("utf-8", "surrogateescape").partition("\t")
         mode, _, blob, size = facts.split()
         if mode in _REGULAR and size.isdigit():
@@ -185,15 +197,15 @@ def listing(root: Path, commit: str) -> dict[str, tuple[str, int]]:
             for n in range(len(parts) - 1)
         )
 
-    return {
-        p: found[p] for p in visible.outside_runs(found) if visible.may_show(p) and not is_built(p)
-    }
+    shown = _shown_among(selection, set(found), commit)
+    return {path: found[path] for path in found if path in shown and not is_built(path)}
 
 
-def tree(root: Path, commit: str) -> Files:
-    found = listing(root, commit)
+def tree(selection: Selection, commit: str) -> Files:
+    found, root = listing(selection, commit), selection.root
     paths = visible.within_limits({path: size for path, (_, size) in found.items()}, root)
-    return dict(zip(paths, blobs(root, [found[path][0] for path in paths]), strict=True))
+    read = zip(paths, blobs(root, [found[path][0] for path in paths]), strict=True)
+    return {path: data for path, data in read if visible.may_show(path, data, selection=selection)}
 
 
 def is_shown(file: ChangedFile) -> bool:
@@ -201,17 +213,18 @@ def is_shown(file: ChangedFile) -> bool:
     return bool(paths) and file.counts is not None and all(map(visible.may_show, paths))
 
 
-@lru_cache(maxsize=64)
-def changes_of(root: Path, commit: Commit) -> list[FileChange]:
+def changes_of(selection: Selection, commit: Commit) -> list[FileChange]:
     """The commit as it was made, less binary, huge and private files, links and submodules."""
-    outside_runs = set(visible.outside_runs(file.path for file in commit.files))
-    files = [file for file in commit.files if is_shown(file) and file.path in outside_runs]
+    root, paths = selection.root, {p for f in commit.files for p in (f.old_path, f.new_path) if p}
+    hidden = paths - _shown_among(selection, paths, commit.id, *commit.parents)
+    files = [f for f in commit.files if is_shown(f) and hidden.isdisjoint((f.old_path, f.new_path))]
     olds = blobs(root, [file.old_blob for file in files if file.old_path])
     news = blobs(root, [file.new_blob for file in files if file.new_path])
     changes = []
     for file in files:
         old, new = next(olds) if file.old_path else b"", next(news) if file.new_path else b""
-        if visible.may_show(file.path, old, new) and max(len(old), len(new)) <= MAX_BYTES:
+        is_small = max(len(old), len(new)) <= MAX_BYTES
+        if is_small and visible.may_show(file.path, old, new, selection=selection):
             old, new = (visible.without_settings(file.path, data) for data in (old, new))
             changes.append(diffs.change_between(file.old_path, file.new_path, old, new))
     return changes

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mutationlab.store.batches import BatchBytes, Files
 from mutationlab.system.files import scratch_folder, write_tree
-from mutationlab.system.git import git, quoted
+from mutationlab.system.git import NO_FILE, git, quoted
 from mutationlab.system.sequences import shared_start
 
 BASE_BRANCH = "main"
@@ -21,8 +21,8 @@ _CONFIG = f"""\
 [core]
 \tlogAllRefUpdates = false
 \tautocrlf = false
-\tattributesFile = {os.devnull}
-\texcludesFile = {os.devnull}
+\tattributesFile = {NO_FILE}
+\texcludesFile = {NO_FILE}
 """
 
 

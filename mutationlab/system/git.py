@@ -7,10 +7,14 @@ from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import process
+from mutationlab.system.files import scratch_folder
 from mutationlab.system.words import tail
 
 _MAX_OUTPUT = 1 << 30
 _BLOBS_A_CALL = 500
+NO_FILE = "/dev/null"  # Git for Windows knows it too, and stops at `nul`.
+# git says these of a stray .git, and of a folder that the user named inside an ignored one.
+_NOTHING_TO_LIST = ("not a git repository", "directory entry not superset")
 
 
 class GitFailed(MutationLabError):
@@ -28,7 +32,7 @@ def isolated(env: Mapping[str, str]) -> dict[str, str]:
     """An environment in which git reads no configuration but the repository's own."""
     kept = {name: value for name, value in env.items() if not name.startswith("GIT_")}
     return kept | {
-        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_GLOBAL": NO_FILE,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_ATTR_NOSYSTEM": "1",
     }
@@ -44,9 +48,12 @@ def git(
 ) -> bytes:
     """git's output. `own` is for a repository that we made."""
     env = process.environment(folder)
-    env = (isolated(env) if own else env) | {"GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    if own:
+        env = isolated(env) | {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+        words = ("-c", f"core.attributesFile={NO_FILE}", *words)
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
     env.update(extra_env or {})
-    argv = [process.find_program("git", "this feature"), *words]
+    argv = [process.find_program("git", "reading a repository"), *words]
     done = process.run(argv, cwd=folder, env=env, stdin=stdin, limit=_MAX_OUTPUT)
     if done.overflowed:
         raise MutationLabError(f"{folder}: git printed more than the limit of 1 GB")
@@ -54,6 +61,37 @@ def git(
         first = done.err.decode(errors="replace").strip().partition("\n")[0]
         raise GitFailed(folder, first)
     return done.out
+
+
+def on_objects(folder: Path, *words: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
+    """As `git`, for full ids. It runs in an empty repository that borrows the user's objects, so
+    no setting or attribute of theirs can change a diff or a search.
+    """
+    asked = ("--show-object-format", "--git-path", "objects", "--git-path", "shallow")
+    facts = os.fsdecode(git(folder, "rev-parse", *asked, "--show-prefix")).split("\n")
+    hashing, objects, shallow, prefix = facts[:4]
+    with scratch_folder() as top:
+        git(top, "init", "-q", "--template=", f"--object-format={hashing}", own=True)
+        (top / prefix).mkdir(parents=True, exist_ok=True)
+        places = {"GIT_OBJECT_DIRECTORY": folder / objects, "GIT_SHALLOW_FILE": folder / shallow}
+        env = {name: str(place.absolute()) for name, place in places.items()}
+        env["GIT_CEILING_DIRECTORIES"] = str(top.parent)
+        try:
+            return git(top / prefix, *words, stdin=stdin, own=True, ok=ok, extra_env=env)
+        except GitFailed as failure:
+            raise GitFailed(folder, failure.said) from None
+
+
+def listed_files(folder: Path, *flags: str, borrowed: Path | None = None) -> set[str]:
+    """By `ls-files`. `borrowed` is a .git of ours, for a folder that has none."""
+    lent = (f"--git-dir={borrowed}", "--work-tree=.") if borrowed else ()
+    try:
+        out = git(folder, *lent, "ls-files", "-z", *flags, own=bool(borrowed))
+    except GitFailed as failure:
+        if any(words in failure.said for words in _NOTHING_TO_LIST):
+            return set()
+        raise
+    return set(map(os.fsdecode, out.split(b"\0")[:-1]))
 
 
 def blobs(folder: Path, ids: Sequence[str]) -> Iterator[bytes]:

@@ -21,7 +21,7 @@ from mutationlab.bugs.authoring.authors import (
 )
 from mutationlab.bugs.authoring.brief import Attempt, Neighbours, Rejection
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
-from mutationlab.bugs.prove import project_for_witnesses
+from mutationlab.bugs.project_copy import snapshot
 from mutationlab.bugs.witness import ProofTask, Witness, objection_to, open_witness_sandbox
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_of
@@ -29,13 +29,13 @@ from mutationlab.llm.budget import Budget, Meter, OverBudget
 from mutationlab.llm.messages import CallFailed, Usage, estimate_tokens
 from mutationlab.llm.prices import by_the_million
 from mutationlab.options import AuthorOptions
+from mutationlab.project import visible
 from mutationlab.project.files import (
     AUTHOR_JOURNAL,
     FACTS_FILE,
     PATCH_FILE,
     Selection,
     SkipFile,
-    find,
     is_patch,
 )
 from mutationlab.store.batches import Files
@@ -69,10 +69,13 @@ class PlantWriter:
         budget: Budget | None = None,
     ) -> None:
         self.out, self.options, self._progress = out, options, progress
-        files = ProjectFiles(selection, find(selection, progress), options.max_file_lines)
+        files = ProjectFiles(selection, visible.sources(selection), options.max_file_lines)
         has_plants = out.is_dir() and any(imported.plants_below(out))
         _check_out(out, files, has_plants)
-        self._files, self._project = files, project_for_witnesses(selection, files.paths)
+        self._files, is_shown = files, visible.for_authors(selection)
+        self._project = snapshot(selection.root, files.paths, lambda path: not is_shown(path))
+        selection.withheld.difference_update(self._project.files)
+        visible.note_withheld(selection, progress)
         self.author = open_author(spec, options, files, self._project)
         texts = {}
         for path in sorted(files.paths):

@@ -20,7 +20,7 @@ from mutationlab.project.history import ChangedFile, Commit, is_shown
 from mutationlab.python.source import compiles
 from mutationlab.store.key import REAL_BUG
 from mutationlab.system import sourcetext
-from mutationlab.system.git import git
+from mutationlab.system.git import on_objects
 from mutationlab.system.words import Progress
 
 _MOST_FILES, _MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
@@ -220,8 +220,8 @@ def _definitions_changed(
         rf"|^(export |pub |#)?(({_KEYWORDS}) )?({either})( *[:=][^:=]| [0-9])"
     )
     files = [f"*{suffix}" for suffix in language.suffixes]
-    grep = ("grep", "-I", "-z", "--no-color", "--no-line-number", "--no-column", "-E", "-e")
-    found = git(root, *grep, pattern, first, last, "--", *files, *_NOT_SEARCHED, ok=(0, 1))
+    grep = ("grep", "-I", "-z", "-E", "-e")
+    found = on_objects(root, *grep, pattern, first, last, "--", *files, *_NOT_SEARCHED, ok=(0, 1))
     heads: dict[str, dict[str, set[str]]] = {first: {}, last: {}}
     for row in found.decode(errors="replace").splitlines():
         place, _, line = row.partition("\0")
