@@ -12,12 +12,14 @@ class Batch:
     In pull-request mode `diff` is the change, and `files` are its new side. `context` holds the
     rest of the project when the run was planted with it. `sources` are those of `files` that
     are code in the run's languages, since a commit may also change a changelog or a lock file.
+    `abridged` says that the prompt shows only part of the files, which are whole here.
     """
 
     files: Mapping[str, str]
     diff: str | None = None
     context: Mapping[str, str] = field(default_factory=dict)
     sources: Sequence[str] = field(default=(), kw_only=True, compare=False)
+    abridged: bool = field(default=False, kw_only=True, compare=False)
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from mutationlab.languages import is_code, language_name
 from mutationlab.options import PlantOptions
 from mutationlab.planting.pairs import Bug, Side
 from mutationlab.planting.sources import BugSource
-from mutationlab.project import history, visible
+from mutationlab.project import abridge, history, visible
 from mutationlab.project.files import Selection, lines_by_language
 from mutationlab.store import batches
-from mutationlab.store.batches import BatchHashes
-from mutationlab.store.key import Key, Plant, Secret, key_path, write_key
+from mutationlab.store.batches import BatchHashes, BatchReader
+from mutationlab.store.key import Key, Plant, Secret, batches_of, key_path, write_key
 from mutationlab.store.manifest import write_manifest
 from mutationlab.store.rounds import rounds_of
+from mutationlab.system.sequences import linked
 from mutationlab.system.words import Progress, count
 
 _TELL = re.compile(
@@ -98,7 +99,30 @@ def write_run(
     seal = write_key(key_path(out, options.key), key)
     commit = history.source_commit(project.root, project.selection.sources)
     manifest = replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit)
-    write_manifest(out, replace(manifest, project=project.root.name))
+    abridged = _to_abridge(BatchReader(out, manifest), plants)
+    write_manifest(out, replace(manifest, project=project.root.name, abridged=abridged))
+
+
+def _to_abridge(reader: BatchReader, plants: Sequence[Plant]) -> tuple[str, ...]:
+    """The real commits whose short prompts hide the same on both sides, and no accepted line.
+
+    A made-up change stays whole, since it does not lie where its plant's evidence does.
+    """
+
+    def is_fair(plant: Plant) -> bool:
+        if not (plant.introduced if plant.real else plant.commit):
+            return False
+        planted, twin = (reader.read(name).batch() for name in (plant.batch, plant.twin))
+        return (
+            abridge.shown_lines(planted)[plant.path].issuperset(plant.edit.lines)
+            and abridge.shown_lines(twin)[plant.path].issuperset(plant.edit.twin_lines)
+            and abridge.hidden_text(planted) == abridge.hidden_text(twin)
+        )
+
+    groups = linked(plants, lambda plant: (plant.batch, plant.twin))
+    return tuple(
+        sorted(batches_of(p for group in groups if all(map(is_fair, group)) for p in group))
+    )
 
 
 def _place(bug: Bug) -> tuple[str, int, str, str]:

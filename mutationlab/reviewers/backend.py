@@ -43,7 +43,7 @@ class ReviewerBackend(Protocol):
 
     def input_of(self, shown: BatchBytes) -> str:
         """Equal for two batches that look the same to it, in whichever run."""
-        return f"{shown.hashes().digest} {shown.batch().sources}"
+        return f"{shown.hashes().digest} {shown.batch().sources} {shown.abridged}"
 
     def check_credentials(self) -> None:
         """Raise if this machine lacks what a call needs. Workers and dry runs skip this."""

@@ -1,10 +1,12 @@
 """What a model or an agent is asked. It hints at no planting, count or class of defect."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Generator, Iterator
 
 from mutationlab.batch import Batch
+from mutationlab.languages import is_test
 from mutationlab.llm.messages import closed_object
+from mutationlab.project import abridge
 from mutationlab.system import sourcetext
 
 INSTRUCTIONS = """\
@@ -30,6 +32,7 @@ _FINDING = {"path": {"type": "string"}, "line": {"type": "integer"}, "message": 
 
 
 SCHEMA = closed_object({"findings": {"type": "array", "items": closed_object(_FINDING)}})
+_GAP = "[unchanged lines are left out here]"
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
 
@@ -38,23 +41,54 @@ def system(instructions: str) -> str:
 
 
 def user(batch: Batch) -> str:
-    parts = ["Review these files."]
-    if batch.diff is not None:
-        parts = [
-            "Review this change. The margin gives each line's number in the new version.",
-            "\n".join(_numbered_diff(batch.diff)),
-            "The files after the change:",
-        ]
-    # For a commit's changelog or lock file, the diff is enough. A plant's evidence may be any file.
-    for path in batch.files if batch.diff is None else batch.sources:
-        lines = enumerate(sourcetext.lines(batch.files[path]), 1)
-        parts.append("\n".join([f"File: {path}", *(_margin(n, line) for n, line in lines)]))
+    if batch.diff is None:
+        parts = ["Review these files.", *(_listing(batch, path) for path in batch.files)]
+        return "\n\n".join(parts) + "\n"
+    # For a commit's changelog, the diff is enough.
+    diff, listings = batch.diff, (_listing(batch, path) for path in batch.sources)
+    if batch.abridged:
+        diff, listings = _abridged_diff(batch), _abridged_listings(batch)
+    parts = [
+        "Review this change. The margin gives each line's number in the new version.",
+        "\n".join(_numbered_diff(diff)),
+        "The files after the change:",
+        *listings,
+    ]
     return "\n\n".join(parts) + "\n"
 
 
 def whole(instructions: str, batch: Batch) -> str:
     """Both parts as one text, for a command's standard input."""
     return f"{system(instructions)}\n\n{user(batch)}"
+
+
+def _abridged_diff(batch: Batch) -> str:
+    return "".join(
+        part.partition("\n")[0] + "\nA tool writes this file, so it is not shown.\n"
+        if abridge.is_written_by_a_tool(batch, path)
+        else part
+        for path, part in abridge.diff_parts(batch.diff or "")
+    )
+
+
+def _abridged_listings(batch: Batch) -> Generator[str, None, None]:
+    """Of a test, and of a new file, the diff has all that is to be shown."""
+    shown, parts = abridge.shown_lines(batch), dict(abridge.diff_parts(batch.diff or ""))
+    for path in batch.sources:
+        if shown[path] and (is_test(path) or "\n--- /dev/null\n" in parts.get(path, "")):
+            yield f"File: {path}\nSee the diff."
+        elif shown[path]:
+            yield _listing(batch, path, shown[path])
+
+
+def _listing(batch: Batch, path: str, shown: Container[int] | None = None) -> str:
+    rows = [f"File: {path}"]
+    for number, line in enumerate(sourcetext.lines(batch.files[path]), 1):
+        if shown is None or number in shown:
+            rows.append(_margin(number, line))
+        elif rows[-1] != _GAP:
+            rows.append(_GAP)
+    return "\n".join(rows)
 
 
 def _margin(number: int | str, line: str) -> str:

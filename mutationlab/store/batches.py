@@ -55,6 +55,7 @@ class BatchBytes:
     context_id: str | None = None
     context: Files = field(default_factory=dict)
     languages: Sequence[str] = ("Python",)
+    abridged: bool = False
 
     def hashes(self) -> BatchHashes:
         diff = None if self.diff is None else sha256(self.diff)
@@ -69,7 +70,9 @@ class BatchBytes:
         files = {path: sourcetext.decode(data) for path, data in sorted(self.files.items())}
         diff = None if self.diff is None else self.diff.decode(errors="replace")
         sources = [path for path in files if language_name(path) in self.languages]
-        return Batch(files, diff, _Decoded(self.surroundings()), sources=sources)
+        return Batch(
+            files, diff, _Decoded(self.surroundings()), sources=sources, abridged=self.abridged
+        )
 
 
 class _Decoded(Mapping[str, str]):
@@ -189,6 +192,7 @@ class BatchReader:
             diff_file(self.run, batch).read_bytes(),
             *self._context,
             self.manifest.languages,
+            abridged=batch in self.manifest.abridged,
         )
 
     def _read_context(self, context: str) -> Files:

@@ -36,6 +36,7 @@ class Manifest:
     batches: tuple[str, ...]
     mode: str
     languages: tuple[str, ...]  # Those of the planted files.
+    abridged: tuple[str, ...] = field(default=(), compare=False)  # The batches with short prompts.
     # From about.json, which is not sealed and may be missing. Its rounds serve who lacks the key.
     rounds: Rounds = field(default=(), compare=False)
     source_commit: str | None = field(default=None, compare=False)
@@ -84,6 +85,8 @@ def read_stored(path: Path, newest: int = FORMAT) -> dict[str, Any]:
 def write_manifest(run: Path, manifest: Manifest) -> None:
     fields = {"format": KEY_FORMAT, **vars(manifest)}
     about = {name: fields.pop(name) for name in ("rounds", "source_commit", "project")}
+    if not manifest.abridged:
+        del fields["abridged"]
     write_atomic(run / ABOUT, pretty({"format": FORMAT, **about}))
     write_atomic(run / MANIFEST, pretty(fields))
 
@@ -100,8 +103,10 @@ def read_manifest(run: Path) -> Manifest:
             "batches": list(ids),
             "mode": "files" | "pr" as mode,
             "languages": list(languages),
+            "abridged": list(abridged),
         } if all(isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids):
-            return _with_about(run / ABOUT, Manifest(seal, tuple(ids), mode, tuple(languages)))
+            manifest = Manifest(seal, tuple(ids), mode, tuple(languages), tuple(abridged))
+            return _with_about(run / ABOUT, manifest)
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
 
 

@@ -42,7 +42,7 @@ def score_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def manifest(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {"languages": ["Python"], **stored}
+    return {"languages": ["Python"], "abridged": [], **stored}
 
 
 def reviewer(stored: Mapping[str, Any]) -> dict[str, Any]:
