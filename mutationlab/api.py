@@ -55,7 +55,7 @@ def plant(
     fixes: str | None = None,
     replay: str | None = None,
     from_: Place | Iterable[Place] = (),
-    sandbox: Literal["none", "bwrap"] | None = None,
+    sandbox: Literal["auto", "bwrap", "none"] | None = None,
     witness_timeout: float = PlantOptions.witness_timeout,
     sandbox_allow: Place | Iterable[Place] = (),
     context: bool = False,
@@ -103,7 +103,7 @@ def review(
     trigger: str | None = None,
     quiet_for: float | None = None,
     uncommitted: bool = False,
-    sandbox: Literal["none", "bwrap"] = ReviewerOptions.sandbox,
+    sandbox: Literal["auto", "bwrap", "none"] | None = None,
     sandbox_allow: Place | Iterable[Place] = (),
     key: Place | None = None,
 ) -> None:

@@ -243,11 +243,11 @@ class ReuseOptions(Options):
 @dataclass(frozen=True)
 class WitnessOptions(SpeedOptions):
     heading = "witnesses"
-    sandbox: Literal["none", "bwrap"] | None = option(
+    sandbox: Literal["auto", "bwrap", "none"] | None = option(
         None,
         "MODE",
-        "none lets witnesses run where bubblewrap cannot; bwrap (default) refuses to",
-        one_of("none", "bwrap"),
+        "auto (default) or bwrap; none also lets witnesses run where bubblewrap cannot",
+        one_of("auto", "bwrap", "none"),
     )
     witness_timeout: float = option(
         60.0, "SECONDS", "for one run of a witness (default 60)", seconds
@@ -455,11 +455,11 @@ class ReviewerOptions(SpeedOptions):
     uncommitted: bool = switch(
         "in PR mode, leave the change in the working tree", on_resume=FIXED, reviewers=("command",)
     )
-    sandbox: Literal["none", "bwrap"] = option(
-        "none",
+    sandbox: Literal["auto", "bwrap", "none"] | None = option(
+        None,
         "MODE",
-        "bwrap hides the run and sources from commands; none also trusts witnesses without it",
-        one_of("none", "bwrap"),
+        "auto (default) hides the answers from commands, bwrap all but their tools, none nothing",
+        one_of("auto", "bwrap", "none"),
         on_resume=FIXED,
         reviewers=("command",),
     )

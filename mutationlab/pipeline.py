@@ -44,6 +44,7 @@ from mutationlab.store.batches import BatchReader, read_index
 from mutationlab.store.journal import journal_path, journal_paths
 from mutationlab.store.key import Key, beside_key, read_key
 from mutationlab.store.manifest import MANIFEST, Rounds, read_manifest
+from mutationlab.store.places import note_places, places_of_answers
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
 from mutationlab.system.words import Progress
@@ -84,6 +85,8 @@ def plant(
             write_run(out, project, sources, bugs, options, secret, earlier.key, progress)
     manifest = read_manifest(out)
     key = read_key(out, manifest, options.key)
+    answers = places_of_answers(out, options.key, options.reuse)
+    note_places(out, [project.root, *options.from_, *filter(None, [config]), *answers])
     skipped = project.tree.skipped + [file for source in sources for file in source.skipped]
     return Planted(manifest.seal, key, project.root, resumed, sorted(skipped))
 
@@ -126,8 +129,8 @@ def review(
     """
     reader, _, rounds = _open_run(run, options, key)
     sides = _sides(reader, reviewers, options) if options.until_settled else None
-    private = [*sources, *([key, beside_key(run, key, "plan.json")] if key else [])]
-    private += [options.reuse] if options.reuse else []  # Its key has the same plants.
+    reviewers = [resume.with_stored_sandbox(each, reader, options) for each in reviewers]
+    private = [*sources, *places_of_answers(run, key, options.reuse)]
     ready = []
     for reviewer in reviewers:
         if executor is None:
@@ -171,6 +174,7 @@ def preview(
 ) -> list[dry_run.Preview]:
     """What `review` would send and cost."""
     reader, sealed_key, rounds = _open_run(run, options, key)
+    reviewers = [resume.with_stored_sandbox(each, reader, options) for each in reviewers]
     queues = [resume.read_queue(each, rounds, reader, options, progress) for each in reviewers]
     reuse.fill_queues(queues, reader, options, progress)
     return [dry_run.preview(queue, reader, sealed_key) for queue in queues]

@@ -5,7 +5,6 @@ import multiprocessing.util
 import os
 import re
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -19,7 +18,7 @@ from mutationlab.project import files as walk
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.manifest import holds_secret
 from mutationlab.system import process
-from mutationlab.system.files import canonical, has, realpath, remove_tree, sha256
+from mutationlab.system.files import canonical, has, realpath, remove_tree, scratch_folder, sha256
 
 
 def editable_roots(root: Path, program: Path) -> Iterator[str]:
@@ -148,9 +147,10 @@ class _Copy:
     """One worker's scratch copy, put back as it was before each run."""
 
     def __init__(self, project: Snapshot, name: str) -> None:
-        top = Path(tempfile.mkdtemp()).resolve()
+        held = contextlib.ExitStack()
+        top = held.enter_context(scratch_folder())
         # Unlike atexit, this also runs when a pool's worker process ends.
-        self.remove = multiprocessing.util.Finalize(self, remove_tree, (top,), exitpriority=0)
+        self.remove = multiprocessing.util.Finalize(self, held.close, exitpriority=0)
         self.folder = top / name
         self._project, self._clock = project, int(time.time()) - 10**6
         self._written: dict[str, tuple[int, int]] = {}

@@ -23,11 +23,13 @@ from mutationlab.reports.text import escape_controls, table
 from mutationlab.reviewers.builtin import BUNDLED
 from mutationlab.scoring.compare import CAVEAT, ScoredRun
 from mutationlab.store.manifest import FORMAT, holds_secret, read_stored
+from mutationlab.store.places import LOCAL
 from mutationlab.system.files import (
     list_tree,
     pretty,
     read_tree,
     read_typed,
+    remove_tree,
     scratch_folder,
     write_atomic,
     write_tree,
@@ -137,6 +139,7 @@ def _generate(folder: Path) -> list[str]:
         write_tree(sample, files)
         sources = [sample / path for path in sorted(files)]
         api.plant(sources, folder, root=sample, plants="all", seed="demo")
+    remove_tree(folder / LOCAL)
     for name in BUNDLED:
         api.review(folder, name)
     result = pipeline.score(folder, ScoreOptions())

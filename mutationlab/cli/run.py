@@ -138,7 +138,7 @@ def review_command(args: argparse.Namespace) -> int:
         _print_tally(tally)
     if any(tally.spared for tally in tallies) and not any(tally.unfinished for tally in tallies):
         print("Settled: the two differ clearly. `mutationlab compare` says by how much.")
-    sandboxed = {each.name for each in chosen if each.options.sandbox != "none"}
+    sandboxed = {each.name for each in chosen if each.identity.get("sandbox", "none") != "none"}
     if any(tally.errors and tally.name in sandboxed for tally in tallies):
         warn("if a command missed a file in the sandbox, --sandbox-allow PATH shows it")
     allowed = settings.options(args, ErrorOptions).max_errors

@@ -91,6 +91,8 @@ def _name(card: Scorecard, result: ScoredRun) -> Markup:
         remarks.append("a baseline with no skill")
     elif card.name in result.unclear:
         remarks.append("not clearly ahead of the next")
+    if card.metrics.isolated is False:
+        remarks.append("not isolated, so it could have read the answers")
     if not card.metrics.complete:
         remarks.append(f"{'incomplete' if card.has_result else 'no result'}: {card.shortage}")
     number = sections.rank_of(card, result)

@@ -284,8 +284,13 @@ def rank_of(card: Scorecard, result: ScoredRun) -> str:
     return f"{result.number_of(card)}. " if card.has_result else ""
 
 
+def exposure_of(card: Scorecard) -> str:
+    return " (not isolated)" if card.metrics.isolated is False else ""
+
+
 def marks_of(card: Scorecard, result: ScoredRun) -> str:
     unclear = " ~" if card.name in result.unclear else ""
+    unclear += exposure_of(card)
     return unclear if card.metrics.complete else f"{unclear} (incomplete)"
 
 

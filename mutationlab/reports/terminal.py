@@ -128,6 +128,7 @@ def _summary_fields(entry: Appearance) -> dict[str, object]:
         "interval": card.headline.interval,
         "planted": len(entry.indexes),
         "complete": card.metrics.complete,
+        "isolated": card.metrics.isolated,
         "first_review": first,
         "last_review": last,
         "model_versions": card.metrics.model_versions,
@@ -163,7 +164,7 @@ def _summary_row(entry: Appearance) -> list[str]:
     days = dict.fromkeys(time[:10] for time in card.reviews.period or ())
     versions = ", ".join(card.metrics.model_versions)
     return [
-        card.name if card.metrics.complete else f"{card.name} (incomplete)",
+        card.name + sections.exposure_of(card) + ("" if card.metrics.complete else " (incomplete)"),
         entry.folder.as_posix(),
         commit[:SHORT_COMMIT] + dash + dirty or "-",
         " to ".join(days) or "-",

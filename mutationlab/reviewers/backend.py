@@ -10,6 +10,7 @@ from typing import Protocol, Self
 
 from mutationlab.batch import Batch
 from mutationlab.llm.budget import Meter
+from mutationlab.options import ReviewerOptions
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.words import Progress
@@ -75,6 +76,9 @@ class ReviewerBackend(Protocol):
         return False
 
     def with_instructions(self, instructions: str) -> Self:
+        return self
+
+    def with_options(self, options: ReviewerOptions) -> Self:
         return self
 
     def prompt_for(self, batch: Batch) -> str | None:

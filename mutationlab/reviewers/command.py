@@ -1,8 +1,6 @@
 """Any program as a reviewer: a linter, an agent or a script."""
 
-import os
-import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -13,81 +11,15 @@ from mutationlab.options import ReviewerOptions
 from mutationlab.replies import sarif
 from mutationlab.reviewers import identity, prompt
 from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.reviewers.isolation import sandbox_for
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
-from mutationlab.store.batches import BatchBytes, code_paths
+from mutationlab.store.batches import BatchBytes, code_in
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
-from mutationlab.store.manifest import holds_secret
 from mutationlab.system import git, process
 from mutationlab.system.process import named_files, value_of
-from mutationlab.system.sandbox import SYSTEM, Sandbox, toolchains
+from mutationlab.system.sandbox import Sandbox, SandboxUnavailable
 from mutationlab.system.words import Progress, redact, tail
-
-_LIBRARIES = (
-    "lib*/python*/*-packages",
-    "local/lib*/python*/*-packages",
-    "versions/*/lib/python*/site-packages",
-    "envs/*/lib/python*/site-packages",
-)
-
-
-def sandbox_for(
-    program: Path,
-    file_words: Iterable[str],
-    allowed: Sequence[Path],
-    run: Path,
-    secrets: Sequence[Path],
-) -> Sandbox:
-    """`file_words` are the command's words that name files.
-
-    Reviewing does not know where the sources are. So everything outside the system and the tools
-    is unseen from the start, and a folder that has a path of some batch counts as the project.
-    """
-    sources = code_paths(run)
-
-    def is_project(folder: Path) -> bool:
-        return any(os.path.exists(os.path.join(folder, path)) for path in sources)
-
-    def private(folder: Path) -> bool:
-        return Path.cwd().is_relative_to(folder) or is_project(folder)
-
-    tools = toolchains([str(program), sys.executable], private)
-    named = (Path(value_of(word)) for word in file_words)
-    files = [p for p in (program, program.resolve(), *named) if not _withheld(p, run, sources)]
-    visible = (*tools, *files, *(path.absolute() for path in allowed))
-    here = Path.cwd()
-    projects = [p for p in (here, *here.parents, *run.absolute().parents) if is_project(p)]
-    hidden = [run.absolute(), Path("/usr/src"), *(path.absolute() for path in secrets)]
-    hidden += [folder for folder in projects if len(folder.parts) > 1]
-    hidden += _installed_copies([*map(Path, SYSTEM), *visible], sources)
-    return Sandbox("bwrap", visible, tuple(dict.fromkeys(hidden)), network=True).probed()
-
-
-def _withheld(file: Path, run: Path, sources: Collection[str]) -> bool:
-    """A file that the command names is shown to it, unless it would give the answer away."""
-    real = file.resolve()
-    if real.is_relative_to(run.resolve()) or real.as_posix().endswith(
-        tuple(f"/{p}" for p in sources)
-    ):
-        return True
-    with file.open("rb") as opened:
-        return opened.read(1) == b"{" and holds_secret(b"{" + opened.read())
-
-
-def _installed_copies(prefixes: Sequence[Path], sources: Collection[str]) -> Iterator[Path]:
-    """The packages and modules in any visible Python that hold one of the sources."""
-    by_top: dict[str, set[str]] = {}
-    for parts in (path.split("/") for path in sources):
-        for start, top in enumerate(parts):
-            by_top.setdefault(top, set()).add("/".join(parts[start:]))
-    libraries = {
-        lib for prefix in prefixes for pattern in _LIBRARIES for lib in prefix.glob(pattern)
-    }
-    for library in sorted(filter(Path.is_dir, libraries)):
-        for name in sorted(by_top.keys() & set(os.listdir(library))):
-            if any((library / tail).is_file() for tail in by_top[name]):
-                yield library / name
-                yield from library.glob(f"__pycache__/{Path(name).stem}.*")
 
 
 @dataclass(frozen=True)
@@ -107,7 +39,12 @@ class CommandBackend(ReviewerBackend):
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
         with create_workspace(shown, self.options.uncommitted) as workspace:
-            reply = self._run(shown.batch(), workspace)
+            try:
+                reply = self._run(shown.batch(), workspace)
+            except SandboxUnavailable:  # As on a worker that lacks bubblewrap.
+                if self.sandbox.kind != "auto":
+                    raise
+                reply = replace(self, sandbox=Sandbox())._run(shown.batch(), workspace)
             moved = edits_in(workspace, shown)
         record = replace(parse_reply(reply, settings, shown.files), edited=bool(moved))
         if _reports_on_moved_lines(record, moved):
@@ -122,15 +59,16 @@ class CommandBackend(ReviewerBackend):
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress
     ) -> Self:
-        if self.options.sandbox == "none":
-            return self
-        sandbox = sandbox_for(
-            Path(self.program), self.files.values(), self.options.sandbox_allow, run, private
-        )
+        argv = [self.program, *(self.files.get(word, word) for word in self.words[1:])]
+        kind, allowed = self.options.sandbox, self.options.sandbox_allow
+        sandbox = sandbox_for(kind, argv, code_in(run), [run, *private], allowed, progress)
         return replace(self, sandbox=sandbox)
 
     def with_instructions(self, instructions: str) -> Self:
         return replace(self, instructions=instructions)
+
+    def with_options(self, options: ReviewerOptions) -> Self:
+        return replace(self, options=options)
 
     def prompt_for(self, batch: Batch) -> str:
         return prompt.whole(self.instructions, batch)
@@ -138,8 +76,6 @@ class CommandBackend(ReviewerBackend):
     def _run(self, batch: Batch, workspace: Workspace) -> ReviewRecord:
         """The raw reply, not yet read."""
         env = process.environment(workspace.folder)
-        if self.sandbox.kind != "none":
-            env["TMPDIR"] = "/tmp"
         done = self.sandbox.run(
             self._argv(batch, workspace),
             workspace.folder,
@@ -160,6 +96,7 @@ class CommandBackend(ReviewerBackend):
             raw=raw[:KEPT_OF_A_FAILURE] if error else raw,
             aborted=error is not None,
             exit=done.code,
+            isolated=done.isolated,
             stderr=stderr[-KEPT_OF_A_FAILURE:],
             workspace=str(workspace.folder),
             seconds=round(done.seconds, 3),

@@ -17,6 +17,7 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from mutationlab.languages import is_code
 from mutationlab.llm.client import merged
 from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
@@ -33,6 +34,7 @@ def of(backend: ReviewerBackend, options: ReviewerOptions, instructions: str) ->
     # A prompt counts by its text and not its file, and a body may hold a key.
     body = redact(canonical(body_of(options)).decode())
     recorded = vars(options) | {"prompt": instructions, "body": body}
+    recorded["sandbox"] = options.sandbox or "auto"
     fixed = {
         option.name: recorded[option.name]
         for option in options.declared()
@@ -197,6 +199,17 @@ def _code_beside(script: Path) -> dict[str, Path]:
             if os.path.isfile(path) and path.resolve() not in found and _is_script(path):
                 found.append(path.resolve())
     return {Path(os.path.relpath(path, found[0].parent)).as_posix(): path for path in found[1:]}
+
+
+def files_beside(script: Path) -> dict[str, Path]:
+    """The code beside a script, and the other files in its folder that this code names."""
+    if not _is_script(script):
+        return {}
+    code, home = _code_beside(script), script.resolve().parent
+    texts = (_content(file).decode(errors="replace") for file in (script, *code.values()))
+    words = {word.lstrip("/") for text in texts for word in re.findall(r"[\w./-]+", text)}
+    data = (word for word in sorted(words) if ".." not in word and os.path.isfile(home / word))
+    return {word: home / word for word in data if not is_code(word)} | code
 
 
 def _imported_by(file: Path, home: Path) -> Iterator[Path]:

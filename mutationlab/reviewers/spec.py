@@ -37,6 +37,11 @@ class NamedReviewer:
             self, backend=backend, identity=identity.of(backend, self.options, instructions)
         )
 
+    def with_sandbox(self, kind: Any) -> Self:
+        options = replace(self.options, sandbox=kind)
+        backend, fixed = self.backend.with_options(options), {**self.identity, "sandbox": kind}
+        return replace(self, backend=backend, options=options, identity=fixed)
+
 
 def split_name(text: str) -> tuple[str | None, str]:
     """`[NAME=]SPEC`."""
@@ -54,7 +59,7 @@ def open_reviewer(
         raise MutationLabError(f"{options.prompt}: the prompt is empty")
     backend, default_name = _open_backend(target, instructions, options, mode)
     name = _checked_name(_as_name(default_name) if name is None else name)
-    if options.sandbox != "none" and isinstance(backend, PythonBackend):
+    if options.sandbox == "bwrap" and isinstance(backend, PythonBackend):
         raise MutationLabError(f"{name}: only a cmd: reviewer can run in a sandbox")
     return NamedReviewer(name, backend, options, identity.of(backend, options, instructions))
 

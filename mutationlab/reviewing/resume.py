@@ -108,6 +108,18 @@ def claim(
                 out.path.unlink()
 
 
+def with_stored_sandbox(
+    reviewer: NamedReviewer, reader: BatchReader, options: ReviewOptions
+) -> NamedReviewer:
+    """Unless the user names a sandbox, a command keeps the one that its journal began with."""
+    if options.fresh or reviewer.options.sandbox or "sandbox" not in reviewer.identity:
+        return reviewer
+    paths = journal_paths(reader.run).get(reviewer.name, [])
+    for journal in saved.open_all(paths, reader.manifest.seal):
+        return reviewer.with_sandbox(journal.reviewer.get("sandbox"))
+    return reviewer
+
+
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
     """The reviewer as the journal began with it. An upgrade may have changed the default prompt."""
     if reviewer.options.prompt is None and journal.settings.default_prompt:

@@ -184,6 +184,7 @@ class Reviews:
     mixes_versions: bool = False  # Its code changed between its reviews.
     rewrote_files: bool = False
     identity: Mapping[str, Any] = field(default_factory=dict)  # As its journal describes it.
+    isolated: bool | None = None  # Whether each review was made in a sandbox, for a command.
     model_versions: Sequence[str] = ()  # As the server named them, oldest first.
     period: tuple[str, str] | None = None  # The times of its first and last review.
     watched: bool = False  # A stopping rule has looked at its results.
@@ -248,6 +249,8 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
     _refuse_two_versions(journals, calls)
     by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
     rounds = max(each.settings.settled_after or 0 for each in journals)
+    is_command = first.reviewer["kind"] == "command"
+    is_strict = first.reviewer.get("sandbox") == "bwrap"  # It never runs without.
     return Reviews(
         first.name,
         kind_of(first),
@@ -261,6 +264,7 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
         ),
         rewrote_files=any(record.edited for record in counted),
         identity=first.reviewer,
+        isolated=(is_strict or all(each.isolated for each in counted)) if is_command else None,
         model_versions=list(dict.fromkeys(str(each.model) for each in by_time if each.model)),
         period=(str(by_time[0].time), str(by_time[-1].time)) if by_time else None,
         watched=any(each.settings.watched for each in journals),

@@ -94,6 +94,7 @@ class ReviewerMetrics(Breakdown):
     reused_tokens: int | None
     reused_cost: float | None
     model_versions: Sequence[str]
+    isolated: bool | None  # False for a command that could have read the answers.
 
 
 @dataclass(frozen=True)
@@ -279,6 +280,7 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         outside_change=noise.by_kind[NoiseKind.OUTSIDE_CHANGE].places,
         on_context=noise.by_kind[NoiseKind.ON_CONTEXT].places,
         model_versions=reviews.model_versions,
+        isolated=reviews.isolated,
     )
     classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
     return Scorecard(

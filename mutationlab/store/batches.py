@@ -115,10 +115,11 @@ def context_id(listing: Mapping[str, str]) -> str:
     return sha256(canonical(listing))[:20]
 
 
-def code_paths(run: Path) -> set[str]:
-    """The paths of the code in all of a run's batches, by which its project can be recognised."""
+def code_in(run: Path) -> Files:
+    """One version of each file of code in a run's batches, by which its project can be known."""
     folders = (files_folder(run, batch) for batch in read_manifest(run).batches)
-    return {path for folder in folders for path in list_tree(folder) if is_code(path)}
+    files = {path: folder / path for folder in folders for path in list_tree(folder)}
+    return {path: file.read_bytes() for path, file in files.items() if is_code(path)}
 
 
 def write_batch(run: Path, batch: str, shown: BatchBytes) -> None:

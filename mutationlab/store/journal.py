@@ -47,6 +47,7 @@ class ReviewRecord:
     aborted: bool = False  # The call itself failed, so no reading of `raw` can save it.
     truncated: bool = False
     edited: bool = False  # A command rewrote its copy of the batch.
+    isolated: bool = False  # A command ran in a sandbox.
     exit: int | None = None
     stderr: str = ""
     workspace: str = ""

@@ -17,6 +17,9 @@ from typing import Any
 
 from mutationlab.errors import MutationLabError, suggest
 
+if sys.platform != "win32":
+    import fcntl
+
 MAX_TYPED_BYTES = 1_000_000
 _KINDS = {str: "text in quotes", int: "a whole number", list: "a list", bool: "true or false"}
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -190,14 +193,42 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def scratch_home() -> Path:
+    """All scratch folders lie in this one, so that a sandbox can hide them from each other."""
+    user = 0 if sys.platform == "win32" else os.getuid()
+    home = realpath(tempfile.gettempdir()) / f"scratch-of-user-{user}"
+    home.mkdir(0o700, exist_ok=True)
+    if home.is_symlink() or home.stat().st_uid != user:
+        raise MutationLabError(f"{home}: belongs to another user; set TMPDIR to another folder")
+    return home
+
+
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private temporary folder whose name says nothing about us."""
-    folder = Path(tempfile.mkdtemp()).resolve()
-    try:
+    """A private temporary folder whose name says nothing about us.
+
+    It is locked while in use. So one with no lock was left by a killed process, and is removed.
+    """
+    home = scratch_home()
+    with contextlib.ExitStack() as held:
+        with _locked(home, wait=True):  # Or a new folder could be removed before it is locked.
+            for other in home.glob("tmp*") if sys.platform != "win32" else ():
+                with contextlib.suppress(OSError), _locked(other):
+                    remove_tree(other)
+            folder = Path(tempfile.mkdtemp(dir=home))
+            held.enter_context(_locked(folder))
+        held.callback(remove_tree, folder)
         yield folder
-    finally:
-        remove_tree(folder)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, wait: bool = False) -> Iterator[None]:
+    with contextlib.ExitStack() as held:
+        if sys.platform != "win32":
+            descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def load_file(path: Path) -> types.ModuleType:

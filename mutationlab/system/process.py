@@ -21,6 +21,8 @@ from mutationlab.system.pool import POLL_SECONDS, check_stop
 MAX_OUTPUT = 16 * 1024 * 1024
 _TAIL_BYTES = 64 * 1024
 _DRAIN_SECONDS = 1.0
+# Its input ends when we do, even by kill -9. It then ends the program's group.
+_GUARD = 'read -r nothing; kill -s KILL -- "-$0" 2>/dev/null'
 _SHELL_WORDS = frozenset({"|", "||", "&&", ">", ">>", "<", "2>&1"})
 
 
@@ -32,6 +34,7 @@ class ProcessResult:
     seconds: float
     timed_out: bool = False
     overflowed: bool = False
+    isolated: bool = False  # It ran in a sandbox.
 
 
 def split(command: str) -> list[str]:
@@ -124,7 +127,11 @@ def run(
 
     timed_out = False
     readers: list[threading.Thread] = []
+    guard = None
     try:
+        if timeout is not None and sys.platform != "win32":
+            words = ["/bin/sh", "-c", _GUARD, str(child.pid)]
+            guard = subprocess.Popen(words, stdin=subprocess.PIPE, start_new_session=True)
         pipes = ((child.stdout, out), (child.stderr, err))
         readers = [_start(collect, pipe, into) for pipe, into in pipes if pipe]
         _start(feed, child.stdin)
@@ -137,6 +144,9 @@ def run(
             _drain(readers)
     finally:
         _kill_tree(child)
+        if guard:
+            guard.kill()
+            guard.communicate()
     _drain(readers)
     tail = bytes(err[-_TAIL_BYTES:])
     return ProcessResult(

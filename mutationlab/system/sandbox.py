@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from mutationlab.errors import MutationLabError
 from mutationlab.system import process
-from mutationlab.system.files import native, realpath, scratch_folder
+from mutationlab.system.files import native, realpath, scratch_folder, scratch_home
 from mutationlab.system.words import tail
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
@@ -38,7 +38,7 @@ def _search_path() -> list[str]:
 
 @dataclass(frozen=True)
 class Sandbox:
-    kind: str = "none"  # Or bwrap, or docker.
+    kind: str = "none"  # Or bwrap, docker, or auto, which shows all that is not hidden.
     visible: tuple[Path, ...] = ()  # Shown read-only, beside the system.
     hidden: tuple[Path, ...] = ()  # Blanked wherever it shows.
     network: bool = False
@@ -64,12 +64,14 @@ class Sandbox:
         if self.kind == "docker":
             done = self._run_in_docker(argv, cwd, how)
         else:
-            words = [*self._bwrap_words(writable or cwd), "--chdir", str(cwd), "--", *argv]
+            mounts = self._open_mounts if self.kind == "auto" else self._strict_mounts
+            words = [_find("bwrap"), "--die-with-parent", "--cap-drop", "ALL"]
+            words += [*mounts(writable or cwd), "--chdir", str(cwd), "--", *argv]
             done = process.run(words, cwd=cwd, env=env, **how)
         _, started, out = done.out.partition(_STARTED.encode())
         if not started and not done.timed_out:
             raise self._unavailable(done)
-        return replace(done, out=out)
+        return replace(done, out=out, isolated=True)
 
     def run_line(
         self, line: str, copy: Path, timeout: float, **variables: str
@@ -129,10 +131,29 @@ class Sandbox:
         reason = tail((done.err or done.out).decode(errors="replace")) or f"exit status {done.code}"
         return SandboxUnavailable(f"the sandbox ({self.kind}) cannot start: {reason}")
 
-    def _bwrap_words(self, top: Path) -> list[str]:
-        words = [_find("bwrap")]
-        words += ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-        words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    def _open_mounts(self, top: Path) -> list[str]:
+        hidden = {realpath(place) for place in self.hidden if os.path.exists(place)}
+        shown = {realpath(place.parent) / place.name for place in self.visible}
+        shown |= set(map(realpath, shown))
+        words = ["--unshare-pid", "--dev-bind", "/", "/", "--proc", "/proc"]
+        blanked: list[Path] = []
+        # Parents first, so that the most exact rule for a path wins.
+        for place in sorted(filter(os.path.exists, hidden | shown)):
+            rule = next((p for p in place.parents if p in hidden or p in shown), None)
+            is_unseen = rule in hidden
+            if place in hidden and not is_unseen:
+                words += _blank(place, place)
+                blanked.append(place)
+            elif place not in hidden and is_unseen:
+                how = "--symlink" if place.is_symlink() else "--ro-bind"
+                words += [how, str(realpath(place)), str(place)]
+        # Another call's scratch folder may hold this batch's twin.
+        words += ["--tmpfs", str(scratch_home()), "--bind", str(top), str(top)]
+        return words + [word for place in blanked for word in ("--remount-ro", str(place))]
+
+    def _strict_mounts(self, top: Path) -> list[str]:
+        words = ["--unshare-all", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        words += ["--setenv", "TMPDIR", "/tmp"]
         shown = [Path(name) for name in SYSTEM] + list(self.visible)
         if self.network:
             words.append("--share-net")
@@ -143,9 +164,7 @@ class Sandbox:
         shown = [p for p in shown if not (os.path.islink(p) and set(p.parents) & set(shown))]
         mounts = [(path, ["--ro-bind", str(path), str(path)]) for path in shown if path.exists()]
         for secret in self.hidden:
-            for place in _appearances(secret, shown):
-                blank = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
-                mounts.append((place, [*blank, str(place)]))
+            mounts += ((place, _blank(secret, place)) for place in _appearances(secret, shown))
         mounts.append((top, ["--bind", str(top), str(top)]))
         # Parents first, so that the most exact rule for a path wins.
         for _, mount in sorted(mounts, key=lambda mount: len(mount[0].parts)):
@@ -173,6 +192,10 @@ class Sandbox:
         finally:
             # Killing the client leaves the container running. A stopping pool must not cut this.
             contextvars.Context().run(process.run, [docker, "rm", "--force", name], timeout=30)
+
+
+def _blank(secret: Path, place: Path) -> list[str]:
+    return ["--tmpfs", str(place)] if secret.is_dir() else ["--ro-bind", os.devnull, str(place)]
 
 
 def _find(program: str) -> str:

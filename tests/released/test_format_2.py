@@ -74,7 +74,8 @@ def test_a_programs_reviews_are_reused_once_its_code_is_recorded(root, tmp_path)
     shutil.rmtree(new / "reviews")
 
     def review(run, *more, status=0):
-        return cli("review", run, *released_2.COMMAND, *more, cwd=root, env=PATH, status=status)
+        words = (*released_2.COMMAND, "--sandbox", "none", *more)
+        return cli("review", run, *words, cwd=root, env=PATH, status=status)
 
     assert "no record of its code" in review(new, "--reuse", old, "--dry-run").stderr
     review(old, "--max-calls", "0", status=3)

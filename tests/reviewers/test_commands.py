@@ -131,7 +131,7 @@ def sleeper(tmp_path):
             print(*(child.pid for child in children), file=log)
         children[0].wait()
     """
-    return f"it={script(tmp_path, text)}"
+    return f"it={script(tmp_path, text)}", "--sandbox", "none"  # There the ids are ours too.
 
 
 def assert_all_ended(pids):
@@ -153,7 +153,7 @@ def test_a_timeout_ends_the_whole_tree(run, tmp_path):
             "review",
             run,
             "--reviewer",
-            sleeper(tmp_path),
+            *sleeper(tmp_path),
             "--timeout",
             "2",
             "--jobs",
@@ -170,7 +170,7 @@ def test_a_timeout_ends_the_whole_tree(run, tmp_path):
 )
 def test_an_interrupt_ends_the_whole_tree(run, tmp_path, jobs, sent):
     pids = write(tmp_path, {"pids": ""}) / "pids"
-    words = argv("review", run, "--reviewer", sleeper(tmp_path), "--jobs", jobs)
+    words = argv("review", run, "--reviewer", *sleeper(tmp_path), "--jobs", jobs)
     with subprocess.Popen(words, env=environment(), stderr=subprocess.PIPE, text=True) as process:
         while pids.read_text().count("\n") < jobs and process.poll() is None:
             time.sleep(0.02)

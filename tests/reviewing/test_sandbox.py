@@ -35,7 +35,8 @@ def test_a_reviewer_that_knows_the_paths_reads_them_only_without_the_sandbox(tmp
     run = planted(tmp_path, files=1, plants=1, key=tmp_path / key)
     secrets = {tmp_path / key, *tmp_path.rglob("*plan.json"), *tmp_path.rglob("mod0.py")}
     spec = f"{script(tmp_path, PEEK)} pkg/mod0.py {' '.join(map(str, secrets))}"
-    assert seen(run, spec) == {"pkg/mod0.py", *map(str, secrets)}
+    assert seen(run, spec, "--sandbox", "none") == {"pkg/mod0.py", *map(str, secrets)}
+    assert seen(run, spec) == {"pkg/mod0.py"}
     assert seen(run, spec, "--sandbox", "bwrap", cwd=tmp_path) == {"pkg/mod0.py"}
 
 
@@ -50,7 +51,7 @@ def test_a_virtual_environment_in_the_project_works_less_its_copy_of_the_sources
     peek = PEEK.replace("sys.argv[1:]", repr([*map(str, wanted), str(root / "pkg/mod0.py")]))
     write(root, {"peek.py": f"import helper\n{peek}"})
     spec = "cmd:.venv/bin/python peek.py"
-    assert len(seen(run, spec, cwd=root)) == 3
+    assert len(seen(run, spec, "--sandbox", "none", cwd=root)) == 3
     assert seen(run, spec, "--sandbox", "bwrap", cwd=root) == set()
     assert seen(run, spec, "--sandbox", "bwrap", "--sandbox-allow", "notes", cwd=root) == {
         str(wanted[1])

@@ -112,6 +112,6 @@ def commit(folder, files, message="Change"):
 
 
 def tree(folder):
-    return {
-        p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()
-    }
+    """Less a run's note of places on this machine."""
+    files = (p for p in folder.rglob("*") if p.is_file() and p.parent.name != ".local")
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in files}

@@ -16,7 +16,7 @@ from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers import workspace
 from mutationlab.reviewers.forges.api import Forge, ForgeRefusal, ForgeSite, RepositoryFacts
 from mutationlab.reviewers.workspace import CHANGE_TITLE
-from mutationlab.store.batches import BatchBytes, Files, code_paths
+from mutationlab.store.batches import BatchBytes, Files, code_in
 from mutationlab.system.files import canonical, realpath, scratch_folder, sha256
 from mutationlab.system.git import GitFailed, git
 from mutationlab.system.words import redact, tail
@@ -276,7 +276,7 @@ def _fetch_history(remote: RemoteRepository, branches: Sequence[str]) -> None:
 
 def _refuse_the_same_files(site: ForgeSite, theirs: Collection[str], run: Path) -> None:
     """This knows the project from any folder, and also a copy of it that has no shared commit."""
-    ours = code_paths(run)
+    ours = code_in(run)
     for path in sorted(set(theirs)):
         parts = path.strip("\n").split("/")
         if any("/".join(parts[start:]) in ours for start in range(len(parts))):
