@@ -325,6 +325,13 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     plants_per_file: int | None = option(
         None, "N", "plant at most this many defects in one file", positive, on_resume=FIXED
     )
+    plants_per_batch: int = option(
+        1,
+        "N",
+        "live plants in each batch of a mirrored pair (default 1)",
+        positive,
+        on_resume=FIXED,
+    )
     seed: str | None = option(
         None, "WORD", "plant reproducibly; anyone with the word can rebuild the key"
     )
@@ -335,10 +342,10 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
         one_of("files", "pr"),
         on_resume=FIXED,
     )
-    change_size: int = option(
-        100,
+    change_size: int | None = option(
+        None,
         "LINES",
-        "lines that a made-up change adds (default 100)",
+        "lines that a made-up change adds (default 100, or 60 a place in a mirrored pair)",
         positive,
         on_resume=FIXED,
     )
@@ -366,6 +373,13 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
             object.__setattr__(self, "plants", "all" if self.has_own_cases else 100)
         if self.replay is not None:
             object.__setattr__(self, "mode", "pr")
+        if self.change_size is None:
+            object.__setattr__(self, "change_size", 60 * self.places if self.places else 100)
+        if self.places and (self.commits is not None or not (self.pack or self.from_)):
+            raise MutationLabError(
+                "--plants-per-batch is for packs and --from in today's code, "
+                "and not for --commits or --replay alone"
+            )
         if self.verify and not (self.pack or self.from_):
             raise MutationLabError("--verify tests today's code, so it has no use for --replay")
         if self.verify is not None and not self.verify.strip():
@@ -380,6 +394,11 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
             raise MutationLabError("--verify tests today's code, so it cannot go with --commits")
         if self.plants == 0 and not (self.fixes or self.has_own_cases):
             raise MutationLabError("--plants is 1 or more, or 0 beside --fixes")
+
+    @property
+    def places(self) -> int:
+        """In a mirrored pair. It is 0 where each plant has a batch of its own."""
+        return 2 * self.plants_per_batch if self.plants_per_batch > 1 else 0
 
     @property
     def most_plants(self) -> int | None:

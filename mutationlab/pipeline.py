@@ -20,6 +20,7 @@ from mutationlab.options import (
     RuleOptions,
     ScoreOptions,
 )
+from mutationlab.planting.mirror import mirrored
 from mutationlab.planting.pairs import Planter
 from mutationlab.planting.resume import claim_run_folder, make_plan, secret_for
 from mutationlab.planting.select import open_earlier
@@ -82,6 +83,9 @@ def plant(
         prover = Prover(project.selection, options, log, progress, executor)
         with claim_run_folder(out, options, plan, secret):
             bugs = find_bugs(sources, Planter(options, secret, earlier), prover, progress)
+            if options.places:
+                holds = prover.of_two_sides(project.paths)
+                bugs = mirrored(bugs, options.places, earlier, holds)
             write_run(out, project, sources, bugs, options, secret, earlier.key, progress)
     manifest = read_manifest(out)
     key = read_key(out, manifest, options.key)

@@ -5,14 +5,14 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import Snapshot, Suite, snapshot, suite_of
-from mutationlab.bugs.witness import ProofTask, Witness, objection_to
+from mutationlab.bugs.witness import ProofTask, Witness, objection_to, passes_with
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
@@ -38,6 +38,7 @@ _BROKEN = b"import os\n\nos._exit(%d)\n" % _LOADED
 _TESTS = "tests:"  # It opens the name of each result of `--verify` in the log.
 Subject = TypeVar("Subject")
 Task = TypeVar("Task")
+Witnesses = Mapping[Site, Witness | None]
 
 
 def project_for_witnesses(selection: Selection, sources: Collection[str]) -> Snapshot:
@@ -97,6 +98,35 @@ class Prover:
             )
             return {}
         return {site: reason for site, reason in reasons.items() if reason}
+
+    def of_two_sides(self, sources: Collection[str]) -> Callable[[Witnesses, Witnesses], bool]:
+        """A test of a mirrored pair: every witness fails on its own finished tree alone."""
+        copy = cache(lambda: project_for_witnesses(self._selection, sources))
+
+        def holds(*sides: Witnesses) -> bool:
+            witnesses = {site: each for side in sides for site, each in side.items() if each}
+            if not witnesses:
+                return True
+            project = copy()
+            trees = [{s.path: s.plant(project.files[s.path]) for s in side} for side in sides]
+            code = [project.code_digest(), list(map(hashes, trees))]
+            runs = {
+                sha256(canonical([code, at, each.command, hashes(each.files), site.path])): (
+                    site,
+                    at,
+                )
+                for site, each in witnesses.items()
+                for at in (0, 1)
+            }
+
+            def task(run: tuple[Site, int]) -> tuple[ProofTask, Files]:
+                site, at = run
+                return ProofTask(project, site.path, b"", witnesses[site], self._options), trees[at]
+
+            failed = self._run("proving a pair", runs, task, _try_tree)
+            return all(bool(failed[site, at]) == (site in sides[at]) for site, at in failed)
+
+        return holds
 
     def label(
         self, sources: Collection[str], sites: Iterator[Site], options: PlantOptions
@@ -214,6 +244,10 @@ class Prover:
 
 def _unnamed(work: Callable[[Task], str | None], named: tuple[str, Task]) -> str | None:
     return work(named[1])
+
+
+def _try_tree(task: tuple[ProofTask, Files]) -> str | None:
+    return None if passes_with(*task) else "fails"
 
 
 def _try_proof(task: ProofTask) -> str | None:

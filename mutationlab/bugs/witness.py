@@ -76,6 +76,13 @@ def objection_to(claim: ProofTask) -> ProofFailure | None:
     return _to_the_witness(claim, claim.witness, sandbox) if claim.witness else None
 
 
+def passes_with(claim: ProofTask, changed: Files) -> bool:
+    """Whether its witness passes with these files in the project."""
+    assert claim.witness
+    sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
+    return _passed(_run(claim, claim.witness, sandbox, changed))
+
+
 def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> ProofFailure | None:
     """Any witness would fail on a file that cannot be loaded."""
     root, module = _module_of(claim.path, claim.project.import_roots)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from mutationlab.bugs.witness import Witness
 from mutationlab.edit import Site
 from mutationlab.options import PlantOptions
 from mutationlab.planting import pull_request
 from mutationlab.planting.controls import Controls
-from mutationlab.planting.select import EarlierRun, spread
+from mutationlab.planting.select import EarlierRun, in_distinct_files, spread
 from mutationlab.project import diffs
 from mutationlab.project.diffs import FileChange
 from mutationlab.store.batches import BatchBytes, Files
@@ -40,18 +41,28 @@ class Bug:
     origin: str | None = None  # The commit whose tree surrounds it. None is the working tree.
     labels: Mapping[str, str] = field(default_factory=dict)  # More fields for the key.
     committed: FileChange | None = None  # The planted file's change, where the history has it.
+    evidence: Collection[str] = ()  # The other files that show it to be a bug.
+    witness: Witness | None = None
+    # In a mirrored pair: its number, the other plants of this side, and those of the twin.
+    pair: int | None = None
+    beside: Sequence[Site] = ()
+    opposite: Sequence[Site] = ()
 
     def twin(self) -> Side:
-        return Side(self.clean, self.changes)
+        return self._with(self.opposite) if self.opposite else Side(self.clean, self.changes)
 
     def planted(self) -> Side:
         """Made on demand, so that a run's planted files are never all in memory."""
-        site = self.site
-        files = {**self.clean.files, site.path: site.plant(self.clean.files[site.path])}
-        changes = [
-            self.committed or _planted(site, change) if change.new_path == site.path else change
-            for change in self.changes
-        ]
+        return self._with([self.site, *self.beside])
+
+    def _with(self, sites: Sequence[Site]) -> Side:
+        files, changes = dict(self.clean.files), self.changes
+        for site in sites:
+            files[site.path] = site.plant(files[site.path])
+            changes = [
+                self.committed or _planted(site, change) if change.new_path == site.path else change
+                for change in changes
+            ]
         diff = diffs.render(changes) if changes else None
         return Side(replace(self.clean, files=files, diff=diff), changes)
 
@@ -70,6 +81,10 @@ class Planter:
         self, sites: Sequence[Site], make: Callable[[int], Item | None], most_in_a_file: int | None
     ) -> Iterator[Item]:
         return spread(sites, self._secret, make, most_in_a_file, self._earlier.kept(sites))
+
+    def for_pairs(self, sites: Iterator[Site]) -> Iterator[Site]:
+        """Reordered so that the first of them fill whole mirrored pairs."""
+        return in_distinct_files(sites, self._options.places) if self._options.places else sites
 
     def choose_controls(
         self,
@@ -97,7 +112,7 @@ class Planter:
         """Among loose files, or in a made-up change. None if no such change can hide it."""
         if self._options.mode == "files":
             return Bug(site, BatchBytes(files))
-        share = self._options.change_size // batch_size
+        share = (self._options.change_size or 0) // (self._options.places or batch_size)
         changes = pull_request.invent(site, files, share, self._secret, self._earlier)
         return in_change(site, changes) if changes and hides(site, changes) else None
 

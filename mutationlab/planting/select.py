@@ -1,6 +1,7 @@
 """The order in which sites are planted: an earlier run's first, then over classes and files."""
 
 import heapq
+import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -52,6 +53,25 @@ def spread(
                     planted[defect] += 1
                     yield made
             rounds += 1
+
+
+def in_distinct_files(sites: Iterator[Site], width: int) -> Iterator[Site]:
+    """In groups of `width` files. A site whose file is taken waits for the next group."""
+    waiting: list[Site] = []
+    while True:
+        paths: set[str] = set()
+        earlier, waiting = iter(waiting), []
+        for site in itertools.chain(earlier, sites):
+            if site.path in paths:
+                waiting.append(site)
+                continue
+            paths.add(site.path)
+            yield site
+            if len(paths) == width:
+                break
+        waiting += earlier
+        if not paths:
+            return
 
 
 def _rank(site: Site, secret: Secret) -> str:
@@ -144,6 +164,19 @@ class EarlierRun:
 
     def kept(self, sites: Sequence[Site]) -> list[int]:
         """The positions of the sites that it planted. An edit above one may have moved it."""
+        return list(self._site_of(sites).values())
+
+    def pairs(self, sites: Sequence[Site]) -> list[list[int]]:
+        """Its mirrored pairs in order, as positions of sites. The two sides take turns."""
+        pairs: dict[int, dict[str, list[int]]] = {}
+        for number, at in self._site_of(sites).items():
+            if self.key and (plant := self.key.plants[number]).pair:
+                pairs.setdefault(plant.pair, {}).setdefault(plant.batch, []).append(at)
+        turns = (zip(*pairs[number].values(), strict=False) for number in sorted(pairs))
+        return [list(itertools.chain(*pair)) for pair in turns]
+
+    def _site_of(self, sites: Sequence[Site]) -> dict[int, int]:
+        """By the position of each plant that is still among them."""
         alike: dict[tuple[str, ...], list[int]] = {}
         for at, site in enumerate(sites):
             alike.setdefault(_wording(site), []).append(at)
@@ -156,7 +189,7 @@ class EarlierRun:
         for _, number, at in sorted(choices):
             if number not in site_of and at not in site_of.values():
                 site_of[number] = at
-        return list(site_of.values())
+        return site_of
 
     def controls(self, site: Site) -> list[str]:
         """The files that stood beside this plant, or else beside another one in its file."""

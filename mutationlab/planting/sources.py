@@ -218,14 +218,15 @@ class ClassesInFiles(_ClassSource):
                 return None
             return site if planter.place(site, {site.path: read(site.path)}, batch_size) else None
 
-        ordered = planter.in_order(scanned.sites, pick, options.plants_per_file)
+        ordered = planter.for_pairs(planter.in_order(scanned.sites, pick, options.plants_per_file))
         labels = prover.label(hashes, ordered, options) if options.verify else {}
         sites = list(labels) or self._take("planting", ordered, len(scanned.sites))
         self.skipped = [*scanned.skipped, *self._broken.items()]
         sizes = {file.path: file.lines for file in scanned.files if file.path not in self._broken}
         bugs = []
-        for site, controls in planter.choose_controls(sites, sizes, read).items():
-            shown = {path: read(path) for path in (site.path, *controls)}
+        controls = {} if options.places else planter.choose_controls(sites, sizes, read)
+        for site in sites:
+            shown = {path: read(path) for path in (site.path, *controls.get(site, ()))}
             if bug := planter.place(site, shown, batch_size):
                 bugs.append(replace(bug, labels={"tests": labels[site]} if labels else {}))
         if not bugs:
@@ -317,6 +318,7 @@ class ImportedPlants(BugSource):
         if by_own_label:
             plants = {site: p for site, p in plants.items() if p.facts.tests == options.keep}
         sites = self._within_the_cap(self._prove(plants, planter, prover), in_tree)
+        sites = planter.for_pairs(sites)
         if options.verify:
             labels = prover.label(self.project.paths, sites, options).items()
             chosen = [
@@ -363,21 +365,25 @@ class ImportedPlants(BugSource):
     def _place(
         self, plants: Mapping[Site, ImportedPlant], planter: Planter, in_tree: Sequence[Site]
     ) -> Iterator[Bug]:
-        read = self.project.read
+        read, options = self.project.read, self.options
+        # In a mirrored pair the other places are the controls, and a context holds the evidence.
+        room = 0 if options.places and options.context else options.controls
         controls = planter.choose_controls(
-            list(plants),
+            [] if options.places else list(plants),
             self._sizes(plants),
             read,
             usable=lambda path: not PYTHON.has(path) or compiles(read(path)),
             planted_elsewhere=[site.path for site in in_tree],
         )
-        for site, others in controls.items():
-            facts = plants[site].facts
-            beside = list(dict.fromkeys([*facts.evidence, *others]))[: self.options.controls]
+        for site, plant in plants.items():
+            facts = plant.facts
+            beside = list(dict.fromkeys([*facts.evidence, *controls.get(site, ())]))[:room]
             shown = {path: read(path) for path in (site.path, *beside)}
             # An edit that no made-up change can hide is still worth having, in all-new files.
             bug = planter.place(site, shown, len(shown)) or in_change(site, all_new(shown))
-            yield replace(bug, labels=facts.labels())
+            yield replace(
+                bug, labels=facts.labels(), evidence=facts.evidence, witness=facts.witness
+            )
 
     def _sizes(self, sites: Collection[Site]) -> dict[str, int]:
         """Of the files that can be controls. One in a language with no plant would stand out."""

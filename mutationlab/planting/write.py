@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from mutationlab.bugs import imported
@@ -66,7 +67,15 @@ def write_run(
         return batch
 
     plants = [
-        Plant(id_of(b.planted), id_of(b.twin), b.site.defect, b.site.path, b.site.edit, **b.labels)
+        Plant(
+            id_of(b.planted),
+            id_of(b.twin),
+            b.site.defect,
+            b.site.path,
+            b.site.edit,
+            b.pair,
+            **b.labels,
+        )
         for b in sorted(bugs, key=_place)
     ]
     # In id order, so that no file's time or inode tells a plant from its twin.
@@ -100,7 +109,7 @@ def write_run(
     commit = history.source_commit(project.root, project.selection.sources)
     manifest = replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit)
     abridged = _to_abridge(BatchReader(out, manifest), plants)
-    write_manifest(out, replace(manifest, project=project.root.name, abridged=abridged))
+    write_manifest(out, replace(manifest, project=project.root.name, abridged=abridged), key.format)
 
 
 def _to_abridge(reader: BatchReader, plants: Sequence[Plant]) -> tuple[str, ...]:
@@ -151,24 +160,34 @@ def _write_contexts(
     out: Path, selection: Selection, bugs: Sequence[Bug], progress: Progress
 ) -> tuple[list[Bug], dict[str, Mapping[str, str]]]:
     """The bugs, each with its context's id, and each context's listing by that id."""
-    groups: dict[str | None, list[Bug]] = {}
+    # A mirrored pair's context depends on that pair alone, so it stays when the run grows.
+    groups: dict[tuple[str | None, int | None], list[Bug]] = {}
     for bug in bugs:
-        groups.setdefault(bug.origin, []).append(bug)
+        groups.setdefault((bug.origin, bug.pair), []).append(bug)
     written: dict[str, Path] = {}
     contexts: dict[str, Mapping[str, str]] = {}
     placed = []
-    for done, (origin, group) in enumerate(groups.items(), 1):
-        tree = history.tree(selection, origin) if origin else visible.working_tree(selection)
+    dropped: set[str] = set()
+
+    @lru_cache(maxsize=1)
+    def tree_of(origin: str | None) -> batches.Files:
+        return history.tree(selection, origin) if origin else visible.working_tree(selection)
+
+    for done, ((origin, _), group) in enumerate(groups.items(), 1):
+        tree = tree_of(origin)
         shown = {path: data for bug in group for path, data in bug.clean.files.items()}
         kept = visible.cleaned(tree, shown)
-        if origin is None and (dropped := [p for p in tree.keys() - kept if is_code(p)]):
-            progress.note(
-                f"the context leaves out {count(len(dropped), 'copy', 'copies')} of files in "
-                f"batches, such as {min(dropped)}"
-            )
+        if origin is None:
+            dropped.update(filter(is_code, tree.keys() - kept))
         listing = batches.write_context(out, kept, written)
         name = batches.context_id(listing)
         contexts[name] = listing
         placed += [replace(bug, clean=replace(bug.clean, context_id=name)) for bug in group]
         progress.step("writing context", done, len(groups))
+
+    if dropped:
+        progress.note(
+            f"the context leaves out {count(len(dropped), 'copy', 'copies')} of files in "
+            f"batches, such as {min(dropped)}"
+        )
     return placed, contexts

@@ -66,7 +66,7 @@ def _planted_paths(key: Key | None) -> dict[str, set[str]]:
     """By batch, where the other files are controls. A commit's other files are none."""
     planted: dict[str, set[str]] = {}
     for plant in key.plants if key else ():
-        if not (plant.introduced or (plant.commit and not plant.real)):
+        if not (plant.pair or plant.introduced or (plant.commit and not plant.real)):
             for batch in (plant.batch, plant.twin):
                 planted.setdefault(batch, set()).add(plant.path)
     return planted

@@ -68,6 +68,7 @@ class Plant:
     defect: str
     path: str
     edit: Edit
+    pair: int | None = None  # The number of its mirrored pair, from 1.
     tests: str | None = None
     commit: str | None = None
     subject: str | None = None
@@ -138,6 +139,15 @@ class Key:
     def languages(self) -> tuple[str, ...]:
         return tuple(sorted({language_name(plant.path) or "" for plant in self.plants}))
 
+    @property
+    def is_mirrored(self) -> bool:
+        return any(plant.pair for plant in self.plants)
+
+    @property
+    def format(self) -> int:
+        """A release that knows no mirrored pairs must refuse them, and may read any other run."""
+        return KEY_FORMAT if self.is_mirrored else 2
+
     def manifest(self, seal: str) -> Manifest:
         return Manifest(seal, tuple(sorted(self.batches)), self.mode, self.languages)
 
@@ -159,7 +169,7 @@ def write_key(path: Path, key: Key) -> str:
     """Returns the seal."""
     batches = key.batches.items()
     stored = {
-        "format": KEY_FORMAT,
+        "format": key.format,
         "salt": key.salt,
         "mode": key.mode,
         "seeded": key.seeded,

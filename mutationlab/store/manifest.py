@@ -12,7 +12,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.store import upgrade
 from mutationlab.system.files import cause, pretty, write_atomic
 
-KEY_FORMAT = 2  # Of the key and the manifest.
+KEY_FORMAT = 3  # Of the key and the manifest. Only a run of mirrored pairs needs more than 2.
 FORMAT = 1  # Of every other stored file.
 MANIFEST = "manifest.json"
 ABOUT = "about.json"
@@ -82,8 +82,8 @@ def read_stored(path: Path, newest: int = FORMAT) -> dict[str, Any]:
     return stored
 
 
-def write_manifest(run: Path, manifest: Manifest) -> None:
-    fields = {"format": KEY_FORMAT, **vars(manifest)}
+def write_manifest(run: Path, manifest: Manifest, key_format: int) -> None:
+    fields = {"format": key_format, **vars(manifest)}
     about = {name: fields.pop(name) for name in ("rounds", "source_commit", "project")}
     if not manifest.abridged:
         del fields["abridged"]

@@ -22,12 +22,17 @@ def clusters(plants: Sequence[Plant], indexes: Iterable[int]) -> list[list[int]]
 
 
 def links_of(plant: Plant) -> tuple[str, ...]:
-    return plant.path, f"/{plant.batch}", f"/{plant.twin}"
+    """A file may return in a later mirrored pair, and does not join the two."""
+    batches = f"/{plant.batch}", f"/{plant.twin}"
+    return batches if plant.pair else (plant.path, *batches)
 
 
 def rank_of(key: Key, cluster: Iterable[Plant]) -> str:
     """Its place in the order. The salt derives from the run's secret."""
-    return Secret(key.salt.encode()).rank("order", min(plant.path for plant in cluster))
+    first = min(cluster, key=lambda plant: plant.path)
+    if first.pair:  # Their numbers follow the secret too, and stay when a run grows.
+        return f"{first.pair:064}"
+    return Secret(key.salt.encode()).rank("order", first.path)
 
 
 def rounds_of(key: Key) -> Rounds:
@@ -36,9 +41,10 @@ def rounds_of(key: Key) -> Rounds:
     files = [[key.plants[index] for index in cluster] for cluster in indexes]
     rounds: list[set[str]] = [set()]
     placed: set[str] = set()
+    size = 2 if key.is_mirrored else _ROUND
 
     def make_room(batches: set[str]) -> None:
-        if rounds[-1] and len(rounds[-1]) + len(batches) > _ROUND:
+        if rounds[-1] and batches and len(rounds[-1]) + len(batches) > size:
             rounds.append(set())
 
     for file in sorted(files, key=lambda plants: rank_of(key, plants)):

@@ -43,9 +43,11 @@ class CleanFile:
 def clean_files(key: Key) -> dict[str, list[CleanFile]]:
     """By path. Those of the working tree come first."""
     found: dict[str, list[CleanFile]] = {}
+    mirrored = {(plant.batch, plant.path) for plant in key.plants if plant.pair}
     for plant in sorted(key.plants, key=lambda plant: plant.commit is not None):
         for path, version in key.batches[plant.twin].files.items():
-            found.setdefault(path, []).append(CleanFile(path, version, plant))
+            if (plant.twin, path) not in mirrored:
+                found.setdefault(path, []).append(CleanFile(path, version, plant))
     return found
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from mutationlab.system.files import sha256
 
-# The planting settings that release 0.2 added, as a run of release 0.1 had them.
+# The planting settings that later releases added, as a run from before them had them.
 _PLAN_DEFAULTS: Mapping[str, Any] = {
     "--split": None,
     "--replay": None,
     "--plants-per-file": None,
+    "--plants-per-batch": 1,
 }
 # By kind of reviewer, the options that a journal's first line may lack.
 _REVIEWER_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
