@@ -96,6 +96,7 @@ def review(
     max_tokens: int | None = None,
     temperature: float | None = None,
     body: Mapping[str, Any] | None = None,
+    tools: bool | None = None,
     price_in: float | None = None,
     price_out: float | None = None,
     reply_format: str | None = None,

@@ -446,6 +446,14 @@ class ReviewerOptions(SpeedOptions):
         FIXED,
         reviewers=("model",),
     )
+    tools: bool | None = option(
+        None,
+        "",
+        "whether a model may read the project (default: where the run has context)",
+        form=Form.SWITCH,
+        on_resume=FIXED,
+        reviewers=("model",),
+    )
     price_in: float | None = option(
         None, "USD", "price of a million input tokens", amount, on_resume=REMEMBERED
     )

@@ -250,6 +250,8 @@ def run_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
     options = settings.options(args, PlantOptions)
     reviewers = open_reviewers(args, settings, options.mode)
+    if not options.context and any(each.options.tools for each in reviewers):
+        raise MutationLabError("--tools needs --context")
     planted = plant_step(args, settings, options)
     review_step(args, args.out, reviewers, [planted.root], settings.options(args, RuleOptions))
     if args.dry_run:

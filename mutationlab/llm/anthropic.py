@@ -1,5 +1,7 @@
 """Anthropic Messages."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from mutationlab.llm.messages import (
@@ -7,13 +9,19 @@ from mutationlab.llm.messages import (
     CallFailed,
     Question,
     Route,
+    ToolCall,
+    Turn,
     Usage,
+    blocks_of,
+    conversation,
+    ending_error,
     stated_cost,
     text_blocks,
     thinking_blocks,
     usage_of,
 )
-from mutationlab.system.strictjson import dig
+from mutationlab.llm.streams import add_piece
+from mutationlab.system.strictjson import dig, loads
 
 ADDRESS_VARIABLE = "ANTHROPIC_BASE_URL"
 KEY_VARIABLES: tuple[str, ...] = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
@@ -21,7 +29,7 @@ NEEDS_KEY = True
 
 _VERSION = "2026-10-21"
 _INPUTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_FAILED = ("refusal", "model_context_window_exceeded", "schema_enforcement_failed")
+_GOOD_ENDINGS = ("end_turn", "max_tokens", "stop_sequence", "tool_use")
 
 
 def address(given: str) -> str:
@@ -43,13 +51,30 @@ def body(question: Question) -> dict[str, Any]:
         "model": question.model,
         "max_tokens": question.max_tokens,
         "system": question.system,
-        "messages": [{"role": "user", "content": question.user}],
+        "messages": conversation(question, _results),
     }
     if question.temperature is not None:
         fields["temperature"] = question.temperature
-    if question.schema:
+    if question.tools:
+        fields["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in question.tools
+        ]
+        fields |= {} if question.may_call else {"tool_choice": {"type": "none"}}
+        # A write to the cache costs more, so it pays only where a later turn may read it.
+        fields["cache_control"] = {"type": "ephemeral"}
+    elif question.schema:
         fields["output_config"] = {"format": {"type": "json_schema", "schema": question.schema}}
     return fields
+
+
+def _results(turn: Turn) -> Iterator[dict[str, Any]]:
+    blocks = [
+        {"type": "tool_result", "tool_use_id": call.id, "content": text}
+        for call, text in turn.outputs()
+    ]
+    if blocks:
+        yield {"role": "user", "content": blocks}
 
 
 def usage(counts: Any, cost: Any = None) -> Usage:
@@ -62,10 +87,39 @@ def answer(reply: Any) -> Answer:
     content, reason = dig(reply, "content"), dig(reply, "stop_reason")
     if not isinstance(content, list):
         raise CallFailed("the reply has no list of content blocks")
-    error = f"the answer ended with stop_reason {reason}" if reason in _FAILED else None
+    error = ending_error("stop_reason", reason, _GOOD_ENDINGS)
+    for name in ("category", "explanation"):
+        if error and (detail := dig(reply, "stop_details", name)):
+            error += f": {detail}"
     spent = usage(dig(reply, "usage"), stated_cost(dig(reply, "usage")))
-    truncated = reason == "max_tokens"
-    return Answer(text_blocks(content), spent, truncated, error, thinking_blocks(content))
+    calls = [
+        ToolCall(block.get("id"), block.get("name"), block.get("input"))
+        for block in blocks_of(content, "tool_use")
+    ]
+    text, thinking = text_blocks(content), thinking_blocks(content)
+    # An empty text or message is refused when it comes back.
+    kept = [block for block in content if dig(block, "text") != ""]
+    back = [{"role": "assistant", "content": kept}] if kept else []
+    return Answer(text, spent, reason == "max_tokens", error, thinking, calls=calls, messages=back)
 
 
-ROUTE = Route("/v1/messages", body, answer)
+def joined(events: list[dict[str, Any]]) -> Any:
+    reply: dict[str, Any] = {}
+    blocks: dict[int, dict[str, Any]] = {}
+    for event in events:
+        match event:
+            case {"type": "message_start", "message": dict(message)}:
+                reply = message
+            case {"type": "content_block_start", "index": int(n), "content_block": dict(block)}:
+                blocks[n] = block
+            case {"type": "content_block_delta", "index": int(n), "delta": dict(piece)}:
+                add_piece(blocks.setdefault(n, {}), piece | {"type": None})
+            case {"type": "message_delta", "delta": dict(piece)}:
+                add_piece(reply, piece | {"usage": event.get("usage")})
+    for block in blocks.values():
+        with contextlib.suppress(ValueError):  # It was cut off, or the call has no arguments.
+            block["input"] = loads(str(block.pop("partial_json", "")))
+    return reply | {"content": list(blocks.values())} if reply.get("stop_reason") else None
+
+
+ROUTE = Route("/v1/messages", body, answer, joined)

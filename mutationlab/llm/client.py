@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm import anthropic, errors, http, ollama, openai
+from mutationlab.llm import anthropic, errors, http, ollama, openai, streams
 from mutationlab.llm.budget import Meter
 from mutationlab.llm.errors import HttpError, RequestStyle
 from mutationlab.llm.messages import (
@@ -20,6 +20,7 @@ from mutationlab.llm.messages import (
     Provider,
     Question,
     Route,
+    TooLong,
     Usage,
     estimate_tokens,
     paragraphs,
@@ -57,6 +58,11 @@ class Model:
     body: Mapping[str, Any] = field(default_factory=dict)
     learned: ServerFacts = field(default_factory=ServerFacts, compare=False)
     meter: Meter = field(default_factory=Meter, compare=False)  # Give each call its own.
+
+    def question(self, system: str, user: str, schema: Mapping[str, Any] | None) -> Question:
+        return Question(
+            self.name, system, user, schema, self.max_tokens, self.cap_is_given, self.temperature
+        )
 
 
 def open_model(
@@ -112,10 +118,10 @@ def ask(
     model: Model, system: str, user: str, schema: Mapping[str, Any] | None, timeout: float
 ) -> Answer:
     """`timeout` covers every try. Raises CallFailed for this call alone, and Fatal for all."""
-    deadline = time.monotonic() + timeout
-    question = Question(
-        model.name, system, user, schema, model.max_tokens, model.cap_is_given, model.temperature
-    )
+    return answer_to(model, model.question(system, user, schema), time.monotonic() + timeout)
+
+
+def answer_to(model: Model, question: Question, deadline: float) -> Answer:
     answers: list[Answer] = []
     try:
         last = _checked_answer(model, question, deadline, answers)
@@ -151,9 +157,8 @@ def _checked_answer(
     # equals the context size, which is a power of two. An honest count grows with the prompt.
     seen = answer.usage.input_tokens or 0
     if 2048 <= seen < question.tokens and seen.bit_count() == 1:
-        if seen != learned.cuts_prompts_at:
-            answer = paid_answer(replace(question, user=f"{question.user}\nThat is all."))
-        if answer.usage.input_tokens == seen:
+        is_known = seen == learned.cuts_prompts_at
+        if is_known or paid_answer(_lengthened(question)).usage.input_tokens == seen:
             learned.cuts_prompts_at = seen
             error = f"the server cut the prompt to {seen} tokens; raise its context size"
             return replace(answer, error=error)
@@ -162,8 +167,15 @@ def _checked_answer(
     return answer
 
 
+def _lengthened(question: Question) -> Question:
+    if not question.turns:
+        return replace(question, user=f"{question.user}\nThat is all.")
+    *earlier, last = question.turns
+    return replace(question, turns=[*earlier, last._replace(remark=f"{last.remark}\nGo on.")])
+
+
 def _is_only_reasoning(answer: Answer) -> bool:
-    if answer.error or answer.truncated:
+    if answer.error or answer.truncated or answer.calls:
         return False
     return bool(answer.reasoning.strip()) and not answer.text.strip()
 
@@ -180,13 +192,16 @@ def _send_with_retries(model: Model, question: Question, deadline: float) -> Ans
                 raise CallFailed(problem) from None
             pause = errors.delay({}, tries)
         except HttpError as error:
+            if question.tools and not question.turns and errors.refuses_tools(error):
+                name = f"{model.provider}:{model.name}"
+                raise Fatal(f"{name} cannot call tools ({error}); add --no-tools") from None
             if reason := errors.final_reason(error, question.user):
                 keys = " or ".join(PROVIDERS[model.provider].KEY_VARIABLES)
                 hint = f"; check {keys}" if reason == errors.KEY_REFUSED else ""
                 raise Fatal(f"{model.provider}:{model.name}: {reason} ({error}){hint}") from None
             problem = str(error)
             if not errors.is_transient(error):
-                raise CallFailed(problem) from None
+                raise (TooLong if errors.is_too_long(error) else CallFailed)(problem) from None
             pause = errors.delay(error.headers, tries, error.body)
         if tries == TRIES:
             model.learned.retries_ran_out = True
@@ -245,13 +260,16 @@ def _send_metered(model: Model, question: Question, style: RequestStyle, deadlin
 def _send(model: Model, question: Question, style: RequestStyle, deadline: float) -> Answer:
     route, fields = _request(model, question, style)
     parts, usual = urlsplit(model.url), PROVIDERS[model.provider].ROUTE
-    url = parts._replace(path=parts.path.removesuffix(usual.path) + route.path).geturl()
+    base = parts.path.removesuffix(usual.path)
+    if route is openai.RESPONSES and (deployment := openai.AZURE_DEPLOYMENT.search(base)):
+        base, fields["model"] = base[: deployment.start()], deployment[1]
+    url = parts._replace(path=base + route.path).geturl()
     response = http.send("POST", url, credentials(model), json.dumps(fields).encode(), deadline)
     model.learned.has_replied = True
     text = redact(response.body.decode("utf-8-sig", "replace"))
     try:
         # Written out again, since escapes in the JSON can hide an echoed key.
-        text = redact(json.dumps(strictjson.loads(text), ensure_ascii=False))
+        text = redact(json.dumps(_whole_reply(route, text), ensure_ascii=False))
         reply = strictjson.loads(text)
     except ValueError as error:
         if response.status < 300:
@@ -260,6 +278,21 @@ def _send(model: Model, question: Question, style: RequestStyle, deadline: float
     errors.raise_for_error(response.status, response.headers, reply, text)
     answer, version = route.answer(reply), strictjson.dig(reply, "model")  # All name it so.
     return replace(answer, model=version[:200]) if isinstance(version, str) else answer
+
+
+def _whole_reply(route: Route, text: str) -> Any:
+    """A server may stream or not, whatever it was asked. Raises ValueError."""
+    try:
+        return strictjson.loads(text)
+    except ValueError:
+        if not (events := streams.events_in(text)):
+            raise
+    for event in events:
+        if event.get("error") or event.get("type") == "error":
+            return {"error": event.get("error") or event}
+    if (reply := route.joined(events)) is None:
+        raise http.ConnectionFault("the stream ended before the answer did")
+    return reply
 
 
 def _request(model: Model, question: Question, style: RequestStyle) -> tuple[Route, dict[str, Any]]:
@@ -271,6 +304,11 @@ def _request(model: Model, question: Question, style: RequestStyle) -> tuple[Rou
     fields = route.body(question)
     if style.renamed_cap and route is openai.ROUTE:
         fields["max_completion_tokens"] = fields.pop("max_tokens")
+    fields["stream"] = style.streams
+    if route is openai.ROUTE and extra.get("stream", style.streams):
+        fields["stream_options"] = {"include_usage": True}
+    if not style.marks_cache:
+        fields.pop("cache_control", None)
     return route, merged(fields, extra)
 
 

@@ -77,6 +77,10 @@ _RESPONSES_ONLY = re.compile(
     re.IGNORECASE,
 )
 _UNSUPPORTED_FIELD = re.compile(r"unsupported parameter|use .?max_completion_tokens", re.IGNORECASE)
+_TOOLS = re.compile(r"\btools\b|tool.?(choice|call|use)|function.?call", re.IGNORECASE)
+_LACKING = re.compile(
+    r"support|requires|enable|unknown|unrecogni[sz]ed|not (permitted|allowed)", re.IGNORECASE
+)
 _SCHEMA = re.compile(
     r"schema|response_format|output_config|structured|\bformat\b|grammar", re.IGNORECASE
 )
@@ -183,6 +187,8 @@ class RequestStyle:
     responses_api: bool = False
     renamed_cap: bool = False  # `max_completion_tokens` stands for `max_tokens`.
     with_schema: bool = True
+    streams: bool = True  # A connection that is silent for minutes is often dropped.
+    marks_cache: bool = True
     answer_limit: int | None = None  # In tokens, whatever the prompt.
     window: int | None = None  # In tokens, for the prompt and the answer together.
 
@@ -207,6 +213,19 @@ def rewordings(style: RequestStyle, question: Question, error: HttpError) -> Ite
             yield replace(style, renamed_cap=True)
         if _SCHEMA.search(error.body):
             yield replace(style, with_schema=False)
+        if re.search(r"(?i)\bstream", error.body):
+            yield replace(style, streams=False)
+        if "cache_control" in error.body:
+            yield replace(style, marks_cache=False)
+
+
+def refuses_tools(error: HttpError) -> bool:
+    is_refusal = error.status in (400, 404, 422, 500, 501)
+    return is_refusal and bool(_TOOLS.search(error.message) and _LACKING.search(error.message))
+
+
+def is_too_long(error: HttpError) -> bool:
+    return error.status == 413 or "prompt is too long" in error.message or _is_about_size(error)
 
 
 def _is_about_size(error: HttpError) -> bool:

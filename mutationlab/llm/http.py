@@ -17,6 +17,7 @@ from mutationlab.llm.messages import CallFailed
 from mutationlab.system.pool import POLL_SECONDS, check_stop
 from mutationlab.system.process import MAX_OUTPUT
 
+_STREAMS = ("text/event-stream", "application/x-ndjson")
 _TIMEOUT = "timeout: the server's reply did not end in time; for a review, raise --timeout"
 
 
@@ -85,10 +86,12 @@ def _exchange(
     received = bytearray()
     try:
         with opener.open(request, timeout=max(0.01, deadline - time.monotonic())) as reply:
+            # A stream wraps each token in some hundred bytes.
+            most = MAX_OUTPUT * (8 if reply.headers.get_content_type() in _STREAMS else 1)
             while chunk := reply.read1(65536):
                 received += chunk
-                if len(received) > MAX_OUTPUT:
-                    raise CallFailed("the reply is larger than the limit of 16 MB")
+                if len(received) > most:
+                    raise CallFailed(f"the reply is larger than the limit of {most >> 20} MB")
                 if time.monotonic() > deadline:
                     raise CallFailed(_TIMEOUT)
             if reply.length:

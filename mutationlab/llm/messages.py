@@ -1,6 +1,7 @@
 """What goes to a model and what comes back, whatever the protocol."""
 
-from collections.abc import Callable, Iterable, Mapping
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -12,8 +13,43 @@ class CallFailed(Exception):
     """This call gave no answer. Others may."""
 
 
+class TooLong(CallFailed):
+    """The prompt does not fit the model's context."""
+
+
 class Fatal(MutationLabError):
     """No further call can work: a bad key, an unknown model or a spent quota."""
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # The JSON schema of an object.
+    run: Callable[..., str]  # It gets the arguments by name.
+
+
+class ToolCall(NamedTuple):
+    """As the model gave it, so unchecked."""
+
+    id: Any
+    name: Any
+    arguments: Any  # An object, or its JSON.
+
+
+class Turn(NamedTuple):
+    """What the model said, and what it was told in return."""
+
+    answer: "Answer"
+    results: Sequence[str] = ()  # One for each of its calls.
+    remark: str = ""
+
+    @property
+    def tokens(self) -> int:
+        said = self.answer.text + self.answer.reasoning + json.dumps(self.answer.calls)
+        return sum(map(estimate_tokens, [said, *self.results, self.remark]))
+
+    def outputs(self) -> Iterable[tuple[ToolCall, str]]:
+        return zip(self.answer.calls, self.results, strict=True)
 
 
 @dataclass(frozen=True)
@@ -25,10 +61,14 @@ class Question:
     max_tokens: int
     cap_is_given: bool = False  # The user chose `max_tokens`, so it is never lowered.
     temperature: float | None = None
+    tools: Sequence[Tool] = ()
+    may_call: bool = True  # If not, the tools stay declared, so that the cached prefix holds.
+    turns: Sequence[Turn] = ()
 
     @property
     def tokens(self) -> int:
-        return estimate_tokens(self.system) + estimate_tokens(self.user)
+        first = estimate_tokens(self.system) + estimate_tokens(self.user)
+        return first + sum(turn.tokens for turn in self.turns)
 
 
 @dataclass(frozen=True)
@@ -53,6 +93,11 @@ class Answer:
     error: str | None = None  # A refusal, say. It is paid for, so it keeps its usage.
     reasoning: str = ""  # What the server sent apart from the answer. It is never scored.
     model: str = ""  # The version that the server named.
+    calls: Sequence[ToolCall] = ()
+    # Its messages as they came, with the signed reasoning that a server needs back.
+    messages: Sequence[Mapping[str, Any]] = ()
+    turns: int | None = None  # Of a whole conversation, as is `read`.
+    read: Sequence[Mapping[str, Any]] | None = None  # Each tool call that ran.
 
 
 def closed_object(properties: Mapping[str, object]) -> dict[str, object]:
@@ -139,11 +184,22 @@ def paragraphs(texts: Iterable[str]) -> str:
     return "\n\n".join(text for text in texts if text)
 
 
-def chat(question: Question) -> list[dict[str, str]]:
-    return [
-        {"role": "system", "content": question.system},
-        {"role": "user", "content": question.user},
-    ]
+def conversation(
+    question: Question, results: Callable[[Turn], Iterable[Mapping[str, Any]]]
+) -> list[Mapping[str, Any]]:
+    """All but the system prompt. It only ever grows, as caches and signed reasoning need."""
+    messages: list[Mapping[str, Any]] = [{"role": "user", "content": question.user}]
+    for turn in question.turns:
+        messages += [*turn.answer.messages, *results(turn)]
+        if turn.remark:
+            messages.append({"role": "user", "content": turn.remark})
+    return messages
+
+
+def ending_error(field: str, ending: Any, good: Iterable[str]) -> str | None:
+    """A reply may state no ending. One that it states must be known to be good."""
+    is_good = not ending or str(ending).lower() in good
+    return None if is_good else f"the answer ended with {field} {ending}"
 
 
 class Route(NamedTuple):
@@ -152,6 +208,7 @@ class Route(NamedTuple):
     path: str
     body: Callable[[Question], dict[str, Any]]
     answer: Callable[[Any], Answer]  # Raises CallFailed for a reply of another shape.
+    joined: Callable[[list[dict[str, Any]]], Any]  # A stream's reply. None if it broke off.
 
 
 class Provider(Protocol):

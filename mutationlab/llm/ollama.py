@@ -8,10 +8,12 @@ from mutationlab.llm.messages import (
     CallFailed,
     Question,
     Route,
-    chat,
+    ending_error,
     text_blocks,
     usage_of,
 )
+from mutationlab.llm.openai import chat_calls, chat_messages, chat_tools, sent_back
+from mutationlab.llm.streams import add_piece
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OLLAMA_HOST"
@@ -26,6 +28,8 @@ def address(given: str) -> str:
     """Scheme, host and port are each optional. A scheme brings its own default port."""
     if "://" in given:
         return given
+    if given == "ollama.com":  # As Ollama's own program reads it.
+        return "https://ollama.com"
     parts = urlsplit(f"http://{given}")
     host = parts.netloc if parts.hostname else f"127.0.0.1{parts.netloc}"
     return f"http://{host}{'' if parts.port else ':11434'}{parts.path}"
@@ -41,12 +45,13 @@ def body(question: Question) -> dict[str, Any]:
         options["temperature"] = question.temperature
     fields = {
         "model": question.model,
-        "messages": chat(question),
-        "stream": False,
+        "messages": chat_messages(question),
         "truncate": False,
         "shift": False,
         "options": options,
     }
+    if question.tools and question.may_call:  # This route has no other way to forbid a call.
+        return fields | {"tools": chat_tools(question)}
     return fields | ({"format": question.schema} if question.schema else {})
 
 
@@ -58,12 +63,25 @@ def _window(question: Question) -> int:
 
 
 def answer(reply: Any) -> Answer:
-    if not isinstance(dig(reply, "message"), dict):
+    message, reason = dig(reply, "message"), dig(reply, "done_reason")
+    if not isinstance(message, dict):
         raise CallFailed("the reply has no message")
-    usage = usage_of([dig(reply, "prompt_eval_count")], [dig(reply, "eval_count")])
-    truncated = dig(reply, "done_reason") == "length" or dig(reply, "done") is False
-    text = text_blocks(dig(reply, "message", "content"))
-    return Answer(text, usage, truncated, reasoning=text_blocks(dig(reply, "message", "thinking")))
+    return Answer(
+        text_blocks(message.get("content")),
+        usage_of([dig(reply, "prompt_eval_count")], [dig(reply, "eval_count")]),
+        truncated=reason == "length" or dig(reply, "done") is False,
+        error=ending_error("done_reason", reason, ("stop", "length")),
+        reasoning=text_blocks(message.get("thinking")),
+        calls=chat_calls(message),
+        messages=sent_back(message),
+    )
 
 
-ROUTE = Route("/api/chat", body, answer)
+def joined(events: list[dict[str, Any]]) -> Any:
+    reply: dict[str, Any] = {}
+    for event in events:
+        add_piece(reply, event)
+    return reply if reply.get("done") else None
+
+
+ROUTE = Route("/api/chat", body, answer, joined)

@@ -1,6 +1,7 @@
 """OpenAI's two routes: Chat Completions, which many servers speak, and Responses."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mutationlab.llm.messages import (
@@ -8,9 +9,12 @@ from mutationlab.llm.messages import (
     CallFailed,
     Question,
     Route,
+    ToolCall,
+    Turn,
     Usage,
     blocks_of,
-    chat,
+    conversation,
+    ending_error,
     is_count,
     paragraphs,
     stated_cost,
@@ -18,11 +22,16 @@ from mutationlab.llm.messages import (
     thinking_blocks,
     usage_of,
 )
+from mutationlab.llm.streams import add_piece
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OPENAI_BASE_URL"
 KEY_VARIABLES: tuple[str, ...] = ("OPENAI_API_KEY",)
 NEEDS_KEY = True
+AZURE_DEPLOYMENT = re.compile(r"(?<=/openai)/deployments/([^/]+)$")
+
+# OpenAI's own, and the words that other servers have for "stop".
+_GOOD_ENDINGS = ("stop", "length", "tool_calls", "eos", "eos_token", "end_turn", "stop_sequence")
 
 
 def address(given: str) -> str:
@@ -33,16 +42,50 @@ def headers(variable: str, key: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
+def chat_messages(question: Question) -> list[Mapping[str, Any]]:
+    def results(turn: Turn) -> Iterator[dict[str, Any]]:
+        for call, text in turn.outputs():
+            yield {"role": "tool", "tool_call_id": call.id, "content": text}
+
+    return [{"role": "system", "content": question.system}, *conversation(question, results)]
+
+
+def chat_tools(question: Question) -> list[dict[str, Any]]:
+    return [{"type": "function", "function": each} for each in _functions(question)]
+
+
+def _functions(question: Question) -> Iterator[dict[str, Any]]:
+    for tool in question.tools:
+        yield {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+
+
+def chat_calls(message: Mapping[str, Any]) -> list[ToolCall]:
+    calls = message.get("tool_calls")
+    return [
+        ToolCall(dig(call, "id"), dig(call, "function", "name"), dig(call, "function", "arguments"))
+        for call in (calls if isinstance(calls, list) else ())
+    ]
+
+
+def sent_back(message: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Some servers refuse the empty fields that they send themselves."""
+    filled = {name: value for name, value in message.items() if value}
+    return [{"role": "assistant", "content": "", **filled}]
+
+
 def _chat_body(question: Question) -> dict[str, Any]:
     """The smallest body, since some models and gateways refuse any optional field."""
     fields: dict[str, Any] = {
         "model": question.model,
-        "messages": chat(question),
+        "messages": chat_messages(question),
         "max_tokens": question.max_tokens,
     }
     if question.temperature is not None:
         fields["temperature"] = question.temperature
-    if question.schema:
+    if question.tools:
+        fields["tools"] = chat_tools(question)
+        fields |= {} if question.may_call else {"tool_choice": "none"}
+    elif question.schema:
         schema = {"name": "reply", "strict": True, "schema": question.schema}
         fields["response_format"] = {"type": "json_schema", "json_schema": schema}
     return fields
@@ -53,18 +96,32 @@ def _chat_answer(reply: Any) -> Answer:
     if not isinstance(message, dict):
         raise CallFailed("the reply has no choices[0].message")
     reason = dig(reply, "choices", 0, "finish_reason")
-    error = None
+    error = ending_error("finish_reason", reason, _GOOD_ENDINGS)
     if message.get("refusal"):
         error = f"the model refused: {message['refusal']}"
-    elif reason in ("content_filter", "error"):
-        error = f"the answer ended with finish_reason {reason}"
     text, usage = text_blocks(message.get("content")), _chat_usage(dig(reply, "usage"))
     reasoning = (  # Servers differ on its name, and some send the same text under two.
         text_blocks(message.get("reasoning_content"))
         or text_blocks(message.get("reasoning"))
         or thinking_blocks(message.get("content"))
     )
-    return Answer(text, usage, reason == "length", error, reasoning)
+    calls, back = chat_calls(message), sent_back(message)
+    return Answer(text, usage, reason == "length", error, reasoning, calls=calls, messages=back)
+
+
+def _chat_joined(events: list[dict[str, Any]]) -> Any:
+    reply: dict[str, Any] = {}
+    for event in events:
+        add_piece(reply, event | {"choices": dig(event, "choices", 0)})
+    if not dig(reply, "choices", "finish_reason"):
+        return None
+    choice = reply["choices"]
+    return reply | {"choices": [choice | {"message": choice.get("delta")}]}
+
+
+def _function_outputs(turn: Turn) -> Iterator[dict[str, Any]]:
+    for call, text in turn.outputs():
+        yield {"type": "function_call_output", "call_id": call.id, "output": text}
 
 
 def _chat_usage(counts: Any) -> Usage:
@@ -92,13 +149,18 @@ def _responses_body(question: Question) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "model": question.model,
         "instructions": question.system,
-        "input": [{"role": "user", "content": question.user}],
+        "input": conversation(question, _function_outputs),
         "max_output_tokens": question.max_tokens,
         "store": False,  # This route would keep the user's code for 30 days.
     }
     if question.temperature is not None:
         fields["temperature"] = question.temperature
-    if question.schema:
+    if question.tools:
+        # Strict is this route's default, and would allow no optional argument.
+        fields["tools"] = [{"type": "function", "strict": False, **f} for f in _functions(question)]
+        fields["include"] = ["reasoning.encrypted_content"]  # Nothing is stored, so we carry it.
+        fields |= {} if question.may_call else {"tool_choice": "none"}
+    elif question.schema:
         schema = {"name": "reply", "strict": True, "schema": question.schema}
         fields["text"] = {"format": {"type": "json_schema", **schema}}
     return fields
@@ -136,8 +198,20 @@ def _responses_answer(reply: Any) -> Answer:
         or text_blocks(item.get("summary"), "summary_text")
         for item in blocks_of(output, "reasoning")
     )
-    return Answer(text, usage, truncated, error, reasoning)
+    calls = [
+        ToolCall(item.get("call_id"), item.get("name"), item.get("arguments"))
+        for item in blocks_of(output, "function_call")
+    ]
+    return Answer(text, usage, truncated, error, reasoning, calls=calls, messages=output)
 
 
-ROUTE = Route("/chat/completions", _chat_body, _chat_answer)
-RESPONSES = Route("/responses", _responses_body, _responses_answer)  # Some models have only this.
+def _responses_joined(events: list[dict[str, Any]]) -> Any:
+    endings = ("response.completed", "response.incomplete", "response.failed")
+    reply = next((each.get("response") for each in events if each.get("type") in endings), None)
+    items = [each.get("item") for each in blocks_of(events, "response.output_item.done")]
+    return reply | {"output": items} if items and isinstance(reply, dict) else reply
+
+
+ROUTE = Route("/chat/completions", _chat_body, _chat_answer, _chat_joined)
+# Some models have only this route, or call tools only here.
+RESPONSES = Route("/responses", _responses_body, _responses_answer, _responses_joined)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from mutationlab.batch import Batch
-from mutationlab.llm import client
+from mutationlab.llm import client, tool_loop
 from mutationlab.llm.budget import Meter
 from mutationlab.llm.http import is_loopback
-from mutationlab.llm.messages import CallFailed
+from mutationlab.llm.messages import Answer, CallFailed
+from mutationlab.llm.project_tools import project_tools
+from mutationlab.options import ReviewerOptions
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.reply import parse_reply
@@ -23,6 +25,7 @@ class ModelBackend(ReviewerBackend):
     model: client.Model
     instructions: str
     timeout: float
+    has_tools: bool = False
 
     kind = "model"
     is_metered = True
@@ -31,23 +34,35 @@ class ModelBackend(ReviewerBackend):
         return {"model": f"{self.model.provider}:{self.model.name}"}
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
-        started = time.monotonic()
-        system, user = prompt.system(self.instructions), prompt.user(shown.batch())
+        started, batch = time.monotonic(), shown.batch()
+
+        def review_in(answer: Answer) -> ReviewRecord:
+            reply = ReviewRecord(
+                error=answer.error and answer.error[:1000],
+                raw=answer.text,
+                reasoning=answer.reasoning,
+                aborted=answer.error is not None,
+                truncated=answer.truncated,
+                seconds=round(time.monotonic() - started, 3),
+                usage=answer.usage,
+                model=answer.model,
+                turns=answer.turns,
+                read=answer.read,
+            )
+            return parse_reply(reply, settings, shown.files)
+
+        def check(answer: Answer) -> str | None:
+            return review_in(answer).error and "it is not the JSON object that was asked for"
+
+        system, user = prompt.system(self.instructions), prompt.user(batch)
+        question = self.model, system, user, prompt.SCHEMA, self.timeout
         try:
-            answer = client.ask(self.model, system, user, prompt.SCHEMA, self.timeout)
+            if not self.has_tools:
+                return review_in(client.ask(*question))
+            tools = project_tools(shown.project())
+            return review_in(tool_loop.converse(*question, tools, check))
         except CallFailed as error:
             return ReviewRecord(error=str(error), aborted=True)
-        reply = ReviewRecord(
-            error=answer.error and answer.error[:1000],
-            raw=answer.text,
-            reasoning=answer.reasoning,
-            aborted=answer.error is not None,
-            truncated=answer.truncated,
-            seconds=round(time.monotonic() - started, 3),
-            usage=answer.usage,
-            model=answer.model,
-        )
-        return parse_reply(reply, settings, shown.files)
 
     def metered(self, meter: Meter) -> Self:
         return replace(self, model=replace(self.model, meter=meter))
@@ -61,8 +76,9 @@ class ModelBackend(ReviewerBackend):
         return sha256(self.model.url.encode())[:16]
 
     def input_of(self, shown: BatchBytes) -> str:
-        """A model sees no context."""
-        return sha256(prompt.user(shown.batch()).encode(errors="surrogatepass"))
+        """Without tools, a model sees no context."""
+        asked = sha256(prompt.user(shown.batch()).encode(errors="surrogatepass"))
+        return f"{asked} {shown.hashes().digest}" if self.has_tools else asked
 
     def check_credentials(self) -> None:
         client.credentials(self.model)
@@ -70,8 +86,13 @@ class ModelBackend(ReviewerBackend):
     def with_instructions(self, instructions: str) -> Self:
         return replace(self, instructions=instructions)
 
+    def with_options(self, options: ReviewerOptions) -> Self:
+        return replace(self, has_tools=bool(options.tools))
+
     def prompt_for(self, batch: Batch) -> str:
-        return prompt.whole(self.instructions, batch)
+        system = prompt.system(self.instructions)
+        system = tool_loop.with_form(system, prompt.SCHEMA) if self.has_tools else system
+        return f"{system}\n\n{prompt.user(batch)}"
 
     def longest_answer(self) -> int:
         return self.model.max_tokens

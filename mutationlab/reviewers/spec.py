@@ -37,9 +37,11 @@ class NamedReviewer:
             self, backend=backend, identity=identity.of(backend, self.options, instructions)
         )
 
-    def with_sandbox(self, kind: Any) -> Self:
-        options = replace(self.options, sandbox=kind)
-        backend, fixed = self.backend.with_options(options), {**self.identity, "sandbox": kind}
+    def with_option(self, name: str, value: Any) -> Self:
+        """For an option whose default depends on the run or on the journal."""
+        options = replace(self.options, **{name: value})
+        fixed = {key: value if key == name else old for key, old in self.identity.items()}
+        backend = self.backend.with_options(options)
         return replace(self, backend=backend, options=options, identity=fixed)
 
 

@@ -51,6 +51,7 @@ def read_queue(
     journals = saved.open_all(paths, reader.manifest.seal)
     own = next((journal for journal in journals if journal.shard == options.shard), None)
     earlier = own or next(iter(journals), None)
+    reviewer = reviewer.with_option("tools", _has_tools(reviewer, earlier, reader))
     if earlier:
         reviewer = _same_reviewer(reviewer, earlier)
     settings = _settings(reviewer, earlier)
@@ -116,8 +117,17 @@ def with_stored_sandbox(
         return reviewer
     paths = journal_paths(reader.run).get(reviewer.name, [])
     for journal in saved.open_all(paths, reader.manifest.seal):
-        return reviewer.with_sandbox(journal.reviewer.get("sandbox"))
+        return reviewer.with_option("sandbox", journal.reviewer.get("sandbox"))
     return reviewer
+
+
+def _has_tools(reviewer: NamedReviewer, earlier: Journal | None, reader: BatchReader) -> bool:
+    """Unless the user says, a journal goes on as it began."""
+    given = reviewer.options.tools
+    if given and not reader.has_context:
+        raise MutationLabError(f"{reader.run}: --tools needs a run that is planted with --context")
+    usual = bool(earlier.reviewer.get("tools")) if earlier else reader.has_context
+    return usual if given is None else given
 
 
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:

@@ -70,6 +70,7 @@ class Breakdown(Score):
 @dataclass(frozen=True)
 class ReviewerMetrics(Breakdown):
     kind: str
+    sees: str | None  # diff, files or project. A panel has its members' instead.
     complete: bool
     repeats: int
     failed_reviews: int
@@ -260,6 +261,7 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         **vars(whole),
         **vars(reviews.spend),
         kind=reviews.kind,
+        sees=None if reviews.kind == "panel" else _sees(run, reviews),
         complete=not failures and not unasked,
         repeats=reviews.repeats,
         failed_reviews=len(failures) + unasked,
@@ -298,6 +300,14 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         noise=noise,
         failures=failures,
     )
+
+
+def _sees(run: SealedRun, reviews: Reviews) -> str:
+    """A model needs tools to read the context, and the bundled reviewers never do."""
+    can_look = reviews.identity.get("tools", reviews.identity.get("kind") != "bundled")
+    if can_look and run.key.contexts:
+        return "project"
+    return "diff" if run.diffs else "files"
 
 
 def _lacking(run: SealedRun, reviews: Reviews) -> tuple[list[Failure], int]:

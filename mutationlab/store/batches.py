@@ -66,16 +66,19 @@ class BatchBytes:
         own = self.files.keys() | self.base.keys()
         return {path: data for path, data in self.context.items() if path not in own}
 
+    def project(self) -> Mapping[str, str]:
+        """Every file, in this batch's version."""
+        return Decoded({**self.surroundings(), **self.files})
+
     def batch(self) -> Batch:
         files = {path: sourcetext.decode(data) for path, data in sorted(self.files.items())}
         diff = None if self.diff is None else self.diff.decode(errors="replace")
         sources = [path for path in files if language_name(path) in self.languages]
-        return Batch(
-            files, diff, _Decoded(self.surroundings()), sources=sources, abridged=self.abridged
-        )
+        around = Decoded(self.surroundings())
+        return Batch(files, diff, around, sources=sources, abridged=self.abridged)
 
 
-class _Decoded(Mapping[str, str]):
+class Decoded(Mapping[str, str]):
     """Decodes on demand, since a context can hold thousands of files that nobody opens."""
 
     def __init__(self, files: Files) -> None:
@@ -175,6 +178,7 @@ class BatchReader:
     def __init__(self, run: Path, manifest: Manifest) -> None:
         self.run, self.manifest = run.absolute(), manifest
         self._index = read_index(run)
+        self.has_context = bool(self._index)
         self._context: tuple[str | None, Files] = (None, {})
 
     def read(self, batch: str) -> BatchBytes:
@@ -201,4 +205,8 @@ class BatchReader:
         files = read_tree(folder)
         if context_id(hashes(files)) != context:
             raise MutationLabError(f"{folder}: changed since planting; `score` names the file")
-        return files
+        # Commits have most of their files in common, so the reviews in flight share those.
+        last = self._context[1]
+        return {
+            path: last[path] if last.get(path) == data else data for path, data in files.items()
+        }

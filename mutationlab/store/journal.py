@@ -56,6 +56,8 @@ class ReviewRecord:
     usage: Usage = field(default_factory=Usage)
     time: str = ""  # When the call ended, in UTC.
     model: str = ""  # The version that the server named.
+    turns: int | None = None  # Of a model with tools.
+    read: Sequence[Mapping[str, Any]] | None = None  # Its tool calls, with their arguments.
     reused: bool = False  # It was made, and paid for, in another run.
     cut_short: bool = False  # It was stopped for money. It has a cost, but is no review.
     fatal_reason: str | None = None  # Why no other call can work. Such a record is never stored.

@@ -18,7 +18,7 @@ _PLAN_DEFAULTS: Mapping[str, Any] = {
 }
 # By kind of reviewer, the options that a journal's first line may lack.
 _REVIEWER_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
-    "model": {"temperature": None, "body": "{}"},
+    "model": {"temperature": None, "body": "{}", "tools": False},
     "command": {"uncommitted": False, "sandbox": "none"},
     "forge": {"trigger": None},
 }

@@ -7,6 +7,7 @@ import pytest
 from support.cli import REPO, cli, write
 from support.projects import batch_count, figures, planted, tree
 from support.server import CLEAN, serving
+from support.streams import respond
 
 import mutationlab
 from mutationlab.llm import errors
@@ -193,6 +194,7 @@ def test_a_fatal_fault_stops_the_run_at_once(run, fault, said):
         (lambda call: call.reply({"choices": []}), 1, "no choices"),
         (lambda call: call.say(None), 1, "empty"),
         (lambda call: call.say(CLEAN, "content_filter"), 1, "content_filter"),
+        (lambda call: call.say(CLEAN, "abort"), 1, "abort"),
         (lambda call: call.say('{"findings": [{"pa', "length"), 1, "--max-tokens"),
         (
             lambda call: call.reply({"choices": [{"message": {"refusal": "I will not"}}]}),
@@ -304,6 +306,7 @@ def test_max_cost_does_not_run_on_blind(run):
         ("OLLAMA_HOST", "", "http://127.0.0.1:11434/api/chat"),
         ("OLLAMA_HOST", ":9", "http://127.0.0.1:9/api/chat"),
         ("OLLAMA_HOST", "box.example/x/", "http://box.example:11434/x/api/chat"),
+        ("OLLAMA_HOST", "ollama.com", "https://ollama.com/api/chat"),
         ("OLLAMA_HOST", "[::1]", "http://[::1]:11434/api/chat"),
         ("OLLAMA_HOST", "https://box.example", "https://box.example/api/chat"),
         (
@@ -653,3 +656,44 @@ def test_reasoning_is_kept_apart_from_the_answer(kind, script):
     with serving(script) as server:
         answer = ask(open_model(f"{kind}:m", base_url=server.url), "system", "user", None, 60)
     assert (answer.reasoning, "hm" in answer.text, answer.error) == ("hm", False, None)
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])
+def test_a_stream_is_joined_before_the_key_is_blanked(run, kind):
+    text = json.dumps({"findings": [{"path": "pkg/mod0.py", "line": 1, "message": KEY}]})
+    server, _ = reviewed(run, lambda call: respond(call, text), kind=kind)
+    assert (server.requests[0].body["stream"], figures(run, "m")["output_tokens"]) == (True, 40)
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])
+@pytest.mark.parametrize("end", [[], [{"type": "error", "error": {"type": "overloaded_error"}}]])
+def test_a_stream_that_breaks_off_is_tried_again(run, kind, end):
+    broken = first(lambda call: respond(call, CLEAN + " " * 9, edit=lambda all: all[:-2] + end))
+    assert len(reviewed(run, broken, kind=kind)[0].requests) == 3
+
+
+def test_a_server_that_refuses_to_stream_is_asked_plainly(run):
+    def script(call):
+        streams = call.body["stream"] or "stream_options" in call.body
+        (error(400, "You must be verified to stream this model") if streams else honest)(call)
+
+    assert len(reviewed(run, script)[0].requests) == 3
+
+
+def test_anthropic_says_why_it_refused(run):
+    details = {"type": "refusal", "category": "cyber", "explanation": "It is malware."}
+    said = reviewed(
+        run, lambda call: call.say("", "refusal", stop_details=details), kind="anthropic", status=3
+    )[1]
+    assert "cyber: It is malware." in " ".join(said.split())
+
+
+def test_an_azure_deployment_has_responses_at_its_resource():
+    def script(call):
+        return respond(call, "A") if call.number > 1 else error(400, "Use the Responses API")(call)
+
+    with serving(script) as server:
+        url = f"{server.url}/openai/deployments/mine?api-version=1"
+        assert ask(open_model("openai:m", base_url=url), "system", "user", None, 60).text == "A"
+    last = server.requests[-1]
+    assert (last.path, last.body["model"]) == ("/openai/responses?api-version=1", "mine")
