@@ -97,6 +97,7 @@ def review(
     temperature: float | None = None,
     body: Mapping[str, Any] | None = None,
     tools: bool | None = None,
+    prices: Place | None = None,
     price_in: float | None = None,
     price_out: float | None = None,
     reply_format: str | None = None,

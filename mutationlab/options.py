@@ -67,6 +67,15 @@ def path(value: object) -> Path:
     return Path(text(value))
 
 
+def path_or_url(value: object) -> Path | str:
+    typed = text(value)
+    if not re.match(r"https?://", typed):
+        return Path(typed)
+    if re.search(r"^\w+://[^/]*@|[^!-~]", typed):
+        raise ArgumentTypeError("expected an address with no user, password or space in it")
+    return typed
+
+
 def one_of(*words: str) -> Callable[[object], str]:
     def check(value: object) -> str:
         if value not in words:
@@ -454,6 +463,9 @@ class ReviewerOptions(SpeedOptions):
         on_resume=FIXED,
         reviewers=("model",),
     )
+    prices: Path | str | None = option(
+        None, "FILE_OR_URL", "models' prices and context limits, in LiteLLM's format", path_or_url
+    )
     price_in: float | None = option(
         None, "USD", "price of a million input tokens", amount, on_resume=REMEMBERED
     )
@@ -541,6 +553,7 @@ class AuthorOptions(WitnessOptions):
     max_tokens: int | None = same_as(ReviewerOptions, "max_tokens")
     temperature: float | None = same_as(ReviewerOptions, "temperature")
     body: Sequence[Mapping[str, Any]] = same_as(ReviewerOptions, "body")
+    prices: Path | str | None = same_as(ReviewerOptions, "prices")
     price_in: float | None = same_as(ReviewerOptions, "price_in")
     price_out: float | None = same_as(ReviewerOptions, "price_out")
     max_calls: int | None = same_as(ReviewOptions, "max_calls")

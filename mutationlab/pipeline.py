@@ -149,6 +149,9 @@ def review(
         _note_missing_context(run, queues, progress)
         reuse.fill_queues(queues, reader, options, progress)
         for queue in queues:
+            if problem := resume.too_large(queue, reader):
+                raise MutationLabError(problem)
+        for queue in queues:
             queue.begin_journal(reader.manifest.seal)
         stop_rule = _stop_rule(run, key, rule, sides, len(queues) == 1) if sides else None
         budget = budget or Budget(options.max_calls, options.max_cost)

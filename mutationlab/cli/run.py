@@ -180,6 +180,8 @@ def review_step(
     if args.dry_run:
         previews = pipeline.preview(run, chosen, options, Console(), key=args.key)
         print(*dry_run.lines(previews, options), sep="\n")
+        if problem := next((each.problem for each in previews if each.problem), None):
+            raise MutationLabError(problem)
         return []
     return pipeline.review(
         run, chosen, options, Console(), key=args.key, rule=rule, sources=sources

@@ -6,11 +6,12 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm import anthropic, errors, http, ollama, openai, streams
+from mutationlab.llm import anthropic, errors, http, ollama, openai, prices, streams
 from mutationlab.llm.budget import Meter
 from mutationlab.llm.errors import HttpError, RequestStyle
 from mutationlab.llm.messages import (
@@ -63,6 +64,17 @@ class Model:
         return Question(
             self.name, system, user, schema, self.max_tokens, self.cap_is_given, self.temperature
         )
+
+    @property
+    def costs_nothing(self) -> bool:
+        """Ollama on this machine may also pass a call on to its cloud."""
+        is_local = self.provider == "ollama" and http.is_loopback(self.url)
+        return is_local and not self.name.endswith("cloud")
+
+    def listing(self, table: Path | str | None, is_priced: bool) -> prices.Price:
+        """Its entry in the table of `--prices`, which must have one unless it `is_priced` apart."""
+        needed = not (is_priced or self.costs_nothing)
+        return prices.look_up(table, self.provider, self.name, self.url, needed) if table else {}
 
 
 def open_model(

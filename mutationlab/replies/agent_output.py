@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mutationlab.llm import anthropic
@@ -62,7 +62,7 @@ def _all_failed(failures: list[bool]) -> bool:
 def _unknown_if_zero(usage: Usage) -> Usage:
     """No answer is free. An agent writes zero for what it did not count."""
     if usage.input_tokens or usage.output_tokens:
-        return Usage(usage.input_tokens, usage.output_tokens, usage.cost or None)
+        return replace(usage, cost=usage.cost or None)
     return Usage(cost=usage.cost or None)
 
 
@@ -93,6 +93,8 @@ def _claude_usage(result: Any) -> Usage:
         [dig(model, name) for model in models for name in _CLAUDE_INPUTS],
         [dig(model, "outputTokens") for model in models],
         main.cost or sum(cost for cost in costs if type(cost) in (int, float)),
+        cached=[dig(model, "cacheReadInputTokens") for model in models],
+        cache_writes=[dig(model, "cacheCreationInputTokens") for model in models],
     )
     return whole if whole.input_tokens or whole.output_tokens else main
 
@@ -108,6 +110,7 @@ def _codex(events: list[Any]) -> AgentAnswer | None:
     usage = usage_of(
         [dig(turn, "usage", "input_tokens") for turn in turns],
         [dig(turn, "usage", "output_tokens") for turn in turns],
+        cached=[dig(turn, "usage", "cached_input_tokens") for turn in turns],
     )
     failed = _of_type(events, "turn.failed")
     if failed or not turns or _of_type(events, *_CODEX)[-1] is not turns[-1]:
@@ -139,6 +142,7 @@ def _gemini(events: list[Any]) -> AgentAnswer | None:
     usage = usage_of(
         [dig(tokens, "prompt") for tokens in counts],
         [dig(tokens, name) for tokens in counts for name in ("candidates", "thoughts")],
+        cached=[dig(tokens, "cached") for tokens in counts],
     )
     if last.get("error"):
         return AgentAnswer("", usage, error=_failure(last["error"]))

@@ -1,13 +1,15 @@
 """`--dry-run`: what reviewing would send and cost, worked out with no call and no write."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mutationlab.batch import Batch
-from mutationlab.llm.messages import Usage, estimate_tokens
-from mutationlab.llm.prices import cost_of
+from mutationlab.llm.messages import estimate_tokens
+from mutationlab.llm.prices import LONGEST_ANSWER, estimate
 from mutationlab.options import ReviewOptions
 from mutationlab.reports.text import escape_controls, money
+from mutationlab.reviewing.resume import too_large
 from mutationlab.reviewing.scheduler import ReviewQueue
 from mutationlab.scoring.load import total
 from mutationlab.store.batches import BatchReader
@@ -23,8 +25,10 @@ class Preview:
     reused: int
     input_tokens: int | None = None
     control_tokens: int = 0  # The part of those that the controls take, where that is known.
-    least_cost: float | None = None  # For the input alone.
+    least_cost: float | None = None  # For the first prompts alone.
     most_cost: float | None = None  # If every answer ran to the cap.
+    uses_tools: bool = False
+    problem: str | None = None  # Why a real run would be refused.
     prompt: str | None = None  # The shortest real one.
     destination: str | None = None  # The repository that the calls push to.
     pushed: Sequence[str] = ()  # Every file that any of them pushes.
@@ -38,26 +42,29 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
         pushed = {path for name in batches for path in backend.pushed_paths(reader.read(name))}
         return replace(counted, destination=destination, pushed=sorted(pushed))
     planted = _planted_paths(key)
-    tokens, without_controls, shortest = 0, 0, ""
+    sizes, without_controls, shortest = list[int](), 0, ""
     for name in batches:
         batch = reader.read(name).batch()
         text = backend.prompt_for(batch)
         if text is None:
             break
-        tokens += estimate_tokens(text)
+        sizes.append(estimate_tokens(text))
         trimmed = _only(batch, planted[name]) if name in planted else batch
         without_controls += estimate_tokens(backend.prompt_for(trimmed) or "")
         shortest = min(shortest or text, text, key=len)
-    if not tokens:
+    if not sizes:
         return counted
-    cap = backend.longest_answer()
-    longest = Usage(tokens, len(batches) * (cap or 0), requests=len(batches))
+    price, (turns, added) = queue.price, backend.longest_loop()
+    cap = min(backend.longest_answer() or 0, int(price.get(LONGEST_ANSWER) or sys.maxsize))
+    most = total(estimate(price, size, cap, turns, added) for size in sizes)
     return replace(
         counted,
-        input_tokens=tokens,
-        control_tokens=tokens - without_controls,
-        least_cost=cost_of(Usage(tokens, 0, requests=len(batches)), queue.settings.price),
-        most_cost=cost_of(longest, queue.settings.price) if cap else None,
+        input_tokens=sum(sizes),
+        control_tokens=sum(sizes) - without_controls,
+        least_cost=total(estimate(price, size, 0) for size in sizes),
+        most_cost=most if cap or most == 0 else None,
+        uses_tools=turns > 1,
+        problem=too_large(queue, reader),
         prompt=shortest,
     )
 
@@ -109,8 +116,11 @@ def _amounts(previews: Sequence[Preview]) -> Iterator[str]:
     yield f"about {sum(each.input_tokens or 0 for each in prompted):,} input tokens"
     if all(each.least_cost is not None for each in prompted):
         yield f"{money(total(each.least_cost for each in prompted))} for the input"
-    if all(each.most_cost for each in prompted):
-        yield f"{money(total(each.most_cost for each in prompted))} if every answer runs to the cap"
+    if all(each.most_cost is not None for each in prompted):
+        most = total(each.most_cost for each in prompted)
+        turns = " after all its turns with tools" if any(e.uses_tools for e in prompted) else ""
+        if most:
+            yield f"{money(most)} if every answer runs to the cap{turns}"
 
 
 def _total(previews: Sequence[Preview], options: ReviewOptions) -> Iterator[str]:

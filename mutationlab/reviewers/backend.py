@@ -93,6 +93,10 @@ class ReviewerBackend(Protocol):
         """The files that a call would push there."""
         return ()
 
+    def longest_loop(self) -> tuple[int, int]:
+        """The most turns that a call takes, and the most tokens that they add to its prompt."""
+        return 1, 0
+
     def longest_answer(self) -> int | None:
         """In tokens, where there is a cap."""
         return None

@@ -1,5 +1,6 @@
 """Any program as a reviewer: a linter, an agent or a script."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,6 +21,12 @@ from mutationlab.system import git, process
 from mutationlab.system.process import named_files, value_of
 from mutationlab.system.sandbox import Sandbox, SandboxUnavailable
 from mutationlab.system.words import Progress, redact, tail
+
+_LAUNCHER = re.compile(r"python[\d.]*|-m|npx|uvx?|run")
+_LINTERS = {
+    *("bandit", "biome", "eslint", "flake8", "golangci-lint", "mypy", "oxlint", "pyflakes"),
+    *("pylint", "pyright", "rubocop", "ruff", "semgrep", "shellcheck", "staticcheck", "tsc"),
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,10 @@ class CommandBackend(ReviewerBackend):
         kind, allowed = self.options.sandbox, self.options.sandbox_allow
         sandbox = sandbox_for(kind, argv, code_in(run), [run, *private], allowed, progress)
         return replace(self, sandbox=sandbox)
+
+    def costs_nothing(self) -> bool:
+        programs = (Path(word).name.removesuffix(".exe") for word in self.words)
+        return next((each for each in programs if not _LAUNCHER.fullmatch(each)), "") in _LINTERS
 
     def with_instructions(self, instructions: str) -> Self:
         return replace(self, instructions=instructions)

@@ -8,7 +8,6 @@ from typing import Self
 from mutationlab.batch import Batch
 from mutationlab.llm import client, tool_loop
 from mutationlab.llm.budget import Meter
-from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import Answer, CallFailed
 from mutationlab.llm.project_tools import project_tools
 from mutationlab.options import ReviewerOptions
@@ -68,9 +67,7 @@ class ModelBackend(ReviewerBackend):
         return replace(self, model=replace(self.model, meter=meter))
 
     def costs_nothing(self) -> bool:
-        """Ollama on this machine may also pass a call on to its cloud."""
-        is_local = self.model.provider == "ollama" and is_loopback(self.model.url)
-        return is_local and not self.model.name.endswith("cloud")
+        return self.model.costs_nothing
 
     def server(self) -> str:
         return sha256(self.model.url.encode())[:16]
@@ -93,6 +90,9 @@ class ModelBackend(ReviewerBackend):
         system = prompt.system(self.instructions)
         system = tool_loop.with_form(system, prompt.SCHEMA) if self.has_tools else system
         return f"{system}\n\n{prompt.user(batch)}"
+
+    def longest_loop(self) -> tuple[int, int]:
+        return (tool_loop.MOST_TURNS, tool_loop.MOST_TOKENS) if self.has_tools else (1, 0)
 
     def longest_answer(self) -> int:
         return self.model.max_tokens

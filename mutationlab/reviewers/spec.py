@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
+from mutationlab.llm.prices import Price
 from mutationlab.options import ReviewerOptions
 from mutationlab.reviewers import identity, prompt, reply
 from mutationlab.reviewers.backend import ReviewerBackend
@@ -30,6 +31,7 @@ class NamedReviewer:
     backend: ReviewerBackend
     options: ReviewerOptions
     identity: Mapping[str, Any]  # What must stay the same under this name.
+    listing: Price  # A model's entry in the table of `--prices`.
 
     def with_instructions(self, instructions: str) -> Self:
         backend = self.backend.with_instructions(instructions)
@@ -63,7 +65,11 @@ def open_reviewer(
     name = _checked_name(_as_name(default_name) if name is None else name)
     if options.sandbox == "bwrap" and isinstance(backend, PythonBackend):
         raise MutationLabError(f"{name}: only a cmd: reviewer can run in a sandbox")
-    return NamedReviewer(name, backend, options, identity.of(backend, options, instructions))
+    listing: Price = {}
+    if isinstance(backend, ModelBackend):
+        listing = backend.model.listing(options.prices, is_priced=options.price_in is not None)
+    described = identity.of(backend, options, instructions)
+    return NamedReviewer(name, backend, options, described, listing)
 
 
 def check_names_differ(reviewers: Sequence[NamedReviewer]) -> None:

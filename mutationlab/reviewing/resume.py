@@ -9,6 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.llm.messages import estimate_tokens
+from mutationlab.llm.prices import INPUT, LONGEST_PROMPT
 from mutationlab.options import OnResume, ReviewerOptions, ReviewOptions
 from mutationlab.reviewers import identity, saved
 from mutationlab.reviewers.backend import ReviewerBackend
@@ -130,6 +132,24 @@ def _has_tools(reviewer: NamedReviewer, earlier: Journal | None, reader: BatchRe
     return usual if given is None else given
 
 
+def too_large(queue: ReviewQueue, reader: BatchReader) -> str | None:
+    """Why the model could not take some batch that is waiting, if `--prices` shows that."""
+    limit, backend = queue.reviewer.listing.get(LONGEST_PROMPT), queue.reviewer.backend
+    if not limit:
+        return None
+    batches = {review.batch for review in queue.waiting}
+    sizes = (estimate_tokens(backend.prompt_for(reader.read(b).batch()) or "") for b in batches)
+    over = [(size, batch) for size, batch in zip(sizes, batches, strict=True) if size > limit]
+    if not over:
+        return None
+    size, batch = max(over)
+    return (
+        f"{queue.reviewer.name}: {count(len(over), 'prompt')} would be too large, since --prices "
+        f"gives it {limit:,.0f} tokens and batch {batch} has about {size:,}; "
+        "plant with --max-file-lines or fewer --controls"
+    )
+
+
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
     """The reviewer as the journal began with it. An upgrade may have changed the default prompt."""
     if reviewer.options.prompt is None and journal.settings.default_prompt:
@@ -145,8 +165,11 @@ def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettin
     options, backend = reviewer.options, reviewer.backend
     given = {name: getattr(options, name) for name in REMEMBERED}
     first = JournalSettings(default_prompt=options.prompt is None, server=backend.server())
+    settings = earlier.settings if earlier else first
+    if INPUT in reviewer.listing:
+        settings = replace(settings, listed_price=reviewer.listing, price_in=None, price_out=None)
     return replace(
-        earlier.settings if earlier else first,
+        settings,
         **{name: value for name, value in given.items() if value is not None},
         inputs=backend.inputs(),
     )

@@ -113,6 +113,10 @@ def _adopt_settings(queue: ReviewQueue, journals: Journals, label: str) -> None:
     """As in resuming, the way to read and price its replies is remembered."""
     ours, theirs = queue.settings, journals[0].settings
     names = (name for name in REMEMBERED if name != "repeats")  # Those would cost new calls.
+    if not ours.price:
+        ours = replace(ours, listed_price=theirs.listed_price)
+    elif ours.listed_price:
+        names = (name for name in names if not name.startswith("price"))
     unset = (name for name in names if getattr(queue.reviewer.options, name) is None)
     queue.settings = replace(
         ours,

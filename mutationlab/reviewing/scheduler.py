@@ -17,7 +17,7 @@ from uuid import uuid4
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.budget import Budget, Meter, OverBudget
 from mutationlab.llm.messages import Usage
-from mutationlab.llm.prices import by_the_million
+from mutationlab.llm.prices import FREE, Price
 from mutationlab.options import ReviewOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer
@@ -71,6 +71,10 @@ class ReviewQueue:
     in_flight: int = 0
     failures: FailureWatch = field(default_factory=FailureWatch)
     journal: Appender = field(init=False)  # Set by `resume.claim`. A dry run has none.
+
+    @property
+    def price(self) -> Price:
+        return self.settings.price or (FREE if self.reviewer.backend.costs_nothing() else {})
 
     def begin_journal(self, seal: str) -> None:
         if self.found_settings is None:
@@ -147,7 +151,7 @@ class Scheduler:
         self._queues, self._reader, self._options = queues, reader, options
         self._stop_rule, self._executor, self._progress = stop_rule, executor, progress
         self._budget = budget or Budget(options.max_calls, options.max_cost)
-        self._meters: set[Meter] = set()  # Those of the calls in flight.
+        self._running: dict[Meter, Call] = {}
         self._jobs = max(map(self._jobs_of, queues))
         self._fault: tuple[ReviewQueue, MutationLabError] | None = None  # No call can work now.
         self._round_of = {batch: number for number, each in enumerate(rounds) for batch in each}
@@ -174,8 +178,10 @@ class Scheduler:
         except MutationLabError as error:  # Such as a full disk, or a worker that died.
             self._fault = self._fault or (self._queues[0], error)
         finally:
-            for meter in self._meters:  # The budget may be the caller's, and outlive us.
-                self._budget.end(meter, meter.usage, answered=False)
+            for meter, call in list(self._running.items()):  # Their turns so far are paid for.
+                dropped = ReviewRecord(*call.review, error="interrupted", cut_short=True)
+                with contextlib.suppress(MutationLabError):
+                    self._finish(call, replace(dropped, usage=meter.usage))
             for queue in self._queues:
                 with contextlib.suppress(MutationLabError):
                     queue.unwatch_outputs()
@@ -249,20 +255,20 @@ class Scheduler:
             return None
         meter = Meter()
         if not backend.is_free:
-            free = by_the_million(0, 0) if backend.costs_nothing() else {}
             size = sum(map(len, shown.files.values())) or 1
-            meter = self._budget.start(queue.reviewer.name, queue.settings.price or free, size)
-            self._meters.add(meter)
+            meter = self._budget.start(queue.reviewer.name, queue.price, size)
         queue.in_flight += 1
         self._started.add(review)
-        return Call(queue.reviewer.name, review, backend, queue.settings, shown, meter)
+        call = Call(queue.reviewer.name, review, backend, queue.settings, shown, meter)
+        self._running[meter] = call
+        return call
 
     def _finish(self, call: Call, result: ReviewRecord) -> None:
         queue = next(each for each in self._queues if each.reviewer.name == call.name)
         queue.in_flight -= 1
+        del self._running[call.meter]
         tally = queue.tally
         if not call.backend.is_free:
-            self._meters.remove(call.meter)
             self._budget.end(call.meter, result.usage, answered=result.error is None)
         if result.cut_short:
             if result.usage != Usage():

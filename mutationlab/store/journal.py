@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.messages import Usage
+from mutationlab.llm.messages import Usage, is_count
 from mutationlab.llm.prices import Price, by_the_million
 from mutationlab.store import upgrade
 from mutationlab.store.manifest import FORMAT, MANIFEST, check_format
@@ -83,6 +83,7 @@ class JournalSettings:
     bot: str | None = None  # Whose comments count, where a reply is a forge's JSON.
     price_in: float | None = None
     price_out: float | None = None
+    listed_price: Price = field(default_factory=dict)  # From `--prices`. The two above win.
     # A hash of each thing that the reviewer depends on. None marks one that changes as it works.
     inputs: Mapping[str, str | None] = field(default_factory=dict)
     replaces: Sequence[str] = ()  # The hashes of the journals that `--fresh` set aside for it.
@@ -96,12 +97,12 @@ class JournalSettings:
 
     def stored(self) -> dict[str, Any]:
         """Those that few journals need are left out, so that the others keep their bytes."""
-        rare = ("bot", "server", "reuses", "watched", "settled_after")
+        rare = ("listed_price", "bot", "server", "reuses", "watched", "settled_after")
         return {name: value for name, value in vars(self).items() if value or name not in rare}
 
     @property
     def price(self) -> Price:
-        return by_the_million(self.price_in, self.price_out)
+        return by_the_million(self.price_in, self.price_out) or self.listed_price
 
     def has_code_of(self, other: "JournalSettings") -> bool:
         return not self.changed_inputs(other.inputs)
@@ -208,6 +209,8 @@ def _settings(path: Path, stored: Any, reviewer: Mapping[str, Any]) -> JournalSe
             replaces, reuses = settings.replaces, settings.reuses
             if (
                 isinstance(settings.inputs, dict)
+                and isinstance(settings.listed_price, dict)
+                and all(map(is_count, settings.listed_price.values()))
                 and isinstance(replaces, Sequence)
                 and isinstance(reuses, Sequence)
                 and isinstance(settings.settled_after, int | None)

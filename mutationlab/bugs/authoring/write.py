@@ -27,7 +27,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_of
 from mutationlab.llm.budget import Budget, Meter, OverBudget
 from mutationlab.llm.messages import CallFailed, Usage, estimate_tokens
-from mutationlab.llm.prices import by_the_million
+from mutationlab.llm.prices import FREE, by_the_million
 from mutationlab.options import AuthorOptions
 from mutationlab.project import visible
 from mutationlab.project.files import (
@@ -87,6 +87,9 @@ class PlantWriter:
             progress.note(f"{name} does not count: {reason}")
         self.plants = [plant for plant in imports.plants if plant.facts.witness]  # Old and new.
         self.price = by_the_million(options.price_in, options.price_out)
+        if isinstance(self.author, ModelAuthor) and not self.price:
+            model = self.author.model
+            self.price = FREE if model.costs_nothing else model.listing(options.prices, False)
         self.budget = budget or Budget(options.max_calls, options.max_cost)
         self.new = self.input_tokens = self.output_tokens = self.failed_calls = 0
         self.rejected: Counter[str] = Counter()
