@@ -418,9 +418,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
 @dataclass(frozen=True)
 class ReviewerOptions(SpeedOptions):
     heading = "each reviewer"
-    timeout: float = option(
-        600.0, "SECONDS", "for one batch (default 600); not for py: reviewers", seconds
-    )
+    timeout: float = option(600.0, "SECONDS", "for one batch (default 600)", seconds)
     repeats: int | None = option(
         None,
         "K",

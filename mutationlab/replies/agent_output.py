@@ -81,7 +81,15 @@ def _claude(events: list[Any]) -> AgentAnswer | None:
         text = json.dumps(last["structured_output"])
     blocks = [block for event in events for block in listed(event, "message", "content")]
     failures = [bool(block.get("is_error")) for block in _of_type(blocks, "tool_result")]
+    # Plain JSON output has no tool results, and lists only the calls that were denied.
+    failures += [True for call in listed(last, "permission_denials") if _reads_code(call)]
     return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=_all_failed(failures))
+
+
+def _reads_code(call: Any) -> bool:
+    command = str(dig(call, "tool_input", "command"))
+    is_a_look = re.match(r"(git (diff|show|log)|gh pr|cat|grep|rg)\b", command)
+    return dig(call, "tool_name") in ("Read", "Grep", "Glob", "LS") or bool(is_a_look)
 
 
 def _claude_usage(result: Any) -> Usage:

@@ -90,6 +90,7 @@ def _continues_id(line: str) -> bool:
 
 # Where each line starts, given a file's URI and whether to count "char" or "byte".
 LineStarts = Callable[[str, str], list[int]]
+_MOST_BASES = 10  # They may form a circle.
 
 
 def findings(runs: Any, sources: Mapping[str, bytes]) -> list[StoredFinding]:
@@ -135,7 +136,7 @@ def _finding(
 ) -> StoredFinding:
     place = dig(result, "locations", 0, "physicalLocation")
     artifact = _entry(listed(run, "artifacts"), pick(place, "artifactLocation.index"))
-    uri = pick(place, "artifactLocation.uri") or pick(artifact, "location.uri")
+    uri = _uri(dig(place, "artifactLocation"), run) or _uri(dig(artifact, "location"), run)
     indexed = _entry(listed(run, "tool", "driver", "rules"), pick(result, "ruleIndex|rule.index"))
     rule_id = str(pick(result, "ruleId|rule.id") or dig(indexed, "id") or "")
     message = _message(dig(result, "message"), indexed or rules.get(rule_id), run)
@@ -143,6 +144,18 @@ def _finding(
         rule_id = semgrep_rule_id(rule_id)
     first, last = _lines(dig(place, "region"), str(uri), line_starts)
     return mark(uri, first, last, message, rule_id)
+
+
+def _uri(location: Any, run: Any) -> Any:
+    """With the folders that its `uriBaseId` stands for. Each may have a base of its own."""
+    uri = dig(location, "uri")
+    for _ in range(_MOST_BASES):
+        location = dig(run, "originalUriBaseIds", str(dig(location, "uriBaseId")))
+        base = dig(location, "uri")
+        if not (isinstance(uri, str) and isinstance(base, str)) or re.match(r"/|\w+:", uri):
+            break
+        uri = f"{base[:1000].removesuffix('/')}/{uri}" if base else uri
+    return uri
 
 
 def _entry(entries: list[Any], index: Any) -> Any:

@@ -277,6 +277,7 @@ _FORMS = [
     )
 ]
 _WITH_NO_FILE = re.compile(rf"{_BULLET}(?:at |on )?{_WORD}{_LINES}{_THEN}", re.IGNORECASE)
+_OPENS_WITH_NUMBER = re.compile(rf"{_BULLET}(?:also |and )?#?\d++,? ++[a-z]", re.IGNORECASE)
 
 
 def says_none(answer: str) -> bool:
@@ -323,8 +324,12 @@ def _rewritten(line: str, context: ReplyContext) -> str:
     match = _WITH_NO_FILE.fullmatch(line)
     if match and len(context.sources) == 1 and not _names_a_file(line, context):
         return _findings(next(iter(context.sources)), match["lines"], match["message"])
+    if _OPENS_WITH_NUMBER.match(line):
+        raise Unreadable(f"a line is named without its file: {sample(line)}")
     # A person writes one finding a line, so the next line is no part of this one's message.
-    return f"{line}\n" if any(places_in(line, context.names)) else line
+    if any(places_in(line, context.names)):
+        return f"{line}\n"
+    return f"\n{line.lstrip()}" if _NAMED_LINE.search(line) else line
 
 
 def _is_a_file(words: str, context: ReplyContext) -> bool:

@@ -182,7 +182,7 @@ def identity_of_values(node: ast.Compare, scope: Scope) -> Complaints:
         )
 
     for op, sides in zip(node.ops, itertools.pairwise([node.left, *node.comparators]), strict=True):
-        singleton = any(getattr(side, "value", "") in (None, True, False) for side in sides)
+        singleton = any(isinstance(getattr(side, "value", ""), bool | None) for side in sides)
         if isinstance(op, ast.Is | ast.IsNot) and not singleton and any(map(is_value, sides)):
             yield (
                 node,

@@ -21,12 +21,14 @@ from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord, StoredFinding
 from mutationlab.system.files import describe, load_file
+from mutationlab.system.pool import OutOfTime, Stopped, within
 from mutationlab.system.words import known_secrets, redact, tail
 
 
 @dataclass(frozen=True)
 class PythonBackend(ReviewerBackend):
     target: object  # A spec, which each worker process loads for itself, or the reviewer itself.
+    timeout: float
 
     kind = "python"
     runs_in_process = True
@@ -53,14 +55,20 @@ class PythonBackend(ReviewerBackend):
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
         function = self.function()
-        try:
+
+        def review() -> list[StoredFinding]:
             answer = function(shown.batch())
             if inspect.iscoroutine(answer):
                 answer = importlib.import_module("asyncio").run(answer)
-            return ReviewRecord(findings=_checked(answer))
+            return _checked(answer)
+
+        try:
+            return ReviewRecord(findings=within(self.timeout, review))
+        except OutOfTime:
+            return ReviewRecord(error=f"timeout: no answer within {self.timeout:g} s")
         except Unreadable as error:
             return ReviewRecord(error=tail(redact(str(error)), 1000))
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, Stopped):
             raise
         except BaseException as error:  # Such as SystemExit, or a cancelled task.
             return ReviewRecord(error=redact(describe(error))[:1000])

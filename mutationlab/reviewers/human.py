@@ -1,6 +1,5 @@
 """People as a reviewer: deal the batches out as folders, and read the answers back."""
 
-import codecs
 import os
 import random
 import re
@@ -111,11 +110,7 @@ def _reply_in(file: Path, folder: Path) -> ReviewRecord | None:
     """None for an answer that is still blank."""
     name = file.relative_to(folder).as_posix()
     try:
-        data = file.read_bytes()
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # From Notepad.
-        text = re.sub("\r\n?", "\n", data.decode("utf-16")) if is_utf16 else read_typed(file)
-    except (OSError, UnicodeError) as error:
-        return ReviewRecord(error=f"{file}: {error}", aborted=True, answer_file=name)
+        text = read_typed(file)
     except MutationLabError as error:
         return ReviewRecord(error=str(error), aborted=True, answer_file=name)
     return ReviewRecord(raw=redact(text), answer_file=name) if text.strip() else None

@@ -94,7 +94,9 @@ def _from_agent(
     if not marks and context.exit:
         raise Unreadable(f"no findings in {sample(text)}")
     if not marks and agent.tools_all_failed:
-        raise Unreadable("every command of the agent failed, so it may not have seen the code")
+        raise Unreadable(
+            "every command of the agent failed or was denied, so it may not have seen the code"
+        )
     return marks
 
 

@@ -104,7 +104,7 @@ def _open_backend(
 ) -> tuple[ReviewerBackend, str]:
     """The backend, and the name that it has unless the user gives one."""
     if not isinstance(target, str) or target.startswith("py:"):
-        python = PythonBackend(target)
+        python = PythonBackend(target, options.timeout)
         python.function()  # So that one that cannot be loaded is refused now.
         return python, python.default_name
     if target in BUNDLED:

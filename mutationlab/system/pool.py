@@ -2,10 +2,13 @@
 
 import itertools
 import queue
+import signal
+import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import TypeVar
 
@@ -29,6 +32,46 @@ def check_stop() -> None:
     event = _stop.get()
     if event is not None and event.is_set():
         raise Stopped
+
+
+class OutOfTime(BaseException):
+    """No `except Exception` in the user's code catches it."""
+
+
+def within(seconds: float, work: Callable[[], TaskResult]) -> TaskResult:
+    """The result of code that may hang. Only the main thread can be interrupted, by a signal."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        return _on_a_spare_thread(seconds, work)
+
+    def ring(*_: object) -> None:
+        raise OutOfTime
+
+    handler = signal.signal(signal.SIGALRM, ring)
+    timer = signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8), 1)  # It may be caught once.
+    try:
+        return work()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
+
+
+def _on_a_spare_thread(seconds: float, work: Callable[[], TaskResult]) -> TaskResult:
+    """One that hangs is left behind, and does not keep the process alive."""
+    result: Future[TaskResult] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    deadline = time.monotonic() + seconds
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    while not wait([result], POLL_SECONDS).done:
+        check_stop()
+        if time.monotonic() > deadline:
+            raise OutOfTime
+    return result.result()
 
 
 def jobs_for(asked: int | None, executor: Executor | None) -> int:

@@ -1,9 +1,10 @@
 """The reader's rule, through the command line."""
 
+import asyncio
 import json
 
 import pytest
-from support.cli import cli, write
+from support.cli import cli, spawned_cli, write
 from support.projects import EXCEPT_LINE, figures, planted, script
 from support.server import serving
 from support.tools import tool
@@ -97,3 +98,68 @@ def test_a_review_that_an_earlier_parser_finished_keeps_its_findings(run, tmp_pa
     mutationlab.review(again, spec, name="it", reuse=run)
     assert mutationlab.score(again).reviewers["it"].hits == 1
     assert "The handler at" in (again / "reviews/it.jsonl").read_text(encoding="utf-8")
+
+
+def sarif_log(bases, **location):
+    place = {"artifactLocation": location, "region": {"startLine": EXCEPT_LINE}}
+    results = [{"locations": [{"physicalLocation": place}]}]
+    return json.dumps({"runs": [{"originalUriBaseIds": bases, "results": results}]})
+
+
+def claude(*denied):
+    calls = [{"tool_name": name, "tool_input": {"command": line}} for name, line in denied]
+    return json.dumps({"type": "result", "result": E, "permission_denials": calls})
+
+
+NESTED = {"PKG": {"uri": "pkg/", "uriBaseId": "ROOT"}, "ROOT": {"uri": "file:///src/"}}
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        (f"{PLACE}: raises ValueError even when the password is correct.", "HIT"),
+        (f"{PLACE}: the caller sees no error.", "HIT"),
+        (f"**File:** `pkg/mod0.py` (line {EXCEPT_LINE})", "HIT"),
+        (f"`pkg/mod0.py`, line {EXCEPT_LINE}-8", "HIT"),
+        (sarif_log(NESTED, uri="mod0.py", uriBaseId="PKG"), "HIT"),
+        (sarif_log({"A": {"uri": "other/"}}, uri="mod0.py", uriBaseId="A"), "MISS"),
+        (sarif_log({}, uri="pkg/mod0.py", uriBaseId="%SRCROOT%"), "HIT"),
+        (claude(("Read", None), ("Grep", None)), "ERROR"),
+        (claude(("Bash", "git diff main")), "ERROR"),
+        (claude(("Bash", "pytest"), ("Edit", None)), "MISS"),
+    ],
+)
+def test_a_reply_gets_its_verdict(run, tmp_path, reply, verdict):
+    text = f"print({reply!r} if 'Exception' in open('pkg/mod0.py').read() else '[]')"
+    mutationlab.review(run, script(tmp_path, text), name="it")
+    cli("score", run, status=3 if verdict == "ERROR" else 0)
+    assert figures(run, "it")["verdicts"] == [verdict]
+
+
+HANGS = """\
+import time
+def review(batch):
+    while "Exception" in batch.files["pkg/mod0.py"]:
+        try:
+            time.sleep(600)
+        except Exception:
+            pass
+    return []
+"""
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_function_that_hangs_fails_that_review(run, tmp_path, jobs):
+    spec = f"py:{write(tmp_path, {'hangs.py': HANGS}) / 'hangs.py'}:review"
+    flags = ("--reviewer", spec, "--timeout", 0.3, "--jobs", jobs)
+    done = spawned_cli("review", run, *flags, status=3)
+    assert "1 of 2 reviews done, 1 failed" in done.stdout
+    assert "timeout: no answer within 0.3 s" in done.stderr
+
+
+def test_a_coroutine_that_hangs_fails_through_the_api(run):
+    async def review(batch):
+        await asyncio.sleep(600)
+
+    mutationlab.review(run, review, name="it", timeout=0.1)
+    assert (run / "reviews/it.jsonl").read_bytes().count(b"timeout: no answer") == 2

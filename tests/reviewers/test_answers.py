@@ -31,7 +31,7 @@ def answer_all(run, out):
         answer_file(out, plant["twin"]).write_bytes(b"None\r\n")
         name = plant["path"].rpartition("/")[2]
         text = f"{name} line {plant['line']}: this is wrong\r\n"
-        answer_file(out, plant["batch"]).write_bytes(text.encode("utf-16"))
+        answer_file(out, plant["batch"]).write_bytes(text.encode("utf-8-sig"))
 
 
 def review(run, out, status=0):
@@ -114,8 +114,9 @@ def test_an_unreadable_answer_names_its_file_and_stops_nothing(tmp_path):
     done = review(run, out, status=3)
     assert "1 of 8 reviews done, 7 failed" in done.stdout
     assert f"{files[0].name}: unreadable" in done.stderr
-    files[0].write_bytes(b"mod0.py line 7: caf\xe9")
-    assert f"{files[0].name}: not UTF-8" in review(run, out, status=3).stderr
+    for encoding in ("latin-1", "utf-16"):
+        files[0].write_bytes("mod0.py line 7: caf\xe9".encode(encoding))
+        assert f"{files[0].name}: not UTF-8" in review(run, out, status=3).stderr
 
 
 def test_answers_that_cannot_be_matched_to_the_run_are_refused(tmp_path):
@@ -181,6 +182,9 @@ def test_an_accent_matches_however_it_is_encoded():
         "cart.py line 12: off\nand so is line 40",
         "cart.py:12: off\nalso line 7 is wrong",
         "cart.py:12: off\n#7 wrong",
+        "cart.py line 12: off\n  also line 7 is wrong",
+        "cart.py:12: off\n  #7 wrong",
+        "cart.py:12: off\n7 is wrong too",
         "None, except for line 12",
         "nothing yet, I ran out of time",
     ],

@@ -11,6 +11,7 @@ from mutationlab.reviewers.builtin import rules
         ("broad-except", "try: f()\nexcept Exception: @", "pass", "raise"),
         ("is-vs-equals", "MODE = 'fast'\nGONE = object()\ndef f(x): return x is @", "MODE", "GONE"),
         ("is-vs-equals", "y = len(a) is not @", "len(b)", "None"),
+        ("is-vs-equals", "y = len(a) is @", "0", "False"),
         ("encoding-drop", "open(p, @)", "'w'", "'wb'"),
         ("encoding-drop", "p.write_text(@)", "s", "s, 'utf-8'"),
         (

@@ -1,11 +1,12 @@
 """Every call buys evidence: rounds of whole pairs, and what reports say of a run cut short."""
 
 import json
+import os
 import shutil
 import threading
 
 import pytest
-from support.cli import cli, load
+from support.cli import cli, load, spawned_cli
 from support.projects import MODULE, figures, grep, planted, plants, write
 from support.server import serving
 from support.skilled import skilled
@@ -127,8 +128,8 @@ def test_each_reviewer_keeps_its_own_number_of_jobs(tmp_path):
         settings = '[reviewers]\nown = "py:own.py:review"\n[reviewers.model]\njobs = 3\n'
         settings += f'spec = "ollama:m"\nbase-url = "{server.url}"\n'
         write(tmp_path, {"own.py": reviewer, "mutationlab.toml": settings})
-        cli("review", run, cwd=tmp_path)
-    assert len(set(threads.read_text().splitlines())) == 1
+        spawned_cli("review", run, cwd=tmp_path)
+    assert os.name == "nt" or set(threads.read_text().splitlines()) == {"MainThread"}
 
 
 def test_shards_still_make_one_whole_run(tmp_path):
