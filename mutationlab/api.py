@@ -143,6 +143,7 @@ def score(
     tolerance: int = ScoreOptions.tolerance,
     max_range: int = ScoreOptions.max_range,
     require_class: bool = False,
+    min_severity: str = ScoreOptions.min_severity,
     max_errors: int = ScoreOptions.max_errors,
     panels: str | Iterable[str] = (),
     key: Place | None = None,

@@ -31,6 +31,7 @@ class Finding:
     message: str = ""
     end_line: int | None = field(default=None, kw_only=True)
     rule: str = field(default="", kw_only=True)
+    severity: str = field(default="", kw_only=True)
 
 
 class Reviewer(Protocol):

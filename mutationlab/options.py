@@ -18,6 +18,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 from mutationlab.errors import MutationLabError
 
 Number = TypeVar("Number", int, float)
+SEVERITIES = ("low", "medium", "high", "critical")
 _LARGEST = 10**12
 _LONGEST_WAIT = 1e6  # Seconds. The system's timers overflow somewhere above this.
 
@@ -564,6 +565,9 @@ class RuleOptions(Options):
     tolerance: int = option(0, "N", "also match findings N lines away (default 0)", distance)
     max_range: int = option(1, "N", "a range of up to N lines flags them all", positive)
     require_class: bool = switch("a hit must name the class")
+    min_severity: str = option(
+        "low", "LEVEL", "leave out findings below medium, high or critical", one_of(*SEVERITIES)
+    )
 
 
 @dataclass(frozen=True)

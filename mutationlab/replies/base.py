@@ -36,13 +36,19 @@ def line_number(value: Any) -> int | None:
 
 
 def mark(
-    path: Any, line: Any, end: Any = None, message: Any = None, rule: Any = None
+    path: Any,
+    line: Any,
+    end: Any = None,
+    message: Any = None,
+    rule: Any = None,
+    severity: Any = None,
 ) -> StoredFinding:
     first, last = line_number(line), line_number(end) or 0
     if first is None:
         raise Unreadable("unknown shape of finding, which needs a line that is a whole number")
     path, message, rule = ("" if value is None else str(value) for value in (path, message, rule))
-    return StoredFinding(path, first, last if last > first else None, message, rule)
+    word = str(severity or "").strip().lower()[:40]
+    return StoredFinding(path, first, last if last > first else None, message, rule, severity=word)
 
 
 def pick(item: Any, ways: str) -> Any:

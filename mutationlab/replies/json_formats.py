@@ -73,6 +73,7 @@ _OURS = FindingKeys(
     message="message|description|title|body",
     rule="class|rule|rule_id|code",
 )
+_SEVERITY = "severity|level|issue_severity|extra.severity"
 _RDJSON_KEYS = {"message", "location", "severity", "source", "code", "original_output"}
 _FORGE_KEYS = {"diff_hunk", "in_reply_to_id", "original_line", "pull_request_review_id"}
 _LISTS = ("findings", "diagnostics", "generalDiagnostics", "messages", "results")
@@ -213,7 +214,8 @@ def _finding(item: Any, wanted: str) -> StoredFinding:
         line = NO_LINE
     if not isinstance(path, str) or line_number(line) is None:
         raise Unreadable(f"unknown shape of finding, which needs a path and a line: {shape(item)}")
-    return mark(path, line, end, message, rule)
+    severity = item["type"] if kind == "pylint" and "type" in item else pick(item, _SEVERITY)
+    return mark(path, line, end, message, rule, severity)
 
 
 def _says_no_line(item: Any) -> bool:
@@ -234,7 +236,8 @@ def _eslint(file: Mapping[str, Any], wanted: str) -> list[StoredFinding]:
         message = dig(item, "message")
         refuse_unread_by_eslint(str(message))
         line, end = dig(item, "line"), dig(item, "endLine")
-        found.append(mark(file["filePath"], line, end, message, dig(item, "ruleId")))
+        severity = "warning" if dig(item, "severity") == 1 else "error"
+        found.append(mark(file["filePath"], line, end, message, dig(item, "ruleId"), severity))
     return found
 
 
@@ -248,7 +251,7 @@ def _pyright(report: Mapping[str, Any], wanted: str) -> list[StoredFinding]:
             raise Unreadable(f"unknown shape of finding, which needs a file: {shape(item)}")
         line = _from_zero(pick(item, "range.start.line")) if "range" in item else NO_LINE
         end = _from_zero(pick(item, "range.end.line"))
-        found.append(mark(item["file"], line, end, item.get("message"), item.get("rule")))
+        found.append(mark(item["file"], line, end, *map(item.get, ("message", "rule", "severity"))))
     return found
 
 

@@ -143,7 +143,10 @@ def _finding(
     if "semgrep" in str(pick(run, "tool.driver.name"))[:100].lower():
         rule_id = semgrep_rule_id(rule_id)
     first, last = _lines(dig(place, "region"), str(uri), line_starts)
-    return mark(uri, first, last, message, rule_id)
+    level = dig(result, "level") or pick(
+        indexed or rules.get(rule_id), "defaultConfiguration.level"
+    )
+    return mark(uri, first, last, message, rule_id, level or "warning")  # SARIF's own default.
 
 
 def _uri(location: Any, run: Any) -> Any:

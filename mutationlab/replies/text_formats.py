@@ -52,7 +52,7 @@ def _finding(path: str, line: str, said: str) -> StoredFinding:
         if not gap:
             message, rule = eslint[1], ""
         refuse_unread_by_eslint(message)
-        return mark(path, line, None, message.rstrip(), rule)
+        return mark(path, line, None, message.rstrip(), rule, said.split()[0])
     ruff = _RUFF_ROW.match(said)
     return mark(path, line, None, ruff[2], ruff[1]) if ruff else mark(path, line, None, said)
 

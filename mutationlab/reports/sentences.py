@@ -485,4 +485,6 @@ def _hit_rule(result: ScoredRun) -> str:
         flags.append(f"--max-range {metrics.max_range}")
     if metrics.require_class:
         flags.append("--require-class")
+    if metrics.min_severity != "low":
+        flags.append(f"--min-severity {metrics.min_severity}")
     return f"with {' '.join(flags)}" if flags else "at the exact line"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
+from mutationlab.options import RuleOptions
 from mutationlab.reports import places, sections, sentences
 from mutationlab.reports.sections import NOISE, RATE, Shown
 from mutationlab.reports.text import escape_controls, interval, money, rate, shortened, table
@@ -183,7 +184,7 @@ def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
             "the plants and not from the reviewer. To follow a reviewer over time, review one "
             "run's plants again."
         )
-    rules = {(r.metrics.tolerance, r.metrics.max_range, r.metrics.require_class) for r in results}
+    rules = {RuleOptions.from_keywords(vars(result.metrics)) for result in results}
     if len(rules) > 1:
         yield "These runs were last scored by different hit rules, and each keeps its own."
     if len({bool(result.metrics.planted) for result in results}) > 1:

@@ -161,7 +161,10 @@ class EarlyStopRule:
         """With `a_is_saved`, only B is reviewing, and A has all the reviews that it will get."""
         self._run, self._rule = run, rule
         self._made = {each.name: dict(each.made) for each in (a, b)}
-        self._a, self._b = (replace(each, made=self._made[each.name]) for each in (a, b))
+        self._a, self._b = (
+            replace(each, made=self._made[each.name], min_severity=rule.min_severity)
+            for each in (a, b)
+        )
         self._files_of_round: dict[int, list[list[int]]] = {}
         for file in run.in_review_order(run.clusters(run.headline)):
             self._files_of_round.setdefault(run.last_round(file), []).append(file)
@@ -208,7 +211,8 @@ class ScoredRun:
 def with_panels(
     run: SealedRun, reviewers: Mapping[str, Reviews], settings: ScoreOptions
 ) -> dict[str, Reviews]:
-    everyone = dict(reviewers)
+    least = settings.min_severity
+    everyone = {name: replace(each, min_severity=least) for name, each in reviewers.items()}
     for text in settings.panels:
         joined = panel(text, run, everyone, Rule.of(settings))
         everyone[joined.name] = joined

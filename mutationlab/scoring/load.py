@@ -5,7 +5,7 @@ import posixpath
 import re
 import statistics
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.budget import total_cost
 from mutationlab.reviewers import saved
+from mutationlab.scoring.severity import is_below, severity_of
 from mutationlab.store import rounds
 from mutationlab.store.batches import BatchBytes, diff_file
 from mutationlab.store.journal import (
@@ -141,6 +142,15 @@ class Review:
     made: bool = True  # False for a review that was never asked for. It has an error too.
     reasoning: str = ""
 
+    def at_least(self, severity: str) -> "Review":
+        def kept(findings: Sequence[StoredFinding]) -> list[StoredFinding]:
+            return [each for each in findings if not is_below(each.severity, severity)]
+
+        files = {path: kept(findings) for path, findings in self.files.items()}
+        return replace(
+            self, files=files, unplaced=kept(self.unplaced), on_context=kept(self.on_context)
+        )
+
 
 NOT_ASKED = Review("no review was made", made=False)
 _NOT_AS_SEALED = Review(
@@ -189,12 +199,15 @@ class Reviews:
     period: tuple[str, str] | None = None  # The times of its first and last review.
     watched: bool = False  # A stopping rule has looked at its results.
     taken: frozenset[str] | None = None  # The batches that settled its question. No others are due.
+    min_severity: str = "low"
 
     def takes(self, batch: str) -> bool:
         return self.taken is None or batch in self.taken
 
     def of(self, batch: str, repeat: int) -> Review:
-        return self.made.get((batch, repeat), NOT_ASKED)
+        review = self.made.get((batch, repeat), NOT_ASKED)
+        is_whole = self.min_severity == "low" or not review.made
+        return review if is_whole else review.at_least(self.min_severity)
 
 
 def load(run: Path, key_file: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
@@ -333,7 +346,8 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
     files: dict[str, list[StoredFinding]] = {}
     unplaced, on_context = [], []
     resolved: dict[str, list[str]] = {}
-    for given in record.findings or ():
+    for stored in record.findings or ():
+        given = stored._replace(severity=severity_of(stored))
         if given.path not in resolved:
             resolved[given.path] = _candidates(given.path, record.workspace, lengths, context)
         paths, message = resolved[given.path], _without_host_paths(record.workspace, given.message)
@@ -344,7 +358,7 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
             continue
         path = paths[0]
         end = given.end_line and min(given.end_line, lengths.get(path, given.end_line))
-        mark = StoredFinding(path, given.line, end, message, given.rule, given.run)
+        mark = given._replace(path=path, end_line=end, message=message)
         if path not in lengths:
             on_context.append(mark)
         elif 1 <= mark.line <= lengths[path]:

@@ -108,6 +108,7 @@ class Metrics:
     tolerance: int
     max_range: int
     require_class: bool
+    min_severity: str
     max_errors: int
     panels: Sequence[str]
     planted: int

@@ -31,6 +31,7 @@ class StoredFinding(NamedTuple):
     message: str = ""
     rule: str = ""
     run: int = 1
+    severity: str = ""
 
 
 @dataclass(frozen=True)
@@ -226,6 +227,7 @@ def journal_digest(path: Path) -> str:
 
 def _stored_finding(finding: StoredFinding) -> dict[str, Any]:
     extra = {"end_line": finding.end_line, "message": finding.message, "class": finding.rule}
+    extra["severity"] = finding.severity
     fields = {"path": finding.path, "line": finding.line} | {k: v for k, v in extra.items() if v}
     return fields | {"run": finding.run} if finding.run > 1 else fields
 
@@ -234,9 +236,8 @@ def _finding(fields: Mapping[str, Any]) -> StoredFinding:
     path, line, get = fields["path"], fields["line"], fields.get
     if not isinstance(path, str) or not isinstance(line, int):
         raise TypeError("a finding needs a path and a line")
-    return StoredFinding(
-        path, line, get("end_line"), get("message", ""), get("class", ""), get("run", 1)
-    )
+    message, rule, severity = (get(name, "") for name in ("message", "class", "severity"))
+    return StoredFinding(path, line, get("end_line"), message, rule, get("run", 1), severity)
 
 
 def _record(fields: Mapping[str, Any], place: str) -> ReviewRecord:

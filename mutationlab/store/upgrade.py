@@ -26,6 +26,7 @@ _SCORE_DEFAULTS: Mapping[str, Any] = {
     "tolerance": 0,
     "max_range": 1,
     "require_class": False,
+    "min_severity": "low",
     "max_errors": 0,
     "panels": [],
 }

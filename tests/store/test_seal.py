@@ -42,7 +42,7 @@ def edit(path, old, new):
         ("context/index.json", '": {', '": {"ff": "ff",'),
         ("reviews/it.jsonl", '"seal":"', '"seal":"0'),
         ("manifest.json", '"batches": [', '"batches": ["00",'),
-        ("manifest.json", '"format": 2', '"format": 3'),
+        ("manifest.json", '"format": 2', '"format": 4'),
         ("reviews/it.jsonl", '"format":1', '"format":2'),
         ("reviews/it.jsonl", '{"batch"', '{"batch'),
     ],
