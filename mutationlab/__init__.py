@@ -1,17 +1,27 @@
 """Test the tester: plant known defects in your own code, and score any reviewer on them."""
 
 __version__ = "0.3.0.dev0"
-__all__ = ["Batch", "Finding", "MutationLabError", "Reviewer", "mutant", "plant", "review", "score"]
+__all__ = [
+    "Batch",
+    "Finding",
+    "MutationLabError",
+    "Reviewer",
+    "compare",
+    "mutant",
+    "plant",
+    "review",
+    "score",
+]
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow every start.
 if TYPE_CHECKING:
-    from mutationlab.api import plant, review, score
+    from mutationlab.api import compare, plant, review, score
     from mutationlab.batch import Batch, Finding, Reviewer
     from mutationlab.errors import MutationLabError
     from mutationlab.graders.audit.plan import mutant
 else:
     _HOMES = {
-        **dict.fromkeys(("plant", "review", "score"), "api"),
+        **dict.fromkeys(("compare", "plant", "review", "score"), "api"),
         **dict.fromkeys(("Batch", "Finding", "Reviewer"), "batch"),
         "MutationLabError": "errors",
         "mutant": "graders.audit.plan",

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,12 +12,16 @@ from mutationlab import pipeline
 from mutationlab.batch import Batch, Finding, Reviewer
 from mutationlab.errors import MutationLabError
 from mutationlab.options import (
+    CompareOptions,
+    ErrorOptions,
     KeyOptions,
     PlantOptions,
     ReviewerOptions,
     ReviewOptions,
     ScoreOptions,
 )
+from mutationlab.reports.drift import recorded_settings
+from mutationlab.reports.terminal import comparison_json
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.spec import split_name
 from mutationlab.scoring.metrics import Metrics
@@ -141,7 +146,7 @@ def score(
     run: Place,
     *,
     tolerance: int = ScoreOptions.tolerance,
-    max_range: int = ScoreOptions.max_range,
+    max_range: int | None = None,
     require_class: bool = False,
     min_severity: str = ScoreOptions.min_severity,
     max_errors: int = ScoreOptions.max_errors,
@@ -154,3 +159,20 @@ def score(
     result = pipeline.score(Path(run), options, key_file)
     pipeline.report(Path(run), result)
     return result.metrics
+
+
+def compare(
+    run: Place,
+    a: str,
+    b: str,
+    *,
+    fail_if_worse: bool = False,
+    max_drop: float | None = None,
+    max_errors: int = ScoreOptions.max_errors,
+    key: Place | None = None,
+) -> dict[str, Any]:
+    """What `compare --json` prints, by the hit rule of the last `score`. See its `gate`."""
+    keywords = locals()
+    gate, key_file = CompareOptions.from_keywords(keywords), KeyOptions.from_keywords(keywords).key
+    settings = replace(recorded_settings(Path(run)), **vars(ErrorOptions.from_keywords(keywords)))
+    return comparison_json(*pipeline.compare(Path(run), (a, b), settings, gate, key_file))

@@ -49,6 +49,7 @@ positive = _number(int, "a whole number, 1 or more", lambda n: 1 <= n <= _LARGES
 distance = _number(int, "a whole number from 0 to 1000", lambda n: 0 <= n <= 1000)
 amount = _number(float, "a number, 0 or more", lambda n: n >= 0)
 rate = _number(float, "a number from 0 to 1", lambda n: 0 <= n <= 1)
+drop = _number(float, "a number from 0.01 to 1", lambda n: 0.01 <= n <= 1)
 _wait = _number(float, "a number of seconds above 0", lambda n: n > 0)
 
 
@@ -563,7 +564,9 @@ class AuthorOptions(WitnessOptions):
 class RuleOptions(Options):
     heading = "the hit rule"
     tolerance: int = option(0, "N", "also match findings N lines away (default 0)", distance)
-    max_range: int = option(1, "N", "a range of up to N lines flags them all", positive)
+    max_range: int | None = option(
+        None, "N", "a range of up to N lines flags them all (default 1, or 10 in PR mode)", positive
+    )
     require_class: bool = switch("a hit must name the class")
     min_severity: str = option(
         "low", "LEVEL", "leave out findings below medium, high or critical", one_of(*SEVERITIES)
@@ -586,6 +589,17 @@ class ScoreOptions(ErrorOptions, RuleOptions):
         form=Form.MANY,
         flag="panel",
     )
+
+
+@dataclass(frozen=True)
+class CompareOptions(Options):
+    heading = "the gate"
+    fail_if_worse: bool = switch("exit 1 if B is clearly worse, and 4 if the run cannot tell")
+    max_drop: float | None = option(None, "D", "the drop that it must catch (default 0.2)", drop)
+
+    def __post_init__(self) -> None:
+        if self.max_drop and not self.fail_if_worse:
+            raise MutationLabError("--max-drop needs --fail-if-worse")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm.budget import Budget
 from mutationlab.options import (
+    CompareOptions,
     PlantOptions,
     ReviewerOptions,
     ReviewOptions,
@@ -37,10 +38,12 @@ from mutationlab.reviewers.spec import (
 )
 from mutationlab.reviewing import resume, reuse
 from mutationlab.reviewing.scheduler import ReviewQueue, Scheduler, Tally
-from mutationlab.scoring import load
-from mutationlab.scoring.compare import EarlyStopRule, ScoredRun, result_of
+from mutationlab.scoring import compare as comparing
+from mutationlab.scoring import gates, load, panels
+from mutationlab.scoring.compare import Comparison, EarlyStopRule, ScoredRun, result_of
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
+from mutationlab.scoring.metrics import card_for
 from mutationlab.store.batches import BatchReader, read_index
 from mutationlab.store.journal import journal_path, journal_paths
 from mutationlab.store.key import Key, beside_key, read_key
@@ -171,6 +174,27 @@ def report(run: Path, result: ScoredRun) -> None:
     write_reports(run, result)
 
 
+def compare(
+    run: Path, names: Sequence[str], settings: ScoreOptions, gate: CompareOptions, key: Path | None
+) -> tuple[Comparison, Comparison | None, tuple[int, str] | None]:
+    """A against B, the same on any real bugs beside the planted ones, and the gate's answer."""
+    sealed, known = load.load(run, key)
+    rule = Rule.of(settings, sealed.max_range)
+    # A gate's pair is named beforehand, so the other reviewers have no bearing on it.
+    alpha = gates.ALPHA if gate.fail_if_worse else comparing.alpha_among(known.values())
+    named = known if set(names) <= known.keys() else comparing.with_panels(sealed, known, settings)
+    sides = (
+        panels.panel(n, sealed, known, rule) if ":" in n else panels.named(named, n) for n in names
+    )
+    a, b = (card_for(sealed, each, rule) for each in sides)
+    found = comparing.compare(sealed, a, b, sealed.headline, settings.max_errors, alpha)
+    aside = sorted(set(range(len(sealed.plants))) - set(sealed.headline))
+    real = comparing.compare(sealed, a, b, aside, settings.max_errors, alpha) if aside else None
+    if not gate.fail_if_worse:
+        return found, real, None
+    return found, real, gates.decide_run(sealed, found, real, gate.max_drop or gates.MAX_DROP)
+
+
 def preview(
     run: Path,
     reviewers: Sequence[NamedReviewer],
@@ -236,4 +260,5 @@ def _stop_rule(
     sealed, paths = open_sealed(run, key), journal_paths(run)
     a, b = (load.read_reviews(sealed, paths[name]) for name in sides)
     assert a and b  # `review` has begun its own journals, and `_sides` has read the other.
-    return EarlyStopRule(sealed, Rule.of(rule or recorded_settings(run)), a, b, a_is_saved)
+    hit_rule = Rule.of(rule or recorded_settings(run), sealed.max_range)
+    return EarlyStopRule(sealed, hit_rule, a, b, a_is_saved)

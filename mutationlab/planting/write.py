@@ -109,7 +109,9 @@ def write_run(
     commit = history.source_commit(project.root, project.selection.sources)
     manifest = replace(key.manifest(seal), rounds=rounds_of(key), source_commit=commit)
     abridged = _to_abridge(BatchReader(out, manifest), plants)
-    write_manifest(out, replace(manifest, project=project.root.name, abridged=abridged), key.format)
+    max_range = 10 if options.mode == "pr" else 1  # Comments on pull requests often span lines.
+    manifest = replace(manifest, project=project.root.name, abridged=abridged, max_range=max_range)
+    write_manifest(out, manifest, key.format)
 
 
 def _to_abridge(reader: BatchReader, plants: Sequence[Plant]) -> tuple[str, ...]:

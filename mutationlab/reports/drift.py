@@ -40,7 +40,10 @@ def recorded_settings(run: Path, unscored: ScoreOptions | None = None) -> ScoreO
     path = run / METRICS
     if not path.exists():
         return unscored or ScoreOptions()
-    stored, defaults = upgrade.score_settings(read_stored(path)), ScoreOptions(panels=[])
+    stored, defaults = (
+        upgrade.score_settings(read_stored(path)),
+        ScoreOptions(max_range=1, panels=[]),
+    )
     found = {name: stored[name] for name in vars(defaults)}
     for name, value in found.items():
         texts = not isinstance(value, list) or all(isinstance(item, str) for item in value)
@@ -54,10 +57,13 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
     if not (run / METRICS).exists():
         return [f"{METRICS}: missing; run `mutationlab score` first"]
     saved, now = read_stored(run / METRICS), rendered(result)
+    if not isinstance(saved.get("reviewers"), dict):
+        return [f"{METRICS}: has no reviewers"]
+    saved["reviewers"] = {name: upgrade.figures(each) for name, each in saved["reviewers"].items()}
     figures = {name: value for name, value in saved.items() if name not in _NOT_FIGURES}
     fresh = json.loads(now[METRICS])
     found = [f"{METRICS}: {change}" for change in _changes(figures, fresh, "")]
-    added = fresh["reviewers"].keys() - (saved.get("reviewers") or {})
+    added = fresh["reviewers"].keys() - saved["reviewers"]
     found += [f"{METRICS}: has no figures for the reviewer {name}" for name in sorted(added)]
     # After an upgrade, new fields and a new look are no drift.
     for name, text in now.items() if saved.get("mutationlab") == __version__ else ():

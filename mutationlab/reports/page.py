@@ -111,7 +111,7 @@ def _gauge(card: Scorecard, text: str, result: ScoredRun) -> str:
         tag("i", class_=kind, style=f"left:{percent(value):.1f}%")
         for kind, value in (("zero", 0.0), ("dot", card.rate))
     ]
-    if bounds := card.headline.interval:
+    if bounds := card.metrics.interval:
         span = f"left:{percent(bounds[0]):.1f}%;right:{100 - percent(bounds[1]):.1f}%"
         marks.insert(0, tag("i", class_="span", style=span))
     return tag("div", tag("b", text), tag("span", *marks, class_="track"), class_="gauge")
@@ -165,7 +165,7 @@ def _legend(cards: Sequence[Scorecard], result: ScoredRun) -> Markup:
 
 
 def _plots(result: ScoredRun) -> Iterator[Markup]:
-    ranked = [card for card in result.cards if card.has_result]
+    ranked = [card for card in result.cards if card.is_ranked]
     noise = [(card, card.metrics.noise_per_kloc) for card in ranked]
     cost = [(card, dollars) for card in ranked if (dollars := card.cost_per_plant) is not None]
     hint = tag("span", "Up and to the left is better. A line is the 95% interval.", class_="dim")

@@ -90,7 +90,7 @@ RANKING = [
     RATE,
     Column(
         "95% interval",
-        _if_scored(lambda card: interval(card.headline.interval)),
+        _if_scored(lambda card: interval(card.metrics.interval)),
         "where the rate would likely lie on more such bugs",
     ),
     Column(
@@ -120,6 +120,7 @@ DETAILS = [
     Column("spurious", lambda card: _unless_zero(card.metrics.spurious / card.noise.passes)),
     Column("repeats", lambda card: str(n) if (n := card.metrics.repeats) > 1 else UNKNOWN),
     Column("stability", lambda card: rate(card.metrics.stability)),
+    Column("cost of a call", lambda card: money(card.metrics.cost_per_call)),
     Column("median time", _median_time),
 ]
 TOTALS = [
@@ -211,7 +212,7 @@ def _real_bugs(result: ScoredRun) -> Table:
     scores = {
         card.name: score
         for card in result.cards
-        if result.metrics.planted and card.judged.real_bugs and (score := card.finished.real_bugs)
+        if result.metrics.planted and card.judged.real_bugs and (score := card.metrics.real_bugs)
     }
 
     def caught(card: Scorecard) -> str:
@@ -238,10 +239,10 @@ def _rates(
 
     def cell(card: Scorecard, name: str) -> str:
         was_reviewed = name in part(card.judged)
-        return rate(part(card.finished)[name].net_catch_rate) if was_reviewed else UNKNOWN
+        return rate(part(card.metrics)[name].net_catch_rate) if was_reviewed else UNKNOWN
 
     # A reviewer that stopped early may have met only some of them.
-    parts = sorted((part(card.finished) for card in cards), key=len, reverse=True)
+    parts = sorted((part(card.metrics) for card in cards), key=len, reverse=True)
     rows = [
         [
             name,
@@ -263,7 +264,7 @@ def _classes(result: ScoredRun) -> list[Table]:
 
     shown = Shown.FOLDED if few.rows else Shown.IN_FILES
     whole = _rates("By class", "class", result.cards, lambda m: m.by_class, shown=shown)
-    mean_of = _if_scored(lambda card: rate(card.finished.mean_over_classes))
+    mean_of = _if_scored(lambda card: rate(card.metrics.mean_over_classes))
     means = ["mean over classes", "", *map(mean_of, result.cards)]
     return [few, replace(whole, rows=[*whole.rows, means] if whole.rows else [])]
 
@@ -287,7 +288,7 @@ def explain(columns: Sequence[Column], table: Table) -> str:
 
 
 def rank_of(card: Scorecard, result: ScoredRun) -> str:
-    return f"{result.number_of(card)}. " if card.has_result else ""
+    return f"{result.number_of(card)}. " if card.is_ranked else ""
 
 
 def exposure_of(card: Scorecard) -> str:
@@ -312,4 +313,7 @@ def narrow_header(table: Table, result: ScoredRun) -> Sequence[str]:
     cards = table.rates_of
     if len(cards) <= _NAMED_COLUMNS and all(len(card.name) <= _LONGEST_NAME for card in cards):
         return table.header
-    return [*table.header[:2], *(f"#{result.number_of(card)}" for card in cards)]
+    return [
+        *table.header[:2],
+        *(f"#{result.number_of(c)}" if c.is_ranked else c.name for c in cards),
+    ]

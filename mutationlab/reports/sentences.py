@@ -9,7 +9,7 @@ from mutationlab.reports import places
 from mutationlab.reports.places import cautions, not_covered
 from mutationlab.reports.text import interval, mean, money, rate
 from mutationlab.scoring import stats
-from mutationlab.scoring.compare import Comparison, ScoredRun
+from mutationlab.scoring.compare import SMALL_GAP, Comparison, ScoredRun
 from mutationlab.scoring.hit_rule import Reason, Spray, Verdict
 from mutationlab.scoring.metrics import Failure, Scorecard, tally_of
 from mutationlab.scoring.outcomes import Outcome, Shortfall
@@ -165,7 +165,7 @@ def _tie(found: Comparison) -> str:
     if not found.difference:
         return (
             f"{close}: they score the same on {count(found.plants, 'plant')}, and a true gap of "
-            f"0.10 would show in about {found.plants_needed:,} plants."
+            f"{SMALL_GAP:.2f} would show in about {found.plants_needed:,} plants."
         )
     needed = f"about {found.plants_needed:,} plants"
     if found.differing_files < stats.FEWEST_DIFFERING:
@@ -179,6 +179,8 @@ def _tie(found: Comparison) -> str:
 
 def p_value_text(found: Comparison) -> str:
     value = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
+    if found.alpha <= found.p_value < stats.ALPHA:
+        value += f", and with so many comparisons it takes p < {found.alpha:.2g}"
     return f"{value}, by the stopping rule" if found.is_sequential else value
 
 
@@ -258,7 +260,7 @@ def _early_stops(result: ScoredRun) -> Iterator[str]:
         yield (
             f"{_all_of(names)} {'were each' if names[1:] else 'was'} cut short, with "
             f"{count(unasked, 'review')} not yet asked for. The figures are those of the "
-            f"{reached} that were finished. Review again to go on."
+            f"{reached} that were finished, and earn no rank. Review again to go on."
         )
     for reached, names in settled.items():
         yield (
@@ -276,8 +278,8 @@ def _counting(result: ScoredRun) -> Iterator[str]:
     ranked = [card for card in result.cards if card.has_result]
     if len({card.asked for card in ranked}) > 1:
         yield (
-            "These reviewers were not all asked about the same plants, so compare their rates and "
-            "not their counts. `compare` uses the plants that two share."
+            "These reviewers were not all asked about the same plants. "
+            "`compare` uses the plants that two share."
         )
     if any(card.metrics.repeats > 1 for card in ranked):
         yield "Counts are means over a reviewer's repeats, so that they compare."
@@ -290,7 +292,7 @@ def _counting(result: ScoredRun) -> Iterator[str]:
 
 def _size(result: ScoredRun) -> Iterator[str]:
     run = result.run
-    plants, files = len(run.headline), len(run.clusters(run.headline))
+    lead, files = result.lead, len(run.clusters(run.headline))
     if not result.ranked_contenders:
         return
     if files < stats.FEWEST_FILES:
@@ -301,10 +303,10 @@ def _size(result: ScoredRun) -> Iterator[str]:
     if files < stats.FEWEST_DIFFERING:
         yield "This set is too small to tell any two reviewers apart."
     # Of a gap that it saw, the headline already says how sure it is.
-    elif plants < stats.ENOUGH_PLANTS and not (result.lead and result.lead.difference):
+    elif lead and lead.plants_needed and not lead.difference and lead.plants < lead.plants_needed:
         yield (
             f"This set is too small to tell close reviewers apart: a gap under about "
-            f"{min(1, stats.smallest_gap(plants)):.2f} may well go unseen."
+            f"{stats.smallest_gap_shown(lead.clusters, lead.alpha) or 1:.2f} may well go unseen."
         )
 
 
@@ -378,7 +380,7 @@ def _alone(result: ScoredRun, card: Scorecard) -> str:
 def _certainty_alone(result: ScoredRun, card: Scorecard) -> str:
     if card.metrics.failed_reviews > result.metrics.max_errors:
         return f"That is not final, since it has {card.shortage}"
-    if bounds := card.headline.interval:
+    if bounds := card.metrics.interval:
         likely = f"On more such bugs its rate would likely be {interval(bounds)}"
         return f"{likely} (the 95% interval)"
     return (

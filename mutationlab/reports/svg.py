@@ -86,13 +86,13 @@ def _rule(y: int) -> Markup:
 
 
 def _heading(card: Scorecard, y: int, name: str) -> Iterator[Markup]:
-    real, bounds = card.finished.real_bugs, card.headline.interval
+    real, bounds = card.metrics.real_bugs, card.metrics.interval
     facts = [f"95% interval {interval(bounds)}"] if bounds and card.has_result else []
     if card.metrics.lines_reviewed:
         alarms = mean(card.noise.false_alarms_per_pass)
         facts.append(f"{alarms} false alarm{'' if alarms == '1' else 's'}")
         facts.append(f"noise {NOISE.cell(card)} per 1,000 lines")
-    if card.judged.real_bugs and real and real is not card.headline:
+    if card.judged.real_bugs and real and card.metrics.by_class:
         facts.append(f"real bugs {rate(real.net_catch_rate)}")
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")
@@ -126,8 +126,8 @@ def _legend(y: int) -> Iterator[Markup]:
 
 def lowest_rate(result: ScoredRun) -> float:
     """The low end of the rate's axis, which goes below 0 only when some figure does."""
-    ranked = (card for card in result.cards if card.has_result)
-    lows = [min([card.rate, *(card.headline.interval or ())]) for card in ranked]
+    ranked = (card for card in result.cards if card.is_ranked)
+    lows = [min([card.rate, *(card.metrics.interval or ())]) for card in ranked]
     return min(0, math.floor(min(lows, default=0) * 4 + 0.2) / 4)
 
 
@@ -156,7 +156,7 @@ def plot(
     labels: dict[tuple[int, int], list[str]] = {}
     for card, value in points:
         x, y = x_of(value), y_of(card.rate)
-        if bounds := card.headline.interval:
+        if bounds := card.metrics.interval:
             bottom, top = map(y_of, bounds)
             parts.append(tag("line", x1=x, x2=x, y1=bottom, y2=top, class_="whisker"))
         parts.append(tag("circle", cx=x, cy=y, r=4))

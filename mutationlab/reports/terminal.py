@@ -84,6 +84,49 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
     return "\n".join([*lines, "", sentences.comparison(found)])
 
 
+def comparison_json(
+    found: Comparison, real: Comparison | None, gate: tuple[int, str] | None
+) -> dict[str, object]:
+    return _comparison_fields(found) | {
+        "real_bugs": real and _comparison_fields(real),
+        "gate": gate and {"status": gate[0], "reason": gate[1]},
+    }
+
+
+def _comparison_fields(found: Comparison) -> dict[str, object]:
+    def listed(plants: Sequence[Plant]) -> list[dict[str, object]]:
+        return [{"class": p.defect, "path": p.path, "line": p.line} for p in plants]
+
+    sides = (found.a, found.b)
+    same = (
+        "difference",
+        "interval",
+        "p_value",
+        "alpha",
+        "plants",
+        "unasked",
+        "files",
+        "differing_files",
+        "plants_needed",
+    )
+    return {name: getattr(found, name) for name in same} | {
+        "a": found.a.name,
+        "b": found.b.name,
+        "winner": found.winner and found.winner.name,
+        "leader": found.leader and found.leader.name,
+        "test": "sequential" if found.is_sequential else "sign-flip",
+        "stopped_early": found.stopped_early,
+        "cost_per_catch": {c.name: c.per_catch(c.reviews.spend.whole_cost) for c in sides},
+        "tokens_per_catch": {c.name: c.per_catch(c.reviews.spend.whole_tokens) for c in sides},
+        "noisier_winner": found.noisier_winner,
+        "incomplete": [card.name for card in found.incomplete],
+        "only_a": listed(found.only_a),
+        "only_b": listed(found.only_b),
+        "sentence": sentences.comparison(found),
+        "caveat": CAVEAT if found.a.is_bundled or found.b.is_bundled else None,
+    }
+
+
 def _price_of_a_catch(card: Scorecard) -> str:
     spend = card.reviews.spend
     if (dollars := card.per_catch(spend.whole_cost)) is not None:
@@ -125,8 +168,8 @@ def _summary_fields(entry: Appearance) -> dict[str, object]:
     card = entry.card
     first, last = card.reviews.period or (None, None)
     return {
-        "net_catch_rate": card.headline.net_catch_rate,
-        "interval": card.headline.interval,
+        "net_catch_rate": card.metrics.net_catch_rate,
+        "interval": card.metrics.interval,
         "planted": len(entry.indexes),
         "complete": card.metrics.complete,
         "isolated": card.metrics.isolated,
@@ -145,7 +188,7 @@ def summary(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> str:
     rows = [_summary_row(entry) for name in pooled for entry in entries if entry.card.name == name]
     totals = [
         [
-            name,
+            name if each.complete else f"{name} (incomplete)",
             *(f"{number:,}" for number in (each.runs, each.planted, each.files)),
             rate(each.net_catch_rate),
             interval(each.interval),
@@ -171,8 +214,8 @@ def _summary_row(entry: Appearance) -> list[str]:
         " to ".join(days) or "-",
         f"{versions} (changed)" if entry.version_changed else versions or "-",
         f"{len(entry.indexes):,}",
-        rate(card.headline.net_catch_rate),
-        interval(card.headline.interval),
+        rate(card.metrics.net_catch_rate),
+        interval(card.metrics.interval),
     ]
 
 

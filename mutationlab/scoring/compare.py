@@ -2,9 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
 
 from mutationlab import __version__
 from mutationlab.options import ScoreOptions
@@ -33,7 +34,7 @@ CAVEAT = (
     "not any model's catch rate."
 )
 _NOISIER_TIMES, _NOISIER_BY = 2, 1.0  # Twice the noise, and a finding more per 1,000 lines.
-FileGap = tuple[Fraction, int]  # B's points less A's in one file, and its number of plants.
+SMALL_GAP = 0.1  # What a tie is asked to rule out.
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,21 @@ class Comparison:
     interval: tuple[float, float] | None
     p_value: float
     is_sequential: bool  # The p-value is the stopping rule's, since that has looked at the results.
-    files: int
-    differing_files: int
+    alpha: float  # A lead is clear below this p-value.
+    clusters: Sequence[stats.Paired]
     incomplete: Sequence[Scorecard]  # Those with more failed or missing reviews than allowed.
     leader: Scorecard | None  # Clearly ahead on the plants that decide.
     plants_needed: int | None
     only_a: Sequence[Plant]
     only_b: Sequence[Plant]
+
+    @property
+    def files(self) -> int:
+        return len(self.clusters)
+
+    @property
+    def differing_files(self) -> int:
+        return sum(a != b for a, b, _ in self.clusters)
 
     @property
     def winner(self) -> Scorecard | None:
@@ -72,58 +81,63 @@ class Comparison:
         return ours >= _NOISIER_TIMES * theirs and ours - theirs >= _NOISIER_BY
 
 
-def _gap(a: Sequence[Outcome], b: Sequence[Outcome]) -> FileGap:
+def _paired(a: Sequence[Outcome], b: Sequence[Outcome]) -> stats.Paired:
     """From each side's rows for the same plants. Their numbers of repeats may differ."""
     plants = len({row.plant for row in a})
-    return plants * (Fraction(points_of(b), len(b)) - Fraction(points_of(a), len(a))), plants
+    return Fraction(plants * points_of(a), len(a)), Fraction(plants * points_of(b), len(b)), plants
 
 
-def _sequential_test(gaps: Sequence[FileGap]) -> tuple[float, bool]:
-    """The stopping rule's p-value, and whether it shows a clear lead. Give them in review order."""
-    p_value, lean = stats.sequential(max(-1, min(1, float(points / n))) for points, n in gaps)
-    return p_value, p_value < stats.ALPHA and lean * sum(points for points, _ in gaps) > 0
-
-
-def _fixed_test(gaps: Sequence[FileGap]) -> tuple[float, bool]:
-    scale = math.lcm(*(points.denominator for points, _ in gaps))  # The test takes whole numbers.
-    p_value = stats.sign_flip([int(points * scale) for points, _ in gaps])
-    return p_value, p_value < stats.ALPHA
+def alpha_among(reviewers: Iterable[Reviews]) -> float:
+    """Any two may be picked for how they did, so all pairs share the one chance in 20."""
+    rivals = sum(each.kind not in ("baseline", "panel") for each in reviewers)
+    return stats.ALPHA / max(1, math.comb(rivals, 2))
 
 
 def compare(
-    run: SealedRun, a: Scorecard, b: Scorecard, indexes: Sequence[int], max_errors: int
+    run: SealedRun,
+    a: Scorecard,
+    b: Scorecard,
+    indexes: Sequence[int],
+    max_errors: int,
+    alpha: float,
 ) -> Comparison:
     """A review that failed counts against its reviewer. One that was never made does not."""
     shared = [i for i in indexes if all(row.asked for row in (*a.by_plant[i], *b.by_plant[i]))]
     groups, is_sequential = run.clusters(shared), a.reviews.watched or b.reviews.watched
     if is_sequential:
         groups = run.in_review_order(groups)
-    gaps = [_gap(_rows(a, group), _rows(b, group)) for group in groups]
-    p_value, is_clear = _sequential_test(gaps) if is_sequential else _fixed_test(gaps)
-    clusters = [(float(points), plants) for points, plants in gaps]
-    difference = float(sum(points for points, _ in gaps) / len(shared)) if shared else 0.0
+    if a.metrics.settled_on or b.metrics.settled_on:
+        alpha = stats.ALPHA  # The stopping rule's, whose pair was named beforehand.
+    clusters = [_paired(_rows(a, group), _rows(b, group)) for group in groups]
+    p_value, ahead = stats.paired_test(clusters, is_sequential)
+    gaps = [(float(of_b - of_a), plants) for of_a, of_b, plants in clusters]
+    difference = rounded(sum(points for points, _ in gaps) / max(1, len(shared)))
     allowed = max_errors if shared else 0
     cards = [a] if a is b else [a, b]
     incomplete = [card for card in cards if card.metrics.failed_reviews > allowed]
-    leader = None
-    if is_clear and all(len(card.failures) <= allowed for card in cards):
-        leader = b if difference > 0 else a
-    needed = _plants_needed(clusters, difference, is_sequential)
+    leader = needed = None
+    if ahead and p_value < alpha and all(len(card.failures) <= allowed for card in cards):
+        leader = b if ahead > 0 else a
+    elif shared and not incomplete:
+        best_first = [(y, x, n) for x, y, n in clusters] if difference > 0 else clusters
+        needed = stats.plants_to_show(
+            abs(difference) or SMALL_GAP, best_first, alpha, is_sequential
+        )
     return Comparison(
         a=a,
         b=b,
         scores=(score_of(run, _rows(a, shared)), score_of(run, _rows(b, shared))),
         plants=len(shared),
         unasked=len(indexes) - len(shared),
-        difference=rounded(difference),
-        interval=rounded_interval(stats.interval(clusters, bound=2)),
+        difference=difference,
+        interval=rounded_interval(stats.interval(gaps, bound=2)),
         p_value=p_value,
         is_sequential=is_sequential,
-        files=len(groups),
-        differing_files=sum(points != 0 for points, _ in gaps),
+        alpha=alpha,
+        clusters=clusters,
         incomplete=incomplete,
         leader=leader,
-        plants_needed=None if incomplete or leader else needed,
+        plants_needed=needed,
         only_a=[run.plants[index] for index in shared if a.caught(index) and b.missed(index)],
         only_b=[run.plants[index] for index in shared if b.caught(index) and a.missed(index)],
     )
@@ -131,22 +145,6 @@ def compare(
 
 def _rows(card: Scorecard, indexes: Sequence[int]) -> list[Outcome]:
     return [row for index in indexes for row in card.by_plant[index]]
-
-
-def _plants_needed(clusters: Sequence[stats.Cluster], gap: float, is_sequential: bool) -> int:
-    """Roughly, if the gap that we saw is the true one. It is rounded up to two digits."""
-    needed: float = stats.ENOUGH_PLANTS
-    if gap:
-        plants = sum(size for _, size in clusters)
-        variance = math.fsum((points - gap * size) ** 2 for points, size in clusters) / plants
-        by_files = plants * stats.FEWEST_DIFFERING / sum(points != 0 for points, _ in clusters)
-        needed = max(stats.plants_to_tell(gap, variance), by_files, 1.25 * plants)
-    if is_sequential:
-        needed *= stats.SEQUENTIAL_PRICE
-    if needed == stats.ENOUGH_PLANTS:  # A stated figure, and no estimate to round.
-        return stats.ENOUGH_PLANTS
-    step: int = 10 ** max(0, len(str(math.ceil(needed))) - 2)
-    return math.ceil(needed / step) * step
 
 
 class EarlyStopRule:
@@ -168,7 +166,7 @@ class EarlyStopRule:
         self._files_of_round: dict[int, list[list[int]]] = {}
         for file in run.in_review_order(run.clusters(run.headline)):
             self._files_of_round.setdefault(run.last_round(file), []).append(file)
-        self._gaps: list[FileGap] = []
+        self._clusters: list[stats.Paired] = []
         reached = (n + 1 for batch, n in run.round_of.items() if a.of(batch, 0).made)
         self._rounds_with_opponent = max(reached, default=1) if a_is_saved else None
 
@@ -179,9 +177,9 @@ class EarlyStopRule:
         for file in self._files_of_round.get(rounds - 1, ()):
             a, b = (outcomes(self._run, each, self._rule, file) for each in (self._a, self._b))
             if all(row.asked for row in (*a, *b)):
-                self._gaps.append(_gap(a, b))
-        _, is_clear = _sequential_test(self._gaps)
-        if is_clear:
+                self._clusters.append(_paired(a, b))
+        p_value, ahead = stats.paired_test(self._clusters, is_sequential=True)
+        if ahead and p_value < stats.ALPHA:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None
 
@@ -190,7 +188,7 @@ class EarlyStopRule:
 class ScoredRun:
     run: SealedRun
     metrics: Metrics
-    cards: Sequence[Scorecard]  # Best first.
+    cards: Sequence[Scorecard]  # Best first, and then those that are not ranked.
     unclear: frozenset[str]  # The reviewers whose lead over the next is not clear.
     contenders: Sequence[Scorecard]  # No panel, and baselines only where there is nobody else.
     lead: Comparison | None  # Of the two best contenders that have a result.
@@ -214,7 +212,7 @@ def with_panels(
     least = settings.min_severity
     everyone = {name: replace(each, min_severity=least) for name, each in reviewers.items()}
     for text in settings.panels:
-        joined = panel(text, run, everyone, Rule.of(settings))
+        joined = panel(text, run, everyone, Rule.of(settings, run.max_range))
         everyone[joined.name] = joined
     return everyone
 
@@ -223,12 +221,13 @@ def result_of(
     run: SealedRun, reviewers: Mapping[str, Reviews], settings: ScoreOptions
 ) -> ScoredRun:
     cards = [
-        card_for(run, each, Rule.of(settings))
+        card_for(run, each, Rule.of(settings, run.max_range))
         for each in with_panels(run, reviewers, settings).values()
     ]
     cards.sort(
         key=lambda card: (
             not card.has_result,
+            card.metrics.unasked_reviews,
             -card.rate,
             not card.metrics.complete,
             card.metrics.noise_per_kloc,
@@ -238,11 +237,15 @@ def result_of(
     members = [card for card in cards if card.metrics.kind != "panel"]
     contenders = [card for card in members if not card.is_baseline] or members
 
-    def neighbours(ranked: Sequence[Scorecard]) -> Iterator[Comparison]:
-        for upper, lower in itertools.pairwise(card for card in ranked if card.has_result):
-            yield compare(run, upper, lower, run.headline, settings.max_errors)
+    alpha, by_name = alpha_among(reviewers.values()), {card.name: card for card in cards}
 
-    unclear = frozenset(found.a.name for found in neighbours(cards) if found.leader is not found.a)
+    @cache
+    def versus(a: str, b: str) -> Comparison:
+        return compare(run, by_name[a], by_name[b], run.headline, settings.max_errors, alpha)
+
+    neighbours = itertools.pairwise(card.name for card in cards if card.is_ranked)
+    unclear = frozenset(a for a, b in neighbours if versus(a, b).leader is not by_name[a])
+    best = [card.name for card in contenders if card.has_result][:2]
     real = sum(plant.real for plant in run.plants)
     metrics = Metrics(
         format=FORMAT,
@@ -250,7 +253,7 @@ def result_of(
         seal=run.seal,
         mode=run.key.mode,
         seeded=run.key.seeded,
-        **vars(settings),
+        **vars(replace(settings, max_range=settings.max_range or run.max_range)),
         planted=len(run.plants) - real,
         real_bugs=real,
         struck=len(run.rulings.struck),
@@ -259,4 +262,4 @@ def result_of(
         reviewers={card.name: card.metrics for card in cards},
         caveat=CAVEAT if any(card.is_bundled for card in cards) else None,
     )
-    return ScoredRun(run, metrics, cards, unclear, contenders, next(neighbours(contenders), None))
+    return ScoredRun(run, metrics, cards, unclear, contenders, versus(*best) if best[1:] else None)

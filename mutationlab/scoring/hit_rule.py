@@ -59,12 +59,16 @@ class Reason(Enum):
 
 
 @dataclass(frozen=True)
-class Rule(RuleOptions):
+class Rule:
     """Which lines a finding stands for, under `--max-range` and `--tolerance`."""
 
+    tolerance: int = 0
+    max_range: int = 1
+    require_class: bool = False
+
     @classmethod
-    def of(cls, options: RuleOptions) -> Self:
-        return cls.from_keywords(vars(options))
+    def of(cls, options: RuleOptions, default_range: int) -> Self:
+        return cls(options.tolerance, options.max_range or default_range, options.require_class)
 
     def flags(self, finding: StoredFinding) -> range:
         """Its first line, or its whole range if that is no longer than `max_range`."""

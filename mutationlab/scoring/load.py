@@ -47,6 +47,7 @@ class SealedRun:
     diffs: Mapping[str, bytes]  # By planted batch, in pull-request mode.
     source_commit: str | None = None
     project: str | None = None
+    max_range: int = 1  # Where `--max-range` is not given.
 
     @cached_property
     def plants(self) -> list[Plant]:
@@ -128,6 +129,7 @@ def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
         diffs,
         manifest.source_commit,
         manifest.project,
+        manifest.max_range,
     )
 
 
@@ -165,6 +167,7 @@ class Spend:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
+    cost_per_call: float | None = None
     median_seconds: float | None = None
     # What another run made and paid for.
     reused_reviews: int = 0
@@ -310,10 +313,12 @@ def _spend(
     own = [call.usage for call in calls if not call.reused]
     reused = [call.usage for call in calls if call.reused]
     seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
+    cost = total_cost(own, settings.price)
     return Spend(
         input_tokens=_tokens(usage.input_tokens for usage in own),
         output_tokens=_tokens(usage.output_tokens for usage in own),
-        cost=total_cost(own, settings.price),
+        cost=cost,
+        cost_per_call=cost and round(cost / len(own), 6),
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
         reused_reviews=sum(call.reused and call.error is None for call in calls),
         reused_tokens=_tokens(n for u in reused for n in (u.input_tokens, u.output_tokens)),

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from mutationlab.scoring import stats
 from mutationlab.scoring.hit_rule import Rule, Verdict
 from mutationlab.scoring.load import NOT_ASKED, Reviews, SealedRun
 from mutationlab.scoring.noise import Noise, NoiseKind, noise_of
-from mutationlab.scoring.outcomes import NOT_ASKED_WORD, Outcome, outcomes
+from mutationlab.scoring.outcomes import Outcome, outcomes
 from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel, batches_of
 from mutationlab.system.words import count
 
@@ -46,15 +46,8 @@ class Score:
 
 
 @dataclass(frozen=True)
-class FinishedScore(Score):
-    """On the plants that a reviewer was asked about, in a run that was cut short."""
-
-    planted: int
-
-
-@dataclass(frozen=True)
 class Breakdown(Score):
-    """All that follows from a set of outcomes. Its own score is that on the planted bugs."""
+    """All that follows from a set of outcomes. Its own score is the one that ranks."""
 
     stability: float | None
     mean_over_classes: float | None
@@ -69,6 +62,7 @@ class Breakdown(Score):
 
 @dataclass(frozen=True)
 class ReviewerMetrics(Breakdown):
+    plants: int  # Those that its score is on, which leaves out any that it was not asked about.
     kind: str
     sees: str | None  # diff, files or project. A panel has its members' instead.
     complete: bool
@@ -87,9 +81,9 @@ class ReviewerMetrics(Breakdown):
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
+    cost_per_call: float | None
     median_seconds: float | None
     unasked_reviews: int  # Those of `failed_reviews` that were never asked for.
-    finished: FinishedScore | None
     settled_on: int | None  # The plants that it took, where `--until-settled` stopped it early.
     reused_reviews: int
     reused_tokens: int | None
@@ -133,11 +127,6 @@ class PassCounts:
     class_hits: float
     near_misses: float
 
-    @property
-    def has_verdicts(self) -> bool:
-        """False if every review behind it failed, or was never asked for."""
-        return any((self.hits, self.misses, self.cried_wolf, self.backwards))
-
 
 def tally_of(score: Score, plants: int) -> PassCounts:
     """`plants` is how many the score is on."""
@@ -156,12 +145,10 @@ class Failure:
 @dataclass(frozen=True)
 class Scorecard:
     reviews: Reviews
-    metrics: ReviewerMetrics  # Here a review that is due and missing counts as failed.
-    finished: Breakdown  # On the plants that it was asked about. Reports show these.
-    judged: Breakdown  # Without the plants whose reviews failed, too.
+    metrics: ReviewerMetrics
+    judged: Breakdown  # Without the plants whose reviews failed.
     outcomes: Sequence[Outcome]
-    asked: frozenset[int]  # The plants of `finished`.
-    tally: PassCounts  # Of the headline.
+    asked: frozenset[int]  # The plants that it was asked about.
     cost_per_plant: float | None  # In dollars, for one review of a plant and its twin.
     class_verdicts: Mapping[str, Counter[Verdict]]  # Of the plants that it was asked about.
     noise: Noise
@@ -176,21 +163,22 @@ class Scorecard:
         return _by_plant(self.outcomes)
 
     @property
-    def headline(self) -> Score:
-        return _headline(self.finished, self.metrics)
+    def tally(self) -> PassCounts:
+        return tally_of(self.metrics, self.metrics.plants)
 
     @property
     def rate(self) -> float:
-        return self.headline.net_catch_rate or 0.0
-
-    @property
-    def gated_score(self) -> Score:
-        """A gate gives no credit for reviews that are missing."""
-        return _headline(self.metrics, self.metrics)
+        return self.metrics.net_catch_rate or 0.0
 
     @property
     def has_result(self) -> bool:
-        return self.tally.has_verdicts
+        """False if every review failed, or was never asked for."""
+        return self.judged.net_catch_rate is not None
+
+    @property
+    def is_ranked(self) -> bool:
+        """One that has not finished was measured on other plants, perhaps of its own choice."""
+        return self.has_result and not self.metrics.unasked_reviews
 
     @property
     def is_baseline(self) -> bool:
@@ -234,13 +222,6 @@ class Scorecard:
         return round(spent / hits, 6) if spent is not None and hits else None
 
 
-def _headline(part: Breakdown, whole: Breakdown) -> Score:
-    """The planted score, or that on real bugs where the whole run has nothing else."""
-    if whole.net_catch_rate is None and part.real_bugs:
-        return part.real_bugs
-    return part
-
-
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     rows, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
 
@@ -249,18 +230,14 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         return row.asked or all(map(reviews.takes, batches_of([run.plants[row.plant]])))
 
     due = list(filter(is_due, rows))
-    asked = [row for row in due if row.asked]
+    asked = [row for row in rows if row.asked]
     judged = [row for row in asked if row.verdict is not Verdict.ERROR]
-    is_cut_short = len(asked) < len(due)
-    whole = _break_down(run, due)
-    finished = _break_down(run, asked) if is_cut_short else whole
-    asked_plants = frozenset(row.plant for row in asked)
-    headline, plants = _headline(finished, whole), len(asked_plants.intersection(run.headline))
-    figures = {each.name: getattr(headline, each.name) for each in fields(Score)}
+    figures, asked_plants = _break_down(run, asked), frozenset(row.plant for row in asked)
     failures, unasked = _lacking(run, reviews)
     metrics = ReviewerMetrics(
-        **vars(whole),
+        **vars(figures),
         **vars(reviews.spend),
+        plants=len(asked_plants.intersection(run.headline)),
         kind=reviews.kind,
         sees=None if reviews.kind == "panel" else _sees(run, reviews),
         complete=not failures and not unasked,
@@ -268,12 +245,8 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         failed_reviews=len(failures) + unasked,
         unasked_reviews=unasked,
         missing_shards=reviews.missing_shards,
-        finished=FinishedScore(**figures, planted=plants) if is_cut_short else None,
         settled_on=len(_by_plant(due)) if len(due) < len(rows) else None,
-        verdicts=[
-            " ".join(row.verdict if is_due(row) else NOT_ASKED_WORD for row in repeats)
-            for repeats in _by_plant(rows).values()
-        ],
+        verdicts=[" ".join(row.word for row in repeats) for repeats in _by_plant(rows).values()],
         clean_files=len(noise.clean_files),
         false_alarms=noise.by_kind[NoiseKind.FALSE_ALARM].places,
         spurious=noise.by_kind[NoiseKind.SPURIOUS].occurrences,
@@ -289,11 +262,9 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     return Scorecard(
         reviews=reviews,
         metrics=metrics,
-        finished=finished,
-        judged=_break_down(run, judged) if len(judged) < len(asked) else finished,
+        judged=_break_down(run, judged) if len(judged) < len(asked) else figures,
         outcomes=rows,
         asked=asked_plants,
-        tally=tally_of(headline, plants),
         cost_per_plant=_cost_per_plant(run, reviews),
         class_verdicts={
             name: Counter(r.verdict for r in classes[name]) for name in sorted(classes)
@@ -340,6 +311,8 @@ def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
     planted = [row for row in rows if not run.plants[row.plant].real]
     real = [row for row in rows if run.plants[row.plant].real]
 
+    headline = real if run.plants[run.headline[0]].real else planted
+
     def split(
         by: Callable[[Plant], str | None], order: Iterable[str], among: Sequence[Outcome] = planted
     ) -> dict[str, Slice]:
@@ -349,11 +322,11 @@ def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
     rates = [each.net_catch_rate for each in by_class.values()]
     return Breakdown(
-        **vars(score_of(run, planted)),
-        stability=_stability(planted or real),
+        **vars(score_of(run, headline)),
+        stability=_stability(headline),
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
         by_class=by_class,
-        by_language=split(lambda p: language_name(p.path), run.key.languages, planted or real),
+        by_language=split(lambda p: language_name(p.path), run.key.languages, headline),
         by_size=split(lambda p: _SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], _SIZES),
         by_tests=split(lambda plant: plant.tests, SuiteLabel),
         by_proof=split(lambda plant: plant.proof, Proof),

@@ -85,6 +85,7 @@ def _by_line(marks: Sequence[StoredFinding]) -> dict[int, list[StoredFinding]]:
 class Noise:
     by_kind: dict[NoiseKind, FlaggedLines]
     clean_files: set[tuple[str, str]] = field(default_factory=set)
+    by_batch: dict[str, list[int]] = field(default_factory=dict)  # Each review's stray findings.
     lines_reviewed: int = 0
     placed: int = 0
     unplaced: int = 0
@@ -92,13 +93,16 @@ class Noise:
     false_alarms_per_pass: float = 0  # The places of all repeats together grow with their number.
 
     @property
+    def stray(self) -> int:
+        return sum(lines.occurrences for kind, lines in self.by_kind.items() if kind.is_counted)
+
+    @property
     def per_kloc(self) -> float:
-        stray = sum(lines.occurrences for kind, lines in self.by_kind.items() if kind.is_counted)
-        return 1000 * stray / max(1, self.lines_reviewed)
+        return 1000 * self.stray / max(1, self.lines_reviewed)
 
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
-    noise, reviewed = Noise({kind: FlaggedLines() for kind in NoiseKind}), set()
+    noise = Noise({kind: FlaggedLines() for kind in NoiseKind})
     alarms = [FlaggedLines() for _ in range(reviews.repeats)]
     planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
     for plant in run.key.plants:
@@ -108,7 +112,7 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         if review.error is not None:
             continue
         files = run.key.batches[batch].files
-        reviewed.add(batch)
+        before = noise.stray
         noise.lines_reviewed += run.sizes[batch]
         noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
@@ -134,8 +138,9 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
             noise.by_kind[kind].add(path, version, stray, marks)
             if kind is NoiseKind.FALSE_ALARM:
                 alarms[repeat].add(path, version, stray, marks)
+        noise.by_batch.setdefault(batch, []).append(noise.stray - before)
     if noise.lines_reviewed:
-        noise.passes = noise.lines_reviewed / sum(run.sizes[batch] for batch in reviewed)
+        noise.passes = noise.lines_reviewed / sum(run.sizes[batch] for batch in noise.by_batch)
     noise.false_alarms_per_pass = sum(each.places for each in alarms) / noise.passes
     return noise
 

@@ -20,7 +20,6 @@ from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
 
 NEAR = 2  # Lines.
-NOT_ASKED_WORD = "NOT-ASKED"
 _QUOTED = 3
 
 
@@ -62,7 +61,7 @@ class Outcome:
     @property
     def word(self) -> str:
         """What reports call it."""
-        return self.verdict if self.asked else NOT_ASKED_WORD
+        return self.verdict if self.asked else "NOT-ASKED"
 
 
 def outcomes(

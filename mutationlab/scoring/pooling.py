@@ -63,6 +63,7 @@ class Pooled:
     planted: int  # A plant counts in each run that reviewed it.
     files: int  # One that recurs counts once.
     runs: int
+    complete: bool
 
 
 def appearances(results: Mapping[Path, ScoredRun]) -> list[Appearance]:
@@ -110,6 +111,7 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
         planted=len(members),
         files=len(groups),
         runs=len(entries),
+        complete=all(entry.card.metrics.complete for entry in entries),
     )
 
 

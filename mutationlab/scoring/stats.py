@@ -3,19 +3,22 @@
 import math
 import operator
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import cache
+from statistics import NormalDist
 
 FEWEST_FILES = 10
 ALPHA = 0.05
 FEWEST_DIFFERING = 6  # With fewer, the test cannot reach ALPHA.
-_POWER = (1.96 + 0.8416) ** 2  # 95% confidence and 80% power.
-# Of the difference per plant, when two reviewers disagree on one plant in five.
-TYPICAL_VARIANCE = 0.2
-ENOUGH_PLANTS = 155  # For a gap of 0.10, at about that variance.
-SEQUENTIAL_PRICE = 1.7  # For the same power, it takes this many times the fixed test's plants.
+_POWER = 0.8
+_AIM = 0.85  # Above the power that we promise, since the variance is only an estimate.
+_TYPICAL_VARIANCE = 0.2  # Of a plant's gap, when two reviewers disagree on one plant in five.
+_SEQUENTIAL_PRICE = 1.7  # For the same power, it takes this many times the fixed test's plants.
+_SPARE_FILES = 2  # The exact test needs about this many more than the normal curve says.
 _BETS = (0.1, 0.25, 0.45, 0.65, 0.85)
 _RICH = 1e300  # Keeps a wealth from overflowing.
 Cluster = tuple[float, int]  # Points and plants.
+Paired = tuple[Fraction, Fraction, int]  # A's points, B's and the plants, in one cluster.
 
 
 @cache
@@ -84,9 +87,46 @@ def sequential(gaps: Iterable[float]) -> tuple[float, int]:
     return 1 / highest, lean
 
 
-def plants_to_tell(gap: float, variance: float) -> int:
-    return math.ceil(_POWER * variance / gap**2)
+def paired_test(clusters: Sequence[Paired], is_sequential: bool = False) -> tuple[float, int]:
+    """The p-value, and 1 if it speaks for B or -1 for A. A sequential test needs review order."""
+    gaps = [b - a for a, b, _ in clusters]
+    ahead = (sum(gaps) > 0) - (sum(gaps) < 0)
+    if is_sequential:
+        p_value, lean = sequential(max(-1, min(1, float((b - a) / n))) for a, b, n in clusters)
+        return p_value, ahead if lean == ahead else 0
+    scale = math.lcm(*(gap.denominator for gap in gaps))  # The test takes whole numbers.
+    return sign_flip([int(gap * scale) for gap in gaps]), ahead
+
+
+def plants_to_show(
+    gap: float, clusters: Sequence[Paired], alpha: float = ALPHA, is_sequential: bool = False
+) -> int:
+    """How many plants, in clusters like these, show 4 times in 5 that B is `gap` behind A.
+
+    B is thought to lose hits at random until it is that far behind. So the answer grows with how
+    much the two disagree by chance, and with how alike the plants of one cluster fare.
+    """
+    of_a, of_b, plants = (float(sum(column)) for column in zip(*clusters, strict=True))
+    kept = min(1, max(0, (of_a - gap * plants) / of_b)) if of_b > 0 else 1
+    behind = (of_a - kept * of_b) / plants
+    scatter = math.fsum((a - kept * b - behind * n) ** 2 for a, b, n in clusters)
+    together = min(2, plants / len(clusters))  # Hits in one file tend to be lost together.
+    variance = max(gap * (1 - gap), (scatter + together * kept * (1 - kept) * of_b) / plants)
+    # The test takes the gap itself for chance, which costs most where clusters are large.
+    square = variance + gap**2 * sum(n * n for _, _, n in clusters) / plants
+    z = NormalDist().inv_cdf
+    needed = ((z(1 - alpha / 2) * math.sqrt(square) + z(_AIM) * math.sqrt(variance)) / gap) ** 2
+    needed += _SPARE_FILES * plants / len(clusters)
+    return math.ceil(needed * (_SEQUENTIAL_PRICE if is_sequential else 1))
+
+
+def smallest_gap_shown(clusters: Sequence[Paired], alpha: float = ALPHA) -> float | None:
+    """The smallest lead of A that these show 4 times in 5. They may come from several runs."""
+    plants, gaps = sum(n for _, _, n in clusters), (step / 100 for step in range(1, 101))
+    return next((gap for gap in gaps if plants_to_show(gap, clusters, alpha) <= plants), None)
 
 
 def smallest_gap(plants: int) -> float:
-    return math.sqrt(_POWER * TYPICAL_VARIANCE / plants)
+    """Before any review, for typical reviewers."""
+    z = NormalDist().inv_cdf
+    return (z(1 - ALPHA / 2) + z(_POWER)) * math.sqrt(_TYPICAL_VARIANCE / plants)

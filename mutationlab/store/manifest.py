@@ -37,6 +37,7 @@ class Manifest:
     mode: str
     languages: tuple[str, ...]  # Those of the planted files.
     abridged: tuple[str, ...] = field(default=(), compare=False)  # The batches with short prompts.
+    max_range: int = field(default=1, compare=False)  # The run's default for `--max-range`.
     # From about.json, which is not sealed and may be missing. Its rounds serve who lacks the key.
     rounds: Rounds = field(default=(), compare=False)
     source_commit: str | None = field(default=None, compare=False)
@@ -104,8 +105,11 @@ def read_manifest(run: Path) -> Manifest:
             "mode": "files" | "pr" as mode,
             "languages": list(languages),
             "abridged": list(abridged),
+            "max_range": int(max_range),
         } if all(isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids):
-            manifest = Manifest(seal, tuple(ids), mode, tuple(languages), tuple(abridged))
+            manifest = Manifest(
+                seal, tuple(ids), mode, tuple(languages), tuple(abridged), max_range
+            )
             return _with_about(run / ABOUT, manifest)
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
 

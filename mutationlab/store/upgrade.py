@@ -30,6 +30,7 @@ _SCORE_DEFAULTS: Mapping[str, Any] = {
     "max_errors": 0,
     "panels": [],
 }
+_NOT_RATES = ("complete", "failed_reviews", "false_alarms", "spurious", "noise_per_kloc", "cost")
 # Release 0.1 did not record whether a prompt was its default. This is that default's hash.
 _FIRST_DEFAULT_PROMPT = "ff126ab86a987b08bb29660b530b3f2b200d4c4d090145d97b02371642557069"
 _FIRST_GITIGNORE = b"!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n"
@@ -43,8 +44,22 @@ def score_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**_SCORE_DEFAULTS, **stored}
 
 
+def figures(saved: Any) -> Any:
+    """A reviewer's in metrics.json. Up to release 0.2, those of the reports could stand apart."""
+    if not isinstance(saved, dict) or "plants" in saved:
+        return saved
+    shown = {name: value for name, value in saved.items() if name != "finished"}
+    if saved.get("unasked_reviews", not saved.get("complete")):
+        # Its other figures took a review that was never asked for as an error.
+        shown = {name: saved[name] for name in _NOT_RATES if name in saved}
+        return shown | {k: v for k, v in (saved.get("finished") or {}).items() if k != "planted"}
+    if saved.get("net_catch_rate") is None:
+        return shown | (saved.get("real_bugs") or {})
+    return shown
+
+
 def manifest(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {"languages": ["Python"], "abridged": [], **stored}
+    return {"languages": ["Python"], "abridged": [], "max_range": 1, **stored}
 
 
 def reviewer(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def test_real_bugs_alone(repo, tmp_path, mode):
         ]
         assert not any(plant["subject"].encode() in data for data in seen)
     result = scored(run, grep("[1:]", "len(values) + 1"))
-    assert (result.real_bugs.net_catch_rate, result.net_catch_rate) == (1, None)
+    assert (result.real_bugs.net_catch_rate, result.net_catch_rate, result.hits) == (1, 1, 2)
     # The first fix's twin still holds the second bug.
     assert (result.false_alarms, result.spurious, result.right_findings) == (0, 0, 1)
 

@@ -49,7 +49,7 @@ def test_a_clear_winner(run):
 
 def test_equal_scores_are_too_close_to_call(run):
     for other in ("excepts", "slices"):
-        found = compared(run, "excepts", other, "--fail-if-worse")
+        found = compared(run, "excepts", other, "--fail-if-worse", status=4)
         assert (found["winner"], found["p_value"]) == (None, 1)
         assert "too close to call" in found["sentence"]
 
@@ -200,6 +200,8 @@ def test_a_bad_ruling_is_refused(run, text, said):
 
 def test_a_lead_that_chance_explains_wins_nothing(run):
     """Five files give p = 0.0625, and six give 0.031."""
+    for name in ("slices", "noisy"):
+        (run / f"reviews/{name}.jsonl").unlink()
     for files, winner in ((5, None), (6, "some")):
         needles = [f"rows_{n}[: limit + 1]" for n in range(files)]
         mutationlab.review(run, grep(*needles), name="some", fresh=True)
@@ -213,7 +215,7 @@ def test_reviews_that_were_never_made_decide_nothing(run):
     assert (found["winner"], found["plants"], found["unasked"]) == (None, 0, 28)
     cli("score", run, "--gate", "late", "--max-noise", "5", "--max-errors", "999", status=1)
     mutationlab.review(run, grep("except Exception"), name="late", max_calls=20)
-    found = compared(run, "excepts", "late", "--max-errors", "999", "--fail-if-worse")
+    found = compared(run, "excepts", "late", "--max-errors", "999", "--fail-if-worse", status=4)
     assert (found["winner"], found["difference"]) == (None, 0)
     assert 0 < found["plants"] == 28 - found["unasked"] < 28
 

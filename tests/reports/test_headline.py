@@ -77,7 +77,7 @@ def test_complete_runs(run, reviewers, expected):
 
 def test_a_small_run_says_what_gap_it_could_miss(run):
     mutationlab.review(run, {"a": EXCEPTS, "b": SLICES})
-    assert "a gap under about 0.28 may well go unseen" in cli("score", run).stdout
+    assert "a gap under about 0.62 may well go unseen" in cli("score", run).stdout
 
 
 def test_a_panel_does_not_headline(run):
@@ -137,5 +137,7 @@ def test_the_scorecard_fits_100_columns_and_keeps_names_distinct(request, name, 
     run = request.getfixturevalue(name)
     *lines, _ = cli("score", run, status=status).stdout.splitlines()
     assert max(map(len, lines)) <= 100
-    names = [line.split()[1] for line in lines if line.partition(". ")[0].isdigit()]
+    first = next(n for n, line in enumerate(lines) if line.startswith("reviewer ")) + 1
+    rows = lines[first : first + len(load(run / "metrics.json")["reviewers"])]
+    names = [row.lstrip("0123456789. ").split()[0] for row in rows]
     assert len(set(names)) == len(names) >= 2

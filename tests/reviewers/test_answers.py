@@ -101,7 +101,7 @@ def test_a_corrected_or_withdrawn_answer_replaces_the_old_one(tmp_path):
     assert verdicts(run) == ["MISS", "HIT"]
     first.write_bytes(b"\xef\xbb\xbf\r\n")
     assert "1 not made" in review(run, out, status=3).stdout
-    assert verdicts(run, status=3) == ["ERROR", "HIT"]
+    assert verdicts(run, status=3) == ["NOT-ASKED", "HIT"]
     assert b"none" in (run / "reviews/team.jsonl.old2").read_bytes()
 
 

@@ -232,7 +232,7 @@ def test_a_failure_comes_along_and_counts_until_it_is_mended(tmp_path):
     for stop in ({"max_calls": 0}, {"until_settled": True}):
         mutationlab.review(new, reviewers, reuse=old, **stop)
         a = mutationlab.score(new).reviewers["a"]
-        assert ((a.finished or a).net_catch_rate, a.complete, a.reused_reviews) == (0.5, False, 40)
+        assert (a.net_catch_rate, a.complete, a.reused_reviews) == (0.5, False, 40)
     (tmp_path / "mended").touch()
     mutationlab.review(new, reviewers, reuse=old, until_settled=True)
     assert mutationlab.score(new).reviewers["a"].hits == 40

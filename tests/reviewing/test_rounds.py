@@ -81,8 +81,8 @@ def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     run = planted(tmp_path, files=30, controls=0)
     mutationlab.review(run, {"a": skilled(1), "b": skilled(0)}, max_calls=60)
     printed = cli("score", run, status=3).stdout
-    row = next(line.split() for line in printed.splitlines() if line.startswith("1. a"))
-    assert row[3] == "1.00"
+    row = next(line.split() for line in printed.splitlines() if line.startswith("a (incomp"))
+    assert row[2] == "1.00"
     assert row[-5:-2] == ["20", "of", "20"]
     assert "a and b were each cut short, with 60 reviews not yet asked for" in printed
     verdicts = (run / "verdicts.md").read_text(encoding="utf-8")
@@ -90,11 +90,15 @@ def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     assert "| ERROR" not in verdicts
     assert "Failed reviews" not in verdicts
     a = figures(run, "a")
-    assert (a["finished"]["net_catch_rate"], a["finished"]["planted"]) == (1, 20)
-    assert (a["finished"]["errors"], a["unasked_reviews"]) == (0, 60)
-    # The older fields still count a missing review as failed, so that no gate passes on less.
-    assert (a["complete"], a["errors"], a["net_catch_rate"]) == (False, 40, 0.3333)
-    cli("score", run, "--gate=a", "--min-score=0.5", "--max-errors=60", status=1)
+    assert (a["net_catch_rate"], a["plants"], a["errors"], a["complete"]) == (1, 20, 0, False)
+    assert (a["unasked_reviews"], a["verdicts"].count("NOT-ASKED")) == (60, 40)
+    assert {each["net_catch_rate"] for each in a["by_class"].values()} == {1}
+    pooled = json.loads(cli("summary", run, "--json").stdout)["pooled"]["a"]
+    assert (pooled["net_catch_rate"], pooled["complete"]) == (1, False)
+    assert cli("summary", run).stdout.count("a (incomplete)") == 2
+    said = cli("score", run, "--gate=a", "--min-score=0.5", status=1).stderr
+    assert said.strip().endswith("60 reviews not yet asked for, more than --max-errors 0")
+    cli("score", run, "--gate=a", "--min-score=1", "--max-errors=60")
     found = json.loads(cli("compare", run, "a", "b", "--json", status=3).stdout)
     assert (found["winner"], found["leader"], found["plants"]) == (None, "a", 20)
     assert "On the 20 plants that both have finished, a leads by 1.00" in found["sentence"]
@@ -107,8 +111,8 @@ def test_a_failed_review_still_counts_in_the_finished_rounds(tmp_path):
 
     run = planted(tmp_path, files=30, controls=0)
     mutationlab.review(run, fails_on_slices, name="a", max_calls=30)
-    part = mutationlab.score(run).reviewers["a"].finished
-    assert (part.net_catch_rate, part.errors, part.planted) == (0.5, 10, 20)
+    part = mutationlab.score(run).reviewers["a"]
+    assert (part.net_catch_rate, part.errors, part.plants) == (0.5, 10, 20)
 
 
 def test_each_reviewer_keeps_its_own_number_of_jobs(tmp_path):
