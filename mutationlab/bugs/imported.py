@@ -70,7 +70,10 @@ _KINDS = {
     "witness": str,
     "author": str,
 }
-_TESTERS_MARK = re.compile(r"""Stryker was here|["']XX.*XX["']""")  # The second is mutmut's.
+_GIVE_AWAY = re.compile(
+    r"""Stryker was here|["']XX.*XX["']"""  # The second is mutmut's mark.
+    r"|(?i:(?<![a-z])(bug(gy|s)?|planted|mutant|intentional(ly)?|deliberate(ly)?|off.by.one)(?![a-z]))"
+)
 
 
 @dataclass(frozen=True)
@@ -116,9 +119,10 @@ class ImportedPlant:
 def plants_below(folder: Path) -> Iterator[Path]:
     """Each plant's folder, bare patch and Stryker report, at any depth, in name order."""
     names = sorted(os.listdir(folder))
-    if FACTS_FILE in names or PATCH_FILE in names:
+    has_facts = any(map(_means_facts, names))
+    if has_facts or PATCH_FILE in names:
         yield folder
-        if FACTS_FILE in names:
+        if has_facts:
             return
         names.remove(PATCH_FILE)
     for name in names:
@@ -127,14 +131,22 @@ def plants_below(folder: Path) -> Iterator[Path]:
             continue
         if child.is_dir() and not child.is_symlink() and not is_run(child):
             yield from plants_below(child)
-        elif is_patch(name) or name == STRYKER_REPORT:
+        elif is_patch(name) or name.lower() == STRYKER_REPORT:
             yield child
+
+
+def _means_facts(name: str) -> bool:
+    return name.lower().removesuffix(".txt") == FACTS_FILE
 
 
 def draft_at(place: Path, root: Path, read: ReadSource) -> Draft:
     """Raises SkipFile, with the reason."""
     is_folder = place.is_dir()
-    facts = _facts(place) if is_folder and (place / FACTS_FILE).exists() else PlantFacts()
+    names = os.listdir(place) if is_folder else []
+    for name in names:
+        if name != FACTS_FILE and _means_facts(name):
+            raise SkipFile(f"rename {name} to {FACTS_FILE}")
+    facts = _facts(place) if FACTS_FILE in names else PlantFacts()
     patch = read_patch(read_limited(_patch_in(place) if is_folder else place))
     path = target_of(patch, root)
     return Draft(path, applied(patch, read(path)), facts)
@@ -241,8 +253,8 @@ class ProjectFiles:
         if language and is_same_code(language, clean, draft.planted):
             raise SkipFile("it changes only the layout or comments")
         site = site_between(draft.facts.defect, draft.path, clean, draft.planted)
-        if _TESTERS_MARK.search(site.edit.after) and not _TESTERS_MARK.search(site.edit.before):
-            raise SkipFile("it holds a mutation tester's marker, which gives it away")
+        if len(_GIVE_AWAY.findall(site.edit.after)) > len(_GIVE_AWAY.findall(site.edit.before)):
+            raise SkipFile("the edit holds a word or a mutation tester's marker that gives it away")
         evidence = tuple(path for path in draft.facts.evidence if path != draft.path)
         for path in evidence:
             self._check_evidence(path, draft.path)
@@ -331,7 +343,7 @@ def _at(place: Path) -> Iterator[Path]:
         if not below:
             raise MutationLabError(f"--from {place}: it holds no {FACTS_FILE}, patch or report")
         yield from below
-    elif place.name in (FACTS_FILE, PATCH_FILE):
+    elif place.name == PATCH_FILE or _means_facts(place.name):
         yield place.parent
     else:
         yield place

@@ -14,6 +14,7 @@ from mutationlab.system.files import realpath
 
 _HUNK = re.compile(rb"@@(?: -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@|(?!@))")
 _ENCODED_MAIL = re.compile(rb"(?im)^Content-Transfer-Encoding: *(quoted-printable|base64)")
+_COLOURED = re.compile(rb"(?m)^\x1b\[[\d;]*m")
 _OTHER_CHANGE = (b"Binary files ", b"Only in ")
 _SIGNATURE = b"--"  # What follows a patch in an email.
 _TIME = re.compile(rb"\t.*| +\d{4}-\d\d-\d\d \d\d:.*")
@@ -45,6 +46,8 @@ def read_patch(data: bytes) -> FilePatch:
     if _ENCODED_MAIL.search(data):  # An email whose header declares how its body is encoded.
         parts = (part.get_payload(decode=True) for part in email.message_from_bytes(data).walk())
         data = b"\n".join(part for part in parts if isinstance(part, bytes))
+    if _COLOURED.search(data):
+        raise SkipFile("it holds colour codes; make it again with git diff --no-color")
     lines = re.split(rb"\r*\n|\r", data)
     headers = [at for at in range(len(lines)) if _is_header(lines, at)]
     git_files = sum(line.startswith(b"diff --git ") for line in lines)

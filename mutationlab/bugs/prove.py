@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import Snapshot, Suite, snapshot, suite_of
-from mutationlab.bugs.witness import ProofTask, Witness, objection_to, passes_with
+from mutationlab.bugs.witness import ProofTask, Witness, import_suspects, objection_to, passes_with
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
@@ -88,6 +88,8 @@ class Prover:
             return ProofTask(project, site.path, planted, witnesses[site], options)
 
         try:
+            cleared = self._cleared(project, [s for s in sites.values() if not witnesses[s]])
+            sites = {name: site for name, site in sites.items() if site not in cleared}
             reasons = self._run("proving plants", sites, task, _try_proof)
         except SandboxUnavailable:
             if any(witnesses.values()):
@@ -218,6 +220,17 @@ class Prover:
                 said = tail(redact(done.out[-20_000:].decode(errors="replace")))
                 raise MutationLabError(f"--verify: {complaint}{advice} (exit {done.code}: {said})")
         return max(done.seconds for done in runs)
+
+    def _cleared(self, project: Snapshot, bare: Sequence[Site]) -> set[Site]:
+        """Plants with no witness are imported together, one in each file, as copies are dear."""
+        cleared: set[Site] = set()
+        while bare and self._executor is None:
+            group = {site.path: site for site in bare}
+            planted = {path: site.plant(project.files[path]) for path, site in group.items()}
+            suspects = import_suspects(project, planted, self._options)
+            cleared.update(site for path, site in group.items() if path not in suspects)
+            bare = [site for site in bare if group[site.path] is not site]
+        return cleared
 
     def _run(
         self,

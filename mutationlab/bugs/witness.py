@@ -24,6 +24,16 @@ MEMORY_MB = 4096
 _OUTPUT_KEPT = 3000
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
 _IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"
+_IMPORT_EACH = """\
+import contextlib, importlib, sys
+
+for number, (sys.path[0], module) in enumerate({modules!r}):
+    verdict = "fails"
+    with contextlib.suppress(BaseException):
+        importlib.import_module(module)
+        verdict = "loads"
+    print("\\nmodule", number, verdict, file=sys.__stdout__, flush=True)
+"""
 
 
 @dataclass(frozen=True)
@@ -92,6 +102,21 @@ def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> ProofFailure | None:
     if _passed(planted) or not _passed(_run(claim, importer, sandbox, {})):
         return None
     return ProofFailure("the clean file imports, and the planted one does not", _output(planted))
+
+
+def import_suspects(project: Snapshot, planted: Files, options: WitnessOptions) -> set[str]:
+    """Those of the planted files that need an import of their own. One copy clears the others."""
+    sandbox = open_witness_sandbox(options, Path(project.root))
+
+    def unless(verdict: str, paths: Sequence[str], changed: Files) -> list[str]:
+        script = _IMPORT_EACH.format(modules=[_module_of(p, project.import_roots) for p in paths])
+        importer = Witness("python {here}/load.py", {"load.py": script.encode()})
+        done = _run(ProofTask(project, "", b"", importer, options), importer, sandbox, changed)
+        said = set(done.out.decode(errors="replace").splitlines())
+        return [path for n, path in enumerate(paths) if f"module {n} {verdict}" not in said]
+
+    failing = unless("loads", list(planted), planted)
+    return set(failing and unless("fails", failing, {}))
 
 
 def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:

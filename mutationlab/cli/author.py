@@ -1,8 +1,6 @@
 """`mutationlab author`."""
 
 import argparse
-import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from mutationlab.bugs.authoring import brief
@@ -16,7 +14,7 @@ from mutationlab.llm.prices import cost_of
 from mutationlab.options import AuthorOptions
 from mutationlab.project.files import select
 from mutationlab.reports.text import escape_controls, money
-from mutationlab.system.words import count, goes_on
+from mutationlab.system.words import as_words, count, goes_on
 
 _REASONS_SHOWN = 5
 
@@ -41,8 +39,8 @@ def author_command(args: argparse.Namespace) -> int:
     entry = args.author if args.author in settings.reviewers else ""
     options, sources = settings.options(args, AuthorOptions, entry), settings.sources(args)
     if args.brief:
-        out, plants = _as_words([args.out or "plants"]), count(options.wanted, "plant")
-        print(brief.for_folders(_as_words(sources or ["."]), out, plants), end="")
+        out, plants = as_words(args.out or "plants"), count(options.wanted, "plant")
+        print(brief.for_folders(as_words(*sources or ["."]), out, plants), end="")
         return 0
     if not args.author or not args.out:
         raise MutationLabError("author needs --author SPEC and --out DIR, or --brief")
@@ -57,13 +55,9 @@ def author_command(args: argparse.Namespace) -> int:
     writer.run()
     _print_summary(writer)
     if writer.plants:
-        words = f"{_as_words(sources)} --from {_as_words([args.out])}"
+        words = f"{as_words(*sources)} --from {as_words(args.out)}"
         print(escape_controls(f"Next: mutationlab run {words} --context --out RUN --reviewer SPEC"))
     return 3 if writer.missing and (writer.stopped or writer.failed_calls) else 0
-
-
-def _as_words(paths: Sequence[str | Path]) -> str:
-    return shlex.join(Path(path).as_posix() for path in paths)
 
 
 def _print_preview(writer: PlantWriter) -> None:

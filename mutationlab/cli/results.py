@@ -21,7 +21,7 @@ from mutationlab.scoring.compare import (
 from mutationlab.store.key import read_key
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import pretty, realpath
-from mutationlab.system.words import count
+from mutationlab.system.words import as_words, count
 
 _SHOWN = 200
 
@@ -132,12 +132,13 @@ def configure_export(parser: argparse.ArgumentParser) -> None:
 def export_command(args: argparse.Namespace) -> int:
     folders = export(args.run, args.out, args.prompts)
     for folder, batches in folders.items():
-        print(f"{folder}: {count(batches, 'batch', 'batches')}")
+        print(escape_controls(f"{folder}: {count(batches, 'batch', 'batches')}"))
     print("Give each folder to another reader. One who sees two can find the plants by comparing.")
     if len(folders) > 2:
         print(
             f"This run needs {len(folders):,} readers. "
             "Planting with --plants-per-file 1 --controls 0 brings that down to two."
         )
-    print(f"Then: mutationlab review {args.run} --reviewer answers:{args.out}")
+    words = as_words(args.run, "--reviewer", f"answers:{args.out}")
+    print(escape_controls(f"Then: mutationlab review {words}"))
     return 0

@@ -34,7 +34,7 @@ from mutationlab.reviewers.spec import (
 from mutationlab.reviewing.scheduler import Tally
 from mutationlab.scoring import gates
 from mutationlab.store.manifest import read_manifest
-from mutationlab.system.words import count
+from mutationlab.system.words import as_words, count
 
 _SKIPPED_SHOWN = 10
 _PLANT_FLAGS = "pack exclude replay from plants mode context"
@@ -56,8 +56,9 @@ def plant_command(args: argparse.Namespace) -> int:
     planted = plant_step(args, settings, settings.options(args, PlantOptions))
     python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
     reviewer = "rules" if python and not args.reuse else "SPEC"
-    reuse = f" --reuse {args.reuse}" if args.reuse else ""
-    print(escape_controls(f"Next: mutationlab review {args.out} --reviewer {reviewer}{reuse}"))
+    reuse = f" --reuse {as_words(args.reuse)}" if args.reuse else ""
+    command = f"mutationlab review {as_words(args.out)} --reviewer {reviewer}{reuse}"
+    print(escape_controls(f"Next: {command}"))
     return 0
 
 

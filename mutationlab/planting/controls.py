@@ -55,9 +55,9 @@ class Controls:
             sorted((sizes[path], path) for path in paths if (path in planted) == tier)
             for tier in (False, True)
         ]
-        self._folders: dict[str, list[str]] = {}
-        for path in paths:
-            self._folders.setdefault(path.rpartition("/")[0], []).append(path)
+        self._folders: dict[str, list[tuple[int, str]]] = {}
+        for size, path in sorted((sizes[path], path) for path in paths):
+            self._folders.setdefault(path.rpartition("/")[0], []).append((size, path))
         self._uses: Counter[str] = Counter()
         self._sets: set[frozenset[str]] = set()
         self._chosen: dict[str, list[str]] = {}
@@ -145,14 +145,11 @@ class Controls:
         return sum(self._sizes[other] > self._sizes[path] for other in controls)
 
     def _near(self, path: str) -> set[str]:
-        near = {*self._folders.get(path.rpartition("/")[0], ()), *self._like_in_size(path)}
-        return near - {path}
-
-    def _like_in_size(self, path: str) -> Iterator[str]:
-        reach = _NEAR_IN_SIZE + self._wanted
-        for tier in self._tiers:
+        reach, near = _NEAR_IN_SIZE + self._wanted, set[str]()
+        for tier in (*self._tiers, self._folders.get(path.rpartition("/")[0], [])):
             at = bisect.bisect(tier, (self._sizes[path], path))
-            yield from (other for _, other in tier[max(0, at - reach) : at + reach])
+            near.update(other for _, other in tier[max(0, at - reach) : at + reach])
+        return near - {path}
 
     def _cost(self, path: str, other: str) -> tuple[bool, bool, int, str]:
         here, there = path.split("/")[:-1], other.split("/")[:-1]

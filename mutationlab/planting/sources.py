@@ -31,7 +31,7 @@ from mutationlab.store.key import REAL_BUG, Story
 from mutationlab.system.files import canonical, sha256
 from mutationlab.system.git import blobs
 from mutationlab.system.sourcetext import count_lines
-from mutationlab.system.words import Progress, count
+from mutationlab.system.words import Progress, as_words, count
 
 Item = TypeVar("Item")
 
@@ -495,7 +495,7 @@ class ReplayedBugs(BugSource):
             self.progress.note(
                 f"{count(len(mined.cases), 'bug')} can be replayed, and "
                 f"{count(mined.dropped.total(), 'fix', 'fixes')} cannot; "
-                f"`sites . --replay {revisions}` says why"
+                f"`sites . --replay {as_words(revisions)}` says why"
             )
         return bugs
 
@@ -533,5 +533,5 @@ class ReplayedBugs(BugSource):
         reason, most = mined.dropped.most_common(1)[0]
         return (
             f"{problem}: {count(mined.dropped.total(), 'fix', 'fixes')} dropped, {most:,} since "
-            f"{reason}; `sites . --replay {self._revisions}` gives every reason"
+            f"{reason}; `sites . --replay {as_words(self._revisions)}` gives every reason"
         )

@@ -383,7 +383,7 @@ def _ignored_below(root: Path, path: str) -> set[str]:
 
 
 def is_patch(name: str) -> bool:
-    return name.lower().endswith(PATCH_SUFFIXES)
+    return name.lower().removesuffix(".txt").endswith(PATCH_SUFFIXES)  # Notepad adds the .txt.
 
 
 def _holds_plants(names: Collection[str]) -> bool:

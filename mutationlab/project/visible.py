@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from mutationlab.errors import MutationLabError
@@ -53,6 +54,7 @@ _OUR_TABLES = re.compile(
 _OUR_KEYS = re.compile(rb"(?m)^[ \t]*(tool\.)?mutationlab *[.=].*\n?")
 
 
+@lru_cache(maxsize=256)
 def substance(data: bytes) -> frozenset[bytes]:
     return frozenset(map(bytes.strip, data.splitlines())) - {b""}
 

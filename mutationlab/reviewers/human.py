@@ -16,7 +16,7 @@ from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes, BatchReader, Files, hashes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest
-from mutationlab.system.files import list_tree, read_typed, realpath, write_tree
+from mutationlab.system.files import new_folder, read_typed, realpath, write_tree
 from mutationlab.system.words import Progress, count, redact
 
 ANSWER_SUFFIX = ".answer"
@@ -238,22 +238,25 @@ def export(run: Path, out: Path, with_prompts: bool) -> dict[Path, int]:
     _check_out(run, out)
     reader = BatchReader(run, manifest)
     hands = deal({batch: versions_in(reader.read(batch)) for batch in manifest.batches})
-    folders = {out / f"reader-{number}": hand for number, hand in enumerate(hands, 1)}
-    for folder, hand in folders.items():
-        for batch in hand:
-            _write_batch(folder, batch, reader, with_prompts)
-        context = _shared_context(hand, reader)
-        write_tree(folder / CONTEXT_FOLDER, context)
-        text = instructions(has_changes=manifest.mode == "pr", has_context=bool(context))
-        write_tree(folder, {"INSTRUCTIONS.txt": text.encode()})
-    return {folder: len(hand) for folder, hand in folders.items()}
+    folders = {f"reader-{number}": hand for number, hand in enumerate(hands, 1)}
+    with new_folder(out) as draft:
+        for name, hand in folders.items():
+            for batch in hand:
+                _write_batch(draft / name, batch, reader, with_prompts)
+            context = _shared_context(hand, reader)
+            write_tree(draft / name / CONTEXT_FOLDER, context)
+            text = instructions(has_changes=manifest.mode == "pr", has_context=bool(context))
+            write_tree(draft / name, {"INSTRUCTIONS.txt": text.encode()})
+    return {out / name: len(hand) for name, hand in folders.items()}
 
 
 def _check_out(run: Path, out: Path) -> None:
     if realpath(out).is_relative_to(realpath(run)):
         raise MutationLabError(f"{out}: is inside the run, which readers must not see")
-    if out.exists() and (not out.is_dir() or list_tree(out)):
+    if out.exists() and (not out.is_dir() or os.listdir(out)):
         raise MutationLabError(f"{out}: is not empty, and may hold answers; give a new folder")
+    if realpath(out) == realpath("."):
+        raise MutationLabError(f"{out}: is the current folder; give a new folder")
 
 
 def _write_batch(folder: Path, batch: str, reader: BatchReader, with_prompt: bool) -> None:

@@ -14,6 +14,7 @@ import types
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from mutationlab.errors import MutationLabError, suggest
 
@@ -138,6 +139,23 @@ def write_atomic(path: Path, data: str | bytes, *, private: bool = False) -> Non
         with contextlib.suppress(OSError):
             draft.unlink()
         raise MutationLabError(f"cannot write {path}: {cause(error)}") from None
+
+
+@contextlib.contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A draft to fill, which then takes the place of an absent or empty folder, all at once."""
+    place = realpath(folder)
+    draft = place.with_name(f".{place.name}.{uuid4().int}.tmp")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        with contextlib.suppress(FileNotFoundError):
+            place.rmdir()
+        draft.rename(place)
+    except OSError as error:
+        raise MutationLabError(f"cannot write {folder}: {cause(error)}") from None
+    finally:
+        remove_tree(draft)
 
 
 def is_draft(name: str) -> bool:

@@ -49,7 +49,6 @@ TURNS_PER_PLANT = 3  # After so many for each plant that is wanted, the author h
 _FEWEST_CODE_LINES = 2
 _FAILURES_IN_A_ROW = 3
 _SHOWN_AGAIN = 12_000  # Characters of a rejected answer.
-_GIVE_AWAY = re.compile(r"(?i)\b(bug(gy|s)?|planted|mutant|intentional(ly)?|deliberate(ly)?)\b")
 _READS_A_FILE = re.compile(r"\b(open|read_text|read_bytes|readFile(Sync)?|grep|cat)\b")
 _READS_CODE = re.compile(r"\b(getsource(lines)?|co_code|co_consts)\b")
 
@@ -302,11 +301,9 @@ def _has_code(path: str, text: str) -> bool:
 
 
 def _checked_witness(plant: ImportedPlant) -> Witness:
-    witness, edit = plant.facts.witness, plant.site.edit
+    witness = plant.facts.witness
     if witness is None or not plant.facts.story:
         raise SkipFile("it needs a witness and a story")
-    if len(_GIVE_AWAY.findall(edit.after)) > len(_GIVE_AWAY.findall(edit.before)):
-        raise SkipFile("the edit holds a word that gives it away")
     scripts = (
         data for name, data in witness.files.items() if name != FACTS_FILE and not is_patch(name)
     )
