@@ -242,8 +242,10 @@ def _walkthrough(result: ScoredRun) -> dict[str, object]:
     example = run.plants[run.headline[0]]
     is_change = run.key.mode == "pr"
     others = " is changed too, with no plant" if is_change else " is untouched"
+    beside = (plant.path for plant in run.key.plants if plant.batch == example.batch)
+    held = dict.fromkeys(beside, " holds another plant") | {example.path: " holds the plant"}
     files = [
-        tag("li", tag("code", path), " holds the plant" if path == example.path else others)
+        tag("li", tag("code", path), held.get(path, others))
         for path in run.key.batches[example.batch].files
     ]
     return {
@@ -252,6 +254,7 @@ def _walkthrough(result: ScoredRun) -> dict[str, object]:
         "example_place": places.place(example),
         "example_batch": example.batch,
         "example_twin": example.twin,
+        "twin_holds": "its plants in the other files" if example.pair else "nothing planted",
         "batch_kind": "a pull request" if is_change else "a few whole files",
         "batch_count": count(len(run.key.batches), "batch", "batches"),
         "reviewer_names": ", ".join(card.name for card in result.cards),

@@ -70,6 +70,12 @@ def _noise(card: Scorecard) -> str:
     return f"{card.metrics.noise_per_kloc:,.1f}" if card.metrics.lines_reviewed else UNKNOWN
 
 
+def _stray(card: Scorecard) -> str:
+    if not card.metrics.lines_reviewed or not card.noise.on_changes:
+        return UNKNOWN
+    return f"{card.metrics.stray_per_review:,.1f} ({card.metrics.reviews_with_stray:.0%})"
+
+
 def _median_time(card: Scorecard) -> str:
     seconds = card.metrics.median_seconds
     return UNKNOWN if seconds is None else f"{seconds:.2f} s"
@@ -100,6 +106,7 @@ RANKING = [
     ),
     Column("false alarms", _false_alarms, "clean lines flagged, which nobody has judged yet"),
     NOISE,
+    Column("stray a PR", _stray, "stray comments on a pull request, and the share with any"),
     Column(
         "cost per plant",
         lambda card: money(card.cost_per_plant),

@@ -169,7 +169,7 @@ def _tie(found: Comparison) -> str:
         )
     needed = f"about {found.plants_needed:,} plants"
     if found.differing_files < stats.FEWEST_DIFFERING:
-        needed += f", in {stats.FEWEST_DIFFERING} or more files with different twins,"
+        needed += f", in {stats.FEWEST_DIFFERING} or more files or pairs with different twins,"
     return (
         f"{close} ({p_value_text(found)}): {needed} would settle a gap of "
         f"{abs(found.difference):.2f}, "
@@ -295,7 +295,10 @@ def _size(result: ScoredRun) -> Iterator[str]:
     lead, files = result.lead, len(run.clusters(run.headline))
     if not result.ranked_contenders:
         return
-    if files < stats.FEWEST_FILES:
+    if run.key.is_mirrored:
+        if files < stats.FEWEST_PAIRS:
+            yield f"No interval: it takes {stats.FEWEST_PAIRS} pairs, and this run has {files}."
+    elif files < stats.FEWEST_FILES:
         yield (
             f"No interval: it takes bugs in {stats.FEWEST_FILES} separate files. Files that were "
             f"reviewed together count as one, so this run has {files}."
@@ -383,9 +386,10 @@ def _certainty_alone(result: ScoredRun, card: Scorecard) -> str:
     if bounds := card.metrics.interval:
         likely = f"On more such bugs its rate would likely be {interval(bounds)}"
         return f"{likely} (the 95% interval)"
-    return (
-        f"That is a rough figure, since the bugs lie in under {stats.FEWEST_FILES} separate files"
-    )
+    fewest = f"{stats.FEWEST_FILES} separate files"
+    if result.run.key.is_mirrored:
+        fewest = f"{stats.FEWEST_PAIRS} pairs"
+    return f"That is a rough figure, since the bugs lie in under {fewest}"
 
 
 def _lead(result: ScoredRun, found: Comparison) -> str:

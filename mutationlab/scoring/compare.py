@@ -109,7 +109,7 @@ def compare(
     if a.metrics.settled_on or b.metrics.settled_on:
         alpha = stats.ALPHA  # The stopping rule's, whose pair was named beforehand.
     clusters = [_paired(_rows(a, group), _rows(b, group)) for group in groups]
-    p_value, ahead = stats.paired_test(clusters, is_sequential)
+    p_value, ahead = stats.paired_test(clusters, is_sequential, run.in_pairs(shared))
     gaps = [(float(of_b - of_a), plants) for of_a, of_b, plants in clusters]
     difference = rounded(sum(points for points, _ in gaps) / max(1, len(shared)))
     allowed = max_errors if shared else 0
@@ -130,7 +130,7 @@ def compare(
         plants=len(shared),
         unasked=len(indexes) - len(shared),
         difference=difference,
-        interval=rounded_interval(stats.interval(gaps, bound=2)),
+        interval=rounded_interval(stats.interval(gaps, 2, run.in_pairs(shared))),
         p_value=p_value,
         is_sequential=is_sequential,
         alpha=alpha,
@@ -178,7 +178,7 @@ class EarlyStopRule:
             a, b = (outcomes(self._run, each, self._rule, file) for each in (self._a, self._b))
             if all(row.asked for row in (*a, *b)):
                 self._clusters.append(_paired(a, b))
-        p_value, ahead = stats.paired_test(self._clusters, is_sequential=True)
+        p_value, ahead = stats.paired_test(self._clusters, True, self._run.key.is_mirrored)
         if ahead and p_value < stats.ALPHA:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None

@@ -27,6 +27,7 @@ def decide(
     max_drop: float = MAX_DROP,
     alpha: float = ALPHA,
     is_sequential: bool = False,
+    in_pairs: bool = False,
 ) -> tuple[int, str]:
     """Whether B may replace A: an exit status, and the reason, as said of B.
 
@@ -35,14 +36,15 @@ def decide(
     """
     faults, lacking = [], []
     for kind, clusters in bugs.items():
-        p_value, ahead = stats.paired_test(clusters, is_sequential)
+        p_value, ahead = stats.paired_test(clusters, is_sequential, in_pairs)
         plants = sum(n for _, _, n in clusters)
         if ahead and p_value < alpha:
             faults += [f"is worse on {kind}"] if ahead < 0 else []
         elif not clusters:
             lacking.append(f"reviews of its {kind}")
         elif (needed := stats.plants_to_show(max_drop, clusters, alpha, is_sequential)) > plants:
-            files = count(-(-needed * len(clusters) // plants), "separate file")
+            unit = "pair" if in_pairs and plants > len(clusters) else "separate file"
+            files = count(-(-needed * len(clusters) // plants), unit)
             lacking.append(
                 f"about {needed:,} {kind} in {files} (it has {plants:,} in {len(clusters):,})"
             )
@@ -69,7 +71,8 @@ def decide_run(
     kind = "real bugs" if run.plants[run.headline[0]].real else "planted bugs"
     bugs = {kind: found.clusters} | ({"real bugs": real.clusters} if real else {})
     noise = paired_noise(run, found.a, found.b)
-    status, reason = decide(bugs, noise, max_drop, found.alpha, found.is_sequential)
+    in_pairs = run.key.is_mirrored
+    status, reason = decide(bugs, noise, max_drop, found.alpha, found.is_sequential, in_pairs)
     return status, f"{found.b.name} {reason}"
 
 

@@ -65,10 +65,12 @@ class Rule:
     tolerance: int = 0
     max_range: int = 1
     require_class: bool = False
+    min_severity: str = "low"
 
     @classmethod
     def of(cls, options: RuleOptions, default_range: int) -> Self:
-        return cls(options.tolerance, options.max_range or default_range, options.require_class)
+        max_range = options.max_range or default_range
+        return cls(options.tolerance, max_range, options.require_class, options.min_severity)
 
     def flags(self, finding: StoredFinding) -> range:
         """Its first line, or its whole range if that is no longer than `max_range`."""

@@ -94,6 +94,9 @@ class SealedRun:
     def clusters(self, indexes: Sequence[int]) -> list[list[int]]:
         return rounds.clusters(self.plants, indexes)
 
+    def in_pairs(self, indexes: Iterable[int]) -> bool:
+        return any(self.plants[index].pair for index in indexes)
+
     @cached_property
     def round_of(self) -> dict[str, int]:
         """By batch, counted from 0."""

@@ -74,6 +74,8 @@ class ReviewerMetrics(Breakdown):
     false_alarms: int
     spurious: int
     noise_per_kloc: float
+    stray_per_review: float
+    reviews_with_stray: float  # Their share.
     lines_reviewed: int
     right_findings: int
     outside_change: int
@@ -234,6 +236,7 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     judged = [row for row in asked if row.verdict is not Verdict.ERROR]
     figures, asked_plants = _break_down(run, asked), frozenset(row.plant for row in asked)
     failures, unasked = _lacking(run, reviews)
+    stray = [found for repeats in noise.by_batch.values() for found in repeats]
     metrics = ReviewerMetrics(
         **vars(figures),
         **vars(reviews.spend),
@@ -251,6 +254,8 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         false_alarms=noise.by_kind[NoiseKind.FALSE_ALARM].places,
         spurious=noise.by_kind[NoiseKind.SPURIOUS].occurrences,
         noise_per_kloc=rounded(noise.per_kloc),
+        stray_per_review=rounded(sum(stray) / max(1, len(stray))),
+        reviews_with_stray=rounded(sum(map(bool, stray)) / max(1, len(stray))),
         lines_reviewed=noise.lines_reviewed,
         right_findings=noise.by_kind[NoiseKind.RIGHT].places,
         outside_change=noise.by_kind[NoiseKind.OUTSIDE_CHANGE].places,
@@ -358,7 +363,9 @@ def _slice(rows: Sequence[Outcome]) -> Slice:
 def score_of(run: SealedRun, rows: Sequence[Outcome]) -> Score:
     counts, by_plant = Counter(row.verdict for row in rows), _by_plant(rows)
     files = [[row for i in cluster for row in by_plant[i]] for cluster in run.clusters([*by_plant])]
-    bounds = stats.interval([(points_of(file), len(file)) for file in files])
+    bounds = stats.interval(
+        [(points_of(file), len(file)) for file in files], 1, run.in_pairs(by_plant)
+    )
     return Score(
         net_catch_rate=rounded(points_of(rows) / len(rows)) if rows else None,
         interval=rounded_interval(bounds),

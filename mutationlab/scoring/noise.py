@@ -84,11 +84,14 @@ def _by_line(marks: Sequence[StoredFinding]) -> dict[int, list[StoredFinding]]:
 @dataclass
 class Noise:
     by_kind: dict[NoiseKind, FlaggedLines]
+    on_changes: bool  # Each review was of a pull request.
     clean_files: set[tuple[str, str]] = field(default_factory=set)
     by_batch: dict[str, list[int]] = field(default_factory=dict)  # Each review's stray findings.
     lines_reviewed: int = 0
     placed: int = 0
     unplaced: int = 0
+    # In a mirrored pair, the stray findings beside a plant that are listed under its twin.
+    repeated: int = 0
     passes: float = 1  # How often the reviewed code was gone through, with repeats.
     false_alarms_per_pass: float = 0  # The places of all repeats together grow with their number.
 
@@ -98,11 +101,11 @@ class Noise:
 
     @property
     def per_kloc(self) -> float:
-        return 1000 * self.stray / max(1, self.lines_reviewed)
+        return 1000 * (self.stray + self.repeated) / max(1, self.lines_reviewed)
 
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
-    noise = Noise({kind: FlaggedLines() for kind in NoiseKind})
+    noise = Noise({kind: FlaggedLines() for kind in NoiseKind}, run.key.mode == "pr")
     alarms = [FlaggedLines() for _ in range(reviews.repeats)]
     planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
     for plant in run.key.plants:
@@ -112,7 +115,7 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         if review.error is not None:
             continue
         files = run.key.batches[batch].files
-        before = noise.stray
+        before, repeated = noise.stray, 0
         noise.lines_reviewed += run.sizes[batch]
         noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
@@ -122,10 +125,12 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         for path, found in review.files.items():
             if plants := planted.get((batch, path)):
                 clean, kind = plants[0].twin, NoiseKind.SPURIOUS
-                lines, marks = _beside_the_plants(plants, found, reviews.of(clean, repeat), rule)
+                twin = reviews.of(clean, repeat)
+                lines, marks = _beside_the_plants(plants, found, twin, rule)
+                known = lines if twin.error is not None else first_lines(twin.files.get(path, ()))
             else:
                 clean, kind = batch, NoiseKind.FALSE_ALARM
-                lines, marks = first_lines(found), found
+                lines, marks, known = first_lines(found), found, set()
             version = run.key.batches[clean].files[path]
             right = lines & {
                 *run.rulings.right_in(path, version),
@@ -133,12 +138,15 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
             }
             outside = _outside_change(lines - right, marks, run.added(clean, path), rule)
             stray = lines - right - outside
-            noise.by_kind[NoiseKind.RIGHT].add(path, version, right, marks)
-            noise.by_kind[NoiseKind.OUTSIDE_CHANGE].add(path, version, outside, marks)
-            noise.by_kind[kind].add(path, version, stray, marks)
+            noise.by_kind[NoiseKind.RIGHT].add(path, version, right - known, marks)
+            noise.by_kind[NoiseKind.OUTSIDE_CHANGE].add(path, version, outside - known, marks)
+            noise.by_kind[kind].add(path, version, stray - known, marks)
+            repeated += len(stray & known)
+            if plants and plants[0].pair:
+                noise.repeated += len(stray & known)
             if kind is NoiseKind.FALSE_ALARM:
                 alarms[repeat].add(path, version, stray, marks)
-        noise.by_batch.setdefault(batch, []).append(noise.stray - before)
+        noise.by_batch.setdefault(batch, []).append(noise.stray - before + repeated)
     if noise.lines_reviewed:
         noise.passes = noise.lines_reviewed / sum(run.sizes[batch] for batch in noise.by_batch)
     noise.false_alarms_per_pass = sum(each.places for each in alarms) / noise.passes
@@ -155,13 +163,13 @@ def _add_outside_batch(flagged: FlaggedLines, marks: Sequence[StoredFinding]) ->
 def _beside_the_plants(
     plants: Sequence[Plant], marks: Sequence[StoredFinding], twin: Review, rule: Rule
 ) -> tuple[set[int], Sequence[StoredFinding]]:
-    """The lines that hold no plant and are not flagged in the twin too, and the findings.
+    """The lines that hold no plant, and the findings.
 
     Both are numbered as in the twin, where rulings are kept.
     """
     edit, in_twin = plants[0].edit, twin.files.get(plants[0].path, ())
-    if twin.error is not None or (edit.is_one_line and in_twin == marks):
-        return set(), []
+    if edit.is_one_line and in_twin == marks:  # Quick, for a reviewer that flags every line.
+        return first_lines(marks) - set(rule.reach(StoredFinding("", plants[0].line))), marks
     accepted = [line for plant in plants for line in plant.edit.lines]
     singles = [mark._replace(line=line, run=1) for mark in marks for line in first_lines([mark])]
     at_plant = {mark.line for mark in singles if rule.matches(mark, accepted)}
@@ -171,7 +179,7 @@ def _beside_the_plants(
         if mark.line not in at_plant
         for line in edit.in_twin([mark.line]) or [edit.twin_lines[0]]
     ]
-    return first_lines(renumbered) - first_lines(in_twin), renumbered
+    return first_lines(renumbered), renumbered
 
 
 def _outside_change(

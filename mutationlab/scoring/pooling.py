@@ -47,12 +47,13 @@ class Appearance:
             return []
         return identity.differences(self.before.card.reviews.identity, self.card.reviews.identity)
 
-    def plant_id(self, index: int) -> tuple[str, int]:
+    def plant_id(self, index: int) -> tuple[str, str, int]:
         """The same in any run that shows this plant in the same batch."""
         run = self.result.run
-        return run.digests[run.plants[index].batch], run.plants[index].line
+        plant = run.plants[index]
+        return run.digests[plant.batch], plant.path, plant.line
 
-    def _shown(self) -> set[tuple[str, int]]:
+    def _shown(self) -> set[tuple[str, str, int]]:
         return set(map(self.plant_id, self.indexes))
 
 
@@ -91,7 +92,9 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
         run = entry.result.run
         plant = run.plants[index]
         clean = run.contents[run.key.batches[plant.twin].files[plant.path]]
-        return [*((entry.folder, link) for link in links_of(plant)), *files.names(plant, clean)]
+        # A pair is known again by its batches. Its files would chain it to all the others.
+        names = [run.digests[plant.batch]] if plant.pair else files.names(plant, clean)
+        return [*((entry.folder, link) for link in links_of(plant)), *names]
 
     def points(entry: Appearance, index: int) -> float:
         rows = [row for row in entry.card.by_plant[index] if row.asked]
@@ -104,7 +107,8 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
         members += [(entry, i) for i in entry.indexes if entry.plant_id(i) not in seen]
     groups = linked(members, links)
     clusters = [(sum(points(*member) for member in group), len(group)) for group in groups]
-    bounds = stats.interval(clusters)
+    in_pairs = all(entry.result.run.key.is_mirrored for entry in entries)
+    bounds = stats.interval(clusters, 1, in_pairs)
     return Pooled(
         net_catch_rate=rounded(sum(p for p, _ in clusters) / len(members)) if members else None,
         interval=rounded_interval(bounds),

@@ -1,4 +1,4 @@
-"""The interval and the tests. Plants in one file are not independent, so all count files."""
+"""The interval and the tests. They count files or mirrored pairs, whose plants fare alike."""
 
 import math
 import operator
@@ -8,6 +8,8 @@ from functools import cache
 from statistics import NormalDist
 
 FEWEST_FILES = 10
+FEWEST_PAIRS = 4
+_PSEUDO_PAIR = 0.4  # Of an average pair, which is two reviews and so varies less than a file.
 ALPHA = 0.05
 FEWEST_DIFFERING = 6  # With fewer, the test cannot reach ALPHA.
 _POWER = 0.8
@@ -43,14 +45,18 @@ def _t_within(t: float, df: int) -> float:
     return 2 / math.pi * (angle + total) if odd else total
 
 
-def interval(clusters: Sequence[Cluster], bound: float = 1) -> tuple[float, float] | None:
+def interval(
+    clusters: Sequence[Cluster], bound: float = 1, in_pairs: bool = False
+) -> tuple[float, float] | None:
     """Two pseudo-files, one all +1 and one all -1, keep it honest for scores near the ends."""
-    if len(clusters) < FEWEST_FILES:
+    if len(clusters) < (FEWEST_PAIRS if in_pairs else FEWEST_FILES):
         return None
     plants = sum(size for _, size in clusters)
     estimate, average = math.fsum(points for points, _ in clusters) / plants, plants / len(clusters)
+    if in_pairs:
+        average = max(1, _PSEUDO_PAIR * average)
     padded = [*clusters, (average, average), (-average, average)]
-    files, total = len(padded), plants + 2 * average
+    files, total = len(clusters if in_pairs else padded), plants + 2 * average
     centre = estimate * plants / total
     scatter = math.fsum((points - centre * size) ** 2 for points, size in padded)
     half = t_quantile(files - 1) * math.sqrt(files / (files - 1) * scatter) / total
@@ -87,12 +93,17 @@ def sequential(gaps: Iterable[float]) -> tuple[float, int]:
     return 1 / highest, lean
 
 
-def paired_test(clusters: Sequence[Paired], is_sequential: bool = False) -> tuple[float, int]:
+def paired_test(
+    clusters: Sequence[Paired], is_sequential: bool = False, in_pairs: bool = False
+) -> tuple[float, int]:
     """The p-value, and 1 if it speaks for B or -1 for A. A sequential test needs review order."""
     gaps = [b - a for a, b, _ in clusters]
     ahead = (sum(gaps) > 0) - (sum(gaps) < 0)
     if is_sequential:
-        p_value, lean = sequential(max(-1, min(1, float((b - a) / n))) for a, b, n in clusters)
+        # A pair's gap is the mean of many plants' gaps, so it is steadier and bears a higher stake.
+        stakes = (max(1, min(2, math.sqrt(n / 2))) if in_pairs else 1 for _, _, n in clusters)
+        means = (float((b - a) / n) for a, b, n in clusters)
+        p_value, lean = sequential(max(-1, min(1, bet)) for bet in map(operator.mul, stakes, means))
         return p_value, ahead if lean == ahead else 0
     scale = math.lcm(*(gap.denominator for gap in gaps))  # The test takes whole numbers.
     return sign_flip([int(gap * scale) for gap in gaps]), ahead

@@ -1,8 +1,11 @@
 """Projects for mirrored pairs, and reviewers whose attention varies from review to review."""
 
 import random
+import shutil
 
 import mutationlab
+from mutationlab import pipeline
+from mutationlab.options import ScoreOptions
 from support.cli import write
 
 FUNCTION = 'def top_{n}(rows_{n}, limit):\n    """At most {n}."""\n    return rows_{n}[:limit]\n\n'
@@ -41,3 +44,10 @@ def attentive(skill, kind, seed):
         ]
 
     return review
+
+
+def contest(run, a, b, **how):
+    """Review afresh, and score without writing reports."""
+    shutil.rmtree(run / "reviews", ignore_errors=True)
+    mutationlab.review(run, {"a": a, "b": b}, **how)
+    return pipeline.score(run, ScoreOptions())
