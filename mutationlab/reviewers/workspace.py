@@ -67,9 +67,7 @@ def base_commit(
     files = _files({**around, **shown.base})
     if parent is None:
         return _commit(BASE_BRANCH, "Initial commit", date) + files
-    # The parent may have a file that the change adds, such as a README.
-    start = f"from {parent}\n".encode() + _deletions(shown.files.keys() - shown.base.keys())
-    return _commit(BASE_BRANCH, "Add code", date) + start + files
+    return _commit(BASE_BRANCH, "Add code", date) + f"from {parent}\n".encode() + files
 
 
 def change_commit(shown: BatchBytes, date: int = _DATE) -> bytes:

@@ -18,14 +18,15 @@ _NOTHING_TO_LIST = ("not a git repository", "directory entry not superset")
 
 
 class GitFailed(MutationLabError):
-    """`said` is the first line that git wrote to standard error."""
+    """`said` is what git wrote to standard error."""
 
     def __init__(self, folder: Path, said: str) -> None:
         super().__init__(folder, said)
         self.folder, self.said = folder, said
 
     def __str__(self) -> str:
-        return f"{self.folder}: git failed: {tail(self.said).removeprefix('fatal: ')}"
+        first = self.said.partition("\n")[0]
+        return f"{self.folder}: git failed: {tail(first).removeprefix('fatal: ')}"
 
 
 def isolated(env: Mapping[str, str]) -> dict[str, str]:
@@ -58,8 +59,7 @@ def git(
     if done.overflowed:
         raise MutationLabError(f"{folder}: git printed more than the limit of 1 GB")
     if done.code not in ok:
-        first = done.err.decode(errors="replace").strip().partition("\n")[0]
-        raise GitFailed(folder, first)
+        raise GitFailed(folder, done.err.decode(errors="replace").strip())
     return done.out
 
 

@@ -56,6 +56,68 @@ Copilot reviewed 1 out of 2 changed files and generated no comments.
 * The slice is short.
 </details>
 """
+STATUS = """\
+## Codex Review Summary
+
+| Review | Status | Commit |
+| --- | --- | --- |
+| **Code Review** | \N{BULLET} **{}** <relative-time>now</relative-time> | `abc` |
+"""
+SITES = """\
+Wrong.
+<!--
+<consolidated_sites>
+<site>
+<file>shop/cart.py</file>
+<line_range>9-9</line_range>
+</site>
+<site>
+<file>shop/cart.py</file>
+<line_range>20-22</line_range>
+</site>
+</consolidated_sites>
+-->
+"""
+LOCATIONS = "Wrong.\n<!-- LOCATIONS START\nshop/cart.py#L9\nshop/cart.py#L20-L22\nLOCATIONS END -->"
+ELSEWHERE = (
+    "This issue also appears in the following locations of the same file:\n- line 4\n- line 6"
+)
+LINKED = """\
+### Codex Review
+
+https://forge.invalid/o/r/blob/abc123/shop/cart.py#L7
+**Keep the last item**
+
+https://forge.invalid/o/r/blob/abc123/shop/cart.py#L20-L22
+**Round up**
+<details><summary>About</summary></details>
+"""
+MISSED = """\
+<details>
+<summary><strong>Previously missed (1)</strong></summary>
+<details>
+<summary>Keep the last item</summary>
+
+`shop/\u200bcart.py:17`
+
+The slice is short.
+</details>
+</details>
+"""
+OUTSIDE = """\
+<!-- greptile_comment -->
+<h3>Greptile Summary</h3>
+<details><summary><h3>Comments Outside Diff (1)</h3></summary>
+
+1. `shop/cart.py`, line 81-112 ([link](https://forge.invalid))
+
+   The total is wrong.
+</details>
+"""
+
+
+def described(body):
+    return said(body, login="person", number=1, head={}, base={})
 
 
 def said(body, second=0, login="bot[bot]", **fields):
@@ -124,9 +186,18 @@ def spans(record):
         ([review(FOLDED_WITH_PATHS.replace("\n", "\r\n"))], [(17, None)]),
         ([review("", state="APPROVED")], []),
         ([said("## Walkthrough\nThe change adds rate limits, and skips empty carts.")], []),
-        ([said("Review skipped"), review("Nothing here.", 1)], []),
+        ([said("Review skipped"), review("Nothing to report.", 1)], []),
         ([said("I'm currently reviewing this."), said("No issues found.", 1)], []),
         ([check("success")], []),
+        ([said(STATUS.format("Completed"))], []),
+        ([review("Here are my thoughts."), inline(9)], [(9, None)]),
+        ([inline(9) | {"body": SITES}], [(9, None), (20, 22)]),
+        ([inline(9) | {"body": LOCATIONS}], [(9, None), (20, 22)]),
+        ([inline(9) | {"body": "It also appears on line 4 of it."}], [(9, None), (4, None)]),
+        ([inline(9) | {"body": ELSEWHERE}], [(9, None), (4, None), (6, None)]),
+        ([review(LINKED)], [(7, None), (20, 22)]),
+        ([review(MISSED)], [(17, None)]),
+        ([described(OUTSIDE)], [(81, 112)]),
     ],
 )
 def test_findings(objects, expected):
@@ -136,6 +207,11 @@ def test_findings(objects, expected):
 def test_a_finding_keeps_its_text():
     assert read([inline(9)]).findings[0].message == "Wrong."
     assert read([review(FOLDED_WITH_PATHS)]).findings[0].message == "* The slice is short."
+    assert [each.message for each in read([review(LINKED)]).findings] == [
+        "**Keep the last item**",
+        "**Round up**",
+    ]
+    assert read([review(MISSED)]).findings[0].path == "shop/cart.py"
 
 
 @pytest.mark.parametrize("pages", ["[{0}][{1}]", "[[{0}],[{1}]]", "{0}\n{1}\n", "[{0}][][{1}]"])
@@ -155,6 +231,19 @@ def test_every_page_is_read_however_it_is_printed(pages):
         ([review("Copilot wasn't able to review any files in this pull request.")], "did not"),
         ([review("Copilot encountered an error.")], "did not review"),
         ([said("You have reached your monthly usage limit.")], "did not review"),
+        ([said(STATUS.format("Running"))], "not finished"),
+        ([said(STATUS.format("Running")), review("LGTM", 1)], "not finished"),
+        ([said(STATUS.format("Pondering"))], "not finished"),
+        ([said(STATUS.format("Failed"))], "did not review"),
+        ([said("## Review Summary\nStatus: **Failed**")], "did not review"),
+        ([said("Gemini is unable to generate a summary for this change.")], "did not review"),
+        ([said("The summary went astray.")], "give --clean-pattern"),
+        ([review("Der Dienst ist gest\xf6rt.")], "give --clean-pattern"),
+        ([review("Der Dienst ist gest\xf6rt."), check("success")], "unknown words"),
+        ([review("")], "left no review"),
+        ([review("Reviewed.", state="CHANGES_REQUESTED")], "asks for changes"),
+        ([review("## Review overview\n**Findings:** 2")], "counts findings"),
+        ([described("## Summary by CodeRabbit")], "left no review"),
         ([check("skipped")], "did not review"),
         ([check("failure")], "check failed"),
         ([check("failure"), said("Summary of the change.")], "check failed"),
@@ -164,7 +253,7 @@ def test_every_page_is_read_however_it_is_printed(pages):
         ([review("", state="PENDING")], "left no review"),
         ([review("", state="REQUEST_REVIEW")], "left no review"),
         ([review("**Actionable comments posted: 2**")], "counts findings that are not there"),
-        ([review("- shop/cart.py:9: the total is wrong")], "may hold a finding"),
+        ([review("Reviewed.\n- shop/cart.py:9: the total is wrong")], "may hold a finding"),
         ([review(FOLDED_WITH_PATHS.replace("py:17", "py, 17"))], "only 0 could be read"),
         ([said("Wrong.", path="shop/cart.py", position=4, diff_hunk="@@")], "has no line"),
         ([inline(3), inline(9, login="person")], "say whose count with --bot"),

@@ -308,3 +308,36 @@ def test_it_needs_pr_mode_and_a_token_that_works(run, tmp_path):
         assert "GITHUB_TOKEN is not set" in cli("review", run, *forge.flags, status=2).stderr
         forge.env = {"GITHUB_TOKEN": "another-token"}
         assert "refused GITHUB_TOKEN" in review(run, forge, status=2).stderr
+
+
+@both
+def test_a_review_in_the_description_is_read(run, tmp_path, kind):
+    def bot(request):
+        request.description = "<!-- greptile_comment -->\n### Greptile Summary\nIt adds prices.\n"
+        for path, line in request.lines_with("except Exception"):
+            request.description += f"### Comments Outside Diff (1)\n1. `{path}`, line {line}\n"
+
+    with forge_serving(tmp_path, kind, bot) as forge:
+        review(run, forge, "--bot", "greptile-apps[bot]", "--timeout", 5)
+    assert catch_rate(run) == 1
+
+
+def test_the_settings_under_test_stay(tmp_path, monkeypatch):
+    write(tmp_path / "project", {"bot.yaml": "strict: false\n", ".coderabbit.yaml": "quiet\n"})
+    run = planted(tmp_path, 1, mode="pr", classes="broad-except", controls=0, context=True)
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    with forge_serving(tmp_path, "github") as forge:
+        spec = f"github:{REPOSITORY}"
+        mutationlab.review(run, spec, name="bot", base_url=forge.url, bot=BOT, quiet_for=0.1)
+        commit = forge.requests[0].commit
+        assert forge.git("show", f"{commit}:bot.yaml") == "strict: true"
+        assert ".coderabbit.yaml" not in forge.git("ls-tree", "--name-only", commit)
+    assert catch_rate(run) == 1
+
+
+@posix_only
+def test_a_refused_push_gives_the_servers_reason(run, tmp_path):
+    with forge_serving(tmp_path, "github") as forge:
+        hook = "#!/bin/sh\necho\necho 'Commits must be signed.'\nexit 1\n"
+        (write(forge.folder, {"hooks/pre-receive": hook}) / "hooks/pre-receive").chmod(0o755)
+        assert "Commits must be signed." in review_one(run, forge)["error"]

@@ -29,7 +29,7 @@ class Request:
         self.number, self.is_open, self.looks = len(forge.requests) + 1, True, 0
         self.commit = forge.git("rev-parse", head)
         self.notes, self.reviews, self.comments, self.statuses, self.checks = [], [], [], [], []
-        self.invited = []
+        self.invited, self.description = [], None
 
     def lines_with(self, needle):
         found = self.forge.git("grep", "-n", needle, self.commit, "--", "*.py", check=False)
@@ -74,9 +74,10 @@ class Request:
         if self.forge.kind == "gitlab":
             ends = {"source_branch": self.head, "target_branch": self.base}
             ids = {"source_project_id": 1, "target_project_id": 1}
+            ids["description"] = self.description
             return {"iid": self.number, "sha": self.forge.git("rev-parse", self.head)} | ends | ids
         head, base = ({"ref": name, "repo": {"id": 1}} for name in (self.head, self.base))
-        return {"number": self.number, "head": head, "base": base}
+        return {"number": self.number, "head": head, "base": base, "body": self.description}
 
     def _written(self, login, **fields):
         self.forge.last_id += 1
@@ -146,6 +147,8 @@ class ForgeHandler(Handler):
                 return self.page([each.as_json() for each in forge.open_requests()])
             case "POST", "pulls":
                 return self.reply(forge.open(self.body, "head", "base").as_json(), 201)
+            case "GET", "pulls", request:
+                return self.reply(request.as_json())
             case "PATCH", "pulls", request if self.body == {"state": "closed"}:
                 request.is_open = False
                 return self.reply(request.as_json())

@@ -279,6 +279,11 @@ def number_in(reply: Any, key: str) -> int:
     return number
 
 
+def _if_described(request: Any) -> list[Any]:
+    """We open it with no description, but a bot may write its summary there."""
+    return [request] if dig(request, "body") or dig(request, "description") else []
+
+
 class PullsApi(Forge):
     """What GitHub and Gitea do alike."""
 
@@ -312,6 +317,9 @@ class PullsApi(Forge):
     def close(self, number: int) -> None:
         self.client.write("PATCH", f"{self._root}/pulls/{number}", {"state": "closed"})
 
+    def _description(self, number: int) -> list[Any]:
+        return _if_described(self.client.get(f"{self._root}/pulls/{number}"))
+
     def _all(self, path: str, inside: str = "", **query: str) -> list[Any]:
         return self.client.pages(f"{self._root}/{path}", {**query, **self.page_size}, inside)
 
@@ -332,6 +340,7 @@ class GitHub(PullsApi):
             *self._all(f"issues/{number}/comments"),
             *self._all(f"pulls/{number}/reviews"),
             *self._all(f"pulls/{number}/comments"),
+            *self._description(number),
         ]
 
     def _check_runs(self, commit: str) -> list[Any]:
@@ -356,7 +365,7 @@ class Gitea(PullsApi):
             found.append(review)
             if dig(review, "comments_count"):  # It lists inline comments only by review.
                 found += self._all(f"pulls/{number}/reviews/{number_in(review, 'id')}/comments")
-        return found
+        return found + self._description(number)
 
 
 _PAGE_SIZE = {"per_page": 100}
@@ -395,9 +404,10 @@ class GitLab(Forge):
             *self.client.pages(f"{self._requests}/{number}/discussions", _PAGE_SIZE),
         ]
         # After a push, GitLab moves comments to the new commit, and keeps no trace of our lines.
-        if dig(self.client.get(f"{self._requests}/{number}"), "sha") not in (commit, None):
+        request = self.client.get(f"{self._requests}/{number}")
+        if dig(request, "sha") not in (commit, None):
             raise CallFailed("somebody pushed to the request's branch; turn the bot's fixes off")
-        return found
+        return found + _if_described(request)
 
     def close(self, number: int) -> None:
         self.client.write("PUT", f"{self._requests}/{number}", {"state_event": "close"})

@@ -40,12 +40,14 @@ class ForgeComment:
 def is_from_a_forge(item: Any) -> bool:
     if not isinstance(item, dict) or "message" in item:
         return False
+    if _is_request(item):
+        return True
     if "body" in item:
         return bool(item.keys() & _SIGNS)
     return _is_discussion(item) or _is_check_run(item) or _is_status(item)
 
 
-def comments_of(items: Sequence[Any], commit: str | None) -> list[ForgeComment]:
+def comments_of(items: Sequence[Any], commit: str | None, bot: str | None) -> list[ForgeComment]:
     """`commit` is the one that was pushed, where that is known."""
     if strange := [item for item in items if not is_from_a_forge(item)]:
         raise Unreadable(f"unknown shape among a forge's comments: {shape(strange[0])}")
@@ -54,7 +56,9 @@ def comments_of(items: Sequence[Any], commit: str | None) -> list[ForgeComment]:
     wrappers = {str(i.get("pull_request_review_id")) for i in items if i.get("in_reply_to_id")}
     comments: list[ForgeComment] = []
     for item in items:
-        if _is_discussion(item):
+        if _is_request(item):
+            comments += _description(item, bot)
+        elif _is_discussion(item):
             comments += _gitlab_notes(item["notes"])
         elif "noteable_type" in item:
             comments += _gitlab_notes([item])
@@ -73,6 +77,18 @@ def comments_of(items: Sequence[Any], commit: str | None) -> list[ForgeComment]:
         elif not _is_status(item):
             comments.append(_comment(CommentKind.NOTE, item))
     return comments + _latest_statuses([item for item in items if _is_status(item)])
+
+
+def _is_request(item: Mapping[str, Any]) -> bool:
+    return {"head", "base", "number"} <= item.keys() or {"source_branch", "iid"} <= item.keys()
+
+
+def _description(request: Mapping[str, Any], bot: str | None) -> Iterator[ForgeComment]:
+    """Only Greptile writes its review there. Other bots describe the change before they review."""
+    note = _comment(CommentKind.NOTE, request)
+    if summary := note.text.partition("<!-- greptile_comment -->")[2]:
+        author = bot if bot and "greptile" in bot.lower() else "greptile-apps[bot]"
+        yield replace(note, author=author, text=summary)
 
 
 def _is_discussion(item: Mapping[str, Any]) -> bool:
@@ -98,7 +114,9 @@ def _comment(kind: CommentKind, item: Any) -> ForgeComment:
         time = datetime.fromisoformat(str(written)).timestamp()
     except (ValueError, OverflowError, OSError):
         time = 0
-    return ForgeComment(kind, str(author or ""), str(pick(item, "body|description") or ""), time)
+    # Copilot puts zero-width spaces into paths, so that they can wrap.
+    text = str(pick(item, "body|description") or "").replace("\u200b", "").replace("\r\n", "\n")
+    return ForgeComment(kind, str(author or ""), text, time)
 
 
 def _inline(item: Mapping[str, Any], review: Mapping[str, Any], commit: str | None) -> ForgeComment:
@@ -197,7 +215,7 @@ class ForgeThread:
         return json.dumps(vars(self))
 
     def comments(self) -> list[ForgeComment]:
-        return comments_of(self.forge_objects, self.commit)
+        return comments_of(self.forge_objects, self.commit, self.bot)
 
     def bots_comments(self) -> list[ForgeComment]:
         comments = [each for each in self.comments() if each.text.strip() != self.trigger]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from urllib.parse import unquote
 
 from mutationlab.replies.base import (
     BatchNames,
@@ -31,8 +32,11 @@ _MARKED_AS_REFUSED = re.compile(
     r"(?:rate limited|skip review|review paused|failure) by coderabbit\.ai"
     r"|Summarized by CodeRabbit Free"
 )
+# Codex keeps a table, with a row for each kind of review.
+_STATUS_TABLE = re.compile(r"^\| Review \| Status \|.*\n\|.*((?:\n\|.*)*+)", re.MULTILINE)
+_STATUS = re.compile(r"^\|[^|\n]*+\|[^\w|\n]*+(\w*+)", re.MULTILINE)
 _WORKING = any_of(
-    r"\b(?:review|analysis|summary)(?: is)?(?: still| now)?:? "
+    r"\b(?:review|analysis|summary|status)(?: is)?(?: still| now)?[^\w\n]{1,6}"
     r"(?:in.progress|under ?way|started|queued|pending|running|triggered|requested|will follow)",
     r"\b(?:i'm|i am|is|currently|now|still|started|starting) (?:currently |now |still |my |the )?"
     r"(?:reviewing|analy[sz]ing|processing new|working on (?:it|this)|review\b)",
@@ -41,12 +45,14 @@ _WORKING = any_of(
     r"\b(?:please wait|hang tight|will (?:post|review)\b)",
 )
 _REFUSED = any_of(
-    r"\breviews? (?:was |is |are |has been )?"
+    r"\b(?:summary|status)[^\w\n]{1,6}(?:failed|cancell?ed|skipped|timed out|unavailable)",
+    r"\breviews?(?: was| is| are| has been)?[^\w\n]{1,6}"
     r"(?:skipped|paused|failed|cancell?ed|disabled|rate.limited|limit|not (?:completed|performed))",
     # A review may list single files that it left out.
     r"(?<!files )\b(?:skipp(?:ed|ing)|paused) (?:\w++ ){0,2}(?:review|request|pr)\b",
     r"(?:\b(?:unable|failed) to|(?:n't|not) able to|n't|\bcannot|(?<!files )\bnot) "
-    r"(?:be )?(?:review|(?:start|run|complete|finish) (?:\w++ )?review)",
+    r"(?:be )?(?:review|(?:start|run|complete|finish|generate|create) "
+    r"(?:\w++ ){0,2}(?:review|summary))",
     rf"{_LINE_START}(?:skipped|rate.?limit(?:ed| exceeded| reached)|quota (?:exceeded|reached))",
     r"\b(?:you(?:'ve| have)?|has|have) (?:reached|exceeded|hit|used) (?:\S++ ){0,6}(?:limit|quota)",
     r"\b(?:encountered an error|action not completed|out of credits|trial has (?:ended|expired))",
@@ -55,15 +61,18 @@ _REFUSED = any_of(
 _BUGS = r"(?:\w++ ){0,2}(?:bug|comment|concern|finding|issue|problem|suggestion)s?\b"
 _FINISHED = any_of(
     rf"\b(?:no|\d++) {_BUGS}",
-    r"\b(?:walkthrough|summary|overview|lgtm|looks (?:good|fine)|all (?:good|clear)|reviewed)\b",
+    # As a heading. In a sentence, the word may be about a summary that was not made.
+    rf"{_LINE_START}(?:\w++ ){{0,3}}(?:walkthrough|summary|overview)(?: of| by|:|$)",
+    r"\b(?:lgtm|looks (?:good|fine)|all (?:good|clear)|reviewed)\b",
     r"\breview (?:is )?(?:completed?|finished|done)\b|\bfinished (?:\w++ )?review",
     r"\bnothing (?:to report|found)|\bfound nothing|\bactionable comments posted",
-    r"n't find any\b",
+    r"n't find any\b|\bno (?:\w++ )?feedback|\bfindings: none|\bconfidence score: \d",
 )
 # What a bot answers to a command, also when it then reviews nothing.
 _RECEIPT = any_of(r"auto-generated reply by coderabbit", r"\bactions? performed\b")
 _CLAIMS_FINDINGS = any_of(
-    r"\bactionable comments posted: [1-9]", rf"\b(?:generated|found|posted|left) [1-9]\d*+ {_BUGS}"
+    r"\b(?:actionable comments posted|findings): [1-9]|\b[1-9]\d*+ open findings?",
+    rf"\b(?:generated|found|posted|left) [1-9]\d*+ {_BUGS}",
 )
 
 
@@ -77,6 +86,11 @@ class Notice(Enum):
 def _notice_in(text: str) -> Notice:
     if _MARKED_AS_WORKING.search(text):
         return Notice.WORKING
+    if table := _STATUS_TABLE.search(_visible(text)):
+        states = set(_STATUS.findall(table[1].lower()))
+        if states & {*_CHECK_GAVE_UP, *_CHECK_FAILED}:
+            return Notice.REFUSED
+        return Notice.FINISHED if states == {"completed"} else Notice.WORKING
     opening = _visible(text)[:_OPENING]
     if _MARKED_AS_REFUSED.search(text) or _REFUSED.search(opening):
         return Notice.REFUSED
@@ -115,7 +129,8 @@ class BotState:
 
 def state_of(comments: Sequence[ForgeComment], clean_pattern: str | None) -> BotState:
     """`comments` are the bot's own, on our commit."""
-    said = [(comment, _notice(comment, clean_pattern)) for comment in comments]
+    has_findings = any(each.place or _may_list_findings(each.text) for each in comments)
+    said = [(comment, _notice(comment, clean_pattern, has_findings)) for comment in comments]
     finished = [comment for comment, notice in said if notice is Notice.FINISHED]
     standing = [(each, notice) for each, notice in said if not _is_overtaken(each, finished)]
     for comment, notice in standing:
@@ -144,7 +159,7 @@ def _is_called_clean(comment: ForgeComment, clean_pattern: str | None) -> bool:
     return bool(clean_pattern and re.search(clean_pattern, comment.text, re.MULTILINE))
 
 
-def _notice(comment: ForgeComment, clean_pattern: str | None) -> Notice:
+def _notice(comment: ForgeComment, clean_pattern: str | None, has_findings: bool) -> Notice:
     if comment.kind is CommentKind.INLINE:
         return Notice.FINISHED
     if comment.kind is CommentKind.REPLY:
@@ -154,9 +169,17 @@ def _notice(comment: ForgeComment, clean_pattern: str | None) -> Notice:
         notice = Notice.FINISHED
     if comment.kind is CommentKind.CHECK:
         return _notice_of_check(comment.state, notice)
-    if comment.kind is CommentKind.REVIEW and notice is Notice.OTHER:
+    # Words that we do not know can end a review that has findings, and never a clean one.
+    is_verdict = comment.kind is CommentKind.REVIEW and (
+        has_findings or comment.state == "approved"
+    )
+    if notice is Notice.OTHER and (is_verdict or _may_list_findings(comment.text)):
         return Notice.FINISHED
     return notice
+
+
+def _may_list_findings(text: str) -> bool:
+    return bool(_sections(text) or _LINK.search(text))
 
 
 def _notice_of_check(state: str, in_words: Notice) -> Notice:
@@ -172,7 +195,8 @@ def _notice_of_check(state: str, in_words: Notice) -> Notice:
 
 def _is_overtaken(comment: ForgeComment, finished: Sequence[ForgeComment]) -> bool:
     """Some bots leave "skipped" or "reviewing" standing, and post their verdict below it."""
-    if comment.kind is CommentKind.CHECK or _MARKED_AS_WORKING.search(comment.text):
+    is_kept_current = _MARKED_AS_WORKING.search(comment.text) or _STATUS_TABLE.search(comment.text)
+    if comment.kind is CommentKind.CHECK or is_kept_current:
         return False
     return any(_is_a_verdict_after(other, comment.time) for other in finished)
 
@@ -192,13 +216,14 @@ def _quoted(comment: ForgeComment) -> str:
     return sample(words or comment.text)
 
 
-# The findings that CodeRabbit and Copilot fold into a review's body, with no inline comment.
+# The findings that a bot writes into a review's body, with no inline comment.
 #
 # Each section's heading counts its findings. If we read fewer, the layout has changed, and the
 # review is an error.
 
 _HEADING = re.compile(
-    r"\W*+(?:(?P<title>[\w ]{0,40}\bcomments\b[\w ]{0,40}) \((?P<count>\d{1,6})\)"
+    r"\W*+(?:(?P<title>[\w ]{0,40}\b(?:comments|previously missed)\b[\w ]{0,40}) "
+    r"\((?P<count>\d{1,6})\)"
     r"|(?P<missed>\d{1,6}) previously missed issues?)",
     re.IGNORECASE,
 )
@@ -207,8 +232,21 @@ _FILE = re.compile(r"<summary>(?P<path>.{1,1000}) \(\d++\)</summary>")
 _LINES = r"(?P<line>\d{1,9})(?:-(?P<end>\d{1,9}))?"
 _UNDER_A_FILE = re.compile(rf"(?:Line range hint )?`{_LINES}`:(?P<text>.*)")
 _WITH_ITS_FILE = re.compile(rf"(?:\*\*|`)(?P<path>[^`]{{1,1000}}?):{_LINES}(?:\*\*|`)(?P<text>)")
+_NUMBERED = re.compile(
+    rf"\d++\. `(?P<path>[^`]{{1,1000}})`, lines? {_LINES}(?P<text>).*"
+)  # Greptile.
+_SPAN = r"#L(?P<line>\d{1,9})(?:-L(?P<end>\d{1,9}))?"
+_LINK = re.compile(rf"^https?://\S{{1,500}}?/blob/\w++/(?P<path>[^\s#]++){_SPAN} *$", re.MULTILINE)
 _END_OF_TEXT = re.compile(r"</?(?:details|blockquote)|---$")
-_ALSO = re.compile(r"^Also applies to: ([\d, -]++)", re.MULTILINE)
+# A bot makes one comment for a fault that recurs, and lists the other places in it.
+_ALSO = re.compile(
+    r"(?:^Also applies to:|also appears (?:on|in the following locations of the same file:))"
+    r"((?:[\d\s,-]|lines?\b|and\b)++)",
+    re.MULTILINE,
+)
+_SITE = re.compile(rf"<file>(?P<path>[^<]++)</file>\s*+<line_range>{_LINES}")  # CodeRabbit.
+_LOCATIONS = re.compile(r"<!-- LOCATIONS START([^<>]*+)")  # Bugbot.
+_LOCATION = re.compile(rf"^ *+(?P<path>[^#\n]++){_SPAN}", re.MULTILINE)
 
 
 @dataclass
@@ -221,7 +259,7 @@ class FoldedSection:
 def _folded_findings(body: str) -> list[StoredFinding]:
     marks = []
     for section in _sections(body):
-        if _PRAISE.search(section.title):
+        if _PRAISE.search(section.title) and not any(map(_NUMBERED.match, section.lines)):
             continue
         found = list(_findings_in(section.lines))[: section.count]
         if len(found) < section.count:
@@ -233,10 +271,23 @@ def _folded_findings(body: str) -> list[StoredFinding]:
     return marks
 
 
-def _with_other_places(found: StoredFinding) -> list[StoredFinding]:
-    """CodeRabbit makes one comment for a fault that recurs, and lists the other lines in it."""
-    spans = re.finditer(_LINES, " ".join(_ALSO.findall(found.message)))
-    return [found, *(mark(found.path, span["line"], span["end"], found.message) for span in spans)]
+def _linked_findings(body: str) -> Iterator[StoredFinding]:
+    """Codex heads each with a link to its lines, where it cannot comment on the diff."""
+    for link in _LINK.finditer(body):
+        text = body[link.end() : link.end() + _LONGEST_MESSAGE].partition("<details")[0]
+        yield mark(unquote(link["path"]), link["line"], link["end"], _LINK.split(text)[0].strip())
+
+
+def _with_other_places(found: StoredFinding) -> Iterator[StoredFinding]:
+    text = found.message
+    yield found
+    for place in (
+        *re.finditer(_LINES, " ".join(_ALSO.findall(text))),
+        *_SITE.finditer(text),
+        *_LOCATION.finditer("\n".join(_LOCATIONS.findall(text))),
+    ):
+        other = mark(place.groupdict().get("path", found.path), place["line"], place["end"])
+        yield found._replace(path=other.path, line=other.line, end_line=other.end_line)
 
 
 def _sections(body: str) -> list[FoldedSection]:
@@ -265,7 +316,7 @@ def _findings_in(lines: Sequence[str]) -> Iterator[StoredFinding]:
     for number, line in enumerate(lines):
         if file := _FILE.search(line):
             path = file["path"].replace("\\_", "_")
-        elif place := _WITH_ITS_FILE.fullmatch(line):
+        elif place := _WITH_ITS_FILE.fullmatch(line) or _NUMBERED.fullmatch(line):
             yield _finding(place["path"].replace("\\_", "_"), place, lines[number + 1 :])
         elif path and (place := _UNDER_A_FILE.fullmatch(line)):
             yield _finding(path, place, lines[number + 1 :])
@@ -274,11 +325,12 @@ def _findings_in(lines: Sequence[str]) -> Iterator[StoredFinding]:
 def _finding(path: str, place: re.Match[str], below: Sequence[str]) -> StoredFinding:
     text, ended = [place["text"]], False
     for line in below:
-        if _WITH_ITS_FILE.fullmatch(line) or _UNDER_A_FILE.fullmatch(line):
+        if any(form.fullmatch(line) for form in (_WITH_ITS_FILE, _UNDER_A_FILE, _NUMBERED)):
             break
         if _END_OF_TEXT.match(line):
             ended = True
-        if not ended or _ALSO.match(line):  # That line may follow a folded suggestion.
+        # Other places may follow a folded suggestion.
+        if not ended or _ALSO.search(line) or line.startswith(("<file>", "<line_range>")):
             text.append(line)
     return mark(path, place["line"], place["end"], "\n".join(filter(None, text)).strip())
 
@@ -298,7 +350,7 @@ def bot_findings(
         if comment.place:
             marks.append(comment.place._replace(message=comment.text))
         elif comment.kind in (CommentKind.REVIEW, CommentKind.NOTE):
-            marks += _folded_findings(comment.text)
+            marks += [*_folded_findings(comment.text), *_linked_findings(comment.text)]
     if not marks:
         _refuse_unless_clean(comments, names, clean_pattern)
     everywhere = (each for found in marks for each in _with_other_places(found))
@@ -321,9 +373,15 @@ def _refuse_unless_clean(
         raise Unreadable("the bot's check failed, and it left no finding")
     for comment in comments:
         text = comment.text
+        if comment.state == "changes_requested":
+            raise Unreadable(f"the bot asks for changes, and left no finding: {sample(text)}")
         if _CLAIMS_FINDINGS.search(_visible(text)[:_OPENING]):
             raise Unreadable(f"the bot counts findings that are not there: {sample(text)}")
         if comment.kind is not CommentKind.REPLY and not _sections(text):
             for line in text.split("\n"):
                 if any(names.in_batch(place.path) for place in places_in(line, names)):
                     raise Unreadable(f"the bot's summary may hold a finding: {sample(line)}")
+    for review in (each for each in comments if each.kind is CommentKind.REVIEW):
+        if review.text.strip() and _notice(review, None, has_findings=False) is Notice.OTHER:
+            advice = "if that means clean, give --clean-pattern"
+            raise Unreadable(f"a review in unknown words ({advice}): {_quoted(review)}")

@@ -6,11 +6,12 @@ import os
 import random
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import is_code
 from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import CallFailed
 from mutationlab.reviewers import workspace
@@ -19,7 +20,7 @@ from mutationlab.reviewers.workspace import CHANGE_TITLE
 from mutationlab.store.batches import BatchBytes, Files, code_in
 from mutationlab.system.files import canonical, realpath, scratch_folder, sha256
 from mutationlab.system.git import GitFailed, git
-from mutationlab.system.words import redact, tail
+from mutationlab.system.words import redact
 
 _HEADS = "refs/heads/"
 
@@ -43,7 +44,8 @@ class RemoteRepository:
         try:
             out = git(self.folder, *words, stdin=stdin, own=True, extra_env=self._environment())
         except GitFailed as error:
-            said = tail(redact(error.said))
+            # A server's reason comes first, and git's own lines about each branch follow.
+            said = " ".join(redact(error.said).replace("remote:", "").split())[:600]
             raise CallFailed(f"{self.site}: git {words[0]} failed: {said}") from None
         return out.decode(errors="replace").strip()
 
@@ -86,6 +88,12 @@ _ACTS_ON_A_PUSH = re.compile(
     r"\.(github|gitea|forgejo)/workflows/.*|\.gitlab-ci\.yml"
     r"|((\.github|\.gitlab|\.gitea|docs)/)?CODEOWNERS"
 )
+# These would take the place of the settings under test, even of those on the vendor's site.
+_SETS_UP_A_BOT = re.compile(
+    r"\.(coderabbit|sourcery)\.ya?ml|\.pr_agent\.toml|\.gemini/(config\.yaml|styleguide\.md)"
+    r"|(.*/)?(greptile\.json|\.greptile/.*|\.cursor/BUGBOT\.md)"
+    r"|\.github/(copilot-instructions\.md|instructions/.*)"
+)
 _A_DAY = 86_400
 
 
@@ -121,21 +129,33 @@ def pairs_among(branches: Iterable[str]) -> list[BranchPair]:
 
 
 def unsafe_files(shown: BatchBytes) -> list[str]:
-    return sorted(filter(_ACTS_ON_A_PUSH.fullmatch, {*shown.files, *shown.base}))
+    """Code may hold the plant, so it cannot be left out as other such files are."""
+    return sorted(filter(_ACTS_ON_A_PUSH.fullmatch, filter(is_code, {*shown.files, *shown.base})))
 
 
-def safe_surroundings(shown: BatchBytes) -> Files:
-    around = shown.surroundings()
-    return {path: data for path, data in around.items() if not _ACTS_ON_A_PUSH.fullmatch(path)}
+def to_push(shown: BatchBytes, theirs: Container[str] = ()) -> BatchBytes:
+    """Less what would set up the forge or the bot. `theirs` are the default branch's files."""
+
+    def is_setting(path: str) -> bool:
+        is_known = _SETS_UP_A_BOT.fullmatch(path) or path in theirs
+        return bool(_ACTS_ON_A_PUSH.fullmatch(path) or (is_known and not is_code(path)))
+
+    def kept(files: Files) -> Files:
+        return {path: data for path, data in files.items() if not is_setting(path)}
+
+    return replace(
+        shown, files=kept(shown.files), base=kept(shown.base), context=kept(shown.surroundings())
+    )
 
 
 def commit_batch(remote: RemoteRepository, shown: BatchBytes, default_branch: str) -> str:
     """Make both commits, and return the change's. They lie on top of the bot's own settings."""
     remote.run("fetch", "-q", "--no-tags", "origin", f"refs/heads/{default_branch}")
     parent = remote.run("rev-parse", "FETCH_HEAD")
+    shown = to_push(shown, set(remote.run("ls-tree", "-rz", "--name-only", parent).split("\0")))
     # Every try needs a commit of its own, since a commit keeps the checks of an earlier request.
     date = int(time.time()) - random.SystemRandom().randrange(_A_DAY)
-    stream = workspace.base_commit(shown, safe_surroundings(shown), date, parent)
+    stream = workspace.base_commit(shown, shown.context, date, parent)
     remote.run("fast-import", "--quiet", stdin=stream + workspace.change_commit(shown, date))
     return remote.run("rev-parse", f"refs/heads/{workspace.CHANGE_BRANCH}")
 

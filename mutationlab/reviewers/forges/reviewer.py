@@ -138,7 +138,8 @@ class ForgeBackend(ReviewerBackend):
     def pushed_paths(self, shown: BatchBytes) -> Collection[str]:
         if pushing.unsafe_files(shown):
             return ()
-        return {*shown.files, *shown.base, *pushing.safe_surroundings(shown)}
+        pushed = pushing.to_push(shown)
+        return {*pushed.files, *pushed.base, *pushed.context}
 
     def _review(
         self, keeper: RequestKeeper, shown: BatchBytes, settings: JournalSettings
