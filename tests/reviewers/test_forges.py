@@ -261,6 +261,7 @@ def test_the_projects_own_repository_is_refused_however_it_shows(run, tmp_path):
         projects.git(project, "remote", "remove", "up")
         forge.git("fetch", "-q", project, "main:old")
         assert "shares history with" in review(run, forge, cwd=project, status=2).stderr
+        (project / ".git").rename(tmp_path / "elsewhere")
         assert "its history holds pkg/mod0.py" in review(run, forge, status=2).stderr
         shutil.rmtree(forge.folder / "refs/heads")
         (forge.folder / "packed-refs").unlink()
