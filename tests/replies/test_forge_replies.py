@@ -234,6 +234,7 @@ def test_every_page_is_read_however_it_is_printed(pages):
         ([said(STATUS.format("Running"))], "not finished"),
         ([said(STATUS.format("Running")), review("LGTM", 1)], "not finished"),
         ([said(STATUS.format("Pondering"))], "not finished"),
+        ([said(STATUS.format("Completed") + '<!-- {"has_any_findings":true} -->')], "counts"),
         ([said(STATUS.format("Failed"))], "did not review"),
         ([said("## Review Summary\nStatus: **Failed**")], "did not review"),
         ([said("Gemini is unable to generate a summary for this change.")], "did not review"),

@@ -375,7 +375,7 @@ def _refuse_unless_clean(
         text = comment.text
         if comment.state == "changes_requested":
             raise Unreadable(f"the bot asks for changes, and left no finding: {sample(text)}")
-        if _CLAIMS_FINDINGS.search(_visible(text)[:_OPENING]):
+        if _CLAIMS_FINDINGS.search(_visible(text)[:_OPENING]) or '"has_any_findings":true' in text:
             raise Unreadable(f"the bot counts findings that are not there: {sample(text)}")
         if comment.kind is not CommentKind.REPLY and not _sections(text):
             for line in text.split("\n"):
