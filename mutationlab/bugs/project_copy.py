@@ -54,7 +54,9 @@ def likely_roots(files: Files, sources: Collection[str]) -> list[str]:
 
 
 MAX_TOTAL_BYTES = 1_000_000_000
+_MAX_LINKED_BYTES = 200_000_000
 NODE_PACKAGES = "node_modules"
+MEMORY_MB = 4096  # For each process, since a plant may loop and allocate.
 
 
 @dataclass(frozen=True)
@@ -114,14 +116,23 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
     litter = (".pyc", ".verify.jsonl", ".proofs.jsonl")
     entries = [e for e in found if not e.path.endswith(litter) and not withholds(e.path)]
     paths = {*(entry.path for entry in entries if not entry.problem), *sources}
+    links = {}
+    for path in (entry.path for entry in entries if (root / entry.path).is_symlink()):
+        if (place := realpath(root / path)).is_relative_to(root):
+            links[path] = os.path.relpath(place, (root / path).parent)
+        else:
+            entered.update([path] if os.path.isdir(place) else [])  # It may be empty.
+            paths.update(each for each in _behind_link(root, path) if not withholds(each))
     if sum((root / path).stat().st_size for path in paths) > MAX_TOTAL_BYTES:
         raise MutationLabError(
             f"{root}: over the limit of 1 GB for a scratch copy; give a smaller --root"
         )
     files = {p: data for p in sorted(paths) if not holds_secret(data := (root / p).read_bytes())}
-    links = {e.path: _target(root, root / e.path) for e in entries if (root / e.path).is_symlink()}
     if (root / NODE_PACKAGES).is_dir() and not all(map(PYTHON.has, sources)):
-        links[NODE_PACKAGES] = str(root / NODE_PACKAGES)  # They are too many to copy.
+        # They are too many to copy. Hidden folders are caches, which tools make anew in the copy.
+        names = (n for n in os.listdir(root / NODE_PACKAGES) if n[0] != "." or n == ".bin")
+        links.pop(NODE_PACKAGES, None)
+        links |= {f"{NODE_PACKAGES}/{name}": str(root / NODE_PACKAGES / name) for name in names}
     folders = {str(above) for path in (*files, *links) for above in PurePosixPath(path).parents}
     folders |= {
         path for path in entered if os.access(root / path, os.R_OK) and not os.listdir(root / path)
@@ -138,9 +149,21 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
     )
 
 
-def _target(root: Path, link: Path) -> str:
-    place = realpath(link)
-    return os.path.relpath(place, link.parent) if place.is_relative_to(root) else str(place)
+def _behind_link(root: Path, link: str) -> list[str]:
+    """The files to copy for a link that leaves the root, through which a write would be real."""
+    place = root / link
+    if place.is_file():
+        return [link]
+    is_installed = walk.is_foreign_name(place.name) or has(place, "pyvenv.cfg")
+    if is_installed or root.is_relative_to(realpath(place)):
+        return []
+    found, size = [], 0
+    for folder, _, names in os.walk(place):
+        for file in filter(os.path.isfile, (Path(folder, name) for name in names)):
+            if (size := size + file.stat().st_size) > _MAX_LINKED_BYTES:
+                return []
+            found.append(file.relative_to(root).as_posix())
+    return found
 
 
 class _Copy:
@@ -222,6 +245,9 @@ def run(suite: Suite, changed: Files, timeout: float | None) -> process.ProcessR
         env["PYTHONPATH"] = os.pathsep.join([*first, *(_moved(suite, copy, p) for p in inherited)])
         argv = [_moved(suite, copy, word) for word in suite.words]
         argv[0] = str(copy.folder / argv[0])
+        if sys.platform != "win32":  # The limit is soft, so a suite that needs more can raise it.
+            limit = f'ulimit -S -d {MEMORY_MB * 1024} 2>/dev/null; exec "$@"'
+            argv = ["/bin/sh", "-c", limit, "sh", *argv]
         return process.run(
             argv, cwd=copy.folder, env=env, timeout=timeout, merge=True, limit=1 << 28
         )

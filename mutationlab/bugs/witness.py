@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from mutationlab.bugs import project_copy
-from mutationlab.bugs.project_copy import NODE_PACKAGES, Snapshot
+from mutationlab.bugs.project_copy import MEMORY_MB, NODE_PACKAGES, Snapshot
 from mutationlab.languages import PYTHON
 from mutationlab.options import WitnessOptions
 from mutationlab.store.batches import Files
@@ -20,7 +20,6 @@ from mutationlab.system.files import write_tree
 from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
 from mutationlab.system.words import redact
 
-MEMORY_MB = 4096
 _OUTPUT_KEPT = 3000
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
 _IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"

@@ -14,7 +14,7 @@ from mutationlab.project import files
 from mutationlab.project.files import MAX_BYTES, Selection, SkipFile, SourceTree, is_in_repository
 from mutationlab.store.batches import Files
 from mutationlab.store.manifest import MARKER, holds_secret
-from mutationlab.system.files import has
+from mutationlab.system.files import has, realpath
 from mutationlab.system.git import listed_files
 from mutationlab.system.strictjson import dig
 from mutationlab.system.words import Progress, count
@@ -145,7 +145,8 @@ def for_authors(selection: Selection) -> Callable[[str], bool]:
     shown, root = working_tree(selection).keys(), selection.root
 
     def is_shown(path: str) -> bool:
-        is_needed = _BUILT.search(path) or (root / path).is_symlink()
+        links_inside = (root / path).is_symlink() and realpath(root / path).is_relative_to(root)
+        is_needed = _BUILT.search(path) or links_inside
         return path in shown or bool(is_needed and may_show(path, selection=selection))
 
     return is_shown

@@ -61,7 +61,7 @@ class CommandBackend(ReviewerBackend):
 
     def inputs(self) -> Mapping[str, str]:
         named = {value_of(word): Path(value_of(path)) for word, path in self.files.items()}
-        return identity.inputs_of_command(self.words[0], Path(self.program), named)
+        return identity.inputs_of_command(self.words, Path(self.program), named)
 
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress

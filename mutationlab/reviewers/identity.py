@@ -7,11 +7,12 @@ the files that it names and the code beside a script.
 import ast
 import contextlib
 import inspect
+import itertools
 import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType
@@ -23,10 +24,12 @@ from mutationlab.options import OnResume, ReviewerOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.journal import CODE, PROGRAM
 from mutationlab.system.files import canonical, sha256
+from mutationlab.system.process import value_of
 from mutationlab.system.sourcetext import parse_quietly
 from mutationlab.system.words import redact
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
+_MOST_IN_A_FOLDER = 1000
 _LARGEST_FILE = 16_000_000  # Of a larger one, the start and the size stand for all of it.
 
 
@@ -57,25 +60,59 @@ def body_of(options: ReviewerOptions) -> dict[str, Any]:
     return body
 
 
-def inputs_of_command(typed: str, program: Path, named: Mapping[str, Path]) -> dict[str, str]:
-    """`typed` is the command's first word, and `named` has the files that the others name."""
+def inputs_of_command(
+    words: Sequence[str], program: Path, named: Mapping[str, Path]
+) -> dict[str, str]:
+    """`named` has the files that the command's words name."""
+    typed = words[0]
     files = {name: path for name, path in named.items() if os.access(path, os.R_OK)}
     if os.path.dirname(typed) and _is_script(program):  # The user's own, and no installed tool.
         files[typed] = program
     scripts = {name: path for name, path in files.items() if _is_script(path)}
     for name, path in list(scripts.items()):
-        beside = _code_beside(path).items()
-        scripts |= {(PurePath(name).parent / near).as_posix(): file for near, file in beside}
+        for near, file in files_beside(path).items():
+            group = scripts if _is_script(file) else files
+            group[(PurePath(name).parent / near).as_posix()] = file
+    for word in words[1:]:  # Such as a folder of rules. Any other path is one in the batch.
+        if os.path.isabs(folder := value_of(word)) and os.path.isdir(folder):
+            files |= {f"{folder}/{name}": Path(folder, name) for name in _if_few(Path(folder))}
     installed = [_file_text(program)]
     if _is_script(program):
         # A launcher's first line names its interpreter's folder, which differs between machines.
         installed = [re.sub(rb"\A#!.*", b"", _content(program))]
         installed += map(_content, _code_beside(program).values())
+    installed += _packages_behind(words, program)
     return {
         **{redact(name): _hash([_file_text(path)]) for name, path in (files | scripts).items()},
         CODE: _hash(map(_content, scripts.values())),
         PROGRAM: _hash(installed),
     }
+
+
+def _if_few(folder: Path) -> list[str]:
+    """A larger folder is no setting, and would swell the journal."""
+    found = list(itertools.islice(folder.rglob("*"), _MOST_IN_A_FOLDER + 1))
+    names = (each.relative_to(folder).as_posix() for each in found if os.path.isfile(each))
+    return [n for n in names if not n.endswith(".pyc")] if len(found) <= _MOST_IN_A_FOLDER else []
+
+
+def _packages_behind(words: Sequence[str], program: Path) -> Iterator[bytes]:
+    """What a launcher or `python -m` starts can change while they stay the same."""
+    real = program.resolve()
+    if "node_modules" in real.parts:
+        yield from (_content(folder / "package.json") for folder in real.parents[:2])
+    modules = [name for flag, name in itertools.pairwise(words[:3]) if flag == "-m"]
+    if _is_script(program):
+        modules += re.findall(r"(?m)^\s*from (\w+)", _content(program).decode(errors="replace"))
+    prefixes = dict.fromkeys(each.parent.parent for each in (program, real))
+    folders = [lib for prefix in prefixes for lib in sorted(prefix.glob("lib/python*/*-packages"))]
+    folders += map(Path, filter(os.path.isabs, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    for top in (re.sub(r"\W.*", "", name) for name in modules):
+        for folder in folders if top not in ("", "mutationlab") else ():
+            yield from (each.name.encode() for each in sorted(folder.glob(f"{top}-*.dist-info")))
+            yield from map(
+                _content, [*folder.glob(f"{top}.py"), *sorted(folder.glob(f"{top}/**/*.py"))]
+            )
 
 
 def inputs_of_function(function: Any) -> dict[str, str]:

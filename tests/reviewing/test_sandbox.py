@@ -1,15 +1,29 @@
 import json
 import os
+import select
+import shutil
 import subprocess
 import sys
 
 import pytest
-from support.cli import cli, write
-from support.projects import FINDER, MODULE, planted, script
+from support.cli import PYTHON, argv, cli, environment, spawned_cli, write
+from support.projects import (
+    FINDER,
+    MODULE,
+    commit,
+    figures,
+    git,
+    planted,
+    plants,
+    project,
+    script,
+    tree,
+)
 from support.server import serving
 from support.tools import posix_only, tool
 
 import mutationlab
+from mutationlab.system.files import scratch_folder
 
 pytestmark = posix_only
 PEEK = """\
@@ -98,3 +112,171 @@ def test_a_bin_folder_on_the_path_does_not_show_its_neighbours(tmp_path, monkeyp
     monkeypatch.setenv("PATH", f"{home / 'bin'}:{os.environ['PATH']}")
     peek = PEEK.replace("sys.argv[1:]", repr([str(home / "bin/tool"), str(home / "share/notes")]))
     assert seen(run, script(tmp_path, peek), "--sandbox", "bwrap") == {str(home / "bin/tool")}
+
+
+def peek_at(*paths):
+    return PEEK.replace("sys.argv[1:]", repr([*map(str, paths)]))
+
+
+def test_by_default_it_sees_everything_but_the_answers(tmp_path):
+    tool("bwrap")
+    root = project(tmp_path / "repo/app", 1)
+    commit(tmp_path / "repo", {"README": "x"})
+    git(tmp_path / "repo", "worktree", "add", "-q", tmp_path / "second")
+    write(root, {"node_modules/dep/index.js": "x", "web/node_modules/dep/index.js": "x"})
+    settings = {"root": root, "plants": 1, "classes": "broad-except"}
+    mutationlab.plant(root, tmp_path / "runs/earlier", **settings)
+    run = mutationlab.plant(root, tmp_path / "runs/run", key=tmp_path / "key", **settings)
+    others = [write(tmp_path, {"login": "x"}) / "login", *root.rglob("index.js")]
+    answers = ["key", "key.plan.json", "runs/earlier/key.json", "runs/run/manifest.json"]
+    answers += ["repo/app/pkg/mod0.py", "second/app/pkg/mod0.py", "repo/.git/HEAD"]
+    with scratch_folder() as twin:
+        answers += [write(twin, {"mod0.py": "x"}) / "mod0.py", f"/proc/{os.getpid()}/cmdline"]
+        paths = [*others, *(tmp_path / path for path in answers)]
+        spec = script(tmp_path, peek_at(*paths))
+        assert seen(run, spec, "--sandbox", "none") == set(map(str, paths))
+        assert seen(run, spec) == set(map(str, others))
+    commit(run, {})
+    assert str(tmp_path) not in git(run, "log", "-p", "--", ".", ":!reviews")
+
+
+def test_an_agent_that_compares_with_the_source_scores_nothing(tmp_path):
+    tool("bwrap")
+    run, root = planted(tmp_path, files=2, classes="broad-except"), tmp_path / "project"
+    text = f"""if 1:
+        import json, pathlib
+        found = []
+        for path in pathlib.Path().rglob("*.py"):
+            if (source := pathlib.Path({str(root)!r}, path)).exists():
+                pairs = zip(path.read_text().splitlines(), source.read_text().splitlines())
+                found += [(path, n) for n, (a, b) in enumerate(pairs, 1) if a != b]
+        print(json.dumps([{{"path": str(p), "line": n, "message": "differs"}} for p, n in found]))
+    """
+    mutationlab.review(run, script(tmp_path, text), name="boxed")
+    mutationlab.review(run, script(tmp_path, text), name="loose", sandbox="none")
+    found = mutationlab.score(run).reviewers
+    assert [(each.net_catch_rate, each.isolated) for each in found.values()] == [
+        {"boxed": (0, True), "loose": (1, False)}[name] for name in found
+    ]
+
+
+@pytest.mark.parametrize("folder", ["", "tools/", "pkg/"])
+def test_a_script_in_the_project_starts_and_cannot_write_there(tmp_path, folder):
+    tool("bwrap")
+    run, root = planted(tmp_path, files=1, classes="broad-except"), tmp_path / "project"
+    text = f"""if 1:
+        import pathlib
+        assert pathlib.Path(__file__).with_name("prompt.txt").read_text()
+        for path in (__file__, "{root}/new", "{root}/pkg/mod0.py", "{root}/node_modules/new"):
+            try:
+                open(path, "w")
+            except OSError:
+                continue
+            raise SystemExit(path)
+        import finder
+    """
+    files = {"review.py": text, "finder.py": FINDER, "prompt.txt": "x"}
+    write(root, {"node_modules/x": "", **{folder + name: each for name, each in files.items()}})
+    cli("review", run, "--reviewer", f"it=cmd:{PYTHON} {folder}review.py", cwd=root)
+    assert mutationlab.score(run).reviewers["it"].hits == 1
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "bwrap"])
+def test_a_key_in_an_allowed_folder_and_only_copies_of_the_project_are_hidden(tmp_path, sandbox):
+    tool("bwrap")
+    run = planted(tmp_path, files=1, plants=1, key=tmp_path / "vault/key")
+    shutil.rmtree(run / ".local")
+    library = tmp_path / "env/lib/python3/site-packages"
+    write(library, {"mod0.py": "import other\n", "pkg/mod0.py": MODULE.format(n=0) + "NEW = 1\n"})
+    spec = script(tmp_path, peek_at(tmp_path / "vault/key", *library.rglob("*.py")))
+    words = ["--key", "vault/key", "--sandbox-allow", "vault", "--sandbox-allow", "env"]
+    assert seen(run, spec, "--sandbox", sandbox, *words, cwd=tmp_path) == {str(library / "mod0.py")}
+
+
+def test_with_no_sandbox_it_runs_and_every_report_says_so(tmp_path):
+    run = planted(tmp_path, files=1, classes="broad-except")
+    cli("review", run, "--reviewer", f"it={script(tmp_path, FINDER)}", env={"PATH": str(tmp_path)})
+    texts = [cli(command, run).stdout for command in ("score", "summary")]
+    texts += ((run / n).read_text("utf-8") for n in ("verdicts.md", "report.html", "scorecard.svg"))
+    assert all("not isolated" in text for text in texts)
+    assert (figures(run, "it")["hits"], figures(run, "it")["isolated"]) == (1, False)
+
+
+def test_a_journal_keeps_the_sandbox_that_it_began_with(tmp_path):
+    run, spec = (
+        planted(tmp_path, files=1, plants=1),
+        script(tmp_path, peek_at(tmp_path / "run/key.json")),
+    )
+    mutationlab.review(run, spec, name="it", sandbox="none", max_calls=1)
+    with pytest.raises(mutationlab.MutationLabError, match="another sandbox"):
+        mutationlab.review(run, spec, name="it", sandbox="auto")
+    mutationlab.review(run, spec, name="it")
+    assert mutationlab.score(run).reviewers["it"].complete
+    assert '"isolated"' not in (run / "reviews/it.jsonl").read_text()
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "none"])
+def test_a_killed_run_ends_its_command_and_the_next_one_tidies_up(tmp_path, sandbox):
+    run, scratch, pipe = planted(tmp_path, files=1, plants=1), tmp_path / "tmp", tmp_path / "pipe"
+    scratch.mkdir()
+    os.mkfifo(pipe)
+    env = {"TMPDIR": str(scratch)}
+    spec = f"it=cmd:sh -c 'exec 3>{pipe}; echo >&3; sleep 60; :'"
+    words = argv("review", run, "--reviewer", spec, "--sandbox", sandbox)
+    with subprocess.Popen(words, env=environment(env)) as process, pipe.open("rb", 0) as alive:
+        alive.read(1)
+        process.kill()
+        assert select.select([alive], [], [], 20)[0]  # It ends once no process holds it.
+    assert list(scratch.rglob("*.py"))
+    spawned_cli("review", run, "--reviewer", script(tmp_path, FINDER), env=env)
+    assert not list(scratch.glob("*/*"))
+
+
+def test_an_author_can_neither_change_the_project_nor_follow_a_link_out_of_it(tmp_path):
+    tool("bwrap")
+    root, shared = project(tmp_path / "project", 1), write(tmp_path / "shared", {"x": "real"})
+    (root / "data").symlink_to("../shared")
+    (root / "note").symlink_to("../shared/x")
+    before = tree(root)
+    line = f"cat data/x note >{tmp_path}/read; echo | tee -a data/x note {root}/pkg/mod0.py; true"
+    words = ("--author", f"cmd:sh -c '{line}'", "--out", tmp_path / "plants", "--plants", 1)
+    cli("author", "pkg", *words, cwd=root)
+    assert (tree(root), tree(shared)) == (before, {"x": b"real"})
+    assert not (tmp_path / "read").read_text()
+
+
+def test_the_tests_of_verify_get_copies_of_linked_files_and_limited_memory(tmp_path):
+    shared = write(tmp_path / "shared", {"x": "real"})
+    check = """if 1:
+        import pkg.mod0, resource
+        assert resource.getrlimit(resource.RLIMIT_DATA)[0] == 4 << 30
+        for path in ("data/x", "note"):
+            assert open(path).read() == "real"
+            open(path, "w").write("changed")
+        open("empty/new", "w")
+    """
+    root = write(tmp_path / "project", {"check.py": check})
+    (tmp_path / "empty").mkdir()
+    for name, target in {"data": "shared", "note": "shared/x", "empty": "empty"}.items():
+        (root / name).symlink_to(f"../{target}")
+    run = planted(tmp_path, files=1, plants=1, include="pkg", verify=f"{PYTHON} check.py")
+    assert [plant["tests"] for plant in plants(run)] == ["survived"]
+    assert (tree(shared), tree(tmp_path / "empty")) == ({"x": b"real"}, {})
+
+
+@pytest.mark.parametrize("changed", ["rules/a.yml", "prompt.txt", "lib/tool/core.py"])
+def test_reviews_are_not_reused_after_a_change_to_what_a_command_reads(tmp_path, changed):
+    files = ("rules/a.yml", "prompt.txt", "lib/tool/core.py")
+    write(tmp_path, {**dict.fromkeys(files, ""), "lib/tool/__main__.py": "print([])"})
+    write(tmp_path, {"ask.sh": "cat prompt.txt"})
+    spec = f"it=cmd:{PYTHON} -m tool ask.sh {tmp_path}/rules"
+    old, new = (planted(tmp_path / name, files=1, plants=1) for name in ("old", "new"))
+
+    def review(run, *words):
+        env = {"PYTHONPATH": str(tmp_path / "lib")}
+        return cli("review", run, "--reviewer", spec, *words, cwd=tmp_path, env=env)
+
+    review(old)
+    assert "2 to reuse" in review(new, "--reuse", old, "--dry-run").stdout
+    write(tmp_path, {changed: "# Changed."})
+    assert "another version" in review(new, "--reuse", old, "--dry-run").stderr

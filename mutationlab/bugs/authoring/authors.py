@@ -7,10 +7,10 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from mutationlab.bugs import imported, project_copy
 from mutationlab.bugs.authoring import brief
@@ -29,13 +29,15 @@ from mutationlab.replies import reasoning
 from mutationlab.replies.base import Unreadable
 from mutationlab.replies.reasoning import without_reasoning
 from mutationlab.reviewers.identity import body_of
+from mutationlab.reviewers.isolation import sandbox_for
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import Files
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import FORMAT
 from mutationlab.system import process, sourcetext
 from mutationlab.system.process import anchor
-from mutationlab.system.words import redact, tail
+from mutationlab.system.sandbox import Sandbox
+from mutationlab.system.words import Progress, redact, tail
 
 _OUT = "new-plants"
 
@@ -55,14 +57,24 @@ class AgentAuthor:
     words: tuple[str, ...]  # As typed.
     project: Snapshot
     timeout: float
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
     @property
     def name(self) -> str:
         return redact(f"cmd:{shlex.join(self.words)}")
 
-    def check_credentials(self) -> None:
-        """An agent has its own, so only the program is looked for."""
-        process.find_program(self.words[0])
+    def isolated(
+        self, sources: Collection[str], out: Path, options: AuthorOptions, progress: Progress
+    ) -> Self:
+        """Out of reach of the real project, and of the plants that are there already."""
+        code = {path: self.project.files[path] for path in sources}
+        private, allowed = [Path(self.project.root), out], options.sandbox_allow
+        sandbox = sandbox_for(options.sandbox, self._argv(), code, private, allowed, progress)
+        return replace(self, sandbox=sandbox)
+
+    def _argv(self) -> list[str]:
+        """A word that names one of the project's files must mean the copy's."""
+        return anchor(self.words, {os.path.normpath(path) for path in self.project.files})
 
     def prompt_for(self, attempt: Attempt) -> str:
         parts = [brief.for_folders(".", _OUT, "1 plant"), "## This time\n"]
@@ -71,12 +83,10 @@ class AgentAuthor:
         return "\n".join([*parts, brief.assignment(attempt)])
 
     def write(self, attempt: Attempt, meter: Meter) -> Submission:
-        # A word that names one of the project's files must mean the copy's.
-        argv = anchor(self.words, {os.path.normpath(path) for path in self.project.files})
         with project_copy.fresh(self.project, {}) as copy:
             env = process.environment(copy) | {"PYTHONPATH": self.project.python_path(copy)}
             prompt = self.prompt_for(attempt).encode(errors="replace")
-            done = process.run(argv, cwd=copy, env=env, stdin=prompt, timeout=self.timeout)
+            done = self.sandbox.run(self._argv(), copy, env, stdin=prompt, timeout=self.timeout)
             said = done.out.decode("utf-8-sig", "replace")
             usage = parse_reply(ReviewRecord(raw=said, exit=done.code), JournalSettings(), {}).usage
             meter.charge(usage, Usage())

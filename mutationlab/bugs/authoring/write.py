@@ -103,7 +103,11 @@ class PlantWriter:
 
     def run(self) -> None:
         # Both before the first call, so that nothing is paid for that could not be proven.
-        self.author.check_credentials()
+        if isinstance(self.author, ModelAuthor):
+            self.author.check_credentials()
+        else:
+            sources = self._files.paths
+            self.author = self.author.isolated(sources, self.out, self.options, self._progress)
         open_witness_sandbox(self.options, self._files.root)
         with jsonl.Appender(self.out / AUTHOR_JOURNAL) as log:
             self._journal = _Journal(log.path, self.author.name)  # Afresh, now that it is locked.
