@@ -12,7 +12,7 @@ from mutationlab.options import ReviewerOptions
 from mutationlab.replies import sarif
 from mutationlab.reviewers import identity, prompt
 from mutationlab.reviewers.backend import ReviewerBackend
-from mutationlab.reviewers.isolation import sandbox_for
+from mutationlab.reviewers.isolation import sandbox_for, script_in
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
 from mutationlab.store.batches import BatchBytes, code_in
@@ -66,7 +66,7 @@ class CommandBackend(ReviewerBackend):
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress
     ) -> Self:
-        argv = [self.program, *(self.files.get(word, word) for word in self.words[1:])]
+        argv = self._absolute_words()
         kind, allowed = self.options.sandbox, self.options.sandbox_allow
         sandbox = sandbox_for(kind, argv, code_in(run), [run, *private], allowed, progress)
         return replace(self, sandbox=sandbox)
@@ -113,11 +113,16 @@ class CommandBackend(ReviewerBackend):
             seconds=round(done.seconds, 3),
         )
 
+    def _absolute_words(self) -> list[str]:
+        return [self.program, *(self.files.get(word, word) for word in self.words[1:])]
+
     def _argv(self, batch: Batch, workspace: Workspace) -> list[str]:
-        argv = [self.program]
+        argv, script = [self.program], script_in(self._absolute_words())
         for word in self.words[1:]:
             if word == "{files}":
                 argv += [f"./{path}" if path[0] in "-@" else path for path in batch.sources]
+            elif self.files.get(word) == script:  # Never the batch's version, which may be planted.
+                argv.append(script)
             elif word in self.files and Path(word).as_posix() not in batch.files:
                 argv.append(self.files[word])
             else:

@@ -1,6 +1,7 @@
 """What the sandbox hides from a command that reviews or authors, and what it shows again."""
 
 import os
+import re
 import site
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import is_code
 from mutationlab.reviewers.identity import files_beside
 from mutationlab.store.batches import Files
 from mutationlab.store.manifest import holds_secret, is_run
@@ -23,6 +25,7 @@ _LIBRARIES = (
     "versions/*/lib/python*/site-packages",
     "envs/*/lib/python*/site-packages",
 )
+_INTERPRETER = re.compile(r"(python[\d.]*|node|deno|bun|tsx|(ba|z)?sh|ruby|perl|php)(\.exe)?")
 _DEPENDENCY_DEPTH = 4  # As in apps/web/client/node_modules.
 
 
@@ -42,7 +45,7 @@ def sandbox_for(
         return Sandbox()
     given = set(map(realpath, private))
     # A run from another machine does not say where the project is here.
-    near = {above for place in (*given, Path.cwd() / ".") for above in (place, *place.parents)}
+    near = {above for place in (*given, Path.cwd()) for above in (place, *place.parents)}
     roots = {folder for folder in near if any(has(folder, path) for path in sources)}
     projects, histories = _checkouts(roots, sources)
     secrets = (given - roots - projects) | histories
@@ -65,6 +68,10 @@ def sandbox_for(
     tools = toolchains([argv[0], sys.executable], is_private)
     needed = [*(found for top in projects for found in _dependencies(top)), *_named_by(argv)]
     shown = [p for p in needed if (p.is_file() or in_project(p)) and not gives_away(p)]
+    if (script := Path(script_in(argv))).is_absolute():  # It must start, even if it is a source.
+        home = realpath(script).parent
+        helpers = (p for p in files_beside(script).values() if p.parent == home and is_code(p.name))
+        shown += filter(in_project, [realpath(script), *helpers])
     visible = (*tools, *shown, *(path.absolute() for path in allowed))
     prefixes = [*map(Path, SYSTEM), Path(site.getuserbase()), *visible]
     hidden = (*projects, *secrets, *_installed_copies(prefixes, sources))
@@ -75,6 +82,13 @@ def sandbox_for(
     except SandboxUnavailable as error:
         progress.note(f"note: {Path(argv[0]).name} is not isolated, since {error}")
         return Sandbox()
+
+
+def script_in(argv: Sequence[str]) -> str:
+    """The word that names the command's own code: an interpreter's first file, or the program."""
+    files = filter(os.path.isfile, argv[1:])
+    is_interpreter = _INTERPRETER.fullmatch(Path(argv[0]).name) and not {"-m", "-c"} & {*argv[1:2]}
+    return next(files, argv[0]) if is_interpreter else argv[0]
 
 
 def _checkouts(roots: Iterable[Path], sources: Files) -> tuple[set[Path], set[Path]]:

@@ -181,6 +181,17 @@ def test_a_script_in_the_project_starts_and_cannot_write_there(tmp_path, folder)
     assert mutationlab.score(run).reviewers["it"].hits == 1
 
 
+def test_a_script_that_is_among_the_sources_runs_as_it_was_written(tmp_path):
+    tool("bwrap")
+    text = "import finder\n"
+    text += "\n\ndef top(rows, limit):\n    return rows[:limit]\n\n\nassert top('abc', 2) == 'ab'\n"
+    root = write(tmp_path / "project", {"review.py": text, "finder.py": FINDER})
+    run = planted(tmp_path, files=1)
+    assert "review.py" in {plant["path"] for plant in plants(run)}
+    cli("review", run, "--reviewer", f"it=cmd:{PYTHON} review.py", cwd=root)
+    assert mutationlab.score(run).reviewers["it"].complete
+
+
 @pytest.mark.parametrize("sandbox", ["auto", "bwrap"])
 def test_a_key_in_an_allowed_folder_and_only_copies_of_the_project_are_hidden(tmp_path, sandbox):
     tool("bwrap")
