@@ -54,7 +54,7 @@ def sandbox_for(
         real = realpath(place)
         if real in projects or any(map(real.is_relative_to, secrets)):
             return True
-        if real.is_dir():
+        if os.path.isdir(real):
             return any(has(real, tail) for tail in _tails_below(real, roots, sources))
         is_source = real.as_posix().endswith(tuple(f"/{path}" for path in sources))
         return is_source or _is_a_key(real)
@@ -67,7 +67,7 @@ def sandbox_for(
 
     tools = toolchains([argv[0], sys.executable], is_private)
     needed = [*(found for top in projects for found in _dependencies(top)), *_named_by(argv)]
-    shown = [p for p in needed if (p.is_file() or in_project(p)) and not gives_away(p)]
+    shown = [p for p in needed if (os.path.isfile(p) or in_project(p)) and not gives_away(p)]
     if (script := Path(script_in(argv))).is_absolute():  # It must start, even if it is a source.
         home = realpath(script).parent
         helpers = (p for p in files_beside(script).values() if p.parent == home and is_code(p.name))
@@ -149,7 +149,7 @@ def _dependencies(folder: Path, depth: int = _DEPENDENCY_DEPTH) -> Iterator[Path
     for child in (folder / name for name in names if name != ".git" and not is_run(folder / name)):
         if child.name == "node_modules" or has(child, "pyvenv.cfg") or has(child, "conda-meta"):
             yield child
-        elif depth > 1 and not child.is_symlink():
+        elif depth > 1 and not os.path.islink(child):
             yield from _dependencies(child, depth - 1)
 
 
@@ -160,10 +160,9 @@ def _installed_copies(prefixes: Sequence[Path], sources: Files) -> Iterator[Path
         parts = path.split("/")
         for start, top in enumerate(parts):
             by_top.setdefault(top, []).append(("/".join(parts[start:]), data))
-    libraries = {
-        lib for prefix in prefixes for pattern in _LIBRARIES for lib in prefix.glob(pattern)
-    }
-    for library in sorted(filter(Path.is_dir, libraries)):
+    tops = filter(os.path.isdir, prefixes)
+    libraries = {lib for top in tops for pattern in _LIBRARIES for lib in top.glob(pattern)}
+    for library in sorted(each for each in libraries if os.access(each, os.R_OK | os.X_OK)):
         for name in sorted(by_top.keys() & set(os.listdir(library))):
             if any(_is_version_of(data, library / tail) for tail, data in by_top[name]):
                 yield library / name

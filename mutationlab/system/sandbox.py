@@ -136,6 +136,8 @@ class Sandbox:
         shown = {realpath(place.parent) / place.name for place in self.visible}
         shown |= set(map(realpath, shown))
         words = ["--unshare-pid", "--dev-bind", "/", "/", "--proc", "/proc"]
+        if sys.platform != "win32" and os.getuid() == 0:  # In CI, its home may be another user's.
+            words += ["--cap-add", "CAP_DAC_OVERRIDE"]
         blanked: list[Path] = []
         # Parents first, so that the most exact rule for a path wins.
         for place in sorted(filter(os.path.exists, hidden | shown)):
@@ -249,7 +251,7 @@ def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tupl
         whole = allowed(prefix) and any(any(prefix.glob(sign)) for sign in _INSTALLATION)
         parts = [prefix] if whole else [folder, *(prefix / name for name in ("lib", "libexec"))]
         found.update(place for place in parts if os.path.isdir(place) and allowed(place))
-        if (prefix / "pyvenv.cfg").is_file():  # Its Python lives elsewhere.
+        if os.path.isfile(prefix / "pyvenv.cfg"):  # Its Python lives elsewhere.
             folders += _link_folders(prefix / "bin" / "python") + _home_of(prefix / "pyvenv.cfg")
     covered = found | {Path(name) for name in SYSTEM}
     return tuple(sorted(p for p in found if str(p) not in SYSTEM and covered.isdisjoint(p.parents)))
@@ -257,7 +259,7 @@ def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tupl
 
 def _link_folders(path: Path) -> list[Path]:
     folders: list[Path] = []
-    while path.is_symlink() and len(folders) < 10:
+    while os.path.islink(path) and len(folders) < 10:
         path = Path(os.path.normpath(path.parent / path.readlink()))
         folders.append(path.parent)
     return folders
