@@ -372,7 +372,7 @@ class ImportedPlants(BugSource):
             [] if options.places else list(plants),
             self._sizes(plants),
             read,
-            usable=lambda path: not PYTHON.has(path) or compiles(read(path)),
+            usable=cache(lambda path: not PYTHON.has(path) or compiles(read(path))),
             planted_elsewhere=[site.path for site in in_tree],
         )
         for site, plant in plants.items():

@@ -387,9 +387,10 @@ def is_patch(name: str) -> bool:
 
 
 def _holds_plants(names: Collection[str]) -> bool:
-    """By a folder's listing: whether it is one plant's folder, or one that `author` wrote."""
+    """By a folder's listing: whether it is one plant's, or one that `author` or `export` wrote."""
     has_plant = FACTS_FILE in names and any(map(is_patch, names))
-    return has_plant or AUTHOR_JOURNAL in names
+    is_export = "INSTRUCTIONS.txt" in names and any(".answer" in name for name in names)
+    return has_plant or is_export or AUTHOR_JOURNAL in names
 
 
 def folders_among(paths: Iterable[str]) -> tuple[str, ...]:

@@ -4,13 +4,20 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project import diffs, visible
 from mutationlab.project.diffs import FileChange
-from mutationlab.project.files import MAX_BYTES, Selection, is_build_output, is_in_repository
+from mutationlab.project.files import (
+    MAX_BYTES,
+    Selection,
+    is_build_output,
+    is_in_repository,
+    matches,
+)
 from mutationlab.store.batches import Files
 from mutationlab.system.files import has
 from mutationlab.system.git import blobs, git, listed_files, on_objects
@@ -59,6 +66,7 @@ def commit_ids(root: Path, revisions: str) -> list[str]:
     ids = git(root, "rev-list", *words, "--").decode().split()
     if not ids:
         raise MutationLabError(f"{root}: the range {revisions} holds no commit")
+    _refuse_partial_clone(root, revisions)
     return ids
 
 
@@ -127,7 +135,7 @@ def reformatting_commits(root: Path, tip: str) -> set[str]:
     return set(re.findall(r"(?m)^\s*([0-9a-f]{40,64})\b", listed.decode(errors="replace")))
 
 
-def refuse_partial_clone(root: Path, revisions: str) -> None:
+def _refuse_partial_clone(root: Path, revisions: str) -> None:
     """git would fetch each missing file on its own, from the network."""
     pattern = r"^(remote\..*\.promisor|extensions\.partialclone)$"
     if git(root, "config", "--get-regexp", pattern, ok=(0, 1)):
@@ -172,12 +180,26 @@ def _ignored_since(root: Path, commit: str) -> set[str]:
     return ignored and ignored - listed_files(root, *flags)
 
 
+@lru_cache(maxsize=1)
+def _excluded_since(selection: Selection, tip: str) -> set[str]:
+    """The former names of files that were moved to an excluded place."""
+    words = ("log", "-z", "--format=", "--name-status", "--relative", "-M", "--diff-filter=R")
+    out = on_objects(selection.root, *words, "--topo-order", tip, ok=(0, 128))
+    rows, names = os.fsdecode(out).split("\0"), set()
+    for old, new in zip(rows[1::3], rows[2::3], strict=False):
+        if new in names or matches(new, selection.exclude):
+            names.add(old)
+    return names
+
+
 def _shown_among(selection: Selection, paths: set[str], *commits: str) -> set[str]:
     """By their names."""
     shown = {p for p in visible.outside_runs(paths) if visible.may_show(p, selection=selection)}
-    ignored = {path for commit in commits for path in _ignored_since(selection.root, commit)}
-    selection.withheld.update(shown & ignored)
-    return shown - ignored
+    hidden = {path for commit in commits for path in _ignored_since(selection.root, commit)}
+    if selection.exclude:
+        hidden |= _excluded_since(selection, git(selection.root, "rev-parse", "HEAD").decode()[:-1])
+    selection.withheld.update(shown & hidden)
+    return shown - hidden
 
 
 def listing(selection: Selection, commit: str) -> dict[str, tuple[str, int]]:

@@ -96,8 +96,10 @@ def leaky_history(root):
     gone = {"credentials.json": MARK, "deploy/id_rsa": MARK, "deploy/host": KEY, "prod.cfg": MARK}
     right = MODULE.format(n=0)
     added = {"app/mod.py": right.replace("* 2 +", "* 2 -"), "private/price.py": f"P = '{MARK}'\n"}
+    added["app/rates.txt"] = f"{MARK} rates\n"
     commit(root, gone | added | {"app/credentials.py": "ordinary = 1\n"}, "Add prices")
     git(root, "rm", "-q", *gone)
+    git(root, "mv", "app/rates.txt", "private")
     commit(root, {".gitignore": "prod.cfg\n"}, "Tidy")
     commit(root, {"app/mod.py": right}, "Fix wrong sign in double")
     return root
@@ -112,7 +114,7 @@ def test_a_commit_is_shown_without_what_was_private_in_it(tmp_path, plant_in, so
     mutationlab.score(tmp_path / "run")
     sent = json.dumps([request.body for request in server.requests])
     assert "ordinary = 1" in sent and MARK not in sent and not holding(tmp_path / "run")
-    assert "withheld 6 files" in said
+    assert "withheld 7 files" in said
 
 
 def test_an_old_context_is_held_to_the_same_rule(tmp_path, plant_in):
@@ -220,6 +222,12 @@ def test_an_export_is_whole_or_absent(tmp_path, monkeypatch):
     assert isinstance(loser.exception(), mutationlab.MutationLabError)
     assert any(name.endswith(".prompt.txt") for name in tree(out)) == (loser is ends[0])
     assert list(out.parent.iterdir()) == [out]
+
+
+def test_an_export_in_the_project_is_no_source(tmp_path):
+    run = planted(tmp_path, 1)
+    cli("export", run, "--out", tmp_path / "project/people")
+    assert "people" not in cli("sites", ".", "--json", cwd=tmp_path / "project").stdout
 
 
 def test_a_printed_command_can_be_pasted(tmp_path):

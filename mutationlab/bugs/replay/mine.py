@@ -47,7 +47,6 @@ def mine(
     selection: Selection, revisions: str, longest_file: int | None, progress: Progress
 ) -> Mined:
     in_range = {name: at for at, name in enumerate(history.commit_ids(selection.root, revisions))}
-    history.refuse_partial_clone(selection.root, revisions)
     finder = RepairFinder(selection, longest_file)
     results = list(_sweep(selection.root, revisions, set(in_range), finder, progress))
     dropped = Counter(each for each in results if isinstance(each, SkipReason))
