@@ -75,6 +75,8 @@ def _claude(events: list[Any]) -> AgentAnswer | None:
     last = results[-1]
     usage = _claude_usage(last)
     if last.get("is_error") or last.get("subtype", "success") != "success":
+        if usage == Usage() and last.get("total_cost_usd") == 0:
+            usage = Usage(requests=0)  # It says that it failed before it spent anything.
         return AgentAnswer("", usage, error=_failure(last.get("result") or last.get("subtype")))
     text = str(last.get("result") or "")
     if last.get("structured_output") is not None:

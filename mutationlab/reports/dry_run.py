@@ -41,6 +41,8 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
     if destination := backend.destination():
         pushed = {path for name in batches for path in backend.pushed_paths(reader.read(name))}
         return replace(counted, destination=destination, pushed=sorted(pushed))
+    if backend.costs_nothing() and not backend.longest_answer():
+        return counted  # A linter reads no prompt.
     planted = _planted_paths(key)
     sizes, without_controls, shortest = list[int](), 0, ""
     for name in batches:
@@ -62,7 +64,7 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
         input_tokens=sum(sizes),
         control_tokens=sum(sizes) - without_controls,
         least_cost=total(estimate(price, size, 0) for size in sizes),
-        most_cost=most if cap or most == 0 else None,
+        most_cost=most if cap else None,
         uses_tools=turns > 1,
         problem=too_large(queue, reader),
         prompt=shortest,

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from mutationlab.llm.errors import fatal_reason
+from mutationlab.llm.messages import Usage
 from mutationlab.replies import agent_output, json_formats, reasoning, text_formats
 from mutationlab.replies.agent_output import AgentAnswer
 from mutationlab.replies.base import (
@@ -43,7 +44,7 @@ def parse_reply(
     try:
         agent = _envelope(out, context)
         if agent:
-            record = replace(record, usage=agent.usage)
+            record = record if agent.usage == Usage() else replace(record, usage=agent.usage)
             marks = _from_agent(agent, context, settings)
         elif record.answer_file:
             marks = _from_person(out, record.answer_file, context, settings)

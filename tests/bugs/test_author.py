@@ -96,6 +96,14 @@ def test_caps_stop_it_and_a_failed_proof_goes_back_with_its_output(project):
     assert ["hahaha" in question for question in questions(server)] == [False, True, False]
 
 
+def test_an_authors_lost_requests_count_at_the_listed_price(project, tmp_path):
+    write(tmp_path, {"p.json": '{"m": {"input_cost_per_token": 0, "output_cost_per_token": 1e-3}}'})
+    more = ("--prices", tmp_path / "p.json", "--max-tokens", "1000", "--max-cost", "2")
+    with serving(lambda call: call.reply(b"<html>")) as server:
+        assert "$2.0000 spent" in author(project, server, *more, "--jobs", "4", status=3).stdout
+    assert len(server.requests) == 2
+
+
 def test_a_weak_author_ends_cleanly_after_every_file_had_a_turn(project):
     write(project, {"checkout/alone.py": "def lonely():\n    return 1\n"})
     with replying("I cannot.") as server:

@@ -1,6 +1,7 @@
 """Every request that is sent counts against the cap, and at its true price."""
 
 import json
+import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -109,7 +110,7 @@ def test_refused_requests_cost_nothing(run, review):
 def test_a_review_that_the_cap_ends_is_paid_for_and_is_no_error(run, review):
     assert review(lambda c: c.say(usage=DOLLAR) if c.number == 1 else cut(c), max_cost=3) == 3
     assert figures(run).cost == 3
-    assert "--max-cost" not in (run / "report.md").read_text(encoding="utf-8")
+    assert "is reached" not in (run / "report.html").read_text(encoding="utf-8")
     assert review(lambda call: call.say(usage=DOLLAR), status=0) == 8
     assert figures(run).cost == 11
 
@@ -174,10 +175,36 @@ raise SystemExit(log.tell() % 2 * 2)
 
 
 @pytest.mark.parametrize(
+    ("failure", "calls"),
+    [
+        ("sys.exit(2)", 3),
+        ("print(json.dumps(result | {'is_error': True}))", 3),
+        ("print(json.dumps(result | {'is_error': True, 'total_cost_usd': 0}))", 5),
+    ],
+)
+def test_an_agents_failure_counts_unless_it_says_otherwise(run, review, tmp_path, failure, calls):
+    log = tmp_path / "calls"
+    source = f"""\
+import json, sys
+log, result = open({str(log)!r}, "a"), {{"type": "result", "result": "[]"}}
+log.write("x")
+print(json.dumps(result | {{"total_cost_usd": 1}})) if log.tell() % 2 else {failure}
+"""
+    review(None, script(tmp_path, source), sandbox="none", max_cost=3)
+    assert (len(log.read_text()), figures(run).cost) == (calls, 3)
+
+
+@pytest.mark.parametrize(
     ("spec", "status", "calls"), [("openai:m", 3, 1), ("ollama:m-cloud", 3, 1), ("ollama:m", 0, 9)]
 )
 def test_an_unpriced_model_is_stopped_unless_it_is_local(review, spec, status, calls):
     assert review(lambda call: call.say(), spec, status, max_cost=1, jobs=4) == calls
+
+
+@pytest.mark.skipif(not shutil.which("ruff"), reason="needs ruff")
+def test_a_linter_is_known_to_be_free(run, review):
+    review(None, "cmd:ruff check --no-fix {files}", status=0, max_cost=1, sandbox="none")
+    assert figures(run).errors == 0
 
 
 def test_one_budget_serves_several_runs(tmp_path):
