@@ -1,9 +1,9 @@
 """What a language is: its suffixes, its tests, its comments and, with no parser, its tokens."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mutationlab.system import sourcetext
 
@@ -45,20 +45,32 @@ class Language:
 
     def code(self, data: bytes) -> dict[int, str]:
         """A file's lines of code by number, each less the comment at its end."""
-        lines = sourcetext.lines(sourcetext.decode(data))
-        has_mark, before_comment = self._comment_patterns
-        code = {number: lines[number - 1] for number in self.code_lines(lines)}
-        for number, line in code.items():
-            if has_mark.search(line) and (match := before_comment.match(line)):
-                code[number] = match[0]
-        return code
+        lines = self.less_comments(sourcetext.decode(data))
+        return {number: line for number, line in enumerate(lines, 1) if line}
+
+    def less_comments(self, text: str) -> list[str]:
+        """Every line. One with no code is empty."""
+        if self.block_comment:
+            opening, closing = map(re.escape, self.block_comment)
+            block = rf"(?ms)^[^\S\n]*+{opening}.*?(?:{closing}|\Z)"
+            text = re.sub(block, lambda match: "\n" * match[0].count("\n"), text)
+        return list(map(self._less_comment, sourcetext.lines(text)))
 
     @cached_property
-    def _comment_patterns(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
-        """The second takes a line up to its comment, which a space leads and no code follows."""
-        mark = "|".join(map(re.escape, (*self.line_comments, *(self.block_comment or ())[:1])))
-        comment = rf"\s(?:{mark})(?!.*\*/\s*\S)"
-        return re.compile(mark), re.compile(rf"(?x)(?:{_STRING} | (?!{comment}).)*+")
+    def _less_comment(self) -> Callable[[str], str]:
+        """A space leads a comment at a line's end, and no code follows it."""
+        marks = (*self.line_comments, *(self.block_comment or ())[:1])
+        comment = rf"\s(?:{'|'.join(map(re.escape, marks))})(?!.*\*/\s*\S)"
+        before_comment = re.compile(rf"(?x)(?:{_STRING} | (?!{comment}).)*+")
+
+        @lru_cache(maxsize=1 << 15)  # The versions of a file share most of their lines.
+        def less_comment(line: str) -> str:
+            if not line.strip() or line.lstrip().startswith(self.line_comments):
+                return ""
+            match = any(mark in line for mark in marks) and before_comment.match(line)
+            return match[0] if match else line
+
+        return less_comment
 
 
 _CLASS_TESTS = r"(^|/)Test[A-Z]\w*\.\w+$|[a-z0-9](Tests?|IT|Spec)\.\w+$"
@@ -119,9 +131,10 @@ _TEST_WORD = re.compile(r"(?i)(^|[_.-])((unit|py|doc)?tests?|testsuite|testdata|
 _COPIED = re.compile(r"(?i)(^|/)(_?vendor(ed)?|third[_-]?party|(\w+[_-])?dist|_*generated_*)/")
 # Code that serves the project's own people, and is no part of its product.
 _ASIDE = re.compile(
-    r"(?i)(^|/)(_?(docs?|examples?|samples?|demos?|benchmarks?|scripts|fixtures|recipes?|cookbook)/"
-    r"|(setup|noxfile|conf|build|gulpfile|gruntfile|webpack|[\w.-]+\.config)\.\w+$)"
+    r"(^|/)(_?((?i:docs?|examples?|samples?|demos?|benchmarks?|playgrounds?|fixtures)|scripts"
+    r"|recipes?|cookbook|(?i:(home)?brew\w*|formula))/|(?i:setup|noxfile|conf|build|gulpfile|gruntfile|[\w.-]+\.config)\.\w+$)"
 )
+_SOURCE_ROOT = re.compile(r"(?i)(^|/)(src|lib|app|assets|java|kotlin)/.*")
 
 
 def language_of(path: str) -> Language | None:
@@ -144,7 +157,8 @@ def is_copied(path: str) -> bool:
 
 
 def is_aside(path: str) -> bool:
-    return bool(_ASIDE.search(path))
+    """Below a root of sources, `example` is only a package's name."""
+    return bool(_ASIDE.search(_SOURCE_ROOT.sub("/", path)))
 
 
 def is_test_file(path: str) -> bool:

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from mutationlab.bugs.outline import function_around, running_lines, without_imports
 from mutationlab.edit import hunks_between
 from mutationlab.languages import PYTHON, Language, language_of, names_in, tokens_of
 from mutationlab.project.files import SkipFile, is_generated
 from mutationlab.python.queries.tree import FUNCTIONS, last_name
-from mutationlab.python.source import Source, parse
+from mutationlab.python.source import parse
 from mutationlab.system.sequences import shared_start
 
 # The names of functions that only say something to a person.
@@ -22,12 +23,13 @@ _SAYING = re.compile(
     r"|fail|exception|critical|throw|raise"
 )
 _PLACEHOLDER = re.compile(r"%\S|\{\w*")
-_TYPO = re.compile(r"(?i)typo|misspel")
-_IMPORT = re.compile(
-    r"""\s*(import\b|from \S+ import|use \S+;|using \S+;|#\s*include|require\b|export .* from """
-    r"""|(\w+ |[_.] )?"[\w./-]+"\s*$)"""
+_TYPO = re.compile(r"(?i)typo|spell")
+_ABOUT_THE_PROJECT = re.compile(
+    r"(?i)(\w*_|package|app)?(version(_info)?|copyright|author)_*|__all__"
 )
-_VERSION = re.compile(r"\s*((export|const|var|let|static|final) )*\w*(?i:version|Ver)\b.{0,20}=")
+_LITERAL = re.compile(
+    r"""[\w\s]*?(\w+)(?:: ?[&\w]+| string)? *[:=] *["'(]?v?\d[\w.\-+, "']*\)?[;,]?\s*"""
+)
 _PROSE = re.compile(r"\s*([A-Za-z][\w'()]*[,.]? ){6}")  # A line inside a long string.
 _FUNCTION_NAME = re.compile(r"(return (async )?function) \w*(?=\()")
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
@@ -40,14 +42,28 @@ def changes_behaviour(path: str, buggy: bytes, fixed: bytes, subject: str) -> bo
     language = language_of(path)
     if language is None or is_generated(fixed):
         return False
-    old, new = _changed_code(language, buggy, fixed)
+    short = less_shared_functions(buggy, fixed) if language is PYTHON else (buggy, fixed)
+    before, after = (_code(language, path, data) for data in short)
+    hunks = hunks_between(after, before)
+    old = [before[n - 1] for hunk in hunks for n in hunk.planted]
+    new = [after[n - 1] for hunk in hunks for n in hunk.twin]
+    if not hunks or all(map(_is_a_version, [*old, *new])):
+        return False
     swaps = _swapped_tokens(old, new)
     only_strings = all(_is_one(_is_string, side) for swap in swaps for side in swap)
-    if _is_a_rename(swaps, new) or (only_strings and _TYPO.search(subject)):
+    if swaps and only_strings and _TYPO.search(subject):
         return False
+    if all(line.lstrip().startswith("# ") for line in (*old, *new)):  # In a script in a string.
+        return False
+    if _is_a_rename(swaps):
+        had = _names_around(before, [hunk.planted.start for hunk in hunks])
+        has = _names_around(after, [hunk.twin.start for hunk in hunks])
+        # If a function has both names on one side, then one of them hid the other.
+        return any(was in has or now in had for [was], [now] in swaps)
     if language is PYTHON:
-        with contextlib.suppress(SkipFile):  # Such as Python 2, of which its tokens must tell.
-            return _changes_python(parse(path, buggy), parse(path, fixed))
+        for old_text, new_text in (short, (buggy, fixed)):
+            with contextlib.suppress(SkipFile):  # Such as Python 2, of which its tokens must tell.
+                return _differ(parse(path, old_text).tree, parse(path, new_text).tree)
     if _unnamed(old) == _unnamed(new) or all(map(_PROSE.match, [*old, *new])):
         return False
     words = (word for name in names_in([*old, *new]) for word in _WORD_IN_A_NAME.findall(name))
@@ -72,21 +88,19 @@ def is_same_code(language: Language, one: bytes, other: bytes) -> bool:
 # Any language, by its tokens.
 
 
-def _changed_code(language: Language, buggy: bytes, fixed: bytes) -> tuple[list[str], list[str]]:
-    """The lines of code that only one side has, less imports and version numbers."""
-    old, new = (list(language.code(data).values()) for data in (buggy, fixed))
-    if language.erases_types:
-        old, new = _strip_types(old), _strip_types(new)
-    hunks = hunks_between(new, old)
-    sides = (
-        [old[line - 1] for hunk in hunks for line in hunk.planted],
-        [new[line - 1] for hunk in hunks for line in hunk.twin],
-    )
-    removed, added = (
-        [line for line in side if not _IMPORT.match(line) and not _VERSION.match(line)]
-        for side in sides
-    )
-    return removed, added
+def _code(language: Language, path: str, data: bytes) -> list[str]:
+    lines = [line for line in without_imports(running_lines(path, data)) if line.strip()]
+    return _strip_types(lines) if language.erases_types else lines
+
+
+def _is_a_version(line: str) -> bool:
+    match = _LITERAL.fullmatch(line)
+    return bool(match and _ABOUT_THE_PROJECT.fullmatch(match[1]))
+
+
+def _names_around(lines: Sequence[str], numbers: Sequence[int]) -> set[str]:
+    text = "\n".join(lines[n - 1] for number in numbers for n in function_around(lines, number))
+    return names_in(re.sub(r"\.\w+", "", text).split("\n"))
 
 
 def _unnamed(lines: Sequence[str]) -> list[str]:
@@ -111,19 +125,18 @@ def _is_string(token: str) -> bool:
     return len(token) > 1 and token[0] in "\"'`"
 
 
-def _is_a_rename(swaps: Sequence[_Swap], new: Sequence[str]) -> bool:
+def _is_a_rename(swaps: Sequence[_Swap]) -> bool:
     """A rename changes every mention. One changed mention is a wrong name, and so a bug."""
     if not swaps or not all(_is_one(str.isidentifier, side) for swap in swaps for side in swap):
         return False
-    kept = names_in(new)
-    return all(swap[0][0] not in kept and swaps.count(swap) > 1 for swap in swaps)
+    return all(swaps.count(swap) > 1 for swap in swaps)
 
 
 def _is_wording(old: str, new: str, is_message: bool) -> bool:
     if _PLACEHOLDER.findall(old) != _PLACEHOLDER.findall(new):
         return False  # A wrong placeholder crashes.
-    if all(re.fullmatch(r"v?\d+(\.\w+)+", text) for text in (old, new)):
-        return True
+    if all(re.fullmatch(r"v?\d+(\.\w+)+|[0-9a-f]{32,}", text) for text in (old, new)):
+        return True  # A release's number or checksum.
     is_prose = re.search(r"[A-Za-z]{2,},? [A-Za-z]{2,}", f"{old}\n{new}") is not None
     return is_message or is_prose or "".join(old.split()) == "".join(new.split())
 
@@ -140,9 +153,9 @@ def _unformatted(code: list[str]) -> list[str]:
 
 # Python, by its syntax tree.
 
+_DEF = re.compile(rb"(?m)^(( *+)(?:async )?def .*\n(?:\2[ )].*\n|\r?\n)*)")
 _NOT_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
-_TYPING = frozenset({"TypeVar", "NewType", "ParamSpec", "cast"})
-_ABOUT_THE_PROJECT = re.compile(r"(?i)version|copyright|author(?!i[sz])|^__all__$")
+_TYPING = frozenset({"TypeVar", "NewType", "ParamSpec", "cast", "Union", "Optional", "Callable"})
 
 
 @dataclass(frozen=True)
@@ -162,13 +175,14 @@ class _Difference:
         return [last_name(node.func) for node in self.above if isinstance(node, ast.Call)]
 
 
-def _changes_python(old: Source, new: Source) -> bool:
-    # Most functions have the same text in both, and walking those would take most of the time.
-    functions = (side.walk(side.tree, *FUNCTIONS) for side in (old, new))
-    for left, right in zip(*functions, strict=False):
-        if old.text(left) == new.text(right):
-            left.body, right.body = [], []
-    return _differ(old.tree, new.tree)
+def less_shared_functions(old: bytes, new: bytes) -> tuple[bytes, bytes]:
+    """Most functions have the same text in both, and parsing those would take most of the time."""
+    shared = set(_DEF.findall(old)).intersection(_DEF.findall(new))
+
+    def shortened(match: re.Match[bytes]) -> bytes:
+        return match[2] + b"def _(): pass\n" if match.groups() in shared else match[0]
+
+    return _DEF.sub(shortened, old), _DEF.sub(shortened, new)
 
 
 def _differ(old: ast.AST, new: ast.AST) -> bool:
@@ -205,7 +219,11 @@ def _is_docstring(node: object) -> bool:
 
 def _is_never_run(difference: _Difference) -> bool:
     tests = (node.test for node in difference.above if isinstance(node, ast.If))
-    return any("TYPE_CHECKING" in ast.dump(test) for test in tests)
+    functions = (node for node in difference.above if isinstance(node, FUNCTIONS))
+    is_stub = any(
+        last_name(mark) == "overload" for each in functions for mark in each.decorator_list
+    )
+    return is_stub or any("TYPE_CHECKING" in ast.dump(test) for test in tests)
 
 
 def _is_typing(difference: _Difference) -> bool:
@@ -218,7 +236,8 @@ def _is_typing(difference: _Difference) -> bool:
         case (ast.Call(function, [_, kept]), other) | (other, ast.Call(function, [_, kept])):
             if last_name(function) == "cast" and isinstance(other, ast.AST):
                 return not _differ(kept, other)
-    return not _TYPING.isdisjoint(difference.called)
+    indexed = (last_name(n.value) for n in difference.above if isinstance(n, ast.Subscript))
+    return not _TYPING.isdisjoint([*difference.called, *indexed])
 
 
 def _is_about_the_project(difference: _Difference) -> bool:
@@ -227,7 +246,7 @@ def _is_about_the_project(difference: _Difference) -> bool:
     match difference.statement:
         case ast.Assign(targets=[ast.Name(name), *_]) | ast.AnnAssign(target=ast.Name(name)):
             names.append(name)
-    return any(map(_ABOUT_THE_PROJECT.search, names))
+    return any(map(_ABOUT_THE_PROJECT.fullmatch, names))
 
 
 def _is_reworded(difference: _Difference) -> bool:
@@ -260,7 +279,7 @@ def _dump_tree(data: bytes) -> str:
 _DECLARATION = re.compile(r"(\s*)(export )?(default )?(declare |interface \w|type [\w{])")
 _GOES_ON = ("}", ")", "]", ">", "|", "&")
 _NAME = r"(?:[A-Z][\w.]*|string|number|boolean|void|unknown|any|never|object|const|typeof [\w.]+)"
-_ONE_TYPE = rf"(?:readonly |keyof )?{_NAME}(?:\[[^\]]*\])*(?![\w(.])"
+_ONE_TYPE = rf"(?:readonly |keyof )?(?:{_NAME}|\[(?:{_NAME},? ?)+\])(?:\[[^\]]*\])*(?![\w(.])"
 _TYPE = rf"{_ONE_TYPE}(?: *[|&] *(?:{_ONE_TYPE}|undefined|null|'[^']*'))*"
 _ARGUMENTS = re.compile(r"(?<=[\w( ])<(?! )(?:[\w ,.|&?:;'\"\[\]{}()]|=>?)*>(?![\w=])")
 _IN_CODE = re.compile(

@@ -107,10 +107,10 @@ def one_line_fixes(
     selection: Selection, ids: Sequence[str], max_lines: int | None, progress: Progress
 ) -> list[Fix]:
     """Newest first."""
-    finder, fixes = RepairFinder(selection, max_lines), list[Fix]()
+    finder, fixes = RepairFinder(selection, ids, max_lines), list[Fix]()
     for first in range(0, len(ids), _COMMITS_AT_ONCE):
         commits, _ = history.read_commits(selection.root, ids[first : first + _COMMITS_AT_ONCE])
-        repairs = (each for each in finder.repairs(commits) if isinstance(each, Repair))
+        repairs = (each for _, each in finder.repairs(commits) if isinstance(each, Repair))
         fixes += filter(None, map(_one_line_fix, repairs))
         progress.step("mining fixes", min(first + _COMMITS_AT_ONCE, len(ids)), len(ids))
     return fixes

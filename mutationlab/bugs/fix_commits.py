@@ -9,9 +9,12 @@ from functools import cache, partial
 from typing import Self
 
 from mutationlab.bugs.behaviour import changes_behaviour
+from mutationlab.bugs.fix_messages import Purpose, purpose_of, title_of_merge
+from mutationlab.bugs.outline import inline_tests
 from mutationlab.edit import Hunk, hunks_between
-from mutationlab.languages import is_aside, is_code, is_copied, is_test
-from mutationlab.project.files import Selection
+from mutationlab.languages import is_aside, is_code, is_copied, is_test, language_of, tokens_of
+from mutationlab.project import history
+from mutationlab.project.files import Selection, is_generated
 from mutationlab.project.history import ChangedFile, Commit
 from mutationlab.store.key import Story
 from mutationlab.system import sourcetext
@@ -24,18 +27,30 @@ STORY = Story(
 )
 _LARGEST_FIX = 40  # Lines added and removed, comments included.
 _LARGEST_LATER_FIX = 400
-_MOST_FILES = 3
+_MOST_FILES = 8  # With those that change only in comments or types, and mirrors.
+_SMALLEST_FEATURE = 5
+_LONGEST_BRANCH = 5  # Of which a merge's message may describe one commit.
+_NEXT_VERSIONS = 8  # Of a file, in which an undoing is always looked for.
 
 
 class SkipReason(StrEnum):
-    """Why a commit that reads as a fix gives no case."""
+    """Why a commit gives no case."""
 
+    MERGE = "it is a merge"
+    NO_SOURCE = "it changes none of the sources"
+    NOT_A_FIX = "its message does not read as a fix"
+    OTHER_PURPOSE = "its message names another purpose"
+    MISSING = "the repository lacks an object that it needs"
+    ASIDE = "the fix changes only examples, scripts or copies"
+    UNDONE = "a later commit brings the old code back"
+    OLDER = "the commit that wrote the lines only kept, moved or renamed what the fix repairs"
+    NEEDS_LATER_CODE = "the fix uses a name that came later, so the twin would be broken"
     SEVERAL_FILES = "the fix changes several source files"
     LARGE_FIX = "the fix is too large to point at a few lines"
-    NO_BEHAVIOUR = "the fix changes only wording, comments, layout, names, types or imports"
+    NO_BEHAVIOUR = "the fix changes only wording, comments, layout, names, types, imports or tests"
     MENDED_AGAIN = "later commits mend the same lines again, and cannot join the case"
     REPEATED = "another commit makes the same fix"
-    NEW_CODE = "the fix adds a definition, as a feature does"
+    NEW_CODE = "the fix adds or removes a definition, as a change of design does"
     SEVERAL_COMMITS = "its lines come from several commits"
     SHALLOW = "its lines are older than this shallow clone"
     DOES_NOT_APPLY = "the fix does not apply to the commit that wrote the lines"
@@ -44,77 +59,9 @@ class SkipReason(StrEnum):
     BROKE_LATER = "the code may have been right when written, and broken by a later change"
     OVERLAPS = "another bug of the same commit lies on the same lines"
 
-
-def _words(*patterns: str) -> re.Pattern[str]:
-    return re.compile(rf"(?i)(?<![\w-])({'|'.join(patterns)})(?!\w)")
-
-
-_FIX = _words(
-    r"(bug|hot)?fix(e[sd]|ing)?(?!-)|correct\w*|prevent\w*|repair\w*|properly|bugs?|regression",
-    r"crash\w*|panic\w*|broken?|incorrect\w*|wrong\w*|off[- ]by[- ]one|fail\w*",
-    r"leak\w*|race|deadlock|overflow|infinite|hangs?|out of (range|bounds)|nil pointer|segfault",
-)
-# A subject with one of these may be a fix, if something else says so too.
-_HINT = _words(
-    r"handl(e[sd]?|ing)|avoid\w*|guard\w*|ensure\w*|don'?t|do not|never|skip\w*|ignor\w+",
-    r"preserv\w+|respect\w*|honou?r\w*|resolv\w+|escap\w+|reject\w*|missing|empty",
-    r"(?-i:[A-Z]\w+Error)",
-    r"security|vulnerab\w+|commit from fork",  # The last is how GitHub merges an advisory's fix.
-)
-_FIXED_AS_ADJECTIVE = _words(r"(an?|the|to|of|for|with|us(e[sd]?|ing)) fixed")
-_TYPO = _words(r"typos?")
-# An issue may as well have asked for a feature: `Fixed #100`.
-_ONLY_AN_ISSUE = re.compile(r"(?i)(\W|\d|fix(e[sd])?|for|issues?|and|https?://\S+)*")
-_SMALLEST_FEATURE = 5  # Lines added and removed.
-_OTHER_PURPOSE = _words(
-    r"(mis)?spell\w+|grammar|wording|(go|js)?docs?|docstrings?|documentation|readme|comments?",
-    r"(es|go|py)?lint\w*|flake8?|pep ?8|pyflakes|ruff|vet|staticcheck|golangci\S*|(go)?fmt",
-    r"style|clean ?up|refactor\w*|simplif\w+|renam\w+|revert\w*|formatting|prettier|indent\w*",
-    r"typings?|typed|types|mypy|pyright|generics?|infer\w*",
-    r"type[- ](hint|annotation|check|definition|error|safe|mismatch|regression|incompat)\w*",
-    r"deprecat\w+|bump|upgrad\w+|min(imum)? version|unused|not used|warnings",
-    r"unnecessary|redundant|repeated|(unhandled|unchecked) errors|reproducib\w+",
-    r"perf|performance|optimi[sz]\w+|faster|speed\w*|improv\w+|reduc\w+|feat|features?|coverage",
-    r"ci|build|compil(e|ation|er) (error|issue)s?|benchmarks?|(error|log|warning) messages?",
-    r"(unit|more|broken|failing|flaky|fix(e[sd])?( the)?) tests?",
-)
-# As in `fix(parser): ...`, where the project follows Conventional Commits.
-_LABEL = re.compile(r"\s*(?P<kind>[A-Za-z]+)\s*(\((?P<scope>[^)]*)\))?!?:\s*")
-_OTHER_KIND = re.compile(r"(?i)feat|chore|docs?|refactor|perf|tests?|ci|build|style|types?|release")
-_OTHER_SCOPE = _words(r"types?|deps|build|tests?|bench\w*")
-_FEATURE = re.compile(
-    r"(?i)(add|allow|support|implement|expose|export|enable|introduce|provide|accept|new|detect"
-    r"|(panic|throw|raise)(?=( \w+)? (if|when|on|an?)\b))(s|e?d)?\b"
-)
-_ADDS_A_FIX = _words(r"fix(e[sd])?(?!-)|missing|prevent|avoid|guard")
-_REVERT = re.compile(r"(?i)\W*revert")
-
-
-def _reads_as_fix(commit: Commit) -> bool:
-    """Its subject says so, or hints at it with other evidence, and names no other purpose."""
-    subject, label = commit.subject, _LABEL.match(commit.subject)
-    if label and (
-        _OTHER_KIND.fullmatch(label["kind"]) or _OTHER_SCOPE.search(label["scope"] or "")
-    ):
-        return False
-    summary = subject[label.end() :] if label else subject
-    if _OTHER_PURPOSE.search(subject) or (
-        _FEATURE.match(summary) and not _ADDS_A_FIX.search(summary)
-    ):
-        return False
-    if _FIX.search(_FIXED_AS_ADJECTIVE.sub("", subject)):
-        return _has_a_test(commit) or not _needs_a_test(commit)
-    return bool(_HINT.search(subject) and (_has_a_test(commit) or _FIX.search(commit.message)))
-
-
-def _needs_a_test(commit: Commit) -> bool:
-    size = sum(sum(file.counts) for file in commit.files if file.counts and is_code(file.path))
-    may_be_a_feature = _ONLY_AN_ISSUE.fullmatch(commit.subject) and size >= _SMALLEST_FEATURE
-    return bool(may_be_a_feature or _TYPO.search(commit.subject))
-
-
-def _has_a_test(commit: Commit) -> bool:
-    return any(is_test(file.new_path or "") for file in commit.files)
+    @property
+    def is_of_a_fix(self) -> bool:
+        return self.name not in ("MERGE", "NO_SOURCE", "NOT_A_FIX", "OTHER_PURPOSE")
 
 
 def _product_files(selection: Selection, commit: Commit) -> list[ChangedFile]:
@@ -163,6 +110,8 @@ class Repair:
     hunks: Sequence[Hunk]  # Their twin side is the fixed file.
     change: LineChange
     mended_by: frozenset[str] = frozenset()  # Later commits that mend its lines again.
+    is_unsure: bool = False  # Its message does not read as a fix.
+    mirrors: frozenset[str] = frozenset()  # Files that repeat it.
 
     @property
     def signature(self) -> tuple[str, LineChange]:
@@ -170,15 +119,44 @@ class Repair:
 
 
 class RepairFinder:
-    """Feed it the commits of a range, newest first, in as many parts as suits."""
+    """Feed it the commits of `ids`, newest first, in as many parts as suits."""
 
-    def __init__(self, selection: Selection, longest_file: int | None) -> None:
-        self._selection, self._longest_file = selection, longest_file
+    def __init__(
+        self,
+        selection: Selection,
+        ids: Sequence[str],
+        longest_file: int | None,
+        unsure: bool = False,
+    ) -> None:
+        self._selection, self._longest_file, self._unsure = selection, longest_file, unsure
         self._later_fixes: dict[str, list[LaterFix]] = {}  # By path.
+        self._later_edits: dict[str, list[ChangedFile]] = {}
         self._seen: set[tuple[str, LineChange]] = set()
+        self.commits = history.read_messages(selection.root, ids)
+        self._titles = dict(self._titles_of_merges())
 
-    def repairs(self, commits: Sequence[Commit]) -> Iterator[Repair | SkipReason]:
-        """One result for each commit that reads as a fix of the sources."""
+    def _titles_of_merges(self) -> Iterator[tuple[str, str]]:
+        """A merge's message describes the one commit of its branch that changes the product."""
+        children = Counter(name for each in self.commits.values() for name in each.parents)
+        branches = []
+        for merge in self.commits.values():
+            title = title_of_merge(merge.message)
+            if len(merge.parents) == 2 and purpose_of(title) is Purpose.FIX:
+                branch, at = list[str](), self.commits.get(merge.parents[1])
+                while at and children[at.id] == len(at.parents) == 1:
+                    branch.append(at.id)
+                    at = self.commits.get(at.parents[0])
+                if len(branch) <= _LONGEST_BRANCH:
+                    branches.append((title, branch))
+        read = history.read_commits(self._selection.root, [n for _, b in branches for n in b])[0]
+        changing = {each.id for each in read if _product_files(self._selection, each)}
+        for title, branch in branches:
+            if len(names := changing.intersection(branch)) == 1:
+                yield names.pop(), title
+
+    def repairs(self, commits: Sequence[Commit]) -> Iterator[tuple[str, Repair | SkipReason]]:
+        """One result for each commit, with its id."""
+        commits = [self._with_title(commit) for commit in commits]
         wanted = {commit.id: self._files_to_read(commit) for commit in commits}
         ids = [b for files in wanted.values() for f in files for b in (f.old_blob, f.new_blob)]
         contents = blobs(self._selection.root, ids)
@@ -187,28 +165,52 @@ class RepairFinder:
                 file: repair_between(commit, file.path, next(contents), next(contents))
                 for file in wanted[commit.id]
             }
-            files = _product_files(self._selection, commit)
-            is_wanted = any(self._selection.wants(file.path) for file in files)
-            if is_wanted and _reads_as_fix(commit):
-                yield self._only_repair(files, found)
+            yield commit.id, self._examine(commit, found)
             self._remember(commit, found)
 
+    def _with_title(self, commit: Commit) -> Commit:
+        title = self._titles.get(commit.id)
+        if title and purpose_of(commit.message) in (Purpose.UNKNOWN, Purpose.FIX_IF_TESTED):
+            return replace(commit, message=f"{title}\n\n{commit.message}")
+        return commit
+
     def _files_to_read(self, commit: Commit) -> list[ChangedFile]:
-        """Those of any commit that may show an earlier fix to be wrong, if in doubt too."""
-        subject = commit.subject
-        if not (_FIX.search(subject) or _REVERT.match(subject) or _reads_as_fix(commit)):
+        """Those of any commit that may be a fix, or show an earlier fix to be wrong."""
+        purpose = purpose_of(commit.message)
+        if purpose is Purpose.OTHER or (purpose is Purpose.UNKNOWN and not self._unsure):
             return []
         files = _product_files(self._selection, commit)
         edited = (file for file in files if file.old_path and file.new_path)
         return [file for file in edited if _size(file) <= _LARGEST_LATER_FIX]
 
+    def _examine(self, commit: Commit, found: Mapping[ChangedFile, Repair]) -> Repair | SkipReason:
+        purpose, files = purpose_of(commit.message), _product_files(self._selection, commit)
+        sources = [f for f in commit.files if is_code(f.path) and self._selection.wants(f.path)]
+        if not sources:
+            return SkipReason.NO_SOURCE
+        if purpose is Purpose.OTHER:
+            return SkipReason.OTHER_PURPOSE
+        is_sure = _is_a_fix(commit, found)
+        if not is_sure and not self._unsure:
+            return SkipReason.NOT_A_FIX
+        repair = (
+            SkipReason.ASIDE if {*sources}.isdisjoint(files) else self._only_repair(files, found)
+        )
+        if isinstance(repair, Repair):
+            return replace(repair, is_unsure=not is_sure)
+        return repair if is_sure else SkipReason.NOT_A_FIX
+
     def _remember(self, commit: Commit, found: Mapping[ChangedFile, Repair]) -> None:
         later = self._later_fixes
-        for file, repair in found.items():
+        for file, repair in found.items() if _is_a_fix(commit, found) else ():
             is_real = cache(partial(self._changes_behaviour, commit, file))
             later.setdefault(repair.path, []).append(LaterFix(commit.id, repair.change, is_real))
             self._seen.add(repair.signature)
         for file in commit.files:
+            if file.old_path and file.new_path and is_code(file.path):
+                edits = self._later_edits.pop(file.new_path, [])
+                edits.append(file)
+                self._later_edits[file.old_path] = edits
             if file.old_path and file.new_path in later and file.old_path != file.new_path:
                 later.setdefault(file.old_path, []).extend(later[file.path])
 
@@ -222,18 +224,27 @@ class RepairFinder:
         """Beside it, other files may change in their comments or their types."""
         if len(files) > _MOST_FILES:
             return SkipReason.SEVERAL_FILES
-        if any(file not in found or _size(file) > _LARGEST_FIX for file in files):
+        if any(file not in found for file in files):
+            return SkipReason.LARGE_FIX
+        written = [file for file in files if not is_generated(found[file].fixed)]
+        if any(_size_less_tests(found[file]) > _LARGEST_FIX for file in written):
             return SkipReason.LARGE_FIX
         real = [
-            file
-            for file, repair in found.items()
-            if changes_behaviour(repair.path, repair.buggy, repair.fixed, repair.commit.subject)
+            each
+            for each in map(found.__getitem__, written)
+            if changes_behaviour(each.path, each.buggy, each.fixed, each.commit.subject)
         ]
         if not real:
             return SkipReason.NO_BEHAVIOUR
-        if real[1:] or not self._selection.wants(real[0].path) or real[0].old_path != real[0].path:
+        real = [each for each in real if _stem(each.path).strip("_") != "version"] or real
+        repair = min(real, key=lambda each: ("/src/" not in f"/{each.path}", each.path.count("/")))
+        file = next(file for file in files if file.path == repair.path)
+        is_one_fix = len({(_stem(each.path), _swapped(each)) for each in real}) == 1
+        if not is_one_fix or not self._selection.wants(file.path) or file.old_path != file.path:
             return SkipReason.SEVERAL_FILES
-        repair = found[real[0]]
+        mirrors = {each.path for each in real} | {
+            each.path for each in files if each not in written
+        }
         if self._longest_file and sourcetext.count_lines(repair.fixed) > self._longest_file:
             return SkipReason.LARGE_CHANGE
         if (repair.change.added or repair.change.removed) and repair.signature in self._seen:
@@ -243,7 +254,67 @@ class RepairFinder:
             for later in self._later_fixes.get(repair.path, ())
             if repair.change.is_undone_by(later.change) and later.is_real()
         )
-        return replace(repair, mended_by=mended_by)
+        if not mended_by and self._is_undone(file, repair):
+            return SkipReason.UNDONE
+        return replace(repair, mended_by=mended_by, mirrors=frozenset(mirrors - {repair.path}))
+
+    def _is_undone(self, file: ChangedFile, repair: Repair) -> bool:
+        """By content: a later version has the old lines back, between their neighbours."""
+        edits = self._later_edits.get(file.path, [])
+        reverse = [e for e in edits if e.counts and e.counts[::-1] == file.counts]
+        likely = [*edits[-_NEXT_VERSIONS:], *reverse[-_NEXT_VERSIONS:]]
+        # Both sides of each edit, since one on another branch may never have had the fix.
+        ids = [blob for edit in likely for blob in (edit.old_blob, edit.new_blob)]
+        if len(edits) > _NEXT_VERSIONS:
+            ids += [file.new_blob, edits[0].new_blob]
+        versions = list(blobs(self._selection.root, ids))
+        old = repair.buggy.splitlines(keepends=True)
+        texts = (b"".join(old[max(0, h.planted.start - 2) : h.planted.stop]) for h in repair.hunks)
+        return any(
+            after.count(text) >= repair.buggy.count(text) > before.count(text)
+            for text in texts
+            if re.search(rb"\w", text) and repair.buggy.count(text) > repair.fixed.count(text)
+            for before, after in zip(versions[::2], versions[1::2], strict=True)
+        )
+
+
+def _is_a_fix(commit: Commit, found: Mapping[ChangedFile, Repair]) -> bool:
+    purpose = purpose_of(commit.message)
+    if purpose is not Purpose.FIX_IF_TESTED:
+        return purpose is Purpose.FIX
+    size = sum(map(_size_less_tests, found.values()))
+    return (
+        any(is_test(file.new_path or "") for file in commit.files)
+        or any(
+            len(inline_tests(language_of(r.path), r.fixed))
+            > len(inline_tests(language_of(r.path), r.buggy))
+            for r in found.values()
+        )
+        or (
+            size < _SMALLEST_FEATURE
+            and "fix" in commit.subject.lower()
+            and "typo" not in commit.subject.lower()
+        )
+    )
+
+
+def _size_less_tests(repair: Repair) -> int:
+    language = language_of(repair.path)
+    old, new = (inline_tests(language, data) for data in (repair.buggy, repair.fixed))
+    return sum(len({*hunk.planted} - old) + len({*hunk.twin} - new) for hunk in repair.hunks)
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0].lower()
+
+
+def _swapped(repair: Repair) -> tuple[frozenset[str], frozenset[str]]:
+    """The tokens that a fix takes away and brings, which a compiled mirror shares."""
+    old, new = (
+        Counter(token for key in side for token in tokens_of(key[len(key) // 2]) if len(key) > 1)
+        for side in (repair.change.removed, repair.change.added)
+    )
+    return frozenset(old - new), frozenset(new - old)
 
 
 def repair_between(commit: Commit, path: str, buggy: bytes, fixed: bytes) -> Repair:

@@ -11,7 +11,15 @@ from pathlib import Path
 
 from mutationlab import python
 from mutationlab.bugs.packs import DefectClass, operator
-from mutationlab.edit import MAX_ACCEPTED_LINES, Edit, Site, Splice, edit_of, hunks_between
+from mutationlab.edit import (
+    MAX_ACCEPTED_LINES,
+    CodeLines,
+    Edit,
+    Site,
+    Splice,
+    edit_of,
+    hunks_between,
+)
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.languages import PYTHON, language_of
 from mutationlab.project import diffs
@@ -30,9 +38,11 @@ _FILES_PER_PROCESS = 400  # With fewer, starting a process costs more than it sa
 _MAX_PROCESSES = 8
 
 
-def site_between(defect: str, path: str, clean: bytes, planted: bytes) -> Site:
+def site_between(
+    defect: str, path: str, clean: bytes, planted: bytes, code_lines: CodeLines | None = None
+) -> Site:
     """Raises SkipFile, with the reason, if the difference cannot be a plant."""
-    edit = edit_between(path, clean, planted)
+    edit = edit_between(path, clean, planted, code_lines)
     if edit.is_too_wide:
         raise SkipFile(f"it has more than {MAX_ACCEPTED_LINES} accepted lines on one side")
     old, new = diffs.split(clean), diffs.split(planted)
@@ -44,7 +54,9 @@ def site_between(defect: str, path: str, clean: bytes, planted: bytes) -> Site:
     )
 
 
-def edit_between(path: str, clean: bytes, planted: bytes) -> Edit:
+def edit_between(
+    path: str, clean: bytes, planted: bytes, code_lines: CodeLines | None = None
+) -> Edit:
     language = language_of(path)
     if language is None:
         raise SkipFile("its file is not code, by its suffix")
@@ -55,7 +67,7 @@ def edit_between(path: str, clean: bytes, planted: bytes) -> Edit:
     if language is PYTHON and not all(hunk.is_one_line for hunk in hunks):
         with contextlib.suppress(SkipFile):  # Such as Python 2.
             heads = heads_of(parse(path, clean), new, hunks)
-    edit = edit_of(old, new, hunks, language.code_lines, heads)
+    edit = edit_of(old, new, hunks, code_lines or language.code_lines, heads)
     if not edit.lines or not edit.twin_lines:
         raise SkipFile("it changes no code")
     return edit

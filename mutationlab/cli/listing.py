@@ -38,7 +38,7 @@ def configure_sites(parser: argparse.ArgumentParser) -> None:
     add_options(parser, SourceOptions, WitnessOptions)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
-        "--why", action="store_true", help="also list the edits that were refused, and why"
+        "--why", action="store_true", help="also say why each edit or commit was left out"
     )
     parser.add_argument("--prove", action="store_true", help="with --from, also run the witnesses")
 
@@ -87,7 +87,7 @@ def sites_command(args: argparse.Namespace) -> int:
     if imports:
         lines += _list_imports(imports)
     if mined:
-        lines += _list_replay(mined)
+        lines += _list_replay(mined, args.why)
     if not options.has_own_cases and (other := files.lines_by_language(selection.root, tree.other)):
         lines.append(not_covered(other, replayed=False))
     print(*lines, sep="\n")
@@ -128,6 +128,8 @@ def _as_json(
         for case in mined.cases:
             commits = {"commit": case.fix.id, "introduced": case.introduced.id}
             sites.append({**_fields(case.site), **commits, "subject": case.fix.subject})
+        if why:
+            listed["commits"] = list(_explain_commits(mined))
         listed["dropped"] = [{"reason": r, "count": n} for r, n in mined.dropped.most_common()]
     files = len({site["path"] for site in sites})
     return listed | {"files_with_sites": files, "smallest_gap": _smallest_gap(len(sites), files)}
@@ -195,7 +197,22 @@ def _list_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Ite
         yield f"The engine refused {count(len(found.refused), 'edit')}; --why gives the reasons."
 
 
-def _list_replay(mined: Mined) -> Iterator[str]:
+def _explain_commits(mined: Mined) -> Iterator[dict[str, object]]:
+    kept = {
+        case.fix.id: f"it repairs what {case.introduced.id:.10} wrote in {case.site.path}"
+        for case in mined.cases
+    }
+    for name, subject in mined.subjects.items():
+        reason = kept.get(name) or mined.reasons[name]
+        yield {"commit": name, "subject": subject, "kept": name in kept, "reason": reason}
+
+
+def _list_replay(mined: Mined, why: bool) -> Iterator[str]:
+    for each in _explain_commits(mined) if why else ():
+        verdict = "kept" if each["kept"] else "dropped"
+        yield escape_controls(
+            f"{verdict} {each['commit']:.10} ({each['subject']:.72}): {each['reason']}"
+        )
     rows = [
         [
             case.fix.id[:10],
@@ -209,7 +226,7 @@ def _list_replay(mined: Mined) -> Iterator[str]:
         yield from (*table(["fix", "brought in", "place", "the fix's subject"], rows, left=4), "")
     if dropped := [[f"{number:,}", reason] for reason, number in mined.dropped.most_common()]:
         yield from (*table(["dropped", "because"], dropped, left=2), "")
-    yield f"{count(len(rows), 'bug')} to replay, from {count(mined.commits, 'commit')}."
+    yield f"{count(len(rows), 'bug')} to replay, from {count(len(mined.subjects), 'commit')}."
     if rows:
         yield 'To leave one out, add [[strike]], commit = "FIX" and a reason to RUN/rulings.toml.'
 

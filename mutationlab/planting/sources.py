@@ -495,13 +495,14 @@ class ReplayedBugs(BugSource):
             self.progress.note(
                 f"{count(len(mined.cases), 'bug')} can be replayed, and "
                 f"{count(mined.dropped.total(), 'fix', 'fixes')} cannot; "
-                f"`sites . --replay {as_words(revisions)}` says why"
+                f"`sites . --replay {as_words(revisions)} --why` says why"
             )
         return bugs
 
     def _place(self, case: Case) -> Bug | None:
         """A vendored or generated copy is left out, since the twin's would still have the bug."""
         changes = [each for each in self._changes_of(case.introduced) if not is_copied(each.path)]
+        changes = [each for each in changes if each.path not in case.mirrors]
         buggy = next((change for change in changes if change.new_path == case.site.path), None)
         if buggy is None or not visible.may_show(buggy.path, case.twin):
             return None
@@ -525,7 +526,9 @@ class ReplayedBugs(BugSource):
                 self.known_bugs.setdefault(sha256(case.twin), set()).update(lines)
 
     def _why_none(self, mined: Mined) -> str:
-        problem = f"no bug to replay in the {count(mined.commits, 'commit')} of {self._revisions}"
+        problem = (
+            f"no bug to replay in the {count(len(mined.subjects), 'commit')} of {self._revisions}"
+        )
         if not mined.dropped:
             return (
                 f"{problem}: none reads as a fix of the sources; try a longer range or more sources"

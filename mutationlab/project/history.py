@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -19,13 +19,13 @@ from mutationlab.project.files import (
     matches,
 )
 from mutationlab.store.batches import Files
-from mutationlab.system.files import has
-from mutationlab.system.git import blobs, git, listed_files, on_objects
+from mutationlab.system.files import has, scratch_folder
+from mutationlab.system.git import GitFailed, blobs, git, listed_files, on_objects
 from mutationlab.system.process import find_program
 
 _REGULAR = ("100644", "100755")
-_DIFF = ("--stdin", "-z", "--raw", "--no-abbrev", "--relative", "-M")
-_LOG = ("log", *_DIFF, "--numstat", "--root", "--no-walk=unsorted", "--format=%H %P%x00%B")
+_DIFF = ("-z", "--raw", "--no-abbrev", "--relative")
+_LOG = ("log", "--stdin", "-z", "--no-walk=unsorted", "--format=%H %P%x00%B")
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,66 @@ def commit_ids(root: Path, revisions: str) -> list[str]:
         raise MutationLabError(f"{revisions!r} is no range of commits; try HEAD or v1.0..HEAD")
     if not is_in_repository(root) and not has(root, "HEAD"):
         raise MutationLabError(f"{root}: is in no git repository, so it has no history to read")
-    ids = git(root, "rev-list", *words, "--").decode().split()
+    ids = _rev_list(root, *words).split()
     if not ids:
         raise MutationLabError(f"{root}: the range {revisions} holds no commit")
     _refuse_partial_clone(root, revisions)
     return ids
+
+
+def _rev_list(root: Path, *words: str) -> str:
+    """A history that has lost a commit ends there, as a shallow one does."""
+    try:
+        return git(root, "rev-list", *words, "--").decode()
+    except GitFailed as failure:
+        if not failure.said.startswith("error: Could not read"):
+            raise
+    rows = git(root, "cat-file", "--batch-all-objects", "--batch-check").decode().splitlines()
+    ids = [row.split()[0] for row in rows if " commit " in row]
+    known = {name.encode() for name in ids}
+    ends = [
+        name
+        for name, data in zip(ids, blobs(root, ids), strict=True)
+        if not known.issuperset(re.findall(rb"\nparent (\w+)", data.partition(b"\nauthor")[0]))
+    ]
+    with scratch_folder() as folder:
+        (folder / "ends").write_bytes("".join(f"{name}\n" for name in ends).encode())
+        return git(root, "--shallow-file", str(folder / "ends"), "rev-list", *words, "--").decode()
+
+
+def _readable(root: Path, words: Sequence[str], rows: Sequence[str]) -> bytes:
+    """git's output for these rows of input, less those for which it lacks an object."""
+    asked, half = "".join(f"{row}\n" for row in rows).encode(), len(rows) // 2
+    try:
+        return on_objects(root, *words, stdin=asked) if rows else b""
+    except GitFailed:
+        halves = (rows[:half], rows[half:]) if half else ()
+        return b"".join(_readable(root, words, part) for part in halves)
+
+
+def read_messages(root: Path, ids: Sequence[str]) -> dict[str, Commit]:
+    """The commits, merges too, without their files."""
+    fields = _readable(root, _LOG, ids).decode(errors="replace").split("\0")
+    rows = zip(map(str.split, fields[::2]), fields[1::2], strict=False)
+    return {name: Commit(name, tuple(parents), text, ()) for (name, *parents), text in rows}
+
+
+def contents(root: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """Each blob with its id. One that the repository has lost is empty."""
+    try:
+        yield from zip(ids, blobs(root, ids), strict=True)
+    except MutationLabError:
+        for blob in ids:
+            yield from contents(root, [blob]) if ids[1:] else [(blob, b"")]
+
+
+def files_between(root: Path, old: str, new: str) -> list[ChangedFile]:
+    return _pop_files(_tokens(git(root, "diff-tree", "-r", *_DIFF, old, new)))
+
+
+def shallow_ends(root: Path) -> set[str]:
+    shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
+    return set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
 
 
 def source_commit(root: Path, sources: Sequence[str]) -> str | None:
@@ -91,12 +146,14 @@ def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     """The usable commits, and how many others there were.
 
     A merge only repeats the commits that it merges. The oldest commits of a shallow clone look as
-    if they added every file.
+    if they added every file, and git cannot read one that has lost an object.
     """
-    shallow = root / os.fsdecode(git(root, "rev-parse", "--git-path", "shallow").strip())
-    oldest = set(shallow.read_text("ascii").split()) if shallow.is_file() else set()
-    asked = "".join(f"{name}\n" for name in ids if name not in oldest).encode()
-    out = on_objects(root, *_LOG, stdin=asked) if asked else b""
+    oldest = shallow_ends(root)
+    out = _readable(
+        root,
+        (*_LOG, *_DIFF, "-M", "--numstat", "--root"),
+        [name for name in ids if name not in oldest],
+    )
     commits, tokens = [], _tokens(out)
     while len(tokens) > 2:
         name, *parents = tokens.pop().split()
@@ -111,7 +168,7 @@ def lineage(root: Path, revisions: str) -> dict[str, list[str]]:
     """The parents of the range's commits and of all before them. Children come first."""
     ends = git(root, "rev-parse", *revisions.split(), "--").decode().split()
     tips = [end for end in ends if not end.startswith(("^", "-"))]
-    rows = git(root, "rev-list", "--date-order", "--parents", *tips, "--").decode().splitlines()
+    rows = _rev_list(root, "--date-order", "--parents", *tips).splitlines()
     return {name: parents for name, *parents in map(str.split, rows)}
 
 
@@ -119,14 +176,15 @@ def read_merges(
     root: Path, merges: Mapping[str, Sequence[str]]
 ) -> dict[str, list[list[ChangedFile]]]:
     """For each merge, the files in which it differs from each of its parents."""
-    pairs = "".join(f"{name} {parent}\n" for name in merges for parent in merges[name])
-    words = ("diff-tree", *_DIFF, "--always", "-r")
-    tokens = _tokens(on_objects(root, *words, stdin=pairs.encode()) if pairs else b"")
+    pairs = [f"{name} {parent}" for name in merges for parent in merges[name]]
+    tokens = _tokens(
+        _readable(root, ("diff-tree", *_DIFF, "-r", "--stdin", "--always", "-M"), pairs)
+    )
     found: dict[str, list[list[ChangedFile]]] = {}
     while len(tokens) > 1:
         name = tokens.pop().strip()
         found.setdefault(name, []).append(_pop_files(tokens))
-    return found
+    return {name: sides for name, sides in found.items() if len(sides) == len(merges[name])}
 
 
 def reformatting_commits(root: Path, tip: str) -> set[str]:

@@ -7,6 +7,9 @@ from support.cli import cli, load, write
 from support.projects import commit, figures, git, grep, plants, scored, script, tree
 
 import mutationlab
+from mutationlab.bugs.replay.mine import mine
+from mutationlab.project import files
+from mutationlab.system.words import QUIET
 
 FIRST = """\
 export function first(items) {
@@ -175,7 +178,7 @@ def test_a_reformatting_is_seen_through(repo):
 def test_a_commit_that_blame_ignores_is_seen_through(repo):
     sweep = change(repo, "const count", "let count", "Sweep")
     change(repo, *ROUND_UP, "Fix the count")
-    assert cases(repo) == [("Sweep", "src/list.js", FLOOR_LINE)]
+    assert "only kept, moved or renamed" in only_reason(repo)
     commit(repo, {".git-blame-ignore-revs": f"# A sweep\n{sweep}\n"}, "List it")
     assert cases(repo) == [("Add pages", "src/list.js", FLOOR_LINE)]
 
@@ -258,6 +261,12 @@ def test_a_change_that_is_no_bug_fix_makes_no_case(repo, path, old, new):
         ("Switch to fixed precision", False),
         ("feat: fix the width", False),
         ("Fix flake8 warnings", False),
+        ("Fix clippy warning", False),
+        ("Return the third column too in bug.py", False),
+        ("Bug 4711 - Show 50 rows by default", False),
+        ("Fix crash on empty comment", True),
+        ("Fix race in upgrade path", True),
+        ("Fix wrong total for mixed types", True),
     ],
 )
 def test_both_origins_read_a_subject_alike(tmp_path, origin, subject, is_fix):
@@ -335,13 +344,21 @@ def test_a_partial_clone_is_refused_and_fetches_nothing(repo, tmp_path):
     assert tree(tmp_path / "partial") == before
 
 
-def test_a_missing_object(repo):
-    blob = git(repo, "rev-parse", "HEAD:src/list.js")
+@pytest.mark.parametrize("name", ["HEAD:a.js", "HEAD^{tree}", "HEAD"])
+def test_a_missing_object_is_a_counted_skip(repo, name):
+    commit(repo, {"a.js": "last = size - 1\n"}, "Add it")
+    blob = git(repo, "rev-parse", name)
+    commit(repo, {"b.js": "top = size + 1\n"}, "Add more")
+    commit(repo, {"c.js": "next = size * 2\n"}, "Add the rest")
+    change(repo, "- 1", "- 2", "Fix the last index", "a.js")
+    change(repo, "* 2", "* 3", "Fix the next index", "c.js")
     change(repo, *ROUND_UP, "Fix the count")
     lost = repo / ".git" / "objects" / blob[:2] / blob[2:]
     lost.chmod(0o600)
     lost.unlink()
-    assert blob[:10] in refusal(repo)
+    assert ["lacks an object" in each["reason"] for each in listed(repo)["dropped"]] == [True]
+    assert "c.js" in {plant["path"] for plant in plants(replayed(repo))}
+    assert (("Add pages", "src/list.js", FLOOR_LINE) in cases(repo)) == (name != "HEAD")
 
 
 def test_a_line_whose_neighbours_were_rewritten_is_dropped(repo):
@@ -361,3 +378,177 @@ def test_a_run_in_several_languages_is_scored_by_each(repo):
     scored(run, grep("a.go - 1"))
     rates = {name: each["hits"] for name, each in figures(run, "it")["by_language"].items()}
     assert rates == {"Go": 1, "Python": 0, "Ruby": 0, "Rust": 0}
+
+
+@pytest.mark.parametrize("path", ["src/main/java/com/example/A.java", "Assets/Scripts/A.cs"])
+def test_a_package_may_be_named_like_a_folder_of_examples(repo, path):
+    for each in (path, "examples/a.js"):
+        commit(repo, {each: "last = size - 1;\n"}, "Add it")
+        change(repo, "- 1", "- 2", "Fix the last index", each)
+    assert cases(repo) == [("Add it", path, 1)]
+    assert "only examples" in listed(repo)["dropped"][0]["reason"]
+
+
+@pytest.mark.parametrize("subject", ["Backed out changeset 1a2b", "Roll back the fix", "Zurück"])
+def test_a_fix_that_was_undone_is_told_by_the_content(repo, subject):
+    change(repo, *ROUND_UP, "Fix the count")
+    change(repo, "items[0]", "items.at(0)", "Modernise")
+    change(repo, *ROUND_UP[::-1], subject)
+    assert cases(repo) == []
+
+
+RUST = """\
+fn last(size: usize) -> usize {
+    size - 2
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn small() {
+        assert_eq!(last(3), 1);
+    }
+}
+"""
+
+
+def test_tests_in_the_source_file_are_no_part_of_a_case(repo):
+    commit(repo, {"src/lib.rs": RUST}, "Add it")
+    change(repo, "last(3), 1", "last(4), 2", "Fix the expected index", "src/lib.rs")
+    assert "or tests" in only_reason(repo)
+    added = "    #[test]\n    fn large() {\n" + "        assert!(last(9) > 7);\n" * 50 + "    }\n"
+    text = RUST.replace("- 2", "- 1").replace("    #[test]\n", added + "    #[test]\n")
+    commit(repo, {"src/lib.rs": text}, "Handle the last index")
+    assert [(plant["line"], plant["after"]) for plant in plants(replayed(repo))] == [
+        (2, "    size - 2")
+    ]
+
+
+def test_a_merge_may_say_that_its_commit_is_a_fix(repo):
+    git(repo, "switch", "-qc", "topic")
+    fix = change(repo, *ROUND_UP, "round up")
+    commit(repo, {"NEWS": "More pages\n"}, "news")
+    git(repo, "switch", "-q", "main")
+    message = "Merge pull request #7 from ann/topic\n\nFix lost last page"
+    git(repo, "merge", "-q", "--no-ff", "-m", message, "topic")
+    found = [(site["commit"], site["subject"]) for site in listed(repo)["sites"]]
+    assert found == [(fix, "Fix lost last page")]
+
+
+NAMES = "def names(rows):\n    found = []\n    for row in rows:\n        name = row.name\n"
+SHADOW = "def f(item, rows):\n    for {0} in rows:\n        show({0})\n    return item\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("a.py", "conversion_rate = rate * 10", "conversion_rate = rate / 10"),
+        ("a.js", "const server = listen(80)", "const server = listen(8080)"),
+        ("a.go", 'return "left"', 'return "right"'),
+        ("a.py", SHADOW.format("item"), SHADOW.format("row")),
+        ("a.py", NAMES + "    found.append(name)", NAMES + "        found.append(name)"),
+    ],
+)
+def test_a_change_that_only_looks_cosmetic_makes_a_case(repo, path, old, new):
+    commit(repo, {path: old + "\n"}, "Add it")
+    commit(repo, {path: new + "\n"}, "Fix indentation that dropped all but the last name")
+    assert [case[:2] for case in cases(repo)] == [("Add it", path)]
+
+
+def test_a_mirror_a_playground_and_a_version_are_no_other_source(repo):
+    def files_with(n):
+        code = f"export const last = size - {n}\n"
+        version = f"export const PATCH = {n}\n"
+        return {
+            "src/a.ts": code,
+            "deno/lib/a.ts": code,
+            "playground/b.ts": code,
+            "version.ts": version,
+        }
+
+    commit(repo, files_with(2), "Add it")
+    commit(repo, files_with(1), "Fix the last index")
+    run = replayed(repo)
+    (plant,) = plants(run)
+    assert plant["path"] == "src/a.ts"
+    assert "deno/lib/a.ts" not in shown(run, plant["twin"])
+
+
+@pytest.mark.parametrize(
+    "files_after",
+    [
+        {"src/list.js": BUGGY.replace("count", "pages")},
+        {"src/list.js": BUGGY.replace("size", "perPage")},
+        {"src/list.js": BUGGY.replace("count = Math", "count = !size ? 0 : Math")},
+        {"src/list.js": FIRST, "src/other.js": PAGES.replace("items", "rows")},
+    ],
+)
+def test_a_commit_that_kept_the_wrong_tokens_is_not_blamed(repo, files_after):
+    commit(repo, files_after, "Touch the line")
+    change(repo, *ROUND_UP, "Fix the count", list(files_after)[-1])
+    assert "only kept, moved or renamed" in only_reason(repo)
+
+
+def test_a_commit_that_put_in_a_wrong_name_is_blamed(repo):
+    change(repo, "count * size", "count * count", "Tune")
+    change(repo, "count * count", "(count - 1) * size", "Fix the rest")
+    assert cases(repo) == [("Tune", "src/list.js", FLOOR_LINE + 1)]
+
+
+USER = "export class User {\n  name = ''\n  greet(\n    word,\n  ) {\n    say(word)\n  }\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "later", "fix"),
+    [
+        ("src/user.js", ("  name =", "  nick = ''\n  name ="), ("user.name", "user.nick")),
+        ("src/user.js", ("word,", "word,\n    loud,"), ("greet(name)", "greet(name, true)")),
+        ("src/list.js", ("title(user)", "title(user, size)"), ("trim()", "slice(size)")),
+    ],
+)
+def test_a_twin_that_needs_later_code_is_dropped(repo, path, later, fix):
+    text = BUGGY.replace("name.toUpperCase()", "user.greet(name)")
+    commit(repo, {"src/user.js": USER, "src/list.js": text}, "Greet")
+    change(repo, *later, "Extend", path)
+    change(repo, *fix, "Fix the title")
+    assert "later" in only_reason(repo)
+
+
+def test_no_docstring_or_import_is_an_accepted_line(repo):
+    text = "from math import (\n    floor,\n)\n\n\n"
+    text += 'def f(n):\n    """Pages.\n\n    By floor.\n    """\n'
+    text += "    size = 10\n    return floor(n / size)\n"
+    commit(repo, {"a.py": text}, "Add it")
+    change(repo, "floor", "ceil", "Fix the count", "a.py")
+    run = replayed(repo)
+    (plant,) = plants(run)
+    assert plant["lines"] == [12]
+    assert "    ceil,\n" in shown(run, plant["twin"])["a.py"]
+
+
+def test_why_accounts_for_every_commit(repo):
+    change(repo, *ROUND_UP, "Fix the count")
+    change(repo, "items[0]", "items[0] // The top.", "Fix \x1b[31mit")
+    words = ("sites", ".", "--replay", "HEAD", "--why")
+    rows = json.loads(cli(*words, "--json", cwd=repo).stdout)["commits"]
+    assert [row["commit"] for row in rows] == git(repo, "rev-list", "HEAD").split()
+    assert [row["kept"] for row in rows] == [False, True, False, False]
+    said = cli(*words, cwd=repo).stdout
+    assert all(row["reason"] in said for row in rows)
+    assert "\x1b" not in said
+
+
+def test_unsure_commits_are_offered_on_request_with_their_evidence(repo):
+    change(repo, *ROUND_UP, "修复最后一页", beside={".env": "TOKEN=private\n"})
+    change(repo, *GUARD, "Fix a crash")
+    change(repo, "items[0]", "items[0] // 第一", "注释")
+    selection = files.select([repo], repo, [], [], [], None)
+    assert [case.is_unsure for case in mine(selection, "HEAD", None, QUIET).cases] == [False]
+    sure, unsure = mine(selection, "HEAD", None, QUIET, unsure=True).cases
+    assert (sure.is_unsure, unsure.is_unsure) == (False, True)
+    evidence = unsure.evidence(selection)
+    assert evidence["fix_message"].strip() == "修复最后一页"
+    assert "+  const count = Math.ceil" in evidence["fix_diff"]
+    assert "private" not in evidence["fix_diff"]
+    assert "+  const count = Math.floor" in evidence["introduced_diff"]
+    assert evidence["function"] == PAGES.strip().partition("\n\n")[0]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from mutationlab.bugs.fix_commits import Repair, SkipReason
+from mutationlab.bugs.outline import running_lines
 from mutationlab.edit import hunks_between
-from mutationlab.languages import language_of
 from mutationlab.project import diffs
 from mutationlab.system import sourcetext
 from mutationlab.system.sequences import shared_start
@@ -17,34 +17,29 @@ _CONTEXT = 160  # Characters that are compared on each side of a span.
 _CONVINCING = 40  # Fewer, with their context, may be equal by chance.
 _ACROSS_A_JOIN = 10
 _MOST_COPIES = 60
-_LAYOUT = str.maketrans({"'": '"', **dict.fromkeys(" \t\r\f,;")})
+_QUOTES, _LAYOUT = bytes.maketrans(b"'", b'"'), b" \t\r\f,;"
 
 
 class BareCode:
     """A file's code as one string, less comments and all that a formatter would change."""
 
     def __init__(self, path: str, data: bytes) -> None:
-        language = language_of(path)
-        code = language.code(data) if language else {}
-        pieces = "\n".join(code.values()).translate(_LAYOUT).split("\n") if code else []
-        self.data = data
-        self.text = "".join(pieces)
-        self._numbers = list(code)  # Those of its lines of code.
-        self._starts = list(accumulate(map(len, pieces), initial=0))
-        self._boundaries = set(self._starts)
+        bare = "\n".join(running_lines(path, data)).encode().translate(_QUOTES, _LAYOUT)
+        self.data, self.text = data, bare.replace(b"\n", b"")
+        self._starts = list(accumulate(map(len, bare.split(b"\n")), initial=0))  # Of each line.
 
     def lines(self) -> list[str]:
         return sourcetext.lines(sourcetext.decode(self.data))
 
     def offset(self, line: int) -> int:
         """Where the first code at or below a line starts."""
-        return self._starts[bisect_right(self._numbers, line - 1)]
+        return self._starts[min(line, len(self._starts)) - 1]
 
     def line_at(self, offset: int) -> int:
-        return self._numbers[min(bisect_right(self._starts, offset), len(self._numbers)) - 1]
+        return bisect_right(self._starts, min(offset, len(self.text) - 1))
 
     def is_between_lines(self, offset: int) -> bool:
-        return offset in self._boundaries
+        return self._starts[bisect_right(self._starts, offset) - 1] == offset
 
 
 @dataclass(frozen=True)
@@ -98,7 +93,7 @@ def find_by_place(span: CodeSpan, new: BareCode, old: BareCode) -> CodeSpan | No
     return older if older.start < older.end else None
 
 
-def _copies(text: str, whole: str) -> Iterator[CodeSpan]:
+def _copies(text: bytes, whole: bytes) -> Iterator[CodeSpan]:
     at = -1
     for _ in range(_MOST_COPIES + 1):
         if (at := whole.find(text, at + 1)) < 0:
@@ -106,7 +101,7 @@ def _copies(text: str, whole: str) -> Iterator[CodeSpan]:
         yield CodeSpan(at, at + len(text))
 
 
-def _shared(one: str, other: str) -> int:
+def _shared(one: bytes, other: bytes) -> int:
     return _CONTEXT if one == other else shared_start(one, other)
 
 
@@ -137,6 +132,10 @@ def parts_of(repair: Repair) -> list[Part] | SkipReason:
         start, end = buggy.offset(lines.start), buggy.offset(lines.stop)
         taken, given = old[lines.start - 1 : lines.stop - 1], [new[n - 1] for n in hunk.twin]
         if start < end:
+            if sum(map(bool, map(_DEFINITION.match, taken))) > sum(
+                map(bool, map(_DEFINITION.match, given))
+            ):
+                return SkipReason.NEW_CODE
             first = buggy.line_at(start)
             parts.append(
                 Part(CodeSpan(start, end), taken, given, old[first - 1], first - lines.start)
@@ -146,7 +145,8 @@ def parts_of(repair: Repair) -> list[Part] | SkipReason:
                 return SkipReason.NEW_CODE
             above, below = buggy.line_at(start - 1), buggy.line_at(start)
             around = CodeSpan(buggy.offset(above), buggy.offset(below + 1))
-            idle = lines.start - above - 1
+            # A docstring above may have been longer then, so new code stays just above the next.
+            idle = len(old) if lines.start == below else lines.start - above - 1
             parts.append(Part(around, taken, given, old[above - 1], idle, start - around.start))
     return parts or SkipReason.NO_BEHAVIOUR
 

@@ -12,8 +12,7 @@ from pathlib import Path
 from mutationlab.bugs.fix_commits import Repair, SkipReason
 from mutationlab.bugs.replay.patch import BareCode, CodeSpan, Part, find_by_place, find_older
 from mutationlab.languages import is_copied, is_test, language_of
-from mutationlab.project.history import ChangedFile, Commit
-from mutationlab.system.git import blobs
+from mutationlab.project.history import ChangedFile, Commit, contents
 
 _MOST_FILES_OF_A_MOVE = 40
 
@@ -25,6 +24,7 @@ class TracedFix:
     repair: Repair
     parts: Sequence[Part]
     path: str
+    blob: str
     spans: Sequence[CodeSpan]  # One for each part.
     joined: frozenset[str]  # The commits of all the fixes in it.
 
@@ -35,6 +35,7 @@ class Tracer:
     def __init__(self, root: Path, reformattings: Collection[str]) -> None:
         self._root, self._reformattings = root, reformattings
         self._waiting: dict[str, dict[str, list[TracedFix]]] = {}  # By commit, then by path.
+        self.lost: dict[str, SkipReason] = {}  # By the fix's commit.
         self._contents: dict[str, bytes] = {}  # By blob.
         self.code = lru_cache(maxsize=64)(lambda path, blob: BareCode(path, self.content(blob)))
 
@@ -43,7 +44,8 @@ class Tracer:
         return not self._waiting
 
     def start(self, repair: Repair, parts: Sequence[Part], joined: frozenset[str]) -> None:
-        traced = TracedFix(repair, parts, repair.path, [part.span for part in parts], joined)
+        blob = next(file.old_blob for file in repair.commit.files if file.path == repair.path)
+        traced = TracedFix(repair, parts, repair.path, blob, [part.span for part in parts], joined)
         self._hand_on(repair.commit.parents[0], traced)
 
     def read_ahead(self, files: Iterable[ChangedFile], more_paths: Collection[str]) -> None:
@@ -61,6 +63,15 @@ class Tracer:
         self._read([blob])
         return self._contents[blob]
 
+    def versions(self, files: Sequence[ChangedFile]) -> list[tuple[bytes, bytes]]:
+        """Each file before and after its commit."""
+        sides = [(f.old_path and f.old_blob, f.new_path and f.new_blob) for f in files]
+        self._read(blob for pair in sides for blob in pair if blob)
+        return [
+            (self._contents.get(old or "", b""), self._contents.get(new or "", b""))
+            for old, new in sides
+        ]
+
     def pass_commit(self, commit: Commit) -> Iterator[tuple[TracedFix, ChangedFile]]:
         """Yield each fix whose code this commit wrote, at least in part."""
         fixes = self._waiting.pop(commit.id, {})
@@ -70,14 +81,16 @@ class Tracer:
         if commit.parents:
             self._hand_all_on(commit.parents[0], fixes)
         for traced, file in arrived:
-            if older := self._before(traced, file, commit):
+            if traced.blob != file.new_blob:  # A commit that cannot be read has changed it.
+                self.lost[traced.repair.commit.id] = SkipReason.MISSING
+            elif older := self._before(traced, file, commit):
                 self._hand_on(commit.parents[0], older)
             else:
                 yield traced, file
 
     def pass_merge(
         self, name: str, parents: Sequence[str], differences: Sequence[Sequence[ChangedFile]]
-    ) -> Iterator[SkipReason]:
+    ) -> None:
         """A fix goes to the parent that has its file, or else to one that has its code."""
         fixes = self._waiting.pop(name, {})
         by_path = (
@@ -88,19 +101,21 @@ class Tracer:
         for traced in arrived:
             sides = [(p, files.get(traced.path)) for p, files in zip(parents, by_path, strict=True)]
             for parent, file in sorted(sides, key=lambda side: side[1] is not None):
-                if older := traced if file is None else self._in_older(traced, file, file):
+                if older := traced if file is None else self._in_older(traced, file):
                     self._hand_on(parent, older)
                     break
             else:
-                yield SkipReason.SEVERAL_COMMITS
+                self.lost[traced.repair.commit.id] = SkipReason.SEVERAL_COMMITS
 
-    def pass_shallow_end(self, name: str) -> Iterator[SkipReason]:
-        for fixes in self._waiting.pop(name, {}).values():
-            yield from (SkipReason.SHALLOW for _ in fixes)
+    def pass_unread(self, name: str, parents: Sequence[str]) -> None:
+        """A fix goes on, in case the commit left its file alone."""
+        fixes = self._waiting.pop(name, {})
+        if parents:
+            self._hand_all_on(parents[0], fixes)
 
     def _before(self, traced: TracedFix, file: ChangedFile, commit: Commit) -> TracedFix | None:
         is_reformatting = commit.id in self._reformattings and file.old_path is not None
-        if (older := self._in_older(traced, file, file, is_reformatting)) or is_reformatting:
+        if (older := self._in_older(traced, file, is_reformatting)) or is_reformatting:
             return older
         # The code may have moved here from another file, which then lost it.
         language = language_of(traced.path)
@@ -113,24 +128,28 @@ class Tracer:
         ][:_MOST_FILES_OF_A_MOVE]
         self._read([source.old_blob for source in sources])
         for source in sources:
-            if (older := self._in_older(traced, file, source)) and self._lost(older, source):
+            if (older := self._in_older(traced, source)) and self._lost(older, source):
                 return older
         return None
 
     def _in_older(
-        self, traced: TracedFix, file: ChangedFile, source: ChangedFile, by_place: bool = False
+        self, traced: TracedFix, source: ChangedFile, by_place: bool = False
     ) -> TracedFix | None:
         """The fix in the old version of `source`, if that has all of its code."""
         if not source.old_path or language_of(source.old_path) is None:
             return None
-        new = self.code(traced.path, file.new_blob)
+        new = self.code(traced.path, traced.blob)
         old = self.code(source.old_path, source.old_blob)
         spans = [
             find_older(span, new, old) or (find_by_place(span, new, old) if by_place else None)
             for span in traced.spans
         ]
         found = [span for span in spans if span]
-        return replace(traced, path=source.old_path, spans=found) if all(spans) else None
+        return (
+            replace(traced, path=source.old_path, blob=source.old_blob, spans=found)
+            if all(spans)
+            else None
+        )
 
     def _lost(self, older: TracedFix, source: ChangedFile) -> bool:
         if source.new_path is None:
@@ -151,4 +170,4 @@ class Tracer:
 
     def _read(self, ids: Iterable[str]) -> None:
         missing = [blob for blob in dict.fromkeys(ids) if blob not in self._contents]
-        self._contents.update(zip(missing, blobs(self._root, missing), strict=True))
+        self._contents.update(contents(self._root, missing))

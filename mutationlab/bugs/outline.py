@@ -1,0 +1,91 @@
+"""With no parser: which lines of a file run, which only import, and where a function stands."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from mutationlab.languages import Language, language_of
+from mutationlab.system import sourcetext
+
+_LONG_STRING = re.compile(r'''"""[^"]*(?:"(?!"")[^"]*)*"""''' r"""|'''[^']*(?:'(?!'')[^']*)*'''""")
+# An item with a test's attribute, down to the brace that closes it.
+_RUST_TEST = re.compile(
+    r"(?m)^([ \t]*)#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b).*\n"
+    r"(?:\s*#.*\n)*(?:.*[;}]$|(?:.*\n)*?\1\}.*)"
+)
+_IMPORT = re.compile(
+    r"(?m)^[ \t]*(?:(?:from \S+ import|import(?: type)?(?: \w+,)?) *(?:\([^)]*\)$|\{[^}]*\}.*)"
+    r"|(?:pub )?use [^;\n{]*(?:\{[^;]*)?;|export [^(=]*? from ['\"].*"
+    r"|(?:import |from \S+ import|using [\w.]+;|#\s*include|require\w* ['\"]).*"
+    r"|(?:const|var|let) [^=\n]+= require\([^)]*\);?$)"
+)
+_CONTROL = r"(?:if|else|elif|for|foreach|while|switch|match|catch|with|return|await|new|try)\b"
+KEYWORD = r"(?:def|func|fn|fun|function)"
+_FUNCTION = re.compile(
+    rf".*\b{KEYWORD}\b|[\s}}]*+(?!{_CONTROL})"
+    r"(?:[\w<>\[\],?*&:~ ]+\((?:.*\)[^;]*)?|[^(]*=.*=> *[{(]?)$"
+)
+
+
+@lru_cache(maxsize=16)
+def running_lines(path: str, data: bytes) -> list[str]:
+    """Every line, emptied of comments, docstrings and the tests that stand in the file itself."""
+    language, text = language_of(path), sourcetext.decode(data).replace("\r\n", "\n")
+    if language is None:
+        return []
+    if language.name in ("Python", "Elixir"):
+        text = _LONG_STRING.sub(_less_docstring, text)
+    elif language.name == "Rust":
+        text = _RUST_TEST.sub(_emptied, text)
+    return language.less_comments(text)
+
+
+def without_imports(lines: Sequence[str]) -> list[str]:
+    """Where an import is at fault, the faulty line is the use."""
+    return _IMPORT.sub(_emptied, "\n".join(lines)).split("\n")
+
+
+def inline_tests(language: Language | None, data: bytes) -> set[int]:
+    """The numbers of the lines of those tests."""
+    text = sourcetext.decode(data) if language and language.name == "Rust" else ""
+    numbers = set[int]()
+    for match in _RUST_TEST.finditer(text.replace("\r\n", "\n")):
+        first = match.string.count("\n", 0, match.start()) + 1
+        numbers.update(range(first, first + match[0].count("\n") + 1))
+    return numbers
+
+
+def function_around(lines: Sequence[str], number: int) -> range:
+    """The numbers of the outermost function's lines, or else of the top statement's."""
+    number = min(number, len(lines))
+    head, top, depth = 0, number, len(lines[number - 1]) + 1
+    for above in range(number, 0, -1):
+        line = lines[above - 1]
+        if _opens(line) and _indent(line) < depth:
+            top, depth = above, _indent(line)
+            if _FUNCTION.match(line) and not re.search(r"\b(class|impl|object) ", line):
+                head = above
+    start = head or top
+    depth = _indent(lines[start - 1])
+    below = range(max(start, number) + 1, len(lines) + 1)
+    after = (n for n in below if _opens(lines[n - 1]) and _indent(lines[n - 1]) <= depth)
+    return range(start, next(after, len(lines) + 1))
+
+
+def _opens(line: str) -> bool:
+    return bool(line.strip()) and not re.match(r"\s*([(){}\]]|(end|where)\b)", line)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _emptied(match: re.Match[str]) -> str:
+    return "\n" * match[0].count("\n")
+
+
+def _less_docstring(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - 200) : match.start()].removesuffix("r")
+    opens_line = before.rstrip(" \t")[-1:] in ("", "\n")
+    is_value = before.rstrip().endswith(("(", "[", ",", "=", "\\", "+", "%"))
+    return _emptied(match) if (opens_line and not is_value) or before.endswith("doc ") else match[0]
