@@ -24,8 +24,8 @@ def mirrored(bugs: Sequence[Bug], width: int, earlier: EarlierRun, holds: Proof)
         return not second or holds(first, second)
 
     waiting = [bug for bug in bugs if bug.origin is None]
-    kept = [[waiting[at] for at in pair] for pair in earlier.pairs([b.site for b in waiting])]
-    pairs = [_filled(pair, width, is_proven) for pair in kept if len(pair) == width]
+    kept = earlier.full_pairs([bug.site for bug in waiting], width)
+    pairs = [_filled([waiting[at] for at in pair], width, is_proven) for pair in kept]
     placed = {bug.site for pair in pairs for bug in pair}
     while waiting := [bug for bug in waiting if bug.site not in placed]:
         pairs.append(_filled(waiting, width, is_proven))

@@ -82,9 +82,12 @@ class Planter:
     ) -> Iterator[Item]:
         return spread(sites, self._secret, make, most_in_a_file, self._earlier.kept(sites))
 
-    def for_pairs(self, sites: Iterator[Site]) -> Iterator[Site]:
+    def for_pairs(self, ordered: Iterator[Site], among: Sequence[Site]) -> Iterator[Site]:
         """Reordered so that the first of them fill whole mirrored pairs."""
-        return in_distinct_files(sites, self._options.places) if self._options.places else sites
+        if not (width := self._options.places):
+            return ordered
+        paired = {among[at] for pair in self._earlier.full_pairs(among, width) for at in pair}
+        return in_distinct_files(ordered, width, paired)
 
     def choose_controls(
         self,

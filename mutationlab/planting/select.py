@@ -55,18 +55,22 @@ def spread(
             rounds += 1
 
 
-def in_distinct_files(sites: Iterator[Site], width: int) -> Iterator[Site]:
-    """In groups of `width` files. A site whose file is taken waits for the next group."""
+def in_distinct_files(
+    sites: Iterator[Site], width: int, paired: Collection[Site]
+) -> Iterator[Site]:
+    """In groups of `width` files. A site whose file is taken waits, unless it is `paired`."""
     waiting: list[Site] = []
     while True:
         paths: set[str] = set()
         earlier, waiting = iter(waiting), []
         for site in itertools.chain(earlier, sites):
-            if site.path in paths:
+            if site in paired:
+                yield site
+            elif site.path in paths:
                 waiting.append(site)
-                continue
-            paths.add(site.path)
-            yield site
+            else:
+                paths.add(site.path)
+                yield site
             if len(paths) == width:
                 break
         waiting += earlier
@@ -166,14 +170,15 @@ class EarlierRun:
         """The positions of the sites that it planted. An edit above one may have moved it."""
         return list(self._site_of(sites).values())
 
-    def pairs(self, sites: Sequence[Site]) -> list[list[int]]:
+    def full_pairs(self, sites: Sequence[Site], width: int) -> list[list[int]]:
         """Its mirrored pairs in order, as positions of sites. The two sides take turns."""
         pairs: dict[int, dict[str, list[int]]] = {}
         for number, at in self._site_of(sites).items():
             if self.key and (plant := self.key.plants[number]).pair:
                 pairs.setdefault(plant.pair, {}).setdefault(plant.batch, []).append(at)
         turns = (zip(*pairs[number].values(), strict=False) for number in sorted(pairs))
-        return [list(itertools.chain(*pair)) for pair in turns]
+        found = (list(itertools.chain(*pair)) for pair in turns)
+        return [pair for pair in found if len(pair) == width]
 
     def _site_of(self, sites: Sequence[Site]) -> dict[int, int]:
         """By the position of each plant that is still among them."""

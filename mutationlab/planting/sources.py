@@ -218,7 +218,8 @@ class ClassesInFiles(_ClassSource):
                 return None
             return site if planter.place(site, {site.path: read(site.path)}, batch_size) else None
 
-        ordered = planter.for_pairs(planter.in_order(scanned.sites, pick, options.plants_per_file))
+        ordered = planter.in_order(scanned.sites, pick, options.plants_per_file)
+        ordered = planter.for_pairs(ordered, scanned.sites)
         labels = prover.label(hashes, ordered, options) if options.verify else {}
         sites = list(labels) or self._take("planting", ordered, len(scanned.sites))
         self.skipped = [*scanned.skipped, *self._broken.items()]
@@ -318,7 +319,7 @@ class ImportedPlants(BugSource):
         if by_own_label:
             plants = {site: p for site, p in plants.items() if p.facts.tests == options.keep}
         sites = self._within_the_cap(self._prove(plants, planter, prover), in_tree)
-        sites = planter.for_pairs(sites)
+        sites = planter.for_pairs(sites, list(plants))
         if options.verify:
             labels = prover.label(self.project.paths, sites, options).items()
             chosen = [

@@ -6,11 +6,13 @@ from collections import Counter
 import pytest
 from support import outside
 from support.cli import cli, load, write
+from support.forges import finder, forge_serving
 from support.mirrored import mirrored, sliced
-from support.projects import batch_count, grep, plants, scored, tree
+from support.projects import batch_count, grep, planted, plants, scored, tree
 from support.tools import tool
 
 import mutationlab
+from mutationlab.reviewers.forges.api import GitHub
 
 KNOWS = grep("limit + 1")
 
@@ -71,6 +73,41 @@ def test_more_plants_keep_the_full_pairs(tmp_path):
     mutationlab.review(small, KNOWS, name="it")
     mutationlab.review(large, KNOWS, name="it", reuse=small)
     assert mutationlab.score(large).reviewers["it"].reused_reviews == 4
+
+
+def test_reuse_keeps_the_pairs_under_another_secret(tmp_path):
+    small = mirrored(tmp_path, "small", files=9, plants=35, mode="pr")
+    large = mirrored(tmp_path, "large", files=9, plants=35, mode="pr", seed="other", reuse=small)
+    mutationlab.review(small, KNOWS, name="it")
+    mutationlab.review(large, KNOWS, name="it", reuse=small)
+    assert mutationlab.score(large).reviewers["it"].reused_reviews >= 8
+
+
+def test_no_reader_gets_both_sides(tmp_path):
+    run = mirrored(tmp_path, plants=16, mode="pr")
+    cli("export", run, "--out", tmp_path / "people")
+    for plant in plants(run):
+        sides = [next(tmp_path.glob(f"people/*/{plant[side]}")) for side in ("batch", "twin")]
+        assert sides[0].parent != sides[1].parent
+
+
+def test_a_bot_reviews_a_pair_as_two_pull_requests(tmp_path, monkeypatch):
+    monkeypatch.setattr(GitHub, "write_gap", 0)
+    run = planted(tmp_path, mode="pr", classes="broad-except", plants_per_batch=2)
+    with forge_serving(tmp_path, "github", finder) as forge:
+        cli("review", run, *forge.flags, env=forge.env, cwd=tmp_path)
+    found = mutationlab.score(run).reviewers["bot"]
+    assert (batch_count(run), found.hits, found.stray_per_review) == (2, 4, 0)
+
+
+def test_another_language(tmp_path):
+    for name in "abcd":
+        path, text = f"app/{name}.js", f"function {name}(x) {{\n  return x + 1;\n}}\n"
+        write(tmp_path, {path: text})
+        diff = outside.patch("x + 1", "x - 1", text, (f"a/{path}", f"b/{path}"))
+        outside.plant_folder(tmp_path, name, diff)
+    assert from_plants(tmp_path, "run") == [set("abcd")]
+    assert scored(tmp_path / "run", grep("x - 1")).hits == 4
 
 
 def test_a_copy_of_a_file_is_in_another_pair(tmp_path):
