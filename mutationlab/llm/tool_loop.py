@@ -53,14 +53,17 @@ def converse(
     most_tokens = question.tokens + MOST_TOKENS
     was_corrected = slipped = False
     read: list[Mapping[str, Any]] = []
+    last_read: list[Mapping[str, Any]] = []
     while True:
-        question, answer = _take_turn(model, question, deadline)
+        asked, answer = _take_turn(model, question, deadline)
+        read += last_read if asked is question else []  # Else it was withheld.
+        question, last_read = asked, []
         is_late = len(question.turns) + 2 >= most_turns or not question.may_call
         if answer.error or answer.truncated:
             break
         if answer.calls:
             room = most_tokens - question.tokens
-            results, slips = _run_calls(answer.calls, tools, room, read)
+            results, slips = _run_calls(answer.calls, tools, room, last_read)
             is_late = is_late or Turn(answer, results).tokens >= room or (slips and slipped)
             turn, slipped = Turn(answer, results, _ENOUGH if is_late else ""), slips
         elif not was_corrected and (problem := check(answer)):
@@ -98,6 +101,8 @@ def _take_turn(model: client.Model, question: Question, deadline: float) -> tupl
         return question, Answer("", model.meter.usage, error=str(error))
     if answer.calls and not question.may_call:
         answer = replace(answer, error="the model went on calling tools, and gave no answer")
+    elif answer.calls and answer.truncated:  # Its text is at most a draft.
+        answer = replace(answer, error="a tool call was cut at the token cap; raise --max-tokens")
     return question, answer
 
 

@@ -15,7 +15,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,7 +27,12 @@ sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 from support.browser import browser
 from support.cli import argv, environment, load
 from support.projects import batch_count, git, planted
-from support.server import serving
+from support.server import CLEAN, serving
+from support.streams import respond
+
+from mutationlab.llm.project_tools import project_tools
+from mutationlab.store.batches import BatchReader
+from mutationlab.store.manifest import read_manifest
 
 PARSE = """\
 import ast, pathlib, sys
@@ -134,6 +142,33 @@ def harness(args, scratch):
     yield f"{batch_count(run)} calls of 0.2 s, 16 at once: {took.wall:.2f} s; ideal {ideal:.2f} s"
 
 
+def tools(args, scratch):
+    run, root = scratch / "run", args.large.parent
+    measure(argv("plant", args.large, "--root", root, "--context", "--plants", "8", "--out", run))
+    reader = BatchReader(run, read_manifest(run))
+    shown = reader.read(reader.manifest.batches[0])
+    size = sum(map(len, shown.context.values())) / 1e6
+    yield f"the context has {len(shown.context):,} files, and {size:.0f} MB"
+    search = project_tools(shown.project())[1]
+    for pattern in ("no such text", "def .*get_or_create|class QuerySet", "e.*e.*e.*\t.*~.*e"):
+        took = min(
+            timeit.repeat(partial(search.run, pattern=pattern), timer=time.process_time, number=1)
+        )
+        yield f"search for {pattern!r}: {took:.2f} s of CPU"
+    for jobs in (1, 16):
+        together = threading.Barrier(jobs, timeout=120)
+
+        def script(call, together=together):
+            together.wait()
+            is_first = len(call.body["messages"]) == 2
+            respond(call, CLEAN, *[("search", {"pattern": "no such text"})] * is_first)
+
+        with serving(script) as server:
+            words = "--reviewer", f"m{jobs}=openai:m", "--base-url", server.url, "--jobs", jobs
+            (took,) = measure(argv("review", run, *words))
+        yield f"16 reviews that search, {jobs} at once: {took.mb:.0f} MB"
+
+
 def reports(args, scratch):
     run = scratch / "run"
     measure(argv("plant", args.large, "--pack", "core,extended", "--plants", "2000", "--out", run))
@@ -182,7 +217,9 @@ def replay(args, scratch):
 
 
 def main():
-    parts = {part.__name__: part for part in (startup, sites, peers, harness, reports, replay)}
+    parts = {
+        part.__name__: part for part in (startup, sites, peers, harness, tools, reports, replay)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("large", type=lambda text: Path(text).absolute())
     parser.add_argument("small", type=lambda text: Path(text).absolute())

@@ -102,7 +102,15 @@ def test_results_that_overflow_the_context_are_withheld(run):
             return call.reply({"error": "prompt is too long: 9000 tokens > 8000 maximum"}, 400)
         return respond(call, CLEAN) if "answer now" in last["content"] else respond(call, "", READ)
 
-    assert len(reviewed(run, script)[0]) == 6
+    assert (len(reviewed(run, script)[0]), records(run)[0]["read"]) == (6, [])
+
+
+def test_a_draft_beside_a_cut_call_is_no_answer(run):
+    ending = {"choices": [{"finish_reason": "length"}]}
+    said = reviewed(
+        run, lambda c: respond(c, CLEAN, READ, edit=lambda all: [*all, ending]), status=3
+    )
+    assert "--max-tokens" in said[1]
 
 
 @pytest.mark.parametrize(
