@@ -150,11 +150,12 @@ def tools(args, scratch):
     size = sum(map(len, shown.context.values())) / 1e6
     yield f"the context has {len(shown.context):,} files, and {size:.0f} MB"
     search = project_tools(shown.project())[1]
-    for pattern in ("no such text", "def .*get_or_create|class QuerySet", "e.*e.*e.*\t.*~.*e"):
+    contrived = "|".join(f"{letter}.*" * 15 + "#.*(" for letter in "etaoinsrlc")
+    for pattern in ("no such text", "self.*return.*import", contrived):
         took = min(
             timeit.repeat(partial(search.run, pattern=pattern), timer=time.process_time, number=1)
         )
-        yield f"search for {pattern!r}: {took:.2f} s of CPU"
+        yield f"search for {pattern[:30]!r}: {took:.2f} s of CPU"
     for jobs in (1, 16):
         together = threading.Barrier(jobs, timeout=120)
 

@@ -165,6 +165,11 @@ def test_a_journal_from_before_tools_goes_on_without(run):
     assert ["tools" in each.body for each in reviewed(run, lambda call: call.say())[0]] == [False]
 
 
+def test_the_dry_run_prices_every_turn(run):
+    words = "--dry-run", "--price-in", "1", "--price-out", "1"
+    assert "turns with tools" in " ".join(reviewed(run, searcher, *words)[1].split())
+
+
 def test_tools_need_context(tmp_path):
     assert "--context" in reviewed(planted(tmp_path, files=1), searcher, "--tools", status=2)[1]
 
