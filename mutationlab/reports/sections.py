@@ -87,11 +87,6 @@ RATE = Column(
     "the share of bugs caught, less those where only the clean code was flagged",
 )
 NOISE = Column("noise", _noise, "stray findings per 1,000 lines")
-SEES = Column(
-    "could see",
-    lambda card: UNKNOWN if card.is_bundled else card.metrics.sees or UNKNOWN,
-    "a diff with the files that it changes, loose files, or the whole project",
-)
 RANKING = [
     RATE,
     Column(
@@ -112,7 +107,6 @@ RANKING = [
         lambda card: money(card.cost_per_plant),
         "to review a bug and its clean twin once",
     ),
-    SEES,
 ]
 VERDICTS = [
     Column("hits", _if_scored(lambda card: mean(card.tally.hits))),

@@ -27,6 +27,7 @@ _GUESSING_NOISE = 30  # Stray findings per 1,000 lines.
 _REASON = 400  # Characters.
 _NAMED = 3  # Folders or reviewers in one sentence.
 _MOST_GROUPS = 10
+_SEEN = {"diff": "only the diff and its files", "files": "only the files", "project": "the project"}
 _LISTED_FILES = 10
 # What differs from call to call: a quotation, a time, a long number or an id. `HTTP 429` stays.
 _PARTICULARS = re.compile(
@@ -479,8 +480,18 @@ def subject(result: ScoredRun) -> str:
     shown = "as pull requests" if metrics.mode == "pr" else "whole"
     return (
         f"This run has {bugs_text(run.plants)} in {files} of {source}, "
-        f"shown {shown} and scored {_hit_rule(result)}."
+        f"shown {shown} and scored {_hit_rule(result)}.{_who_saw_what(result)}"
     )
+
+
+def _who_saw_what(result: ScoredRun) -> str:
+    names: dict[str, list[str]] = {}
+    for card in result.cards:
+        if card.metrics.sees and not card.is_bundled:
+            names.setdefault(_SEEN[card.metrics.sees], []).append(card.name)
+    if len(names) == 1 and not any(card.is_bundled for card in result.cards):
+        return f" Each review could see {next(iter(names))}."
+    return "".join(f" {_all_of(each)} could see {seen}." for seen, each in names.items())
 
 
 def _hit_rule(result: ScoredRun) -> str:

@@ -57,8 +57,8 @@ def test_after_an_edit_only_the_batches_that_show_the_file_are_paid_for(tmp_path
     write(root, {edited: f"import os\n{(root / edited).read_text()}"})
     new = plant(tmp_path, "new", plants=16, reuse=old, **settings)
     with serving() as server:
-        paid(old, server)
-        prompts = paid(new, server, reuse=old)
+        paid(old, server, tools=False)
+        prompts = paid(new, server, reuse=old, tools=False)
     assert len(prompts) == len(list(new.glob(f"batches/*/{edited}"))) > 0
     assert all(f"File: {edited}" in prompt for prompt in prompts)
 
