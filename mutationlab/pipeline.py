@@ -38,9 +38,16 @@ from mutationlab.reviewers.spec import (
 )
 from mutationlab.reviewing import resume, reuse
 from mutationlab.reviewing.scheduler import ReviewQueue, Scheduler, Tally
-from mutationlab.scoring import compare as comparing
 from mutationlab.scoring import gates, load, panels
-from mutationlab.scoring.compare import Comparison, EarlyStopRule, ScoredRun, result_of
+from mutationlab.scoring.compare import (
+    Comparison,
+    EarlyStopRule,
+    ScoredRun,
+    alpha_among,
+    compare_kinds,
+    result_of,
+    with_panels,
+)
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import open_sealed
 from mutationlab.scoring.metrics import card_for
@@ -181,15 +188,13 @@ def compare(
     sealed, known = load.load(run, key)
     rule = Rule.of(settings, sealed.max_range)
     # A gate's pair is named beforehand, so the other reviewers have no bearing on it.
-    alpha = gates.ALPHA if gate.fail_if_worse else comparing.alpha_among(known.values())
-    named = known if set(names) <= known.keys() else comparing.with_panels(sealed, known, settings)
+    alpha = gates.ALPHA if gate.fail_if_worse else alpha_among(known.values())
+    named = known if set(names) <= known.keys() else with_panels(sealed, known, settings)
     sides = (
         panels.panel(n, sealed, known, rule) if ":" in n else panels.named(named, n) for n in names
     )
     a, b = (card_for(sealed, each, rule) for each in sides)
-    found = comparing.compare(sealed, a, b, sealed.headline, settings.max_errors, alpha)
-    aside = sorted(set(range(len(sealed.plants))) - set(sealed.headline))
-    real = comparing.compare(sealed, a, b, aside, settings.max_errors, alpha) if aside else None
+    found, real = compare_kinds(sealed, a, b, settings.max_errors, alpha)
     if not gate.fail_if_worse:
         return found, real, None
     return found, real, gates.decide_run(sealed, found, real, gate.max_drop or gates.MAX_DROP)

@@ -185,7 +185,8 @@ def _summary_fields(entry: Appearance) -> dict[str, object]:
 def summary(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> str:
     header = ["reviewer", "run", "commit", "reviewed", "model version"]
     header += ["plants", "net catch rate", "95% interval"]
-    rows = [_summary_row(entry) for name in pooled for entry in entries if entry.card.name == name]
+    names = dict.fromkeys(entry.card.name for entry in entries)
+    rows = [_summary_row(entry) for name in names for entry in entries if entry.card.name == name]
     totals = [
         [
             name if each.complete else f"{name} (incomplete)",
@@ -230,8 +231,6 @@ def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
     rules = {RuleOptions.from_keywords(vars(result.metrics)) for result in results}
     if len(rules) > 1:
         yield "These runs were last scored by different hit rules, and each keeps its own."
-    if len({bool(result.metrics.planted) for result in results}) > 1:
-        yield "The pooled rates mix planted defects with real bugs, which are harder."
     for entry in entries:
         where = f"{entry.card.name} in {entry.folder.as_posix()}"
         if changed := " and ".join(entry.changed_settings):

@@ -93,6 +93,15 @@ def alpha_among(reviewers: Iterable[Reviews]) -> float:
     return stats.ALPHA / max(1, math.comb(rivals, 2))
 
 
+def compare_kinds(
+    run: SealedRun, a: Scorecard, b: Scorecard, max_errors: int, alpha: float
+) -> tuple[Comparison, Comparison | None]:
+    """On the plants that rank, and on the real bugs where those stand beside planted ones."""
+    aside = sorted(set(range(len(run.plants))) - set(run.headline))
+    found = compare(run, a, b, run.headline, max_errors, alpha)
+    return found, compare(run, a, b, aside, max_errors, alpha) if aside else None
+
+
 def compare(
     run: SealedRun,
     a: Scorecard,

@@ -81,9 +81,13 @@ def appearances(results: Mapping[Path, ScoredRun]) -> list[Appearance]:
 
 
 def pooled(entries: Sequence[Appearance]) -> dict[str, Pooled]:
-    files = _FileRegister()
-    names = dict.fromkeys(entry.card.name for entry in entries)
-    return {name: _pooled([e for e in entries if e.card.name == name], files) for name in names}
+    """By name. Real bugs are harder, so they are never pooled with planted ones."""
+    files, groups = _FileRegister(), dict[str, list[Appearance]]()
+    has_planted = any(entry.result.metrics.planted for entry in entries)
+    for entry in entries:
+        kind = " on real bugs" if has_planted and not entry.result.metrics.planted else ""
+        groups.setdefault(entry.card.name + kind, []).append(entry)
+    return {name: _pooled(group, files) for name, group in groups.items()}
 
 
 def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:

@@ -45,7 +45,9 @@ def test_a_run_of_five_files_passes_nobody(tmp_path):
 
 def test_a_run_of_the_size_that_it_asks_for_passes(tmp_path):
     small = mixed_run(tmp_path / "small", files=20, real=0)
-    assert "needs about 49 planted bugs in 49 separate files" in gate(small, PERFECT, PERFECT, 4)
+    assert "needs about 49 planted bugs in 49 separate files" in gate(
+        small, PERFECT, PERFECT, 4
+    )
     gate(small, PERFECT, PERFECT, 0, max_drop=0.5)
     gate(mixed_run(tmp_path / "large", files=49, real=0), PERFECT, PERFECT, 0)
 
@@ -71,8 +73,10 @@ def test_max_drop_is_checked(mixed):
 
 def test_noisy_reviewers_through_the_scheduler(mixed):
     """tests/benchmarks/gating.py does this at full size."""
-    assert exits(mixed, "unchanged", 20)[gates.FAILED] <= 1
-    assert exits(mixed, "real drop", 5)[gates.PASSED] <= 1
+    same, worse, noisier = exits(mixed, ["unchanged", "real drop", "ninefold noise"], 8)
+    assert same[gates.FAILED] <= same.total() / 20
+    assert worse[gates.PASSED] <= worse.total() / 5
+    assert noisier[gates.FAILED] >= noisier.total() * 4 / 5
 
 
 def drawn(luck, files, each, old, new):
@@ -110,6 +114,16 @@ def test_a_win_allows_for_the_number_of_reviewers_but_a_gate_does_not(tmp_path):
     assert "it takes p < 0.0083" in cli("compare", run, "best", "worst").stdout
     assert cli("score", run).stdout.startswith("There is no clear winner")
     cli("compare", run, "best", "worst", "--fail-if-worse", status=1)
+
+
+def test_summary_pools_planted_and_real_bugs_apart(tmp_path):
+    root = mixed_run(tmp_path, files=2, real=2).parent / "project"
+    real = mutationlab.plant(root, tmp_path / "real", root=root, fixes="HEAD", plants=0)
+    for run in (tmp_path / "run", real):
+        mutationlab.review(run, noisy("", planted=1, real=0), name="a")
+    pooled = json.loads(cli("summary", tmp_path / "run", real, "--json").stdout)["pooled"]
+    rates = {name: each["net_catch_rate"] for name, each in pooled.items()}
+    assert rates == {"a": 1, "a on real bugs": 0}
 
 
 def test_who_skips_the_hard_plants_earns_no_rank(tmp_path):

@@ -5,6 +5,10 @@ import shutil
 from collections import Counter
 
 import mutationlab
+from mutationlab.scoring import gates, load
+from mutationlab.scoring.compare import compare_kinds
+from mutationlab.scoring.hit_rule import Rule
+from mutationlab.scoring.metrics import card_for
 from support.cli import write
 from support.projects import commit
 
@@ -53,13 +57,22 @@ def noisy(seed, planted=0.55, real=0.55, noise=0.1, by_file=False):
     return review
 
 
-def exits(run, change, trials, **both):
-    """How often the gate gave each status. Both reviewers start anew in every trial."""
-    found = Counter()
-    for trial in range(trials):
-        shutil.rmtree(run / "reviews", ignore_errors=True)
-        old = noisy(f"old {change} {trial}", **both)
-        new = noisy(f"new {change} {trial}", **both, **CHANGES[change])
-        mutationlab.review(run, {"old": old, "new": new})
-        found[mutationlab.compare(run, "old", "new", fail_if_worse=True)["gate"]["status"]] += 1
-    return found
+def _cards(run, change, reviewers, name, **both):
+    """So many reviewers of one skill, through the scheduler, the journals and the scorer."""
+    shutil.rmtree(run / "reviews", ignore_errors=True)
+    settings = both | CHANGES[change]
+    mutationlab.review(
+        run, {f"{name}{n}": noisy(f"{name} {change} {n}", **settings) for n in range(reviewers)}
+    )
+    sealed, saved = load.load(run, None)
+    return sealed, [card_for(sealed, reviews, Rule()) for reviews in saved.values()]
+
+
+def exits(run, changes, reviewers, **both):
+    """For each change, how often the gate gave each status. An old reviewer meets five new ones."""
+    sealed, olds = _cards(run, "unchanged", reviewers, "old", **both)
+    for change in changes:
+        _, news = _cards(run, change, reviewers, "new", **both)
+        pairs = ((old, news[n - k]) for n, old in enumerate(olds) for k in range(5))
+        compared = (compare_kinds(sealed, old, new, 0, gates.ALPHA) for old, new in pairs)
+        yield Counter(gates.decide_run(sealed, *found, gates.MAX_DROP)[0] for found in compared)
