@@ -189,9 +189,11 @@ def compare(
     rule = Rule.of(settings, sealed.max_range)
     # A gate's pair is named beforehand, so the other reviewers have no bearing on it.
     alpha = gates.ALPHA if gate.fail_if_worse else alpha_among(known.values())
-    named = known if set(names) <= known.keys() else with_panels(sealed, known, settings)
+    if all(name in known or ":" in name for name in names):
+        settings = replace(settings, panels=())  # The recorded ones are not needed.
+    known = with_panels(sealed, known, settings)
     sides = (
-        panels.panel(n, sealed, known, rule) if ":" in n else panels.named(named, n) for n in names
+        panels.panel(n, sealed, known, rule) if ":" in n else panels.named(known, n) for n in names
     )
     a, b = (card_for(sealed, each, rule) for each in sides)
     found, real = compare_kinds(sealed, a, b, settings.max_errors, alpha)

@@ -128,7 +128,10 @@ def plants_to_show(
     z = NormalDist().inv_cdf
     needed = ((z(1 - alpha / 2) * math.sqrt(square) + z(_AIM) * math.sqrt(variance)) / gap) ** 2
     needed += _SPARE_FILES * plants / len(clusters)
-    return math.ceil(needed * (_SEQUENTIAL_PRICE if is_sequential else 1))
+    if is_sequential:  # However steady the gap, a wealth grows only so fast.
+        files = math.log(2 * len(_BETS) / alpha) / math.log1p(max(_BETS) * min(1, gap))
+        needed = _SEQUENTIAL_PRICE * max(needed, files * plants / len(clusters))
+    return math.ceil(needed)
 
 
 def smallest_gap_shown(clusters: Sequence[Paired], alpha: float = ALPHA) -> float | None:

@@ -227,9 +227,9 @@ def test_show_more_never_loses_the_focus(page, compared):
 
 def test_reviews_that_did_not_happen_give_no_figure(page, troubled):
     page.open(troubled / "report.html")
-    assert list(ranking(page)) == ["1. brief", "2. flaky", "down"]
+    assert list(ranking(page)) == ["1. flaky", "brief", "down"]
     assert set(ranking(page)["down"].values()) == {"-"}
-    assert ranking(page)["1. brief"]["caught"] == "8 of 8"
+    assert ranking(page)["brief"]["caught"] == "8 of 8"
     assert "down" not in page.text("figure")
     assert "blind spot of" not in page.value("document.body.textContent")
     page.go("#plants?reviewer=brief&verdict=NOT-ASKED")

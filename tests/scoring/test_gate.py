@@ -45,9 +45,7 @@ def test_a_run_of_five_files_passes_nobody(tmp_path):
 
 def test_a_run_of_the_size_that_it_asks_for_passes(tmp_path):
     small = mixed_run(tmp_path / "small", files=20, real=0)
-    assert "needs about 49 planted bugs in 49 separate files" in gate(
-        small, PERFECT, PERFECT, 4
-    )
+    assert "needs about 49 planted bugs in 49 separate files" in gate(small, PERFECT, PERFECT, 4)
     gate(small, PERFECT, PERFECT, 0, max_drop=0.5)
     gate(mixed_run(tmp_path / "large", files=49, real=0), PERFECT, PERFECT, 0)
 
@@ -63,6 +61,14 @@ def test_more_noise_fails_even_a_better_reviewer(mixed):
     reason = gate(mixed, noisy("", 0, 0, 0.1), noisy("", 1, 1, 0.9), 1)
     assert "over twice the noise" in reason
     gate(mixed, noisy("", 0, 0, 0.6), noisy("", 1, 1, 0.9), 0)
+
+
+def test_compare_and_score_drop_the_same_severities(mixed):
+    def mild(batch):
+        return [Finding(each.path, each.line, severity="low") for each in PERFECT(batch)]
+
+    gate(mixed, PERFECT, mild, 4)
+    cli("compare", mixed, "old", "new", "--fail-if-worse", "--min-severity=high", status=1)
 
 
 def test_max_drop_is_checked(mixed):
