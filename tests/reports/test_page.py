@@ -230,7 +230,7 @@ def test_reviews_that_did_not_happen_give_no_figure(page, troubled):
     assert list(ranking(page)) == ["1. flaky", "brief", "down"]
     assert set(ranking(page)["down"].values()) == {"-"}
     assert ranking(page)["brief"]["caught"] == "8 of 8"
-    assert "down" not in page.text("figure")
+    assert page.visible("figure") == []
     assert "blind spot of" not in page.value("document.body.textContent")
     page.go("#plants?reviewer=brief&verdict=NOT-ASKED")
     assert len(page.visible(".plant")) == 12
