@@ -232,7 +232,7 @@ def test_a_killed_run_ends_its_command_and_the_next_one_tidies_up(tmp_path, sand
     scratch.mkdir()
     os.mkfifo(pipe)
     env = {"TMPDIR": str(scratch)}
-    spec = f"it=cmd:sh -c 'exec 3>{pipe}; echo >&3; sleep 60; :'"
+    spec = f"it=cmd:sh -c 'read x; exec 3>{pipe}; echo >&3; sleep 60; :'"
     words = argv("review", run, "--reviewer", spec, "--sandbox", sandbox)
     with subprocess.Popen(words, env=environment(env)) as process, pipe.open("rb", 0) as alive:
         alive.read(1)
