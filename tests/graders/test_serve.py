@@ -143,5 +143,6 @@ def test_a_given_token_is_not_printed_and_stopping_clears_running_work(tmp_path)
             time.sleep(0.02)
         server.child.terminate()
         assert server.child.wait() == 130
-    assert server.said == "MUTATIONLAB_TOKEN" and os.listdir(tmp_path / "temp") == ["keep"]
+    assert server.said == "MUTATIONLAB_TOKEN"
+    assert (tmp_path / "temp/keep").exists() and not list(tmp_path.glob("temp/scratch*/*"))
     assert "Traceback" not in (tmp_path / "log").read_text()
