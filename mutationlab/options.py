@@ -356,7 +356,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     change_size: int | None = option(
         None,
         "LINES",
-        "lines that a made-up change adds (default 100, or 60 a place in a mirrored pair)",
+        "lines that a made-up change adds (default 100, or 50 a place in a mirrored pair)",
         positive,
         on_resume=FIXED,
     )
@@ -385,7 +385,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
         if self.replay is not None:
             object.__setattr__(self, "mode", "pr")
         if self.change_size is None:
-            object.__setattr__(self, "change_size", 60 * self.places if self.places else 100)
+            object.__setattr__(self, "change_size", 50 * self.places if self.places else 100)
         if self.places and (self.commits is not None or not (self.pack or self.from_)):
             raise MutationLabError(
                 "--plants-per-batch is for packs and --from in today's code, "

@@ -109,8 +109,12 @@ def blind(args, scratch):
         "knows the bugs": knowing(run, lambda batch: lambda: True),
     }
     for name, reviewer in reviewers.items():
-        found = scored(run, reviewer)
-        yield f"{name}: nets {found.net_catch_rate}, with {found.stray_per_review} stray a review"
+        found = [scored(run, reviewer) for _ in range(20 if name == "random lines" else 1)]
+        rates = [each.net_catch_rate for each in found]
+        yield (
+            f"{name}: nets {statistics.mean(rates):.3f} ({min(rates)} to {max(rates)}), "
+            f"with {found[0].stray_per_review} stray comments a review"
+        )
 
 
 def cost(args, scratch):
