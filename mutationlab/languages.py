@@ -52,8 +52,8 @@ class Language:
         """Every line. One with no code is empty."""
         if self.block_comment:
             opening, closing = map(re.escape, self.block_comment)
-            block = rf"(?ms)^[^\S\n]*+{opening}.*?(?:{closing}|\Z)"
-            text = re.sub(block, lambda match: "\n" * match[0].count("\n"), text)
+            block = rf"(?s)\n[^\S\n]*+{opening}.*?(?:{closing}|\Z)"
+            text = re.sub(block, lambda match: "\n" * match[0].count("\n"), f"\n{text}")[1:]
         return list(map(self._less_comment, sourcetext.lines(text)))
 
     @cached_property

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 from mutationlab.bugs.outline import function_around, running_lines, without_imports
@@ -153,7 +154,10 @@ def _unformatted(code: list[str]) -> list[str]:
 
 # Python, by its syntax tree.
 
-_DEF = re.compile(rb"(?m)^(( *+)(?:async )?def .*\n(?:\2[ )].*\n|\r?\n)*)")
+_BLOCKS = [
+    re.compile(rb"(\n( *+)%s .*(?:\n\2[ )].*|\n\r?(?=\n))*+)" % head)
+    for head in (b"class", b"(?:async )?def")
+]
 _NOT_RUN = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx")
 _TYPING = frozenset({"TypeVar", "NewType", "ParamSpec", "cast", "Union", "Optional", "Callable"})
 
@@ -177,12 +181,14 @@ class _Difference:
 
 def less_shared_functions(old: bytes, new: bytes) -> tuple[bytes, bytes]:
     """Most functions have the same text in both, and parsing those would take most of the time."""
-    shared = set(_DEF.findall(old)).intersection(_DEF.findall(new))
+    for block in _BLOCKS:
+        shared = set(block.findall(old)).intersection(block.findall(new))
+        old, new = (block.sub(partial(_shortened, shared), side) for side in (old, new))
+    return old, new
 
-    def shortened(match: re.Match[bytes]) -> bytes:
-        return match[2] + b"def _(): pass\n" if match.groups() in shared else match[0]
 
-    return _DEF.sub(shortened, old), _DEF.sub(shortened, new)
+def _shortened(shared: set[tuple[bytes, ...]], match: re.Match[bytes]) -> bytes:
+    return b"\n%sdef _(): pass" % match[2] if match.groups() in shared else match[0]
 
 
 def _differ(old: ast.AST, new: ast.AST) -> bool:

@@ -37,6 +37,7 @@ class SkipReason(StrEnum):
     """Why a commit gives no case."""
 
     MERGE = "it is a merge"
+    OLDEST = "this shallow clone begins with it"
     NO_SOURCE = "it changes none of the sources"
     NOT_A_FIX = "its message does not read as a fix"
     OTHER_PURPOSE = "its message names another purpose"
@@ -61,7 +62,7 @@ class SkipReason(StrEnum):
 
     @property
     def is_of_a_fix(self) -> bool:
-        return self.name not in ("MERGE", "NO_SOURCE", "NOT_A_FIX", "OTHER_PURPOSE")
+        return self.name not in ("MERGE", "OLDEST", "NO_SOURCE", "NOT_A_FIX", "OTHER_PURPOSE")
 
 
 def _product_files(selection: Selection, commit: Commit) -> list[ChangedFile]:

@@ -35,12 +35,15 @@ _OTHER_PURPOSE = _words(
     r"perf|performance|optimi[sz]\w+|faster|speed\w*|improv\w+|coverage|ci|build|merge$",
     r"(error|log) messages?|(unit|broken|failing|flaky|fix(e[sd])?( the)?) tests?",
 )
-_ISSUE = _words(r"(bug|issue|fix(e[sd])?( for)?( issue| bug)?):? (\w*[#-]?\d+\b|https?://\S+)")
+_ISSUE = _words(
+    r"(bug|issue):? #?\d+",
+    r"fix(e[sd])?( for)?( issue| bug)?:? ((#|gh-|(?-i:[A-Z]+-))\d+|https?://\S+)",
+)
 # A file's name, quoted code, and "fixed" as an adjective.
-_SAYS_NOTHING = _words(r"\S+\.[a-z]\w*|`[^`]*`|(an?|the|to|of|for|with|us(e[sd]?|ing)) fixed")
+_SAYS_NOTHING = _words(r"[\w/-]+\.[a-z]\w*|`[^`]*`|(an?|the|to|of|for|with|us(e[sd]?|ing)) fixed")
 # As in `fix(parser): ...`, where the project follows Conventional Commits.
 _LABEL = re.compile(r"\s*[A-Za-z]+\s*(\([^)]*\))?!?:")
-_OTHER_LABEL = _words(r"feat|chore|docs?|tests?|types?|release|deps|bench\w*")
+_OTHER_LABEL = _words(r"feat|chore|docs?|refactor|perf|style|ci|build|tests?|types?|release|deps")
 _FEATURE = re.compile(
     r"(?i)\W*(add|allow|support|implement|expose|export|enable|introduce|provide|accept|new|detect"
     r"|(panic|throw|raise)(?=( \w+)? (if|when|on|an?)\b))(s|e?d)?\b(?!.*\b(fix|missing|prevent))"
@@ -61,7 +64,7 @@ def purpose_of(message: str) -> Purpose:
     if _SYMPTOM.search(words) and not is_feature:
         return Purpose.FIX
     if _OTHER_PURPOSE.search(words):
-        return Purpose.OTHER
+        return Purpose.UNKNOWN if _FIX.search(words) else Purpose.OTHER
     if is_feature:
         return Purpose.UNKNOWN
     if _FIX.search(words) and "typo" not in words.lower():

@@ -7,17 +7,18 @@ from functools import lru_cache
 from mutationlab.languages import Language, language_of
 from mutationlab.system import sourcetext
 
-_LONG_STRING = re.compile(r'''"""[^"]*(?:"(?!"")[^"]*)*"""''' r"""|'''[^']*(?:'(?!'')[^']*)*'''""")
+# These begin at a line break, and not at `^`, which is many times slower to search for.
 # An item with a test's attribute, down to the brace that closes it.
 _RUST_TEST = re.compile(
-    r"(?m)^([ \t]*)#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b).*\n"
-    r"(?:\s*#.*\n)*(?:.*[;}]$|(?:.*\n)*?\1\}.*)"
+    r"\n([ \t]*+)#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b).*"
+    r"(?:\n\s*#.*)*+\n(?:.*[;}](?=\n)|(?:.*\n)*?\1\}.*)"
 )
 _IMPORT = re.compile(
-    r"(?m)^[ \t]*(?:(?:from \S+ import|import(?: type)?(?: \w+,)?) *(?:\([^)]*\)$|\{[^}]*\}.*)"
-    r"|(?:pub )?use [^;\n{]*(?:\{[^;]*)?;|export [^(=]*? from ['\"].*"
+    r"\n[ \t]*+(?=[#cefilpruv])(?:"
+    r"(?:from \S+ import|import(?: type)?(?: \w+,)?) *(?:\([^)]*\) *(?!.)|\{[^}]*\}.*)"
+    r"|(?:pub )?use [^;\n{]*(?:\{[^;]*)?;|export (?:type )?(?:\*.*|\{[^}]*\}) from .*"
     r"|(?:import |from \S+ import|using [\w.]+;|#\s*include|require\w* ['\"]).*"
-    r"|(?:const|var|let) [^=\n]+= require\([^)]*\);?$)"
+    r"|(?:const|var|let) [^=\n]+= require\([^)]*\);?(?!.))"
 )
 _CONTROL = r"(?:if|else|elif|for|foreach|while|switch|match|catch|with|return|await|new|try)\b"
 KEYWORD = r"(?:def|func|fn|fun|function)"
@@ -34,24 +35,24 @@ def running_lines(path: str, data: bytes) -> list[str]:
     if language is None:
         return []
     if language.name in ("Python", "Elixir"):
-        text = _LONG_STRING.sub(_less_docstring, text)
+        text = _less_docstrings(_less_docstrings(text, '"""'), "'''")
     elif language.name == "Rust":
-        text = _RUST_TEST.sub(_emptied, text)
+        text = _RUST_TEST.sub(_emptied, f"\n{text}")[1:]
     return language.less_comments(text)
 
 
 def without_imports(lines: Sequence[str]) -> list[str]:
     """Where an import is at fault, the faulty line is the use."""
-    return _IMPORT.sub(_emptied, "\n".join(lines)).split("\n")
+    return _IMPORT.sub(_emptied, "\n".join(["", *lines])).split("\n")[1:] or [""]
 
 
 def inline_tests(language: Language | None, data: bytes) -> set[int]:
     """The numbers of the lines of those tests."""
     text = sourcetext.decode(data) if language and language.name == "Rust" else ""
     numbers = set[int]()
-    for match in _RUST_TEST.finditer(text.replace("\r\n", "\n")):
+    for match in _RUST_TEST.finditer("\n" + text.replace("\r\n", "\n")):
         first = match.string.count("\n", 0, match.start()) + 1
-        numbers.update(range(first, first + match[0].count("\n") + 1))
+        numbers.update(range(first, first + match[0].count("\n")))
     return numbers
 
 
@@ -84,8 +85,14 @@ def _emptied(match: re.Match[str]) -> str:
     return "\n" * match[0].count("\n")
 
 
-def _less_docstring(match: re.Match[str]) -> str:
-    before = match.string[max(0, match.start() - 200) : match.start()].removesuffix("r")
-    opens_line = before.rstrip(" \t")[-1:] in ("", "\n")
-    is_value = before.rstrip().endswith(("(", "[", ",", "=", "\\", "+", "%"))
-    return _emptied(match) if (opens_line and not is_value) or before.endswith("doc ") else match[0]
+def _less_docstrings(text: str, quotes: str) -> str:
+    pieces = text.split(quotes)
+    for at in range(1, len(pieces) - 1, 2):
+        before = pieces[at - 1].removesuffix("r")
+        opens_line = before.rstrip(" \t")[-1:] in ("", "\n")
+        is_value = before.rstrip().endswith(("(", "[", ",", "=", "\\", "+", "%"))
+        if (opens_line and not is_value) or before.endswith("doc "):
+            pieces[at - 1], pieces[at] = before.removesuffix("@doc "), "\n" * pieces[at].count("\n")
+        else:
+            pieces[at] = quotes + pieces[at] + quotes
+    return "".join(pieces)

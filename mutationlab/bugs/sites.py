@@ -64,7 +64,7 @@ def edit_between(
         check_lines(data)
     old, new = (sourcetext.lines(sourcetext.decode(data)) for data in (clean, planted))
     hunks, heads = hunks_between(old, new), set[int]()
-    if language is PYTHON and not all(hunk.is_one_line for hunk in hunks):
+    if language is PYTHON and not code_lines and not all(hunk.is_one_line for hunk in hunks):
         with contextlib.suppress(SkipFile):  # Such as Python 2.
             heads = heads_of(parse(path, clean), new, hunks)
     edit = edit_of(old, new, hunks, code_lines or language.code_lines, heads)

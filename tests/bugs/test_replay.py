@@ -266,6 +266,7 @@ def test_a_change_that_is_no_bug_fix_makes_no_case(repo, path, old, new):
         ("Bug 4711 - Show 50 rows by default", False),
         ("Fix crash on empty comment", True),
         ("Fix race in upgrade path", True),
+        ("fix(pager.last): count utf8 names", True),
         ("Fix wrong total for mixed types", True),
     ],
 )

@@ -54,7 +54,9 @@ def is_older(path: str, twin: bytes, edit: Edit, versions: Sequence[tuple[bytes,
         return 0 < len(re.findall(pattern, olds)) >= len(re.findall(pattern, news))
 
     verdicts = {place: was_there(*place) for place in _repaired(fixed, buggy, edit)}
-    taken = [verdict for (start, end), verdict in verdicts.items() if start < end]
+    # Tokens that the fix does away with say more than those that it only moves or builds on.
+    lost = Counter(_tokens([edit.after])) - Counter(_tokens([edit.before]))
+    taken = [was for (start, end), was in verdicts.items() if any(map(lost.get, ours[start:end]))]
     deciding = taken if taken and not any(taken) else list(verdicts.values())
     return any(deciding) and 2 * sum(deciding) >= len(deciding)
 
@@ -109,6 +111,7 @@ _BLAMED = re.compile(
 _NEIGHBOURS = 10  # Lines on each side of the bug.
 _LEAST_KEPT = 2 / 3  # The share of them that must last until the fix.
 
+_ASSIGNED = re.compile(r"(?m:^[\w \t,()]+ (?=:?= ))")
 _PARAMETERS = r"\(((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+)\)"
 _DEFINITION = re.compile(
     # A constant, at the top level.
@@ -146,14 +149,15 @@ class Hindsight:
         fixed = running_lines(repair.path, repair.fixed)
         old = [last[n - 1] for hunk in repair.hunks for n in hunk.planted]
         new = [fixed[n - 1] for hunk in repair.hunks for n in hunk.twin]
-        brought = names_in(new) - names_in(old)
+        brought = names_in(new) - names_in(old) - names_in(_ASSIGNED.findall("\n".join(new)))
+        had = set(re.findall(r"\w+", "\n".join(first)))
         then = _own_names([first[n - 1] for at in lines for n in function_around(first, at)])
         places = (function_around(last, hunk.planted.start) for hunk in repair.hunks)
         bound = _bound_names([last[n - 1] for place in places for n in place])
-        if brought & ((bound - then) | (_own_names(last) - names_in(first))):
+        if brought & ((bound - then) | (_own_names(last) - had)):
             return SkipReason.NEEDS_LATER_CODE
         before, after = self._changed_definitions(traced, commit, names_in([*old, *new]))
-        if (brought - names_in(first)) & (after.keys() - before.keys()):
+        if (brought - had) & (after.keys() - before.keys()):
             return SkipReason.NEEDS_LATER_CODE
         passes_more = "".join(new).count(",") > "".join(old).count(",")
         for name in before.keys() & after.keys():
@@ -218,7 +222,7 @@ def _own_names(lines: Sequence[str]) -> set[str]:
 
 def _bound_names(lines: Sequence[str]) -> set[str]:
     """Roughly, the parameters and the variables of functions."""
-    pattern = rf"\b{KEYWORD}\b[^{{]*?\)(?::|[^\n]*\{{)|\A.*|(?m:^[\w\s,]+(?=:?= ))"
+    pattern = rf"\b{KEYWORD}\b[^{{]*?\)(?::|[^\n]*\{{)|\A.*|{_ASSIGNED.pattern}"
     return names_in(re.findall(pattern, "\n".join(lines)))
 
 

@@ -24,7 +24,7 @@ from mutationlab.system import sourcetext
 from mutationlab.system.words import Progress
 
 _MOST_FILES, _MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
-_COMMITS_AT_ONCE = 250
+_COMMITS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,8 @@ def _sweep(
         found = dict(finder.repairs([each for each in commits.values() if each.id in unread]))
         repairs = {name: each for name, each in found.items() if isinstance(each, Repair)}
         for name in unread.intersection(chunk):
-            result = found.get(name, SkipReason.MERGE if name in merges else untraced)
+            why_unread = SkipReason.OLDEST if name in shallow else SkipReason.MISSING
+            result = found.get(name, SkipReason.MERGE if name in merges else why_unread)
             yield name, result if isinstance(result, SkipReason) else untraced
         unread.difference_update(chunk)
         changed = [file for commit in commits.values() for file in commit.files]
