@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Self
 
 from mutationlab.bugs.behaviour import changes_behaviour
@@ -30,7 +30,7 @@ _LARGEST_LATER_FIX = 400
 _MOST_FILES = 8  # With those that change only in comments or types, and mirrors.
 _SMALLEST_FEATURE = 5
 _LONGEST_BRANCH = 5  # Of which a merge's message may describe one commit.
-_NEXT_VERSIONS = 8  # Of a file, in which an undoing is always looked for.
+_NEXT_VERSIONS = 3  # Of a file, in which an undoing is always looked for.
 
 
 class SkipReason(StrEnum):
@@ -109,10 +109,16 @@ class Repair:
     buggy: bytes
     fixed: bytes
     hunks: Sequence[Hunk]  # Their twin side is the fixed file.
-    change: LineChange
     mended_by: frozenset[str] = frozenset()  # Later commits that mend its lines again.
     is_unsure: bool = False  # Its message does not read as a fix.
     mirrors: frozenset[str] = frozenset()  # Files that repeat it.
+
+    @cached_property
+    def change(self) -> LineChange:
+        old, new = (sourcetext.lines(sourcetext.decode(d)) for d in (self.buggy, self.fixed))
+        removed = _keys(old, (line for hunk in self.hunks for line in hunk.planted))
+        added = _keys(new, (line for hunk in self.hunks for line in hunk.twin))
+        return LineChange(removed - added, added - removed)
 
     @property
     def signature(self) -> tuple[str, LineChange]:
@@ -268,7 +274,8 @@ class RepairFinder:
         ids = [blob for edit in likely for blob in (edit.old_blob, edit.new_blob)]
         if len(edits) > _NEXT_VERSIONS:
             ids += [file.new_blob, edits[0].new_blob]
-        versions = list(blobs(self._selection.root, ids))
+        read = dict(history.contents(self._selection.root, list(set(ids))))
+        versions = [read[blob] for blob in ids]
         old = repair.buggy.splitlines(keepends=True)
         texts = (b"".join(old[max(0, h.planted.start - 2) : h.planted.stop]) for h in repair.hunks)
         return any(
@@ -320,10 +327,7 @@ def _swapped(repair: Repair) -> tuple[frozenset[str], frozenset[str]]:
 
 def repair_between(commit: Commit, path: str, buggy: bytes, fixed: bytes) -> Repair:
     old, new = (sourcetext.lines(sourcetext.decode(data)) for data in (buggy, fixed))
-    hunks = hunks_between(new, old)
-    removed = _keys(old, (line for hunk in hunks for line in hunk.planted))
-    added = _keys(new, (line for hunk in hunks for line in hunk.twin))
-    return Repair(commit, path, buggy, fixed, hunks, LineChange(removed - added, added - removed))
+    return Repair(commit, path, buggy, fixed, hunks_between(new, old))
 
 
 def _size(file: ChangedFile) -> int:

@@ -212,8 +212,8 @@ def replay(args, scratch):
             cwd=args.history,
         )
         yield (
-            f"{git(args.history, 'rev-list', '--count', newest)} commits: {ours.wall:.1f} s, "
-            f"{ours.wall / floor.wall:.1f} times git log -p, {ours.mb:.0f} MB"
+            f"{git(args.history, 'rev-list', '--count', newest)} commits: {ours.cpu:.1f} s, "
+            f"{ours.cpu / floor.cpu:.1f} times git log -p, {ours.mb:.0f} MB"
         )
 
 

@@ -150,14 +150,16 @@ class Hindsight:
         old = [last[n - 1] for hunk in repair.hunks for n in hunk.planted]
         new = [fixed[n - 1] for hunk in repair.hunks for n in hunk.twin]
         brought = names_in(new) - names_in(old) - names_in(_ASSIGNED.findall("\n".join(new)))
-        had = set(re.findall(r"\w+", "\n".join(first)))
+        text = "\n".join(first)
+        unknown = {name for name in brought if not re.search(rf"{name}\b(?<!\w{name})", text)}
         then = _own_names([first[n - 1] for at in lines for n in function_around(first, at)])
         places = (function_around(last, hunk.planted.start) for hunk in repair.hunks)
         bound = _bound_names([last[n - 1] for place in places for n in place])
-        if brought & ((bound - then) | (_own_names(last) - had)):
+        later = _own_names([line for name in unknown for line in last if name in line])
+        if brought & (bound - then) or unknown & later:
             return SkipReason.NEEDS_LATER_CODE
         before, after = self._changed_definitions(traced, commit, names_in([*old, *new]))
-        if (brought - had) & (after.keys() - before.keys()):
+        if unknown & (after.keys() - before.keys()):
             return SkipReason.NEEDS_LATER_CODE
         passes_more = "".join(new).count(",") > "".join(old).count(",")
         for name in before.keys() & after.keys():
@@ -231,5 +233,7 @@ def _neighbours_were_rewritten(
 ) -> bool:
     near = first[max(0, min(lines) - _NEIGHBOURS - 1) : max(lines) + _NEIGHBOURS]
     neighbours = [words for line in near if (words := re.sub(r"\W+", "", line))]
-    text = "".join(re.findall(r"\w+", "".join(last)))  # A formatter may have moved line breaks.
+    if {*near} <= {*last}:
+        return False
+    text = re.sub(r"\W+", "", "".join(last))  # A formatter may have moved line breaks.
     return sum(each in text for each in neighbours) < _LEAST_KEPT * len(neighbours)
