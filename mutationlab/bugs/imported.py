@@ -36,7 +36,7 @@ from mutationlab.project.files import (
 )
 from mutationlab.python.source import compile_warnings
 from mutationlab.store.batches import Files, hashes
-from mutationlab.store.key import REAL_BUG, PlantScope, Proof, Story, SuiteLabel
+from mutationlab.store.key import REAL_BUG, PlantScope, Proof, Screen, Story, SuiteLabel
 from mutationlab.store.manifest import FORMAT, check_format, is_run
 from mutationlab.system.files import (
     canonical,
@@ -69,6 +69,9 @@ _KINDS = {
     "evidence": list,
     "witness": str,
     "author": str,
+    "screen": str,
+    "screened_by": str,
+    "tokens": int,
 }
 _GIVE_AWAY = re.compile(
     r"""Stryker was here|["']XX.*XX["']"""  # The second is mutmut's mark.
@@ -86,6 +89,8 @@ class PlantFacts:
     witness: Witness | None = None
     author: str | None = None
     tests: SuiteLabel | None = None  # What another mutation tester saw.
+    screen: str | None = None
+    screened_by: str | None = None
 
     @property
     def proof(self) -> Proof:
@@ -98,7 +103,7 @@ class PlantFacts:
 
     def labels(self) -> dict[str, str]:
         """Its fields in the key."""
-        names = ("proof", "scope", "story", "author", "tests")
+        names = ("proof", "scope", "story", "author", "tests", "screen", "screened_by")
         return {name: str(value) for name in names if (value := getattr(self, name))}
 
 
@@ -182,6 +187,8 @@ def _facts(folder: Path) -> PlantFacts:
     command = table.get("witness", "").strip()
     if "witness" in table and (not command or "\0" in command):
         raise SkipFile(f"{path}: witness must be a command")
+    if table.get("screen") not in (None, *Screen):
+        raise SkipFile(f"{path}: screen must be {' or '.join(Screen)}")
     paths = (posixpath.normpath(name.strip().replace("\\", "/")) for name in evidence)
     return PlantFacts(
         defect,
@@ -189,6 +196,8 @@ def _facts(folder: Path) -> PlantFacts:
         tuple(dict.fromkeys(paths)),
         _witness(command, folder) if command else None,
         table.get("author", "").strip()[:200] or None,
+        screen=table.get("screen"),
+        screened_by=table.get("screened_by", "").strip()[:200] or None,
     )
 
 
@@ -352,4 +361,5 @@ def _at(place: Path) -> Iterator[Path]:
 def _digest(plant: ImportedPlant) -> str:
     facts = plant.facts
     witness = facts.witness and [facts.witness.command, hashes(facts.witness.files)]
-    return sha256(canonical([plant.site.signature, vars(facts) | {"witness": witness}]))
+    fields = {k: v for k, v in vars(facts).items() if v or not k.startswith("screen")}
+    return sha256(canonical([plant.site.signature, fields | {"witness": witness}]))

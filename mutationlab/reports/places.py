@@ -9,7 +9,7 @@ from mutationlab.edit import Edit
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.store.journal import StoredFinding
-from mutationlab.store.key import Plant, PlantScope, Proof
+from mutationlab.store.key import Plant, PlantScope, Proof, Screen
 from mutationlab.store.rulings import SHORT_COMMIT, CleanFile
 from mutationlab.system.sequences import shared_start
 from mutationlab.system.words import count
@@ -27,18 +27,36 @@ def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
 def cautions(result: ScoredRun) -> Iterator[str]:
     plants = result.run.plants
     authors = Counter(plant.author for plant in plants if plant.author)
+    screens = Counter(plant.screened_by for plant in plants if plant.screened_by)
     for card in result.cards:
         if own := sum(n for name, n in authors.items() if _is_author(name, card.reviews.identity)):
             yield (
                 f"{card.name} also wrote {own:,} of these plants. A model may find its own bugs "
                 "more easily, or share their blind spots, so compare it on another author's too."
             )
+        if own := sum(n for name, n in screens.items() if _is_author(name, card.reviews.identity)):
+            yield (
+                f"{card.name} also screened {own:,} of these plants. Those that it missed were "
+                "preferred, so the set leans against it."
+            )
+    if caution := too_obvious([plant.screen for plant in plants]):
+        yield caution
     # A plant that the project's tests kill is shown to change behaviour.
     if doubtful := sum(p.proof == Proof.UNPROVEN and p.tests != "killed" for p in plants):
         yield (
             f"Neither a witness nor a failing test backs {count(doubtful, 'plant')} from outside, "
             "so a miss there may be no fault."
         )
+
+
+def too_obvious(screens: Sequence[str | None]) -> str | None:
+    obvious, screened = screens.count(Screen.OBVIOUS), len(screens) - screens.count(None)
+    if 3 * obvious <= screened:
+        return None
+    return (
+        f"{obvious:,} of {count(screened, 'screened plant')} showed from the diff alone, where the "
+        "aim is a third at most. A model may remember public code, so private code is harder."
+    )
 
 
 def _is_author(author: str, reviewer: Mapping[str, Any]) -> bool:

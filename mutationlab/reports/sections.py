@@ -159,6 +159,7 @@ _OF_PROOF = (
     "An unproven plant may be harmless."
 )
 _OF_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
+_OF_SCREEN = "Before a plant was kept, a blind review of its diff flagged it (obvious) or did not."
 # Beyond these, a terminal and the page head columns by the reviewers' numbers in the ranking.
 _NAMED_COLUMNS, _LONGEST_NAME = 4, 16
 _MOST_TELLING = 6
@@ -175,6 +176,7 @@ def build_report(result: ScoredRun) -> Report:
         _rates("By the project's tests", "tests", cards, lambda m: m.by_tests, _OF_TESTS),
         _rates("By proof", "proof", cards, lambda m: m.by_proof, _OF_PROOF),
         _rates("By scope", "scope", cards, lambda m: m.by_scope, _OF_SCOPE),
+        _rates("By screening", "screen", cards, lambda m: m.by_screen, _OF_SCREEN),
         _rates("By language", "language", if_not_python, lambda m: m.by_language),
         _rates("By batch size", size, cards, lambda m: m.by_size, shown=Shown.FOLDED),
         by_reviewer("Verdicts", cards, [*VERDICTS, not_asked], _OF_VERDICTS, Shown.FOLDED),

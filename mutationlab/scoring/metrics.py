@@ -14,7 +14,7 @@ from mutationlab.scoring.hit_rule import Rule, Verdict
 from mutationlab.scoring.load import NOT_ASKED, Reviews, SealedRun
 from mutationlab.scoring.noise import Noise, NoiseKind, noise_of
 from mutationlab.scoring.outcomes import Outcome, outcomes
-from mutationlab.store.key import Plant, PlantScope, Proof, SuiteLabel, batches_of
+from mutationlab.store.key import Plant, PlantScope, Proof, Screen, SuiteLabel, batches_of
 from mutationlab.system.words import count
 
 Label = TypeVar("Label")
@@ -57,6 +57,7 @@ class Breakdown(Score):
     by_tests: Mapping[str, Slice]
     by_proof: Mapping[str, Slice]
     by_scope: Mapping[str, Slice]
+    by_screen: Mapping[str, Slice]
     real_bugs: Score | None
 
 
@@ -336,6 +337,7 @@ def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
         by_tests=split(lambda plant: plant.tests, SuiteLabel),
         by_proof=split(lambda plant: plant.proof, Proof),
         by_scope=split(lambda plant: plant.scope, PlantScope),
+        by_screen=split(lambda plant: plant.screen, Screen),
         real_bugs=score_of(run, real) if real else None,
     )
 

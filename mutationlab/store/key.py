@@ -61,6 +61,13 @@ class PlantScope(StrEnum):
     PROJECT = "project"
 
 
+class Screen(StrEnum):
+    """Whether one blind review of the diff alone flagged it."""
+
+    SUBTLE = "subtle"
+    OBVIOUS = "obvious"
+
+
 @dataclass(frozen=True)
 class Plant:
     batch: str
@@ -78,6 +85,8 @@ class Plant:
     scope: str | None = None
     story: str | None = None
     author: str | None = None
+    screen: str | None = None
+    screened_by: str | None = None
 
     @property
     def line(self) -> int:
