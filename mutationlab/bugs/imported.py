@@ -68,6 +68,7 @@ _KINDS = {
     "class": str,
     "evidence": list,
     "witness": str,
+    "check": str,
     "author": str,
     "screen": str,
     "screened_by": str,
@@ -93,18 +94,8 @@ class PlantFacts:
     screened_by: str | None = None
 
     @property
-    def proof(self) -> Proof:
-        """What it has once its witness has held."""
-        return Proof.WITNESS if self.witness else Proof.UNPROVEN
-
-    @property
     def scope(self) -> PlantScope:
         return PlantScope.PROJECT if self.evidence else PlantScope.FILE
-
-    def labels(self) -> dict[str, str]:
-        """Its fields in the key."""
-        names = ("proof", "scope", "story", "author", "tests", "screen", "screened_by")
-        return {name: str(value) for name in names if (value := getattr(self, name))}
 
 
 @dataclass(frozen=True)
@@ -119,6 +110,19 @@ class ImportedPlant:
     name: str
     site: Site
     facts: PlantFacts
+
+    @property
+    def proof(self) -> Proof:
+        """What it has once its witness has held. Any witness fails on code that does not build."""
+        witness = self.facts.witness
+        builds = witness and (witness.check or PYTHON.has(self.site.path))
+        return Proof.WITNESS if builds else Proof.UNPROVEN
+
+    def labels(self) -> dict[str, str]:
+        """Its fields in the key."""
+        names = ("scope", "story", "author", "tests", "screen", "screened_by")
+        given = {name: str(value) for name in names if (value := getattr(self.facts, name))}
+        return {"proof": str(self.proof), **given}
 
 
 def plants_below(folder: Path) -> Iterator[Path]:
@@ -184,9 +188,12 @@ def _facts(folder: Path) -> PlantFacts:
         raise SkipFile(f"{path}: evidence must be a list of paths in quotes")
     if len(story) > MAX_STORY:
         raise SkipFile(f"{path}: the story is longer than {MAX_STORY:,} characters")
-    command = table.get("witness", "").strip()
-    if "witness" in table and (not command or "\0" in command):
-        raise SkipFile(f"{path}: witness must be a command")
+    command, check = (table.get(name, "").strip() for name in ("witness", "check"))
+    for name, line in (("witness", command), ("check", check)):
+        if name in table and (not line or "\0" in line):
+            raise SkipFile(f"{path}: {name} must be a command")
+    if check and not command:
+        raise SkipFile(f"{path}: a check needs a witness")
     if table.get("screen") not in (None, *Screen):
         raise SkipFile(f"{path}: screen must be {' or '.join(Screen)}")
     paths = (posixpath.normpath(name.strip().replace("\\", "/")) for name in evidence)
@@ -194,7 +201,7 @@ def _facts(folder: Path) -> PlantFacts:
         defect,
         unicodedata.normalize("NFC", story) or None,
         tuple(dict.fromkeys(paths)),
-        _witness(command, folder) if command else None,
+        _witness(command, check, folder) if command else None,
         table.get("author", "").strip()[:200] or None,
         screen=table.get("screen"),
         screened_by=table.get("screened_by", "").strip()[:200] or None,
@@ -210,10 +217,10 @@ def files_of(folder: Path) -> Files:
     return read_tree(folder)
 
 
-def _witness(command: str, folder: Path) -> Witness:
+def _witness(command: str, check: str, folder: Path) -> Witness:
     files = files_of(folder)
     executable = frozenset(name for name in files if os.access(folder / name, os.X_OK))
-    return Witness(command, files, executable)
+    return Witness(command, files, executable, check)
 
 
 class ProjectFiles:

@@ -5,32 +5,43 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import MEMORY_MB, NODE_PACKAGES, Snapshot
-from mutationlab.languages import PYTHON
+from mutationlab.errors import MutationLabError
+from mutationlab.languages import PYTHON, language_of
 from mutationlab.options import WitnessOptions
 from mutationlab.store.batches import Files
 from mutationlab.system import process
 from mutationlab.system.files import write_tree
 from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
-from mutationlab.system.words import redact
+from mutationlab.system.words import redact, tail
 
-_OUTPUT_KEPT = 3000
+_BUILD_SECONDS = 900
+_TRIALS = {  # By language: the file at a package's top, and a line that shows that it can run.
+    "Go": ("go.mod", "go build ./..."),
+    "Rust": ("Cargo.toml", "cargo build"),
+    "Java": ("pom.xml", "mvn -B -q compile"),
+    "JavaScript": ("package.json", "node --version"),
+    "TypeScript": ("package.json", "node --version"),
+}
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
 _IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"
 _IMPORT_EACH = """\
-import contextlib, importlib, sys
+import importlib, sys
 
 for number, (sys.path[0], module) in enumerate({modules!r}):
-    verdict = "fails"
-    with contextlib.suppress(BaseException):
+    try:
         importlib.import_module(module)
         verdict = "loads"
+    except ModuleNotFoundError as error:
+        verdict = "lacks " + str(error.name)
+    except BaseException:
+        verdict = "fails"
     print("\\nmodule", number, verdict, file=sys.__stdout__, flush=True)
 """
 
@@ -40,6 +51,7 @@ class Witness:
     command: str  # A shell line, in which {here} is a copy of the plant's folder.
     files: Files = field(repr=False)
     executable: frozenset[str] = frozenset()
+    check: str = ""  # Another such line, which must pass on the clean and on the planted code.
 
 
 @dataclass(frozen=True)
@@ -55,11 +67,9 @@ class ProofTask:
 
 
 @dataclass(frozen=True)
-class ProofFailure:
-    """Why a claim does not hold."""
-
-    reason: str
-    output: str = ""
+class Verdict:
+    reason: str  # Why the plant does not hold. It is empty if it does.
+    output: str = ""  # Of the run that decided: for a plant that holds, its witness as it failed.
 
 
 def open_witness_sandbox(options: WitnessOptions, root: Path) -> Sandbox:
@@ -77,22 +87,61 @@ def open_witness_sandbox(options: WitnessOptions, root: Path) -> Sandbox:
         ) from None
 
 
-def objection_to(claim: ProofTask) -> ProofFailure | None:
-    """With no witness, only the import is checked."""
+def verdict_on(claim: ProofTask) -> Verdict:
+    """With no witness, only the import is checked. Threads may call this side by side."""
     sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
     if PYTHON.has(claim.path) and (objection := _to_the_import(claim, sandbox)):
         return objection
-    return _to_the_witness(claim, claim.witness, sandbox) if claim.witness else None
+    return _to_the_witness(claim, claim.witness, sandbox) if claim.witness else Verdict("")
+
+
+def objection_to(claim: ProofTask) -> Verdict | None:
+    verdict = verdict_on(claim)
+    return replace(verdict, output=verdict.output[-3000:]) if verdict.reason else None
+
+
+def runnable(project: Snapshot, sources: Collection[str], options: WitnessOptions) -> list[str]:
+    """Those of the sources whose code can run here. If none can, the error says why."""
+    sandbox = open_witness_sandbox(options, Path(project.root))
+    patient = replace(options, witness_timeout=max(options.witness_timeout, _BUILD_SECONDS))
+    paths = [path for path in sorted(sources) if project.files[path].strip()]
+    python = list(filter(PYTHON.has, paths))
+    said, output = _import_each(project, python, {}, options) if python else ({}, "")
+    stuck = {path: output for path in python if said.get(path) == "lacks"}
+    trials = {path: line for path in paths if (line := _trial_line(project, path))}
+    for line in dict.fromkeys(trials.values()):
+        done = _run(ProofTask(project, "", b"", None, patient), Witness(line, {}), sandbox, {})
+        if not _passed(done):
+            stuck |= {path: f"{line}: {_output(done)}" for path in trials if trials[path] == line}
+    if stuck and len(stuck) == len(paths):
+        raise MutationLabError(
+            f"the project's code cannot run here ({tail(stuck[paths[0]], 400)}); "
+            "install what it needs, or show that to witnesses with --sandbox-allow"
+        )
+    return [path for path in paths if path not in stuck]
+
+
+def _trial_line(project: Snapshot, path: str) -> str | None:
+    """What builds the file's package."""
+    language = language_of(path)
+    manifest, line = _TRIALS.get(language.name if language else "", ("", ""))
+    homes = [p for p in PurePosixPath(path).parents if str(p / manifest) in project.files]
+    return f"cd {_quoted(str(homes[-1]))} && {line}" if homes and line else None
+
+
+def run_with(claim: ProofTask, changed: Files) -> Verdict:
+    """One run of its witness, with these files in the project. The reason is empty if it passes."""
+    assert claim.witness
+    sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
+    done = _run(claim, claim.witness, sandbox, changed)
+    return Verdict("" if _passed(done) else _how(done), _output(done))
 
 
 def passes_with(claim: ProofTask, changed: Files) -> bool:
-    """Whether its witness passes with these files in the project."""
-    assert claim.witness
-    sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
-    return _passed(_run(claim, claim.witness, sandbox, changed))
+    return not run_with(claim, changed).reason
 
 
-def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> ProofFailure | None:
+def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> Verdict | None:
     """Any witness would fail on a file that cannot be loaded."""
     root, module = _module_of(claim.path, claim.project.import_roots)
     script = _IMPORT.format(root=root, module=module).encode()
@@ -100,22 +149,27 @@ def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> ProofFailure | None:
     planted = _run(claim, importer, sandbox, {claim.path: claim.planted})
     if _passed(planted) or not _passed(_run(claim, importer, sandbox, {})):
         return None
-    return ProofFailure("the clean file imports, and the planted one does not", _output(planted))
+    return Verdict("the clean file imports, and the planted one does not", _output(planted))
 
 
 def import_suspects(project: Snapshot, planted: Files, options: WitnessOptions) -> set[str]:
     """Those of the planted files that need an import of their own. One copy clears the others."""
+    said, _ = _import_each(project, list(planted), planted, options)
+    failing = [path for path in planted if said.get(path) != "loads"]
+    said, _ = _import_each(project, failing, {}, options) if failing else ({}, "")
+    return {path for path in failing if said.get(path, "loads") == "loads"}
+
+
+def _import_each(
+    project: Snapshot, paths: Sequence[str], changed: Files, options: WitnessOptions
+) -> tuple[dict[str, str], str]:
+    """What became of each file that was reached, and the output."""
+    script = _IMPORT_EACH.format(modules=[_module_of(p, project.import_roots) for p in paths])
+    importer = Witness("python {here}/load.py", {"load.py": script.encode()})
     sandbox = open_witness_sandbox(options, Path(project.root))
-
-    def unless(verdict: str, paths: Sequence[str], changed: Files) -> list[str]:
-        script = _IMPORT_EACH.format(modules=[_module_of(p, project.import_roots) for p in paths])
-        importer = Witness("python {here}/load.py", {"load.py": script.encode()})
-        done = _run(ProofTask(project, "", b"", importer, options), importer, sandbox, changed)
-        said = set(done.out.decode(errors="replace").splitlines())
-        return [path for n, path in enumerate(paths) if f"module {n} {verdict}" not in said]
-
-    failing = unless("loads", list(planted), planted)
-    return set(failing and unless("fails", failing, {}))
+    output = _output(_run(ProofTask(project, "", b"", None, options), importer, sandbox, changed))
+    said = re.findall(r"(?m)^module (\d+) (\w+)", output)
+    return {paths[int(number)]: verdict for number, verdict in said}, output
 
 
 def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
@@ -124,26 +178,29 @@ def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
     return root, ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
 
 
-def _to_the_witness(claim: ProofTask, witness: Witness, sandbox: Sandbox) -> ProofFailure | None:
+def _to_the_witness(claim: ProofTask, witness: Witness, sandbox: Sandbox) -> Verdict:
     """The sides take turns, so that a witness that fails from some moment on proves nothing."""
+    check = replace(witness, command=witness.check)
+    sides = {"clean": {}, "planted": {claim.path: claim.planted}} if witness.check else {}
+    for side, changed in sides.items():
+        if not _passed(done := _run(claim, check, sandbox, changed)):
+            return Verdict(f"its check {_how(done)} on the {side} code", _output(done))
     slowest = 0.0
     for again in ("", " the second time"):
         clean = _run(claim, witness, sandbox, {})
         if not _passed(clean):
-            return ProofFailure(
-                f"its witness {_how(clean)} on the clean code{again}", _output(clean)
-            )
+            return Verdict(f"its witness {_how(clean)} on the clean code{again}", _output(clean))
         slowest = max(slowest, clean.seconds)
         planted = _run(claim, witness, sandbox, {claim.path: claim.planted})
         if _passed(planted):
-            return ProofFailure(f"its witness passes on the planted code{again}", _output(planted))
+            return Verdict(f"its witness passes on the planted code{again}", _output(planted))
         if planted.timed_out and 3 * slowest > claim.options.witness_timeout:
-            return ProofFailure("its witness is too slow to tell a hang; raise --witness-timeout")
+            return Verdict("its witness is too slow to tell a hang; raise --witness-timeout")
     padded = _run(claim, witness, sandbox, {claim.path: _padded(claim.project.files[claim.path])})
     if not _passed(padded):
         reason = f"its witness {_how(padded)} when the clean file only gains a blank line"
-        return ProofFailure(reason, _output(padded))
-    return None
+        return Verdict(reason, _output(padded))
+    return Verdict("", _output(planted))
 
 
 def _padded(data: bytes) -> bytes:
@@ -189,4 +246,5 @@ def _how(done: process.ProcessResult) -> str:
 
 
 def _output(done: process.ProcessResult) -> str:
-    return redact(done.out[-10 * _OUTPUT_KEPT :].decode(errors="replace"))[-_OUTPUT_KEPT:].strip()
+    out = done.out[-3000:] if done.overflowed else done.out
+    return redact(out.decode(errors="replace")).strip()

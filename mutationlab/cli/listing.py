@@ -23,7 +23,7 @@ from mutationlab.project.files import SkipFile
 from mutationlab.reports.places import diff_rows, in_one_line, not_covered
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.scoring import stats
-from mutationlab.store.key import stored_edit
+from mutationlab.store.key import Proof, stored_edit
 from mutationlab.system import sourcetext
 from mutationlab.system.files import pretty, scratch_folder
 from mutationlab.system.words import count
@@ -157,7 +157,7 @@ def _fields(site: Site) -> dict[str, object]:
 def _imported_fields(plant: ImportedPlant, is_proven: bool) -> dict[str, object]:
     """A story stays out, since an agent that reviews may read this listing."""
     facts = plant.facts
-    proof = "not run" if facts.witness and not is_proven else facts.proof
+    proof = "not run" if facts.witness and not is_proven else plant.proof
     more = {"name": plant.name, "proof": proof, "scope": facts.scope, "evidence": facts.evidence}
     return _fields(plant.site) | more | ({"tests": facts.tests} if facts.tests else {})
 
@@ -169,9 +169,11 @@ def _list_imports(imports: Imports) -> Iterator[str]:
         yield escape_controls(f"{place}: {in_one_line(site.edit)}", 300)
     for name, reason in imports.skipped:
         yield escape_controls(f"skipped {name}: {reason}")
-    witnessed = sum(plant.facts.witness is not None for plant in imports.plants)
+    witnessed = sum(plant.proof is Proof.WITNESS for plant in imports.plants)
     state = "proven" if imports.is_proven else "with a witness"
     yield f"\n{count(len(imports.plants), 'plant')} from outside, {witnessed:,} of them {state}."
+    if unchecked := sum(bool(plant.facts.witness) for plant in imports.plants) - witnessed:
+        yield f"Outside Python a proof needs a check too, which {unchecked:,} of them lack."
     if witnessed and not imports.is_proven:
         yield "No witness was run; --prove runs them."
 

@@ -383,7 +383,7 @@ class ImportedPlants(BugSource):
             # An edit that no made-up change can hide is still worth having, in all-new files.
             bug = planter.place(site, shown, len(shown)) or in_change(site, all_new(shown))
             yield replace(
-                bug, labels=facts.labels(), evidence=facts.evidence, witness=facts.witness
+                bug, labels=plant.labels(), evidence=facts.evidence, witness=facts.witness
             )
 
     def _sizes(self, sites: Collection[Site]) -> dict[str, int]:

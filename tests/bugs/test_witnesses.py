@@ -89,7 +89,7 @@ def test_a_witness_and_the_tests_find_node_packages(tmp_path):
     node, code = tool("node"), 'exports.twice = (a) => a * require("two");\n'
     check = 'process.exit(require(process.cwd() + "/src/a.js").twice(3) === 6 ? 0 : 1);\n'
     edit = patch("*", "+", code, ("src/a.js",) * 2)
-    plant_folder(tmp_path, "a", edit, witness=f"{node} check.js")
+    plant_folder(tmp_path, "a", edit, witness=f"{node} check.js", check=f"{node} src/a.js")
     packages = {"node_modules/two/index.js": "module.exports = 2;\n"}
     write(tmp_path, {"src/a.js": code, "check.js": check, **packages})
     more = ("--verify", f"{node} check.js", "--sandbox-allow", Path(node).resolve().parents[1])
