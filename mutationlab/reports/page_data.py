@@ -62,6 +62,7 @@ def as_json(result: ScoredRun) -> Markup:
     data = {
         "seal": result.run.seal,
         "cutMark": _CUT,
+        "lastNumber": len(result.run.key.plants),
         "reviewers": [
             {
                 "name": card.name,

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from support.cli import cli
+from support.cli import cli, write
 from support.projects import figures, planted, plants
 from support.skilled import skilled
 from support.tools import posix_only
@@ -208,21 +208,82 @@ def test_the_address_holds_the_filters_and_the_open_plant(page, compared, demo):
 def test_a_link_reaches_a_plant_far_down_and_survives_what_the_run_lacks(page, compared):
     page.open(compared / "report.html", "#plants?open=100&reviewer=gone&shown=x")
     assert filters(page) == {}
+    assert page.text("#notice") == "This run has no gone, so the page ignores that filter."
+    page.go("#plants?open=100")
+    assert page.text("#notice") == ""
     assert page.visible(f"{OPEN} > summary > code") == [
         "{path}:{line}".format(**plants(compared)[99])
     ]
-    assert -1 < page.value("byId('plant-100').getBoundingClientRect().top") < 900
+    assert -1 < page.value("all('.plant[open]')[0].getBoundingClientRect().top") < 900
     page.go("#no-such-view")
     assert page.visible("#stated")
 
 
-def test_show_more_never_loses_the_focus(page, compared):
+def test_a_link_to_a_struck_plant_says_so(page, history, tmp_path):
+    run, plant = shutil.copytree(history, tmp_path / "run"), plants(history)[0]
+    strike = "[[strike]]\npath = '{path}'\nline = {line}\nreason = 'Harmless'".format(**plant)
+    mutationlab.score(write(run, {"rulings.toml": strike}))
+    page.open(run / "report.html", "#plants?open=1-99")
+    assert page.visible("#notice p") == [
+        "Plant 1 is struck from the score. See the rulings in force.",
+        "This run has no plant 99.",
+    ]
+
+
+def test_an_open_plant_stays_open_under_a_new_filter(page, compared):
+    page.open(compared / "report.html", "#plants?open=100")
+    page.choose("class", plants(compared)[99]["class"])
+    assert len(page.visible(OPEN)) == 1
+
+
+def test_compare_narrows_to_a_class_and_a_file(page, compared):
+    page.open(compared / "report.html", "#compare")
+    page.choose("file", "pkg/mod3.py")
+    assert page.visible(".compared h3 a") == ["pkg/mod3.py:17"]
+    assert "1 of 2 planted" in page.text(".status")
+    page.choose("class", "broad-except")
+    assert "0 of 1 planted" in page.text(".status")
+
+
+def test_show_more_gives_the_focus_to_the_first_new_row(page, compared):
     page.open(compared / "report.html", "#plants")
-    page.press("#plants .more", "Enter")
-    assert len(page.visible(".plant")) == 100
-    assert page.visible(":focus") == ["Show more (20 left)"]
-    page.press("#plants .more", "Enter")
-    assert page.visible(":focus") == [page.visible(".plant > summary")[100]]
+    for first_new in (50, 100):
+        page.press("#plants .more", "Enter")
+        assert page.visible(":focus") == [page.visible(".plant > summary")[first_new]]
+
+
+def place(page):
+    """After a frame, by which the browser has done any scrolling of its own."""
+    where = "[scrollY, document.activeElement.textContent]"
+    return page.value(f"new Promise(done => requestAnimationFrame(() => done({where})))")
+
+
+def test_back_and_forward_return_to_the_same_place_and_focus(page, compared):
+    page.open(compared / "report.html", "#compare")
+    for turn in range(24):
+        link = f".compared:nth-child({3 + turn % 8}) h3 a"
+        page.value(f"all('{link}')[0].focus(); scrollBy(0, {turn})")
+        in_compare = place(page)
+        page.navigate("document.activeElement.click()")
+        row = f".plant:nth-child({20 + turn}):not([open]) > summary, #plants .more"
+        page.value(f"all('{row}')[0].focus()")
+        in_plants = place(page)
+        assert in_compare[0] > 0 < in_plants[0]
+        if page.visible("summary:focus"):
+            page.value("document.activeElement.click(); scrollBy(0, 300)")
+            page.navigate("history.back()")
+            assert place(page) == in_plants
+        page.navigate("history.back()")
+        assert place(page) == in_compare
+    page.navigate("history.forward()")
+    assert place(page) == in_plants
+    page.reload()
+    assert place(page) == in_plants
+
+
+def test_a_phone_has_the_rankings_figures_on_its_first_screen(page, compared):
+    page.open(compared / "report.html", width=360, height=640)
+    assert page.value("all('#ranking tbody tr')[1].getBoundingClientRect().bottom") < 640
 
 
 def test_reviews_that_did_not_happen_give_no_figure(page, troubled):

@@ -1,5 +1,6 @@
 """From a ruling made in the page, through rulings.toml, to the next score."""
 
+import json
 import shutil
 import tomllib
 
@@ -37,9 +38,10 @@ def test_odd_paths_and_reasons_come_back_whole(page, tmp_path):
     assert page.visible(".plant > summary .tag") == ["no reviewer caught it"] * 2
     page.press(".plant > summary", "Enter")
     rule_on(page, ".plant[open]", " ")
+    assert page.visible(".plant[open] > summary .tag")[-1] == "strike drafted"
     assert "[[strike]]" not in text_of_rulings(page)
     assert "1 strike with no reason" in page.text("#drafts-status")
-    page.value("all('#drafts input')[1].select()")
+    page.value("all('#drafts input')[0].select()")
     page.type(REASON)
     page.open(run / "report.html")
     text = text_of_rulings(page)
@@ -55,6 +57,24 @@ def test_odd_paths_and_reasons_come_back_whole(page, tmp_path):
     page.open(run / "report.html", "#rulings")
     assert page.text("#drafts-status") == "You have made none on this page yet."
     assert len(page.visible("#rulings li")) == 3
+
+
+@posix_only
+@pytest.mark.parametrize("is_told", [True, False])
+def test_a_stale_button_keeps_what_another_tab_ruled(page, compared, is_told):
+    page.open(compared / "report.html", "#findings")
+    rule_on(page, ".finding", "It overflows")
+    rule_on(page, ".finding:nth-child(2)", "So does this")
+    of_other_tab, text = page.value("localStorage[DRAFTS_STORE]"), text_of_rulings(page)
+    page.value("localStorage.clear()")
+    page.open(compared / "report.html", "#findings")
+    page.value(f"localStorage[DRAFTS_STORE] = {json.dumps(of_other_tab)}")
+    if is_told:
+        page.value("dispatchEvent(new StorageEvent('storage'))")
+    else:
+        page.press(".finding .ruling button", "Enter")
+    assert page.visible(".finding button")[:3] == ["Unmark", "Unmark", "Mark as right"]
+    assert text_of_rulings(page) == text
 
 
 @posix_only

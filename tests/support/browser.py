@@ -56,12 +56,15 @@ class Page:
             features=[{"name": "prefers-color-scheme", "value": scheme}],
         )
         # An address that differs only in its fragment would load nothing.
-        self._load("about:blank")
-        self._load(path.as_uri() + address)
+        self._load("Page.navigate", url="about:blank")
+        self._load("Page.navigate", url=path.as_uri() + address)
 
-    def _load(self, url):
+    def reload(self):
+        self._load("Page.reload")
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.send("Page.navigate", url=url)
+        self.send(method, **params)
         while not self.seen("Page.loadEventFired"):
             self._next()
 

@@ -76,7 +76,7 @@ function recordOpen(plant, isOpen) {
   const { settings } = readAddress();
   const others = openNumbers(settings).filter((number) => number !== plant.number);
   const open = isOpen ? [...others, plant.number] : others;
-  recordSettings("plants", { ...settings, open: open.join("-") });
+  recordSettings({ open: open.join("-") });
 }
 
 function plantRow(plant, filters, startsOpen) {
@@ -86,9 +86,10 @@ function plantRow(plant, filters, startsOpen) {
     element("code", {}, placeOf(plant)),
     element("small", {}, plant.defect),
     plant.missedByAll && element("small", { class: "tag" }, "no reviewer caught it"),
+    draftMark(strikeOf(plant)),
     element("span", { class: "badges" }, badgesOf(plant, reviewersInView(filters))),
   );
-  const row = element("details", { class: "plant", id: `plant-${plant.number}` }, summary);
+  const row = element("details", { class: "plant", "data-number": plant.number }, summary);
 
   function setOpen(isOpen) {
     if (isOpen && row.children.length === 1) row.append(plantBody(plant, filters));
@@ -113,7 +114,12 @@ function linkToFindingsIn(file) {
   );
 }
 
-// Returns the row that a link points to, if it does.
+function notifyOfAbsentPlant(number) {
+  const rulings = element("a", { href: "#rulings" }, "the rulings in force");
+  if (number > RUN.lastNumber) notify(`This run has no plant ${number}.`);
+  else notify(`Plant ${number} is struck from the score. See `, rulings, ".");
+}
+
 function showPlants(settings) {
   const filters = setFilters("plants", settings);
   const fits = (plant) => fitsPlantFilters(plant, filters);
@@ -131,15 +137,7 @@ function showPlants(settings) {
   const status = byId("plants").querySelector(".status");
   fill(status, `${countOfBugs(fits)}. `, filters.file && linkToFindingsIn(filters.file));
   scrollChangesToTheBug(byId("plants"));
-  return byId(`plant-${open.at(-1)}`);
-}
-
-function setUpPlants() {
-  const selects = filtersOf("plants").elements;
-  addReviewers(selects.reviewer);
-  addOptions(selects.class, distinct(PLANTS.map((plant) => plant.defect)).sort());
-  addOptions(selects.file, distinct(PLANTS.map((plant) => plant.path)).sort());
-  watchFilters("plants", showPlants);
+  open.filter((number) => !plantNumbered(number)).forEach(notifyOfAbsentPlant);
 }
 
 // The view of what one reviewer caught and another missed.
@@ -159,16 +157,15 @@ function comparedPlant(plant, reviewers) {
   );
 }
 
-function isAsked(answer) {
-  return answer.repeats.every((repeat) => repeat.verdict !== "NOT-ASKED");
-}
-
 function showCompare(settings) {
   const [best, next = best] = distinct([...contenders(), ...REVIEWERS]);
   const filters = setFilters("compare", settings, { caught: best.name, missed: next.name });
   const [one, other] = [filters.caught, filters.missed].map(reviewerNamed);
-  const fits = (plant) => plant.answers[one.index].caught && plant.answers[other.index].missed;
-  const wasAsked = (plant) => [one, other].every(({ index }) => isAsked(plant.answers[index]));
+  const wasAsked = (plant) =>
+    fitsPlantFilters(plant, filters) &&
+    [one, other].every((reviewer) => !verdictsOf(plant, reviewer).includes("NOT-ASKED"));
+  const fits = (plant) =>
+    wasAsked(plant) && plant.answers[one.index].caught && plant.answers[other.index].missed;
   const plants = kindsOfBug().flatMap((kind) => kind.plants.filter(fits));
   showList("compare", plants, {
     draw: (plant, previous) => [kindHeading(plant, previous), comparedPlant(plant, [one, other])],
@@ -183,17 +180,7 @@ function showCompare(settings) {
 
 function swapCompared() {
   const { caught, missed } = chosenFilters("compare");
-  const swapped = { caught: missed, missed: caught };
-  recordSettings("compare", swapped);
-  showCompare(swapped);
-}
-
-function setUpCompare() {
-  for (const select of all("select", filtersOf("compare"))) {
-    addReviewers(select);
-  }
-  watchFilters("compare", showCompare);
-  byId("swap").addEventListener("click", swapCompared);
+  applyFilters("compare", { caught: missed, missed: caught });
 }
 
 // The view of findings that point at no plant.
@@ -313,13 +300,16 @@ function showFindings(settings) {
   );
 }
 
-function setUpFindings() {
-  const selects = filtersOf("findings").elements;
+function setUpLists() {
   const kinds = Object.keys(KINDS).filter((kind) =>
     RUN.findingTotals.some((total) => total.kind === kind),
   );
-  addOptions(selects.kind, kinds, (kind) => KINDS[kind]);
-  addReviewers(selects.reviewer);
-  addOptions(selects.file, filesWithFindings());
-  watchFilters("findings", showFindings);
+  const paths = distinct(PLANTS.map((plant) => plant.path)).sort();
+  addOptions("[name=class]", distinct(PLANTS.map((plant) => plant.defect)).sort());
+  addOptions("#plants [name=file], #compare [name=file]", paths);
+  addOptions("#findings [name=file]", filesWithFindings());
+  addOptions("[name=kind]", kinds, (kind) => KINDS[kind]);
+  const names = REVIEWERS.map((reviewer) => reviewer.name);
+  addOptions(".reviewers", names, (name) => reviewerNamed(name).shortName);
+  byId("swap").addEventListener("click", swapCompared);
 }

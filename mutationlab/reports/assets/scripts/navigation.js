@@ -11,22 +11,56 @@ function addressOf(view, settings) {
   return String(query) ? `#${view}?${query}` : `#${view}`;
 }
 
-// For a change that the page already shows. Back undoes it.
-function recordSettings(view, settings) {
-  history.pushState(null, "", addressOf(view, settings));
-  rememberAddress(view);
+// A new step in the browser's history, which Back undoes.
+function recordSettings(changes) {
+  const { view, settings } = readAddress();
+  leaveStep();
+  history.pushState({ step: Math.random() }, "", addressOf(view, { ...settings, ...changes }));
+  enterStep(view);
 }
 
-// For one that is too slight to be a step of its own.
+// For a change that is too slight to be a step of its own.
 function amendSettings(changes) {
   const { view, settings } = readAddress();
-  history.replaceState(null, "", addressOf(view, { ...settings, ...changes }));
-  rememberAddress(view);
+  history.replaceState(history.state, "", addressOf(view, { ...settings, ...changes }));
+  enterStep(view);
 }
 
-// A view's link leads back to where the reader left it.
-function rememberAddress(view) {
-  linkTo(view).setAttribute("href", addressOf(view, readAddress().settings));
+// The page keeps the reader's place at each step, since the browser would scroll before it is drawn.
+const PLACES = new Map();
+const DRAWN = new Map(); // The address that each view shows now.
+let step;
+let focused = [];
+
+// An element is known by its position, since a list may be drawn anew.
+function positionOf(node) {
+  const parent = node.parentElement;
+  return parent ? [...positionOf(parent), [...parent.children].indexOf(node)] : [];
+}
+
+function elementAt(position) {
+  return position.reduce((parent, index) => parent?.children[index], document.documentElement);
+}
+
+function leaveStep() {
+  PLACES.set(step, { top: scrollY, focused });
+}
+
+function enterStep(view) {
+  if (!history.state) history.replaceState({ step: Math.random() }, "");
+  step = history.state.step;
+  DRAWN.set(view, addressOf(view, readAddress().settings));
+  // A view's link leads back to where the reader left it.
+  linkTo(view).setAttribute("href", DRAWN.get(view));
+}
+
+function keepPlaceOverReload() {
+  leaveStep();
+  history.replaceState({ step, place: PLACES.get(step) }, "");
+}
+
+function notify(...words) {
+  byId("notice").append(element("p", { class: "caveat" }, words));
 }
 
 function linkTo(view) {
@@ -37,15 +71,9 @@ function filtersOf(view) {
   return byId(view).querySelector("form.filters");
 }
 
-function addOptions(select, values, labelOf = (value) => value) {
-  for (const value of values) {
-    select.add(new Option(labelOf(value), value));
-  }
-}
-
-function addReviewers(select) {
-  for (const reviewer of REVIEWERS) {
-    select.add(new Option(reviewer.shortName, reviewer.name));
+function addOptions(selector, values, labelOf = (value) => value) {
+  for (const select of all(selector)) {
+    select.append(...values.map((value) => new Option(labelOf(value), value)));
   }
 }
 
@@ -58,16 +86,15 @@ function setFilters(view, settings, defaults = {}) {
   for (const select of all("select", filtersOf(view))) {
     const wanted = settings[select.name];
     const isOffered = [...select.options].some((option) => option.value === wanted);
+    if (wanted && !isOffered) notify(`This run has no ${wanted}, so the page ignores that filter.`);
     select.value = isOffered ? wanted : (defaults[select.name] ?? "");
   }
   return chosenFilters(view);
 }
 
-function watchFilters(view, show) {
-  filtersOf(view).addEventListener("change", () => {
-    recordSettings(view, chosenFilters(view));
-    show(chosenFilters(view));
-  });
+function applyFilters(view, filters) {
+  recordSettings({ ...filters, shown: 0 });
+  drawView(view);
 }
 
 // `draw(item, previous)` gives an item's elements. At least `atLeast` items are shown at once.
@@ -91,8 +118,7 @@ function showList(view, items, { draw, pageSize, atLeast }) {
   more.onclick = () => {
     const rows = extendTo(shown + pageSize);
     amendSettings({ shown });
-    // The button keeps the focus. When it goes, the first new row takes it over.
-    if (more.hidden) focusOn(rows[0].querySelector("summary") ?? rows[0]);
+    focusOn(rows[0].querySelector("summary") ?? rows[0]);
   };
   list.replaceChildren();
   extendTo(Math.max(pageSize, Number(atLeast) || 0));
@@ -100,7 +126,7 @@ function showList(view, items, { draw, pageSize, atLeast }) {
 
 function focusOn(target) {
   if (target.tabIndex < 0) target.tabIndex = -1;
-  target.focus();
+  target.focus({ preventScroll: true });
 }
 
 const DRAW_VIEW = {
@@ -110,34 +136,45 @@ const DRAW_VIEW = {
   rulings: showRulings,
 };
 
+function drawView(view) {
+  fill(byId("notice"));
+  DRAW_VIEW[view]?.(readAddress().settings);
+}
+
 function showAddress() {
   const { view, settings } = readAddress();
   const sections = all(".view");
   const chosen = sections.find((section) => section.id === view) ?? sections[0];
-  const isAnotherView = chosen.hidden;
+  leaveStep();
   for (const section of sections) {
     section.hidden = section !== chosen;
     linkTo(section.id).setAttribute("aria-current", section === chosen ? "page" : "false");
   }
-  const target = DRAW_VIEW[chosen.id]?.(settings);
-  rememberAddress(chosen.id);
-  if (target) {
-    target.scrollIntoView();
-    target.querySelector("summary").focus({ preventScroll: true });
-  } else if (isAnotherView) {
-    scrollTo(0, 0);
-    chosen.querySelector("h2").focus({ preventScroll: true });
-  }
+  // What the reader unfolded stays so. Only the rulings can change while they are out of sight.
+  if (DRAWN.get(view) === addressOf(view, settings) && view !== "rulings") fill(byId("notice"));
+  else drawView(chosen.id);
+  enterStep(chosen.id);
+  const place = PLACES.get(step) ?? history.state.place;
+  const linked = chosen.querySelector(`[data-number="${openNumbers(settings).at(-1)}"]`);
+  const start = linked?.firstChild ?? chosen.querySelector("h2");
+  focusOn((place?.focused.length && elementAt(place.focused)) || start);
+  if (!place && linked && !byId("notice").firstChild) linked.scrollIntoView();
+  else scrollTo(0, place?.top ?? 0);
 }
 
 function start() {
   document.body.classList.add("scripted");
   setUpRulings();
-  setUpCompare();
-  setUpPlants();
-  setUpFindings();
+  setUpLists();
   setUpStages();
   setUpReplay();
+  for (const form of all("form.filters")) {
+    const view = form.parentElement.id;
+    form.addEventListener("change", () => applyFilters(view, chosenFilters(view)));
+  }
+  history.scrollRestoration = "manual";
+  addEventListener("focusin", (event) => (focused = positionOf(event.target)));
+  addEventListener("beforeunload", keepPlaceOverReload);
   addEventListener("hashchange", showAddress);
   showAddress();
 }

@@ -3,6 +3,7 @@
 // The browser keeps drafts over a reload, where it may.
 const DRAFTS = new Map();
 const DRAFTS_STORE = `mutationlab rulings ${RUN.seal}`;
+let isStored = true; // Some browsers give a local file no storage.
 
 function strikeOf(plant) {
   return { kind: "strike", fields: plant.ruling, place: placeOf(plant) };
@@ -29,14 +30,13 @@ function isReady(draft) {
   return draft.kind === "right" || draft.reason.trim() !== "";
 }
 
-function saveDraft(ruling, reason) {
-  DRAFTS.set(draftKey(ruling), { ...ruling, reason });
+// Another tab may have changed the drafts, so each change starts from what is stored.
+function changeDraft(ruling, reason) {
+  loadDrafts();
+  if (reason === undefined) DRAFTS.delete(draftKey(ruling));
+  else DRAFTS.set(draftKey(ruling), { ...ruling, reason });
   storeDrafts();
-}
-
-function dropDraft(ruling) {
-  DRAFTS.delete(draftKey(ruling));
-  storeDrafts();
+  showDrafts();
 }
 
 function storeDrafts() {
@@ -44,26 +44,22 @@ function storeDrafts() {
   try {
     localStorage.setItem(DRAFTS_STORE, JSON.stringify(reasons));
   } catch {
-    // Some browsers give a local file no storage. The drafts then last until the page is closed.
-  }
-}
-
-function storedReasons() {
-  try {
-    return new Map(JSON.parse(localStorage.getItem(DRAFTS_STORE)));
-  } catch {
-    return new Map();
+    isStored = false;
   }
 }
 
 // One that `score` has taken in since is no longer on offer, and so is no longer a draft.
 function loadDrafts() {
-  const reasons = storedReasons();
-  DRAFTS.clear();
-  if (reasons.size === 0) return;
-  for (const ruling of [...PLANTS.map(strikeOf), ...FINDINGS.map(rightOf)].filter(Boolean)) {
-    const key = draftKey(ruling);
-    if (reasons.has(key)) DRAFTS.set(key, { ...ruling, reason: String(reasons.get(key)) });
+  if (!isStored) return;
+  try {
+    const reasons = new Map(JSON.parse(localStorage.getItem(DRAFTS_STORE)));
+    DRAFTS.clear();
+    for (const ruling of [...PLANTS.map(strikeOf), ...FINDINGS.map(rightOf)].filter(Boolean)) {
+      const key = draftKey(ruling);
+      if (reasons.has(key)) DRAFTS.set(key, { ...ruling, reason: String(reasons.get(key)) });
+    }
+  } catch {
+    // Nothing that can be read is stored, so the drafts in this page stand.
   }
 }
 
@@ -120,26 +116,30 @@ function rulingControl(ruling) {
     label.hidden = !draft;
     preview.hidden = !draft || !isReady(draft);
     text.textContent = draft ? tomlOfRuling(draft) : "";
+    if (draft && reason.value !== draft.reason) reason.value = draft.reason;
   }
 
-  function refreshAll() {
-    refresh();
-    showDraftsText();
-  }
-
+  // The button does what it says, whatever another tab has done since.
   toggle.addEventListener("click", () => {
-    if (draftOf(ruling)) dropDraft(ruling);
-    else saveDraft(ruling, reason.value);
-    refreshAll();
+    loadDrafts();
+    changeDraft(ruling, label.hidden ? (draftOf(ruling)?.reason ?? reason.value) : undefined);
     if (!label.hidden) reason.focus();
   });
-  reason.addEventListener("input", () => {
-    saveDraft(ruling, reason.value);
-    refreshAll();
-  });
-  reason.value = draftOf(ruling)?.reason ?? "";
+  reason.addEventListener("input", () => changeDraft(ruling, reason.value));
+  return followingDrafts(element("div", { class: "ruling" }, toggle, label, preview), refresh);
+}
+
+function draftMark(ruling) {
+  const mark = element("small", { class: "tag" }, "strike drafted");
+  return followingDrafts(mark, () => (mark.hidden = !draftOf(ruling)));
+}
+
+// `showDrafts` calls `refresh` again for as long as the element is in the page.
+function followingDrafts(made, refresh) {
+  made.classList.add("follows-drafts");
+  made.refresh = refresh;
   refresh();
-  return element("div", { class: "ruling" }, toggle, label, preview);
+  return made;
 }
 
 function draftsStatus(ready) {
@@ -154,7 +154,8 @@ function draftsStatus(ready) {
   return sentences.filter(Boolean).join(" ");
 }
 
-function showDraftsText() {
+function showDrafts() {
+  all(".follows-drafts").forEach((each) => each.refresh());
   const ready = [...DRAFTS.values()].filter(isReady);
   byId("rulings-text").value = tomlOfRulings(ready);
   byId("drafts-ready").hidden = ready.length === 0;
@@ -178,7 +179,7 @@ function showRulings() {
     element("div", { class: "draft" }, element("code", {}, draft.place), rulingControl(draft)),
   );
   fill(byId("drafts"), rows);
-  showDraftsText();
+  showDrafts();
 }
 
 function takeStoredDrafts() {
@@ -188,7 +189,6 @@ function takeStoredDrafts() {
 
 function setUpRulings() {
   takeStoredDrafts();
-  // Or two tabs of one report would overwrite each other's drafts.
   addEventListener("storage", takeStoredDrafts);
   byId("copy").addEventListener("click", copyRulings);
 }

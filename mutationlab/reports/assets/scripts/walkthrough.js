@@ -100,7 +100,6 @@ function playOrPauseReplay() {
 }
 
 function setUpReplay() {
-  addReviewers(byId("replay-reviewer"));
   byId("replay-reviewer").addEventListener("change", resetReplay);
   byId("replay-step").addEventListener("click", stepReplayByHand);
   byId("replay-play").addEventListener("click", playOrPauseReplay);
