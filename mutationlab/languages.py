@@ -50,7 +50,7 @@ class Language:
 
     def less_comments(self, text: str) -> list[str]:
         """Every line. One with no code is empty."""
-        if self.block_comment:
+        if self.block_comment and self.block_comment[0] in text:
             opening, closing = map(re.escape, self.block_comment)
             block = rf"(?s)\n[^\S\n]*+{opening}.*?(?:{closing}|\Z)"
             text = re.sub(block, lambda match: "\n" * match[0].count("\n"), f"\n{text}")[1:]

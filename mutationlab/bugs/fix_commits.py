@@ -246,7 +246,7 @@ class RepairFinder:
         real = [each for each in real if _stem(each.path).strip("_") != "version"] or real
         repair = min(real, key=lambda each: ("/src/" not in f"/{each.path}", each.path.count("/")))
         file = next(file for file in files if file.path == repair.path)
-        is_one_fix = len({(_stem(each.path), _swapped(each)) for each in real}) == 1
+        is_one_fix = not real[1:] or len({(_stem(r.path), _swapped(r)) for r in real}) == 1
         if not is_one_fix or not self._selection.wants(file.path) or file.old_path != file.path:
             return SkipReason.SEVERAL_FILES
         mirrors = {each.path for each in real} | {

@@ -31,7 +31,7 @@ _FUNCTION = re.compile(
 @lru_cache(maxsize=16)
 def running_lines(path: str, data: bytes) -> list[str]:
     """Every line, emptied of comments, docstrings and the tests that stand in the file itself."""
-    language, text = language_of(path), sourcetext.decode(data).replace("\r\n", "\n")
+    language, text = language_of(path), sourcetext.with_lf(sourcetext.decode(data))
     if language is None:
         return []
     if language.name in ("Python", "Elixir"):
@@ -50,7 +50,7 @@ def inline_tests(language: Language | None, data: bytes) -> set[int]:
     """The numbers of the lines of those tests."""
     text = sourcetext.decode(data) if language and language.name == "Rust" else ""
     numbers = set[int]()
-    for match in _RUST_TEST.finditer("\n" + text.replace("\r\n", "\n")):
+    for match in _RUST_TEST.finditer("\n" + sourcetext.with_lf(text)):
         first = match.string.count("\n", 0, match.start()) + 1
         numbers.update(range(first, first + match[0].count("\n")))
     return numbers

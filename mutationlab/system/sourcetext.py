@@ -21,9 +21,14 @@ def decode(data: bytes) -> str:
         return data.decode("utf-8-sig", "replace")
 
 
+def with_lf(text: str) -> str:
+    """It looks for one character first, which is many times quicker."""
+    return text.replace("\r\n", "\n") if "\r" in text else text
+
+
 def lines(text: str) -> list[str]:
     """Without their endings. `str.splitlines` would also split at form feeds and U+2028."""
-    found = text.replace("\r\n", "\n").split("\n")
+    found = with_lf(text).split("\n")
     return found if found[-1] else found[:-1]
 
 
