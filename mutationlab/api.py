@@ -25,7 +25,7 @@ from mutationlab.reports.terminal import comparison_json
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.spec import split_name
 from mutationlab.scoring.metrics import Metrics
-from mutationlab.store.manifest import read_manifest
+from mutationlab.store.projects import mode_of
 from mutationlab.system.words import Progress
 
 Place = str | os.PathLike[str]
@@ -121,7 +121,7 @@ def review(
     Several, in a list or by name in a dictionary, advance together.
     """
     keywords = locals()
-    options, mode = ReviewOptions.from_keywords(keywords), read_manifest(Path(run)).mode
+    options, mode = ReviewOptions.from_keywords(keywords), mode_of(Path(run))
     shared = ReviewerOptions.from_keywords(keywords)
     specs = [pipeline.ReviewerSpec(*named, shared) for named in _named(reviewer, name)]
     reviewers = pipeline.open_reviewers(specs, mode, options)

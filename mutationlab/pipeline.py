@@ -38,7 +38,7 @@ from mutationlab.reviewers.spec import (
 )
 from mutationlab.reviewing import resume, reuse
 from mutationlab.reviewing.scheduler import ReviewQueue, Scheduler, Tally
-from mutationlab.scoring import gates, load, panels
+from mutationlab.scoring import gates, joining, load, panels
 from mutationlab.scoring.compare import (
     Comparison,
     EarlyStopRule,
@@ -49,13 +49,13 @@ from mutationlab.scoring.compare import (
     with_panels,
 )
 from mutationlab.scoring.hit_rule import Rule
-from mutationlab.scoring.load import open_sealed
 from mutationlab.scoring.metrics import card_for
-from mutationlab.store.batches import BatchReader, read_index
+from mutationlab.store.batches import BatchReader
 from mutationlab.store.journal import journal_path, journal_paths
-from mutationlab.store.key import Key, beside_key, read_key
-from mutationlab.store.manifest import MANIFEST, Rounds, read_manifest
+from mutationlab.store.key import Key, batches_of, beside_key, read_key
+from mutationlab.store.manifest import MANIFEST, Rounds, mark, read_manifest
 from mutationlab.store.places import note_places, places_of_answers
+from mutationlab.store.projects import key_of, mode_of, runs_in
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath
 from mutationlab.system.words import Progress
@@ -141,39 +141,41 @@ def review(
     `sources` are places in the user's project, which a sandbox hides.
     A `budget` that is shared with other work takes the place of the caps in `options`.
     """
-    reader, _, rounds = _open_run(run, options, key)
-    sides = _sides(reader, reviewers, options) if options.until_settled else None
-    reviewers = [resume.with_stored_sandbox(each, reader, options) for each in reviewers]
-    private = [*sources, *places_of_answers(run, key, options.reuse)]
-    ready = []
-    for reviewer in reviewers:
-        if executor is None:
-            reviewer.backend.check_credentials()
-        journal = journal_path(run, reviewer.name, options.shard).name
-        backend = reviewer.backend.prepared(run, journal, private, progress)
-        ready.append(replace(reviewer, backend=backend))
-    # Every reviewer is checked, and its journal locked, before the first one is called.
+    runs = _open_runs(run, options, key)
+    sides = _sides(run, reviewers, options) if options.until_settled else None
+    if "" not in runs:
+        mark(run)
+    # Every reviewer is checked, and its journals locked, before the first one is called.
     with ExitStack() as locks:
-        claims = (resume.claim(each, rounds, reader, options, progress) for each in ready)
-        queues = [locks.enter_context(claim) for claim in claims]
-        _note_missing_context(run, queues, progress)
-        reuse.fill_queues(queues, reader, options, progress)
+        queues = []
+        for part, (reader, _, rounds, own) in runs.items():
+            private = [*sources, *places_of_answers(run / part, key, options.reuse)]
+            ready = []
+            for reviewer in (resume.with_stored_sandbox(each, reader, own) for each in reviewers):
+                if executor is None:
+                    reviewer.backend.check_credentials()
+                journal = journal_path(run, reviewer.name, own.shard).name
+                backend = reviewer.backend.prepared(run / part, journal, private, progress)
+                ready.append(replace(reviewer, backend=backend))
+            claims = (resume.claim(each, rounds, reader, own, progress) for each in ready)
+            claimed = [locks.enter_context(claim) for claim in claims]
+            reuse.fill_queues(claimed, reader, own, progress)
+            for queue in claimed:
+                queue.part = part
+                if problem := resume.too_large(queue, reader):
+                    raise MutationLabError(problem)
+            queues += claimed
+        _note_missing_context(queues, progress)
         for queue in queues:
-            if problem := resume.too_large(queue, reader):
-                raise MutationLabError(problem)
-        for queue in queues:
-            queue.begin_journal(reader.manifest.seal)
-        stop_rule = _stop_rule(run, key, rule, sides, len(queues) == 1) if sides else None
+            queue.begin_journal()
+        stop_rule = _stop_rule(run, key, rule, sides, len(reviewers) == 1) if sides else None
         budget = budget or Budget(options.max_calls, options.max_cost)
-        scheduler = Scheduler(
-            queues, rounds, reader, options, stop_rule, executor, progress, budget
-        )
-        return scheduler.run()
+        return Scheduler(queues, options, stop_rule, executor, progress, budget).run()
 
 
 def score(run: Path, options: ScoreOptions, key: Path | None = None) -> ScoredRun:
     """Step 4: judge the saved reviews by the key. It calls no reviewer and writes nothing."""
-    return result_of(*load.load(run, key), options)
+    return result_of(*joining.load(run, key), options)
 
 
 def report(run: Path, result: ScoredRun) -> None:
@@ -185,7 +187,7 @@ def compare(
     run: Path, names: Sequence[str], settings: ScoreOptions, gate: CompareOptions, key: Path | None
 ) -> tuple[Comparison, Comparison | None, tuple[int, str] | None]:
     """A against B, the same on any real bugs beside the planted ones, and the gate's answer."""
-    sealed, known = load.load(run, key)
+    sealed, known = joining.load(run, key)
     rule = Rule.of(settings, sealed.max_range)
     # A gate's pair is named beforehand, so the other reviewers have no bearing on it.
     alpha = gates.ALPHA if gate.fail_if_worse else alpha_among(known.values())
@@ -211,30 +213,51 @@ def preview(
     key: Path | None = None,
 ) -> list[dry_run.Preview]:
     """What `review` would send and cost."""
-    reader, sealed_key, rounds = _open_run(run, options, key)
-    reviewers = [resume.with_stored_sandbox(each, reader, options) for each in reviewers]
-    queues = [resume.read_queue(each, rounds, reader, options, progress) for each in reviewers]
-    reuse.fill_queues(queues, reader, options, progress)
-    return [dry_run.preview(queue, reader, sealed_key) for queue in queues]
+    previews = []
+    for part, (reader, sealed_key, rounds, own) in _open_runs(run, options, key).items():
+        stored = (resume.with_stored_sandbox(each, reader, own) for each in reviewers)
+        queues = [resume.read_queue(each, rounds, reader, own, progress) for each in stored]
+        reuse.fill_queues(queues, reader, own, progress)
+        for found in (dry_run.preview(queue, reader, sealed_key) for queue in queues):
+            previews.append(replace(found, name=f"{found.name} in {part}") if part else found)
+    return previews
 
 
-def _open_run(
-    run: Path, options: ReviewOptions, key_file: Path | None
-) -> tuple[BatchReader, Key | None, Rounds]:
-    """Its batches, its key if that is at hand, and the order in which to review."""
-    manifest = read_manifest(run)
+def _open_runs(
+    folder: Path, options: ReviewOptions, key_file: Path | None
+) -> dict[str, tuple[BatchReader, Key | None, Rounds, ReviewOptions]]:
+    """By name: each run's batches, its key if at hand, the order of review, and its options."""
+    runs, earlier = runs_in(folder), runs_in(options.reuse) if options.reuse else {}
     if options.reuse is not None:
-        if realpath(options.reuse) == realpath(run):
-            raise MutationLabError(f"{run}: --reuse takes another run; this one resumes by itself")
-        read_manifest(options.reuse)  # So that a wrong folder is refused before anything changes.
-    key = (read_key if options.until_settled else key_if_at_hand)(run, manifest, key_file)
-    rounds = wanted_rounds(run, manifest, key, options.shard)
-    return BatchReader(run, manifest), key, rounds
+        if realpath(options.reuse) == realpath(folder):
+            raise MutationLabError(
+                f"{folder}: --reuse takes another run; this one resumes by itself"
+            )
+        mode_of(options.reuse)  # So that a wrong folder is refused before anything changes.
+        if earlier.keys().isdisjoint(runs):
+            raise MutationLabError(
+                f"{options.reuse}: --reuse needs runs of the same names as {folder}"
+            )
+    opened = {}
+    for name, run in runs.items():
+        manifest = read_manifest(run)
+        read = read_key if options.until_settled else key_if_at_hand
+        key = read(run, manifest, key_of(name, key_file))
+        rounds = wanted_rounds(run, manifest, key, options.shard)
+        own = replace(options, reuse=earlier.get(name))
+        opened[name] = BatchReader(run, manifest), key, rounds, own
+    if "" not in runs and all(key for _, key, _, _ in opened.values()):
+        # The folder's own rulings strike plants too.
+        wanted = batches_of(joining.open_joined(folder, key_file).plants)
+        for name, (reader, key, rounds, own) in opened.items():
+            left = tuple(tuple(b for b in each if f"{name}/{b}" in wanted) for each in rounds)
+            opened[name] = reader, key, left, own
+    return opened
 
 
-def _note_missing_context(run: Path, queues: Sequence[ReviewQueue], progress: Progress) -> None:
+def _note_missing_context(queues: Sequence[ReviewQueue], progress: Progress) -> None:
     needed = any(each.waiting and each.reviewer.backend.reads_project_settings for each in queues)
-    if needed and not read_index(run):
+    if needed and not queues[0].reader.has_context:
         progress.note(
             "note: commands see each batch without the project's linter configuration; "
             "plant with --context to include it"
@@ -242,19 +265,24 @@ def _note_missing_context(run: Path, queues: Sequence[ReviewQueue], progress: Pr
 
 
 def _sides(
-    reader: BatchReader, reviewers: Sequence[NamedReviewer], options: ReviewOptions
+    folder: Path, reviewers: Sequence[NamedReviewer], options: ReviewOptions
 ) -> tuple[str, str]:
     """The names of A and B, for `--until-settled`. Beside one reviewer, A is a saved one."""
     names, against = [each.name for each in reviewers], options.against
     if len(names) == 2:
         return names[0], names[1]
-    others = (paths for name, paths in journal_paths(reader.run).items() if name != names[0])
-    journals = [j for paths in others for j in saved.open_all(paths, reader.manifest.seal)[:1]]
-    known = [journal.name for journal in journals]
+    journals = {
+        journal.name: journal
+        for run in runs_in(folder).values()
+        for name, paths in journal_paths(run).items()
+        if name != names[0]
+        for journal in saved.open_all(paths, read_manifest(run).seal)
+    }
+    known = list(journals)
     if against is not None and against not in known:
         advice = suggest(against, known) if known else "it has no other"
-        raise MutationLabError(f"{reader.run}: has no saved reviewer {against!r}; {advice}")
-    rivals = [each.name for each in journals if load.kind_of(each) != "baseline"] or known
+        raise MutationLabError(f"{folder}: has no saved reviewer {against!r}; {advice}")
+    rivals = [name for name in known if load.kind_of(journals[name]) != "baseline"] or known
     if against is None and len(rivals) != 1:
         choice = f", or --against with one of {', '.join(rivals)}" if rivals else ""
         raise MutationLabError(f"--until-settled needs a second --reviewer{choice}")
@@ -264,8 +292,8 @@ def _sides(
 def _stop_rule(
     run: Path, key: Path | None, rule: RuleOptions | None, sides: tuple[str, str], a_is_saved: bool
 ) -> EarlyStopRule:
-    sealed, paths = open_sealed(run, key), journal_paths(run)
-    a, b = (load.read_reviews(sealed, paths[name]) for name in sides)
+    sealed = joining.open_joined(run, key)
+    a, b = (joining.reviews_of(name, run, sealed) for name in sides)
     assert a and b  # `review` has begun its own journals, and `_sides` has read the other.
     hit_rule = Rule.of(rule or recorded_settings(run), sealed.max_range)
     return EarlyStopRule(sealed, hit_rule, a, b, a_is_saved)

@@ -33,7 +33,7 @@ from mutationlab.reviewers.spec import (
 )
 from mutationlab.reviewing.scheduler import Tally
 from mutationlab.scoring import gates
-from mutationlab.store.manifest import read_manifest
+from mutationlab.store.projects import mode_of
 from mutationlab.system.words import as_words, count
 
 _SKIPPED_SHOWN = 10
@@ -132,7 +132,7 @@ def configure_review(parser: argparse.ArgumentParser) -> None:
 
 def review_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
-    chosen = open_reviewers(args, settings, read_manifest(args.run).mode)
+    chosen = open_reviewers(args, settings, mode_of(args.run))
     rule = recorded_settings(args.run, settings.options(args, ScoreOptions))
     tallies = review_step(args, args.run, chosen, settings.settings.get("sources", ()), rule)
     for tally in tallies:

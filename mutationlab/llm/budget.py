@@ -6,7 +6,7 @@ A *call* is one review, or one turn of an author. It may send many *requests*: t
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from mutationlab.llm.messages import Usage, combined
@@ -119,6 +119,14 @@ class Budget:
                 return True
             held = sum(self._accounts[each.payer].forecast(each.size) for each in self._running)
             return self.cost + held < self.max_cost
+
+    def affords(self, payers: Sequence[str]) -> bool:
+        """Whether a call of each fits beside those that run, as far as the costs so far tell."""
+        with _lock:
+            accounts = (self._accounts.get(p) for p in (*payers, *(m.payer for m in self._running)))
+            cost = self.cost + sum(each.dearest_call or 0 for each in accounts if each)
+        has_calls = self.max_calls is None or self.calls + len(payers) <= self.max_calls
+        return has_calls and (self.max_cost is None or round(cost, 9) <= self.max_cost)
 
     def refusal(self, payer: str) -> str | None:
         """Why no further call of this payer may start."""

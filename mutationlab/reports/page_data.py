@@ -185,7 +185,7 @@ def _edit_row(row: places.DiffRow, edit: Edit) -> Row:
 
 def _change(run: SealedRun, plant: Plant, most: int) -> dict[str, Any] | None:
     """The planted file comes first. There is none where reviewers were shown whole files."""
-    ending = " " + quoted(f"b/{plant.path}").decode()
+    ending = " " + quoted(f"b/{run.split(plant.path)[1]}").decode()
     parts = [
         sourcetext.lines(part) for part in _FILE_START.split(run.change(plant.batch) or "") if part
     ]

@@ -171,6 +171,7 @@ def build_report(result: ScoredRun) -> Report:
     if_not_python = () if result.run.key.languages == (PYTHON.name,) else cards
     not_asked = Column("not asked", lambda card: _unless_zero(plants - card.tally.plants))
     tables = [
+        _rates("By project", "project", cards, lambda m: m.by_project),
         _real_bugs(result),
         *_classes(result),
         _rates("By the project's tests", "tests", cards, lambda m: m.by_tests, _OF_TESTS),

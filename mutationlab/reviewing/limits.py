@@ -33,8 +33,8 @@ class Stop(Enum):
 
 
 class StopRule(Protocol):
-    def see(self, name: str, record: ReviewRecord) -> None:
-        """Take in a review that has just ended."""
+    def see(self, name: str, part: str, record: ReviewRecord) -> None:
+        """Take in a review that has just ended. `part` names its run, in a folder of runs."""
 
     def after(self, rounds: int) -> Stop | None:
         """Asked once for each number of rounds, in order, as soon as those are finished."""

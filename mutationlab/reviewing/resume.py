@@ -66,7 +66,9 @@ def read_queue(
     if waiting and options.until_settled:
         settings = replace(settings, watched=True)
     tally = Tally(reviewer.name, len(wanted), kept=len(wanted) - len(waiting))
-    queue = ReviewQueue(reviewer, settings, own.settings if own else None, waiting, failed, tally)
+    round_of = {batch: number for number, each in enumerate(rounds) for batch in each}
+    found = own.settings if own else None
+    queue = ReviewQueue(reviewer, reader, round_of, settings, found, waiting, failed, tally)
     if earlier and finished:
         _check_inputs(queue, earlier, len(finished), progress)
     return queue

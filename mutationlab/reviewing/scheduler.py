@@ -1,12 +1,13 @@
 """Make the reviews that are waiting, and journal each one as it ends.
 
-Each reviewer has a queue, and all queues are in the same order. The next call always goes to the
-reviewer that is furthest behind, so wherever reviewing stops, all have seen the same batches.
+Each reviewer has a queue in each run, and a run's queues are in the same order. The next call goes
+to the queue that is furthest behind, so wherever reviewing stops, all reviewers have seen the same
+batches, and all runs have reached the same round.
 """
 
 import contextlib
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -24,7 +25,6 @@ from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.reviewing.limits import FailureWatch, Stop, StopRule
 from mutationlab.store.batches import BatchBytes, BatchReader
 from mutationlab.store.journal import CODE, PROGRAM, JournalSettings, ReviewRecord, header
-from mutationlab.store.manifest import Rounds
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.words import Progress, count, goes_on
@@ -59,9 +59,11 @@ class Tally:
 
 @dataclass
 class ReviewQueue:
-    """What one reviewer has left to do, and the journal that its reviews go to."""
+    """What one reviewer has left to do in one run, and the journal that its reviews go to."""
 
     reviewer: NamedReviewer
+    reader: BatchReader
+    round_of: Mapping[str, int]  # By batch.
     settings: JournalSettings
     found_settings: JournalSettings | None  # As its journal had them. None if it has not begun.
     waiting: deque[ReviewId]
@@ -69,15 +71,16 @@ class ReviewQueue:
     tally: Tally
     reused: list[ReviewRecord] = field(default_factory=list)  # Not yet in the journal.
     in_flight: int = 0
-    failures: FailureWatch = field(default_factory=FailureWatch)
+    part: str = ""  # Its run's name, in a folder of runs.
     journal: Appender = field(init=False)  # Set by `resume.claim`. A dry run has none.
 
     @property
     def price(self) -> Price:
         return self.settings.price or (FREE if self.reviewer.backend.costs_nothing() else {})
 
-    def begin_journal(self, seal: str) -> None:
+    def begin_journal(self) -> None:
         if self.found_settings is None:
+            seal = self.reader.manifest.seal
             self.journal.append(header(seal, self.reviewer.identity, self.settings))
         elif self.found_settings != self.settings:
             self.journal.append({"settings": self.settings.stored()})
@@ -103,7 +106,6 @@ class ReviewQueue:
 class Call:
     """All that one review needs, so that it can travel to a worker."""
 
-    name: str
     review: ReviewId
     backend: ReviewerBackend
     settings: JournalSettings
@@ -140,29 +142,31 @@ class Scheduler:
     def __init__(
         self,
         queues: Sequence[ReviewQueue],
-        rounds: Rounds,
-        reader: BatchReader,
         options: ReviewOptions,
         stop_rule: StopRule | None,
         executor: Executor | None,
         progress: Progress,
         budget: Budget | None,
     ) -> None:
-        self._queues, self._reader, self._options = queues, reader, options
+        self._queues, self._options = queues, options
         self._stop_rule, self._executor, self._progress = stop_rule, executor, progress
         self._budget = budget or Budget(options.max_calls, options.max_cost)
-        self._running: dict[Meter, Call] = {}
+        self._running: dict[Meter, tuple[ReviewQueue, Call]] = {}
+        self._failures = {queue.reviewer.name: FailureWatch() for queue in queues}
+        self._begun: set[object] = set()  # The rounds of each run that the budget has allowed.
+        self._is_spent = False  # What is left of it would not pay for the next.
         self._jobs = max(map(self._jobs_of, queues))
         self._fault: tuple[ReviewQueue, MutationLabError] | None = None  # No call can work now.
-        self._round_of = {batch: number for number, each in enumerate(rounds) for batch in each}
+        self._parts = list(dict.fromkeys(queue.part for queue in queues))
         for queue in queues:
             queue.waiting = deque(sorted(queue.waiting, key=lambda each: self._place(queue, each)))
         # The rest serves the stopping rule, which is asked after each whole round.
-        self._rounds, self._finished_rounds = len(rounds), 0
+        self._rounds = 1 + max(n for queue in queues for n in (0, *queue.round_of.values()))
+        self._finished_rounds = 0
         self._left_in_round = Counter(
-            self._round_of[review.batch] for queue in queues for review in queue.waiting
+            queue.round_of[review.batch] for queue in queues for review in queue.waiting
         )
-        self._started: set[ReviewId] = set()
+        self._started: set[tuple[str, ReviewId]] = set()
         self._stop: Stop | None = None
 
     def run(self) -> list[Tally]:
@@ -178,7 +182,7 @@ class Scheduler:
         except MutationLabError as error:  # Such as a full disk, or a worker that died.
             self._fault = self._fault or (self._queues[0], error)
         finally:
-            for meter, call in list(self._running.items()):  # Their turns so far are paid for.
+            for meter, (_, call) in list(self._running.items()):  # Their turns are paid for.
                 dropped = ReviewRecord(*call.review, error="interrupted", cut_short=True)
                 with contextlib.suppress(MutationLabError):
                     self._finish(call, replace(dropped, usage=meter.usage))
@@ -188,16 +192,31 @@ class Scheduler:
         if self._fault:
             self._free_unused_names()
             queue, fault = self._fault
-            kept = count(queue.tally.done, "review")
+            kept = count(self._tallies()[queue.reviewer.name].done, "review")
             raise MutationLabError(f"{fault}; stopped with {kept} kept")
         self._explain_early_end()
-        return [queue.tally for queue in self._queues]
+        return list(self._tallies().values())
+
+    def _tallies(self) -> dict[str, Tally]:
+        """By reviewer, over all runs."""
+        sums: dict[str, Tally] = {}
+        for tally in (queue.tally for queue in self._queues):
+            whole = sums.setdefault(tally.name, Tally(tally.name, 0, 0))
+            whole.first_error = whole.first_error or tally.first_error
+            for name in ("total", "kept", "reused", "made", "errors", "spared"):
+                setattr(whole, name, getattr(whole, name) + getattr(tally, name))
+        return sums
 
     def _calls(self) -> Iterator[Call | None]:
         """The pool asks for each call only when it has room, so a stop takes effect at once."""
         while queue := self._furthest_behind():
             if self._must_wait(queue):
                 yield None
+            elif not self._may_begin_round(queue):
+                if self._running:
+                    yield None
+                else:
+                    self._is_spent = True
             elif call := self._start(queue):
                 is_alone = self._jobs_of(queue) == 1 and not self._executor
                 if is_alone and call.backend.runs_in_process:
@@ -215,23 +234,44 @@ class Scheduler:
             return None  # One reviewer alone can settle nothing.
         return min(able, key=lambda queue: self._place(queue, queue.waiting[0]), default=None)
 
-    def _place(self, queue: ReviewQueue, review: ReviewId) -> tuple[bool, int, int, str]:
+    def _place(self, queue: ReviewQueue, review: ReviewId) -> tuple[bool, int, int, int, str]:
         """What has failed may fail again, so it comes last. But a stopping rule needs rounds."""
         is_last = review in queue.failed and self._stop_rule is None
-        return is_last, self._round_of[review.batch], review.repeat, review.batch
+        part = self._parts.index(queue.part)
+        return is_last, queue.round_of[review.batch], part, review.repeat, review.batch
 
     def _may_call(self, queue: ReviewQueue) -> bool:
-        is_stopped = self._budget.refusal(queue.reviewer.name) or queue.failures.keeps_failing
+        name = queue.reviewer.name
+        is_stopped = (
+            self._is_spent or self._budget.refusal(name) or self._failures[name].keeps_failing
+        )
         return queue.reviewer.backend.is_free or not is_stopped
+
+    def _may_begin_round(self, queue: ReviewQueue) -> bool:
+        """In a folder of runs, only if the budget pays for every reviewer to finish it."""
+        round_ = self._place(queue, queue.waiting[0])[:-1]
+        if not queue.part or queue.reviewer.backend.is_free or round_ in self._begun:
+            return True
+        payers = [
+            each.reviewer.name
+            for each in self._queues
+            if not each.reviewer.backend.is_free and self._may_call(each)
+            for review in each.waiting
+            if self._place(each, review)[:-1] == round_
+        ]
+        if self._budget.affords(payers):
+            self._begun.add(round_)
+        return round_ in self._begun
 
     def _must_wait(self, queue: ReviewQueue) -> bool:
         """Whether its next call must wait until one of the calls in flight has ended."""
         if not any(each.in_flight for each in self._queues):
             return False
-        if queue.in_flight >= self._jobs_of(queue):
+        own = (each for each in self._queues if each.reviewer.name == queue.reviewer.name)
+        if sum(each.in_flight for each in own) >= self._jobs_of(queue):
             return True
         # One slow call must not let the others spend on rounds that its own may make needless.
-        ahead = self._round_of[queue.waiting[0].batch] - self._finished_rounds
+        ahead = queue.round_of[queue.waiting[0].batch] - self._finished_rounds
         if self._is_undecided and ahead > 1 + self._jobs // _JOBS_A_ROUND:
             return True
         return not queue.reviewer.backend.is_free and not self._budget.has_room
@@ -245,11 +285,11 @@ class Scheduler:
         review = queue.waiting.popleft()
         backend = queue.reviewer.backend.for_review(*review)
         if backend is None:
-            self._left_in_round[self._round_of[review.batch]] -= 1
+            self._left_in_round[queue.round_of[review.batch]] -= 1
             self._ask_stop_rule()
             return None
         try:
-            shown = self._reader.read(review.batch)
+            shown = queue.reader.read(review.batch)
         except MutationLabError as error:
             self._fault = queue, error
             return None
@@ -258,15 +298,14 @@ class Scheduler:
             size = sum(map(len, shown.files.values())) or 1
             meter = self._budget.start(queue.reviewer.name, queue.price, size)
         queue.in_flight += 1
-        self._started.add(review)
-        call = Call(queue.reviewer.name, review, backend, queue.settings, shown, meter)
-        self._running[meter] = call
+        self._started.add((queue.part, review))
+        call = Call(review, backend, queue.settings, shown, meter)
+        self._running[meter] = queue, call
         return call
 
     def _finish(self, call: Call, result: ReviewRecord) -> None:
-        queue = next(each for each in self._queues if each.reviewer.name == call.name)
+        queue, _ = self._running.pop(call.meter)
         queue.in_flight -= 1
-        del self._running[call.meter]
         tally = queue.tally
         if not call.backend.is_free:
             self._budget.end(call.meter, result.usage, answered=result.error is None)
@@ -286,22 +325,23 @@ class Scheduler:
             self._watch_failures(queue, call.review, result)
         if (tally.made + tally.errors).bit_count() == 1:  # Early, and then seldom.
             queue.unwatch_outputs()
-        self._left_in_round[self._round_of[result.batch]] -= 1
+        self._left_in_round[queue.round_of[result.batch]] -= 1
         if self._stop_rule:
-            self._stop_rule.see(call.name, result)
+            self._stop_rule.see(queue.reviewer.name, queue.part, result)
         self._ask_stop_rule()
         self._show_progress()
 
     def _watch_failures(self, queue: ReviewQueue, review: ReviewId, record: ReviewRecord) -> None:
         # Batches that fail again, where others have worked, say nothing of the reviewer.
         is_known_bad = (queue.tally.kept or queue.tally.reused) and review in queue.failed
-        if is_known_bad or queue.failures.keeps_failing:
+        failures = self._failures[queue.reviewer.name]
+        if is_known_bad or failures.keeps_failing:
             return
-        queue.failures.see(record)
-        if queue.waiting and queue.failures.keeps_failing:
+        failures.see(record)
+        if queue.waiting and failures.keeps_failing:
             self._progress.note(
-                f"{queue.reviewer.name}: stopped, since {queue.failures.in_a_row} calls in a row "
-                f"failed, the last with: {queue.failures.error[:600]}"
+                f"{queue.reviewer.name}: stopped, since {failures.in_a_row} calls in a row "
+                f"failed, the last with: {failures.error[:600]}"
             )
 
     @property
@@ -320,7 +360,8 @@ class Scheduler:
 
     def _spare_the_rest(self, queue: ReviewQueue) -> None:
         """What has failed is still due, as is what any reviewer has started."""
-        due = deque(each for each in queue.waiting if each in queue.failed or each in self._started)
+        started = {review for part, review in self._started if part == queue.part}
+        due = deque(each for each in queue.waiting if each in queue.failed or each in started)
         queue.tally.spared = len(queue.waiting) - len(due)
         queue.waiting = due
         if queue.tally.spared:
@@ -344,7 +385,8 @@ class Scheduler:
             )
             return
         names = (q.reviewer.name for q in self._queues if q.tally.unfinished > q.tally.errors)
-        for reason in dict.fromkeys(map(self._budget.refusal, names)):
+        left = "the budget would not pay for the next pairs" if self._is_spent else None
+        for reason in dict.fromkeys(self._budget.refusal(name) or left for name in names):
             if reason:
                 self._progress.note(f"stopped: {reason}; {goes_on(self._options.fresh)}")
 
@@ -353,4 +395,4 @@ class Scheduler:
         errors = sum(tally.errors for tally in tallies)
         ended = errors + sum(tally.done for tally in tallies)
         total = sum(tally.total for tally in tallies)
-        self._progress.step(", ".join(tally.name for tally in tallies), ended, total, errors)
+        self._progress.step(", ".join(self._failures), ended, total, errors)

@@ -12,7 +12,8 @@ from mutationlab.options import ScoreOptions
 from mutationlab.reviewing.limits import Stop
 from mutationlab.scoring import stats
 from mutationlab.scoring.hit_rule import Rule, Verdict
-from mutationlab.scoring.load import Reviews, SealedRun, note_review
+from mutationlab.scoring.joining import made_in
+from mutationlab.scoring.load import Review, Reviews, SealedRun, note_review
 from mutationlab.scoring.metrics import (
     Metrics,
     Score,
@@ -179,8 +180,10 @@ class EarlyStopRule:
         reached = (n + 1 for batch, n in run.round_of.items() if a.of(batch, 0).made)
         self._rounds_with_opponent = max(reached, default=1) if a_is_saved else None
 
-    def see(self, name: str, record: ReviewRecord) -> None:
-        note_review(self._made[name], self._run, record)
+    def see(self, name: str, part: str, record: ReviewRecord) -> None:
+        made: dict[tuple[str, int], Review] = {}
+        note_review(made, self._run.parts.get(part, self._run), record)
+        self._made[name].update(made_in(part, made))
 
     def after(self, rounds: int) -> Stop | None:
         for file in self._files_of_round.get(rounds - 1, ()):

@@ -45,9 +45,16 @@ class SealedRun:
     lengths: Mapping[str, int]  # In lines, by hash.
     rulings: Rulings
     diffs: Mapping[str, bytes]  # By planted batch, in pull-request mode.
+    round_of: Mapping[str, int]  # By batch, counted from 0.
     source_commit: str | None = None
     project: str | None = None
     max_range: int = 1  # Where `--max-range` is not given.
+    parts: Mapping[str, "SealedRun"] = field(default_factory=dict)  # The runs that it joins.
+
+    def split(self, path: str) -> tuple[str, str]:
+        """A path's project, and the path within that."""
+        project, _, inner = path.partition("/")
+        return (project, inner) if self.parts else (self.project or "", path)
 
     @cached_property
     def plants(self) -> list[Plant]:
@@ -97,12 +104,6 @@ class SealedRun:
     def in_pairs(self, indexes: Iterable[int]) -> bool:
         return any(self.plants[index].pair for index in indexes)
 
-    @cached_property
-    def round_of(self) -> dict[str, int]:
-        """By batch, counted from 0."""
-        numbered = enumerate(rounds.rounds_of(self.key))
-        return {batch: number for number, batches in numbered for batch in batches}
-
     def last_round(self, indexes: Sequence[int]) -> int:
         """The round that finishes these plants."""
         return max(self.round_of[batch] for batch in batches_of(self.plants[i] for i in indexes))
@@ -130,6 +131,7 @@ def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
         lengths,
         rulings,
         diffs,
+        {batch: n for n, batches in enumerate(rounds.rounds_of(key)) for batch in batches},
         manifest.source_commit,
         manifest.project,
         manifest.max_range,
@@ -206,6 +208,10 @@ class Reviews:
     watched: bool = False  # A stopping rule has looked at its results.
     taken: frozenset[str] | None = None  # The batches that settled its question. No others are due.
     min_severity: str = "low"
+    # For joining it with its reviews of other projects.
+    settings: JournalSettings = field(default_factory=JournalSettings)
+    calls: int = 0  # Those that this run paid for.
+    seconds: Sequence[float] = ()
 
     def takes(self, batch: str) -> bool:
         return self.taken is None or batch in self.taken
@@ -214,18 +220,6 @@ class Reviews:
         review = self.made.get((batch, repeat), NOT_ASKED)
         is_whole = self.min_severity == "low" or not review.made
         return review if is_whole else review.at_least(self.min_severity)
-
-
-def load(run: Path, key_file: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
-    sealed = open_sealed(run, key_file)
-    reviewers = {
-        name: reviews
-        for name, paths in journal_paths(run).items()
-        if (reviews := read_reviews(sealed, paths))
-    }
-    if not reviewers:
-        raise MutationLabError(f"{run}: no reviews yet; run `mutationlab review` with a --reviewer")
-    return sealed, reviewers
 
 
 def total(values: Iterable[float | None]) -> float | None:
@@ -245,9 +239,9 @@ def note_review(made: dict[tuple[str, int], Review], run: SealedRun, record: Rev
     return True
 
 
-def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
+def read_reviews(run: SealedRun, folder: Path, name: str) -> Reviews | None:
     """From one reviewer's journals. None if none of them has begun."""
-    journals = saved.open_all(paths, run.seal)
+    journals = saved.open_all(journal_paths(folder).get(name, ()), run.seal)
     if not journals:
         return None
     # The unsharded journal sorts first, so a later plain `review` can change the settings.
@@ -268,6 +262,7 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
     _refuse_two_versions(journals, calls)
     by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
     rounds = max(each.settings.settled_after or 0 for each in journals)
+    seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
     is_command = first.reviewer["kind"] == "command"
     is_strict = first.reviewer.get("sandbox") == "bwrap"  # It never runs without.
     return Reviews(
@@ -275,7 +270,7 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
         kind_of(first),
         max(each.settings.repeats for each in journals) if first.shard else first.settings.repeats,
         made,
-        _spend(calls, counted, first.settings),
+        _spend(calls, seconds, first.settings),
         _missing_shards(journals, sorted(batches), {batch for batch, _ in made}),
         mixes_versions=any(
             each.settings.mixed or not each.settings.has_code_of(first.settings)
@@ -288,6 +283,9 @@ def read_reviews(run: SealedRun, paths: Sequence[Path]) -> Reviews | None:
         period=(str(by_time[0].time), str(by_time[-1].time)) if by_time else None,
         watched=any(each.settings.watched for each in journals),
         taken=frozenset(b for b, n in run.round_of.items() if n < rounds) if rounds else None,
+        settings=first.settings,
+        calls=sum(not call.reused for call in calls),
+        seconds=seconds,
     )
 
 
@@ -311,11 +309,10 @@ def kind_of(journal: Journal) -> str:
 
 
 def _spend(
-    calls: Sequence[ReviewRecord], counted: Sequence[ReviewRecord], settings: JournalSettings
+    calls: Sequence[ReviewRecord], seconds: Sequence[float], settings: JournalSettings
 ) -> Spend:
     own = [call.usage for call in calls if not call.reused]
     reused = [call.usage for call in calls if call.reused]
-    seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
     cost = total_cost(own, settings.price)
     return Spend(
         input_tokens=_tokens(usage.input_tokens for usage in own),

@@ -51,6 +51,7 @@ class Breakdown(Score):
 
     stability: float | None
     mean_over_classes: float | None
+    by_project: Mapping[str, Slice]  # In a folder of runs.
     by_class: Mapping[str, Slice]
     by_language: Mapping[str, Slice]
     by_size: Mapping[str, Slice]
@@ -325,12 +326,17 @@ def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
         groups = _grouped(among, lambda row: by(run.plants[row.plant]))
         return {str(name): _slice(groups[name]) for name in order if name in groups}
 
+    def project(plant: Plant) -> str:
+        is_aside = plant.real and headline is planted
+        return run.split(plant.path)[0] + (" (real bugs)" if is_aside else "")
+
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
     rates = [each.net_catch_rate for each in by_class.values()]
     return Breakdown(
         **vars(score_of(run, headline)),
         stability=_stability(headline),
         mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
+        by_project=split(project, map(project, run.plants if run.parts else ()), rows),
         by_class=by_class,
         by_language=split(lambda p: language_name(p.path), run.key.languages, headline),
         by_size=split(lambda p: _SIZES[bisect.bisect(_SIZE_STEPS, run.sizes[p.batch])], _SIZES),

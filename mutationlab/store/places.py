@@ -29,6 +29,7 @@ def places_of_answers(run: Path, key: Path | None, reused: Path | None) -> list[
                 places += filter(os.path.exists, map(Path, paths))
             case _:
                 raise MutationLabError(f"{noted}: damaged; remove it, and run `plant` again")
+    places += filter(is_run, [realpath(run).parent])  # A folder of runs has reports of its own.
     with contextlib.suppress(OSError):
         places += (each for each in realpath(run).parent.iterdir() if is_run(each))
     return [place for place in places if realpath(place) != realpath(run)]

@@ -71,15 +71,17 @@ def naming_a_plant(plant: Plant, same_path: Sequence[Plant]) -> Entry:
     return entry
 
 
-def read_rulings(run: Path, key: Key, lengths: Mapping[str, int]) -> Rulings:
-    """`lengths` are the files' line counts, by hash. A ruling that fits nothing is an error."""
-    path = run / NAME
+def read_rulings(
+    run: Path, key: Key, lengths: Mapping[str, int], known: Rulings | None = None
+) -> Rulings:
+    """Added to those `known`. `lengths` are by a file's hash. One that fits nothing is an error."""
+    path, known = run / NAME, known or Rulings()
     if not path.exists():
-        return Rulings()
+        return known
     tables = read_toml(path)
     check_format(path, {"format": tables.pop("format", FORMAT)})
-    right: dict[tuple[str, str | None], dict[int, str]] = {}
-    struck: dict[Plant, str] = {}
+    right = {file: dict(lines) for file, lines in known.right.items()}
+    struck = dict(known.struck)
     longest, clean = _longest_versions(key, lengths), clean_files(key)
     for kind, entries in tables.items():
         if kind not in _FIELDS:

@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 
 import mutationlab
-from mutationlab.scoring import gates, load
+from mutationlab.scoring import gates, joining
 from mutationlab.scoring.compare import compare_kinds
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.metrics import card_for
@@ -64,7 +64,7 @@ def _cards(run, change, reviewers, name, **both):
     mutationlab.review(
         run, {f"{name}{n}": noisy(f"{name} {change} {n}", **settings) for n in range(reviewers)}
     )
-    sealed, saved = load.load(run, None)
+    sealed, saved = joining.load(run, None)
     return sealed, [card_for(sealed, reviews, Rule()) for reviews in saved.values()]
 
 
