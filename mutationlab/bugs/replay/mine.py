@@ -24,7 +24,7 @@ from mutationlab.system import sourcetext
 from mutationlab.system.words import Progress
 
 _MOST_FILES, _MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
-_COMMITS_AT_ONCE = 500
+_COMMITS_AT_ONCE = 250
 
 
 @dataclass(frozen=True)
