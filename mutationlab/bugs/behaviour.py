@@ -31,7 +31,6 @@ _ABOUT_THE_PROJECT = re.compile(
 _LITERAL = re.compile(
     r"""[\w\s]*?(\w+)(?:: ?[&\w]+| string)? *[:=] *["'(]?v?\d[\w.\-+, "']*\)?[;,]?\s*"""
 )
-_BRANCH = re.compile(r" +(el)?if (?!.*TYPE_CHECKING).*[.(_=].*:")
 _PROSE = re.compile(r"\s*([A-Za-z][\w'()]*[,.]? ){6}")  # A line inside a long string.
 _FUNCTION_NAME = re.compile(r"(return (async )?function) \w*(?=\()")
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
@@ -63,10 +62,6 @@ def changes_behaviour(path: str, buggy: bytes, fixed: bytes, subject: str) -> bo
         # If a function has both names on one side, then one of them hid the other.
         return any(was in has or now in had for [was], [now] in swaps)
     if language is PYTHON:
-        if sum(map(bool, map(_BRANCH.fullmatch, old))) != sum(
-            map(bool, map(_BRANCH.fullmatch, new))
-        ):
-            return True  # That is plain without parsing.
         for old_text, new_text in (short, (buggy, fixed)):
             with contextlib.suppress(SkipFile):  # Such as Python 2, of which its tokens must tell.
                 return _differ(parse(path, old_text).tree, parse(path, new_text).tree)
