@@ -6,6 +6,7 @@ __all__ = [
     "Finding",
     "MutationLabError",
     "Reviewer",
+    "author",
     "compare",
     "mutant",
     "plant",
@@ -15,13 +16,13 @@ __all__ = [
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow every start.
 if TYPE_CHECKING:
-    from mutationlab.api import compare, plant, review, score
+    from mutationlab.api import author, compare, plant, review, score
     from mutationlab.batch import Batch, Finding, Reviewer
     from mutationlab.errors import MutationLabError
     from mutationlab.graders.audit.plan import mutant
 else:
     _HOMES = {
-        **dict.fromkeys(("compare", "plant", "review", "score"), "api"),
+        **dict.fromkeys(("author", "compare", "plant", "review", "score"), "api"),
         **dict.fromkeys(("Batch", "Finding", "Reviewer"), "batch"),
         "MutationLabError": "errors",
         "mutant": "graders.audit.plan",

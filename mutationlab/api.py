@@ -12,6 +12,7 @@ from mutationlab import pipeline
 from mutationlab.batch import Batch, Finding, Reviewer
 from mutationlab.errors import MutationLabError
 from mutationlab.options import (
+    AuthorOptions,
     CompareOptions,
     ErrorOptions,
     KeyOptions,
@@ -35,6 +36,45 @@ AnyReviewer = str | Reviewer | Callable[[Batch], Iterable[Finding]]
 class _Logged(Progress):
     def note(self, text: str) -> None:
         logging.getLogger("mutationlab").warning(escape_controls(text))
+
+
+def author(
+    sources: Place | Iterable[Place],
+    out: Place,
+    *,
+    author: str,
+    plants: int = AuthorOptions.wanted,
+    verify: str | None = None,
+    screen: bool = False,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    root: Place | None = None,
+    max_file_lines: int | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    code_tokens: int | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+    base_url: str | None = None,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
+    body: Mapping[str, Any] | None = None,
+    prices: Place | None = None,
+    price_in: float | None = None,
+    price_out: float | None = None,
+    sandbox: Literal["auto", "bwrap", "none"] | None = None,
+    sandbox_allow: Place | Iterable[Place] = (),
+    witness_timeout: float | None = None,
+) -> list[Path]:
+    """Top a folder up to so many plants, and return the folders of those that it holds."""
+    options = AuthorOptions.from_keywords(locals() | {"wanted": plants, "dry_run": False})
+    writer = pipeline.author(_paths(sources), author, Path(out), options, _Logged())
+    return [Path(each.name) for each in writer.plants]
+
+
+def _paths(sources: Place | Iterable[Place]) -> list[str]:
+    places = [sources] if isinstance(sources, str | os.PathLike) else sources
+    return [os.fspath(place) for place in places]
 
 
 def plant(
@@ -74,9 +114,7 @@ def plant(
     jobs = jobs or None  # 0 leaves the choice to us.
     plants = "all" if plants is None else plants
     options = PlantOptions.from_keywords(locals())
-    places = [sources] if isinstance(sources, str | os.PathLike) else sources
-    paths = [os.fspath(place) for place in places]
-    pipeline.plant(paths, Path(out), options, _Logged(), executor=executor)
+    pipeline.plant(_paths(sources), Path(out), options, _Logged(), executor=executor)
     return Path(out)
 
 

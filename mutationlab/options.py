@@ -542,9 +542,12 @@ class AuthorOptions(WitnessOptions):
         flag="plants",
     )
     code_tokens: int = option(
-        16_000, "N", "tokens of code that a model is shown at once (default 16000)", positive
+        120_000, "N", "tokens that a model may read and write in a try (default 120000)", positive
     )
-    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", seconds)
+    timeout: float = option(1800.0, "SECONDS", "for one answer (default 1800)", seconds)
+    verify: str | None = option(None, "COMMAND", "aim for plants that these tests miss")
+    screen: bool = switch("only screen the plants that the folder holds")
+    dry_run: bool = switch("show a prompt and what the tries may cost; call nothing")
     include: Sequence[str] = same_as(SourceOptions, "include")
     exclude: Sequence[str] = same_as(SourceOptions, "exclude")
     root: Path | None = same_as(SourceOptions, "root")
@@ -558,6 +561,10 @@ class AuthorOptions(WitnessOptions):
     price_out: float | None = same_as(ReviewerOptions, "price_out")
     max_calls: int | None = same_as(ReviewOptions, "max_calls")
     max_cost: float | None = same_as(ReviewOptions, "max_cost")
+
+    def __post_init__(self) -> None:
+        if (self.price_in is None) != (self.price_out is None):
+            raise MutationLabError("give both --price-in and --price-out, or neither")
 
 
 @dataclass(frozen=True)

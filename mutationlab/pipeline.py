@@ -10,10 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from mutationlab.bugs.authoring.write import PlantWriter
 from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm.budget import Budget
 from mutationlab.options import (
+    AuthorOptions,
     CompareOptions,
     PlantOptions,
     ReviewerOptions,
@@ -27,6 +29,7 @@ from mutationlab.planting.resume import claim_run_folder, make_plan, secret_for
 from mutationlab.planting.select import open_earlier
 from mutationlab.planting.sources import bug_sources, find_bugs, open_project
 from mutationlab.planting.write import Planted, write_run
+from mutationlab.project.files import select
 from mutationlab.reports import dry_run
 from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reviewers import saved
@@ -65,6 +68,25 @@ class ReviewerSpec(NamedTuple):
     name: str | None
     target: object  # Text such as "cmd:ruff ...", or a Python reviewer.
     options: ReviewerOptions
+
+
+def author(
+    places: Sequence[str | Path],
+    spec: str,
+    out: Path,
+    options: AuthorOptions,
+    progress: Progress,
+    budget: Budget | None = None,
+) -> PlantWriter:
+    """Top a folder of plants up. It pays nothing where the folder is full.
+
+    A `budget` that is shared with other work takes the place of the caps in `options`.
+    """
+    selection = select(places, options.root, options.include, options.exclude)
+    writer = PlantWriter(selection, spec, out, options, progress, budget)
+    if not options.dry_run:
+        writer.run()
+    return writer
 
 
 def plant(

@@ -86,6 +86,7 @@ def test_the_public_names_all_load():
         "Finding",
         "MutationLabError",
         "Reviewer",
+        "author",
         "compare",
         "mutant",
         "plant",

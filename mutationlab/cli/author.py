@@ -1,22 +1,27 @@
 """`mutationlab author`."""
 
 import argparse
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
+from mutationlab import pipeline
 from mutationlab.bugs.authoring import brief
-from mutationlab.bugs.authoring.write import TURNS_PER_PLANT, PlantWriter
+from mutationlab.bugs.authoring.write import TRIES_PER_PLANT, PlantWriter
 from mutationlab.cli import config
 from mutationlab.cli.config import add_options, add_sources
 from mutationlab.cli.console import Console
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.messages import Usage, estimate_tokens
-from mutationlab.llm.prices import cost_of
+from mutationlab.llm import prices
+from mutationlab.llm.messages import estimate_tokens
 from mutationlab.options import AuthorOptions
-from mutationlab.project.files import select
+from mutationlab.project import files
+from mutationlab.reports.places import too_obvious
 from mutationlab.reports.text import escape_controls, money
 from mutationlab.system.words import as_words, count, goes_on
 
 _REASONS_SHOWN = 5
+_USUAL_TURNS, _USUAL_READING, _USUAL_ANSWER = 8, 30_000, 5_000  # A guess at one try.
 
 
 def configure_author(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +35,8 @@ def configure_author(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, metavar="DIR", help="the folder of plants")
     add("--brief", action="store_true", help="print instructions for any agent or person, and stop")
-    add("--dry-run", action="store_true", help="show the calls, tokens and a prompt; call nothing")
-    add_options(parser, AuthorOptions, brief="plants include exclude jobs max-cost base-url")
+    common = "plants include exclude verify screen jobs max-cost base-url dry-run"
+    add_options(parser, AuthorOptions, brief=common)
 
 
 def author_command(args: argparse.Namespace) -> int:
@@ -39,68 +44,65 @@ def author_command(args: argparse.Namespace) -> int:
     entry = args.author if args.author in settings.reviewers else ""
     options, sources = settings.options(args, AuthorOptions, entry), settings.sources(args)
     if args.brief:
+        sources = sources or ["."]
+        tree = files.find(files.select(sources, options.root, options.include, options.exclude))
         out, plants = as_words(args.out or "plants"), count(options.wanted, "plant")
-        print(brief.for_folders(as_words(*sources or ["."]), out, plants), end="")
+        print(brief.for_folders([*tree.python, *tree.other], as_words(*sources), out, plants))
         return 0
     if not args.author or not args.out:
         raise MutationLabError("author needs --author SPEC and --out DIR, or --brief")
     spec = settings.reviewers[entry]["spec"] if entry else args.author
-    if (options.price_in is None) != (options.price_out is None):
-        raise MutationLabError("give both --price-in and --price-out, or neither")
-    selection = select(sources, options.root, options.include, options.exclude)
-    writer = PlantWriter(selection, spec, args.out, options, Console())
-    if args.dry_run:
+    writer = pipeline.author(sources, spec, args.out, options, Console())
+    if options.dry_run:
         _print_preview(writer)
         return 0
-    writer.run()
-    _print_summary(writer)
+    print(*map(escape_controls, _summary(writer)), sep="\n")
     if writer.plants:
         words = f"{as_words(*sources)} --from {as_words(args.out)}"
         print(escape_controls(f"Next: mutationlab run {words} --context --out RUN --reviewer SPEC"))
+    if options.screen:
+        return 0 if all(plant.facts.screen for plant in writer.plants) else 3
     return 3 if writer.missing and (writer.stopped or writer.failed_calls) else 0
 
 
 def _print_preview(writer: PlantWriter) -> None:
-    turns = list(writer.open_turns()) if writer.missing else []
-    prompts = [writer.author.prompt_for(attempt) for attempt in turns[: writer.missing]]
-    if prompts:
-        print("The shortest prompt:\n")
-        print(*map(escape_controls, min(prompts, key=len).split("\n")), sep="\n")
-    tokens = sum(map(estimate_tokens, prompts))
-    facts = [f"{count(len(prompts), 'call')} if every plant holds at once"]
-    facts.append(f"about {tokens:,} input tokens")
-    if (cost := cost_of(Usage(tokens, 0, requests=len(prompts)), writer.price)) is not None:
-        facts.append(f"{money(cost)} for the input")
-    most = f"{2 * len(turns):,} calls at most"
-    print(escape_controls(f"{writer.author.name}: {', '.join(facts)}; {most}."))
+    tasks = [task for _, task in writer.open_tries()] if writer.missing else []
+    if tasks:
+        prompt = f"{writer.author.instructions}\n{tasks[0]}"
+        print(*map(escape_controls, prompt.split("\n")), sep="\n")
+        tries = f"{count(writer.missing, 'try', 'tries')} if each gives a plant"
+        print(escape_controls(f"{writer.author.name}: {tries}, and {len(tasks):,} at most."))
+        usual = estimate_tokens(prompt), _USUAL_ANSWER, _USUAL_TURNS, _USUAL_READING
+        if cost := prices.estimate(writer.author.price, *usual):
+            print(f"A try that reads {_USUAL_READING:,} tokens costs about {money(cost)}.")
     print("Dry run: nothing was called.")
 
 
-def _print_summary(writer: PlantWriter) -> None:
-    wanted, plants, budget = writer.options.wanted, writer.plants, writer.budget
-    facts = [count(budget.calls, "call")]
-    if writer.input_tokens:
-        facts.append(f"{writer.input_tokens:,} tokens in and {writer.output_tokens:,} out")
-    if budget.cost:
-        facts.append(money(budget.cost))
-    print(f"Proved {count(writer.new, 'new plant')}, with {', '.join(facts)}.")
-    spanning = sum(bool(plant.facts.evidence) for plant in plants)
-    files = count(len({plant.site.path for plant in plants}), "file")
-    spread = f", in {files}; another file is evidence for {spanning:,}" if plants else ""
-    print(
-        escape_controls(f"{writer.out} holds {len(plants):,} of the {wanted:,} asked for{spread}.")
-    )
-    if writer.rejected:
-        print(f"Rejected {writer.rejected.total():,}, most often since:")
-    for reason, times in writer.rejected.most_common(_REASONS_SHOWN):
-        print(escape_controls(f"{times:>5,}  {reason}", 200))
-    if not writer.missing:
-        return
-    if writer.stopped or writer.failed_calls:
+def _summary(writer: PlantWriter) -> Iterator[str]:
+    plants, budget = writer.plants, writer.budget
+    cost = f" and {money(budget.cost)}" if budget.cost else ""
+    yield f"Proved {count(writer.new, 'new plant')}, with {count(budget.calls, 'call')}{cost}."
+    screens = [plant.facts.screen for plant in plants]
+    kinds = [f"{n:,} {screen or 'not screened'}" for screen, n in Counter(screens).most_common()]
+    spread = f", in {count(len({p.site.path for p in plants}), 'file')}: {', '.join(kinds)}"
+    asked = "" if writer.options.screen else f" of the {writer.options.wanted:,} asked for"
+    yield f"{writer.out} holds {len(plants):,}{asked}{spread if plants else ''}."
+    own = sum(plant.facts.author == writer.author.name for plant in plants)
+    if own and (tokens := writer.journal.tokens.total()):
+        yield f"All tries so far took {tokens:,} tokens, or {tokens // own:,} for each kept plant."
+    if caution := too_obvious(screens):
+        yield caution
+    if None in screens:
+        yield "To screen the rest, run the same command with --screen."
+    if writer.refused:
+        yield f"Refused {count(len(writer.refused), 'draft')}, most often since:"
+    for reason, times in Counter(writer.refused).most_common(_REASONS_SHOWN):
+        yield f"{times:>5,}  {reason[:200]}"
+    if writer.missing and (writer.stopped or writer.failed_calls):
         why = writer.stopped or f"{count(writer.failed_calls, 'call')} failed"
-        print(f"Stopped: {why}; {goes_on(False)}.")
-    else:
-        print(
-            f"The author has had its {TURNS_PER_PLANT} turns for each plant; "
+        yield f"Stopped: {why}; {goes_on(False)}."
+    elif writer.missing:
+        yield (
+            f"The author has had its {TRIES_PER_PLANT} tries for each plant; "
             "try a stronger one, or raise --plants."
         )

@@ -21,6 +21,8 @@ from mutationlab.llm.messages import (
 )
 from mutationlab.system import strictjson
 
+Ask = Callable[[client.Model, Question, float], Answer]
+
 MOST_TURNS = 20
 MOST_TOKENS = 60_000  # What the turns may add to the first prompt.
 
@@ -42,6 +44,8 @@ def converse(
     tools: Sequence[Tool],
     check: Callable[[Answer], str | None],
     most_turns: int = MOST_TURNS,
+    most_added: int = MOST_TOKENS,
+    ask: Ask = client.answer_to,
 ) -> Answer:
     """As `client.ask`, with tools. `timeout` covers all turns.
 
@@ -50,12 +54,12 @@ def converse(
     """
     deadline = time.monotonic() + timeout
     question = replace(model.question(with_form(system, schema), user, schema), tools=tools)
-    most_tokens = question.tokens + MOST_TOKENS
+    most_tokens = question.tokens + most_added
     was_corrected = slipped = False
     read: list[Mapping[str, Any]] = []
     last_read: list[Mapping[str, Any]] = []
     while True:
-        asked, answer = _take_turn(model, question, deadline)
+        asked, answer = _take_turn(ask, model, question, deadline)
         read += last_read if asked is question else []  # Else it was withheld.
         question, last_read = asked, []
         is_late = len(question.turns) + 2 >= most_turns or not question.may_call
@@ -86,10 +90,12 @@ def with_form(system: str, schema: Mapping[str, Any]) -> str:
     )
 
 
-def _take_turn(model: client.Model, question: Question, deadline: float) -> tuple[Question, Answer]:
+def _take_turn(
+    ask: Ask, model: client.Model, question: Question, deadline: float
+) -> tuple[Question, Answer]:
     """The question as it was asked in the end, and its answer."""
     try:
-        answer = client.answer_to(model, question, deadline)
+        answer = ask(model, question, deadline)
     except CallFailed as error:
         if not question.turns:
             raise
@@ -97,7 +103,7 @@ def _take_turn(model: client.Model, question: Question, deadline: float) -> tupl
         shorter = Turn(last.answer, [_NO_ROOM] * len(last.results), _ENOUGH)
         if isinstance(error, TooLong) and last.results and last != shorter:
             question = replace(question, turns=(*earlier, shorter), may_call=False)
-            return _take_turn(model, question, deadline)
+            return _take_turn(ask, model, question, deadline)
         return question, Answer("", model.meter.usage, error=str(error))
     if answer.calls and not question.may_call:
         answer = replace(answer, error="the model went on calling tools, and gave no answer")

@@ -1,58 +1,46 @@
-"""Ask an author for plants, prove them and save them, until there are enough or a limit is met."""
+"""Top a folder up with plants that are proven and screened, until it is full or a limit is met."""
 
 import contextlib
 import itertools
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 from mutationlab.bugs import imported
-from mutationlab.bugs.authoring.authors import (
-    ModelAuthor,
-    Submission,
-    facts_file,
-    open_author,
-    patch_between,
-    slug,
-)
-from mutationlab.bugs.authoring.brief import Attempt, Neighbours, Rejection
+from mutationlab.bugs.authoring import brief, drafts
+from mutationlab.bugs.authoring.authors import open_author
+from mutationlab.bugs.authoring.drafts import Draft
+from mutationlab.bugs.authoring.journal import Attempt, Journal
+from mutationlab.bugs.authoring.screen import remarks_on
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
 from mutationlab.bugs.project_copy import snapshot
-from mutationlab.bugs.witness import ProofTask, Witness, objection_to, open_witness_sandbox
+from mutationlab.bugs.prove import BASELINE_SECONDS
+from mutationlab.bugs.witness import runnable
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_of
-from mutationlab.llm.budget import Budget, Meter, OverBudget
-from mutationlab.llm.messages import CallFailed, Usage, estimate_tokens
-from mutationlab.llm.prices import FREE, by_the_million
+from mutationlab.llm.budget import Budget, OverBudget
+from mutationlab.llm.messages import CallFailed, Usage
 from mutationlab.options import AuthorOptions
 from mutationlab.project import visible
-from mutationlab.project.files import (
-    AUTHOR_JOURNAL,
-    FACTS_FILE,
-    PATCH_FILE,
-    Selection,
-    SkipFile,
-    is_patch,
-)
-from mutationlab.store.batches import Files
-from mutationlab.store.manifest import FORMAT, check_format, is_run
-from mutationlab.system import jsonl, sourcetext
-from mutationlab.system.files import realpath, remove_tree, scratch_folder, sha256, write_tree
-from mutationlab.system.pool import jobs_for, run_all
-from mutationlab.system.words import Progress, count, redact
+from mutationlab.project.files import AUTHOR_JOURNAL, FACTS_FILE, Selection, SkipFile
+from mutationlab.store.key import Screen
+from mutationlab.store.manifest import is_run
+from mutationlab.system import jsonl
+from mutationlab.system.files import realpath, sha256, write_atomic
+from mutationlab.system.pool import run_all
+from mutationlab.system.words import Progress, count, redact, tail
 
-TURNS_PER_PLANT = 3  # After so many for each plant that is wanted, the author has had its chance.
-_FEWEST_CODE_LINES = 2
+TRIES_PER_PLANT = 3  # After so many for each plant that is wanted, the author has had its chance.
+_MOST_PROVEN = 4  # Drafts of one try. With more, one would slip past the screen by luck.
+_MOST_TOLD = 40  # Stories of earlier plants.
 _FAILURES_IN_A_ROW = 3
-_SHOWN_AGAIN = 12_000  # Characters of a rejected answer.
-_READS_A_FILE = re.compile(r"\b(open|read_text|read_bytes|readFile(Sync)?|grep|cat)\b")
-_READS_CODE = re.compile(r"\b(getsource(lines)?|co_code|co_consts)\b")
+_SHORT_FILE = 20  # Lines of code.
 
-_Verdict = tuple[ImportedPlant, Files] | Rejection  # A proven plant comes with its folder's files.
+
+class _Enough(Exception):
+    """Ends a try, with no further turn to pay for."""
 
 
 class PlantWriter:
@@ -76,214 +64,222 @@ class PlantWriter:
         selection.withheld.difference_update(self._project.files)
         visible.note_withheld(selection, progress)
         self.author = open_author(spec, options, files, self._project)
-        texts = {}
-        for path in sorted(files.paths):
-            with contextlib.suppress(SkipFile):
-                texts[path] = sourcetext.decode(files.source(path))
-        self._targets, self._neighbours = self._choose_targets(texts), Neighbours(texts)
+        self._targets = _targets(files)
         imports = gather([out] if has_plants else [], files)
         for name, reason in imports.skipped:
             progress.note(f"{name} does not count: {reason}")
         self.plants = [plant for plant in imports.plants if plant.facts.witness]  # Old and new.
-        self.price = by_the_million(options.price_in, options.price_out)
-        if isinstance(self.author, ModelAuthor) and not self.price:
-            model = self.author.model
-            self.price = FREE if model.costs_nothing else model.listing(options.prices, False)
         self.budget = budget or Budget(options.max_calls, options.max_cost)
-        self.new = self.input_tokens = self.output_tokens = self.failed_calls = 0
-        self.rejected: Counter[str] = Counter()
-        self.stopped: str | None = None  # Why it ended before the author had had every turn.
-        self._journal = _Journal(out / AUTHOR_JOURNAL, self.author.name)
-        self._jobs = jobs_for(options.jobs, None)
-        self._failures_in_a_row = 0
+        self.journal = Journal(out / AUTHOR_JOURNAL, self.author.name)
+        self.new = self.failed_calls = self._failures_in_a_row = self._running = 0
+        self._test_seconds = options.witness_timeout
+        self.refused: list[str] = []  # The reason for each draft.
+        self.stopped: str | None = None  # Why it ended before the author had had every try.
 
     @property
     def missing(self) -> int:
-        return max(0, self.options.wanted - len(self.plants))
+        return 0 if self.options.screen else max(0, self.options.wanted - len(self.plants))
 
     def run(self) -> None:
-        # Both before the first call, so that nothing is paid for that could not be proven.
-        if isinstance(self.author, ModelAuthor):
-            self.author.check_credentials()
-        else:
-            sources = self._files.paths
-            self.author = self.author.isolated(sources, self.out, self.options, self._progress)
-        open_witness_sandbox(self.options, self._files.root)
+        if not (self.missing or self.options.screen):
+            return
+        self.author.prepare(self.out, self._progress)
+        if self.missing:
+            self._check_that_the_code_runs()
         with jsonl.Appender(self.out / AUTHOR_JOURNAL) as log:
-            self._journal = _Journal(log.path, self.author.name)  # Afresh, now that it is locked.
-            turns, submitted = self.open_turns(), self._journal.submissions
-            waiting: list[Attempt] = []
-            while self.missing and not self.stopped:
-                size = min(self._jobs, self.missing)
-                waiting += itertools.islice(turns, max(0, size - len(waiting)))
-                if not waiting:
-                    break
-                wave = waiting[:size]
-                self._ask(log, [each for each in wave if each.name not in submitted])
-                again = self._judge(log, [each for each in wave if each.name in submitted])
-                waiting = again + [each for each in waiting if each not in wave]
+            self.journal = Journal(log.path, self.author.name, log)  # Afresh, now it is locked.
+            self._screen_the_folder()
+            self._make_tries()
+            if self._failures_in_a_row < _FAILURES_IN_A_ROW:  # Or else tries and money are left.
+                self._use_spares()
 
-    def open_turns(self) -> Iterator[Attempt]:
-        """The first or second try of each turn that the journal has not settled."""
-        verdicts = self._journal.verdicts
-        turns = (attempt for visit in itertools.count() for attempt in self._round(visit))
-        for first in itertools.islice(turns, TURNS_PER_PLANT * self.options.wanted):
-            if first.name not in verdicts:
-                yield first
-            elif rejection := verdicts[first.name]:
-                second = replace(first, rejection=rejection)
-                if second.name not in verdicts:
-                    yield second
+    def _check_that_the_code_runs(self) -> None:
+        project, options = self._project, self.options
+        can_run = set(runnable(project, self._targets, options))
+        self._targets = [path for path in self._targets if path in can_run]
+        if options.verify:
+            started = time.monotonic()
+            if (done := drafts.run_tests({}, project, options, BASELINE_SECONDS)).reason:
+                said = f"it {done.reason} on an untouched copy, in the witnesses' sandbox"
+                raise MutationLabError(f"--verify: {said} ({tail(done.output)})")
+            self._test_seconds += 3 * (time.monotonic() - started)
 
-    def _round(self, visit: int) -> Iterator[Attempt]:
-        """A turn for each file. One with no neighbour comes last: no plant in it needs another."""
-        lonely = []
-        for path in self._targets:
-            attempt = Attempt(path, visit, self._neighbours.of(path))
-            if attempt.neighbours:
-                yield attempt
-            else:
-                lonely.append(attempt)
-        yield from lonely
+    def open_tries(self) -> Iterator[tuple[str, str]]:
+        """The name and the task of each try that the journal has not settled."""
+        results, verify = self.journal.results, self.options.verify
+        visits = ((path, visit) for visit in itertools.count(1) for path in self._targets)
+        is_due = (
+            (path, f"{path}#{visit}")
+            for path, visit in visits
+            if (f"{path}#{visit}", "task") in results or len(self._in_file(path)) < visit
+        )
+        most = TRIES_PER_PLANT * self.options.wanted
+        for number, (path, name) in enumerate(itertools.islice(is_due, most)):
+            if (name, "end") not in results:
+                taken = [f"{p.site.path}: {p.facts.story}" for p in self.plants[-_MOST_TOLD:]]
+                yield name, brief.assignment(path, number, taken, verify)
 
-    def _choose_targets(self, texts: Mapping[str, str]) -> list[str]:
-        """The files to plant in, shuffled alike each time."""
-        targets = [path for path, text in texts.items() if _has_code(path, text)]
-        if isinstance(self.author, ModelAuthor):
-            fitting = [p for p in targets if estimate_tokens(texts[p]) <= self.options.code_tokens]
-            if too_long := len(targets) - len(fitting):
-                self._progress.note(f"left out {count(too_long, 'file')} longer than --code-tokens")
-            targets = fitting
-        if not targets:
-            sources = count(len(self._files.paths), "source")
-            raise MutationLabError(f"no file to plant in, among {sources}")
-        return sorted(targets, key=lambda path: sha256(path.encode()))
+    def _in_file(self, path: str) -> list[ImportedPlant]:
+        return [plant for plant in self.plants if plant.site.path == path]
 
-    def _affordable(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Meter] | None]:
-        """As many as the caps allow. None has the pool wait for a call to end."""
-        for attempt in attempts:
-            while not self.budget.has_room:
-                yield None
-            if reason := self.budget.refusal(self.author.name):
-                self.stopped = reason
-                return
-            yield attempt, self.budget.start(self.author.name, self.price)
+    def _start(self, name: str) -> Attempt | None:
+        self.stopped = self.stopped or self.budget.refusal(self.author.name)
+        if self.stopped:
+            return None
+        self._running += 1
+        return Attempt(name, self.journal, self.budget.start(self.author.name, self.author.price))
 
-    def _ask(self, log: jsonl.Appender, attempts: Sequence[Attempt]) -> None:
+    def _end(self, attempt: Attempt, error: Exception | None) -> None:
+        self._running -= 1
+        usage = attempt.meter.usage
+        self.budget.end(attempt.meter, usage, answered=not error and usage != Usage())
+        has_failed = isinstance(error, CallFailed)
+        self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
+        if has_failed:
+            self.failed_calls += 1
+            self._report(attempt.name, f"the call failed: {redact(str(error))[:600]}")
+            if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+                self.stopped = f"{_FAILURES_IN_A_ROW} calls in a row failed"
+        elif error:
+            self.stopped = str(error)
+
+    def _screen_the_folder(self) -> None:
+        """Those that a person wrote, or whose screening failed."""
+        for at, plant in enumerate(self.plants):
+            if not plant.facts.screen and (attempt := self._start(f"screen {plant.site.path}")):
+                screen, _ = self._screen(plant, attempt)
+                self._end(attempt, None)
+                if screen:
+                    file = Path(plant.name, FACTS_FILE)
+                    facts = {"screen": screen, "screened_by": self.author.name}
+                    write_atomic(file, drafts.with_facts(file.read_text("utf-8-sig"), facts))
+                    self.plants[at] = replace(plant, facts=replace(plant.facts, screen=screen))
+
+    def _screen(self, plant: ImportedPlant, attempt: Attempt) -> tuple[Screen | None, list[str]]:
+        clean = self._files.read(plant.site.path)
+        try:
+            remarks = remarks_on(plant.site, clean, self.author.screener, attempt)
+        except (CallFailed, OverBudget) as error:
+            self._report(attempt.name, f"not screened: {redact(str(error))[:600]}")
+            return None, []
+        return Screen.OBVIOUS if remarks else Screen.SUBTLE, remarks
+
+    def _make_tries(self) -> None:
+        def affordable() -> Iterator[tuple[Attempt, str] | None]:
+            """None has the pool wait for a try to end."""
+            tries = self.open_tries()
+            while True:
+                while self._running and (self._running >= self.missing or not self.budget.has_room):
+                    yield None
+                name, task = next(tries, ("", "")) if self.missing else ("", "")
+                if not (attempt := name and self._start(name)):
+                    return
+                yield attempt, task
+
         fatal = None
-        calls = self._affordable(attempts)
-        with contextlib.closing(run_all(self._call, calls, self._jobs)) as results:
-            for (attempt, meter), result in results:
-                self.budget.end(meter, meter.usage, answered=isinstance(result, Submission))
-                self.input_tokens += meter.usage.input_tokens or 0
-                self.output_tokens += meter.usage.output_tokens or 0
-                if isinstance(result, Submission):
-                    self._failures_in_a_row = 0
-                    self._journal.add_submission(log, attempt, result)
-                elif isinstance(result, CallFailed):
-                    self._note_failure(attempt, result)
-                elif isinstance(result, OverBudget):
-                    self.stopped = str(result)
-                else:
-                    fatal = result
+        jobs = self.options.jobs or self.author.jobs
+        with contextlib.closing(run_all(self._try, affordable(), jobs)) as results:
+            for (attempt, _), (proven, error) in results:
+                if isinstance(error, MutationLabError):  # The tries in flight are still kept.
+                    fatal = error
+                self._end(attempt, error)
+                self._settle(attempt.name, proven, has_ended=not error)
         if fatal:
             raise fatal
 
-    def _call(self, call: tuple[Attempt, Meter]) -> Submission | Exception:
-        """A failure is returned and not raised, so that the calls in flight are still kept."""
-        attempt, meter = call
-        plants = (plant for plant in self.plants if plant.site.path == attempt.path)
-        taken = [plant.facts.story or plant.site.edit.after for plant in plants]
-        try:
-            return self.author.write(replace(attempt, taken=taken), meter)
-        except (CallFailed, OverBudget, MutationLabError) as error:
-            return error
+    def _try(self, job: tuple[Attempt, str]) -> tuple[list[tuple[int, Draft]], Exception | None]:
+        """Its proven drafts, each after its rank, and what cut it short."""
+        attempt, task = job
+        proven: list[tuple[int, Draft]] = []
 
-    def _note_failure(self, attempt: Attempt, error: CallFailed) -> None:
-        """It stays out of the journal, so the same command makes the call again."""
-        self.failed_calls += 1
-        self._failures_in_a_row += 1
-        self._report(attempt, f"the call failed: {redact(str(error))[:600]}")
-        if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-            self.stopped = f"{_FAILURES_IN_A_ROW} calls in a row failed"
-
-    def _judge(self, log: jsonl.Appender, attempts: Sequence[Attempt]) -> list[Attempt]:
-        """Save what holds, and return the second tries."""
-        again = []
-        with contextlib.closing(run_all(self._verdicts, attempts, self._jobs)) as results:
-            for attempt, verdicts in results:
-                rejections = [self._keep(attempt, verdict) for verdict in verdicts]
-                rejection = rejections[0] if all(rejections) else None
-                if rejection:
-                    text = self._journal.submissions[attempt.name].text
-                    rejection = replace(rejection, handed_in=text[:_SHOWN_AGAIN])
-                    if not attempt.rejection:
-                        again.append(replace(attempt, rejection=rejection))
-                self._journal.add(log, attempt, {"rejection": rejection and asdict(rejection)})
-        return again
-
-    def _verdicts(self, attempt: Attempt) -> list[_Verdict]:
-        submission = self._journal.submissions[attempt.name]
-        if submission.problem:
-            return [Rejection(submission.problem)]
-        return [self._prove(name, files) for name, files in submission.folders.items()]
-
-    def _prove(self, name: str, folder: Files) -> _Verdict:
-        try:
-            plant = self._read(name, folder)
-            witness = _checked_witness(plant)
-        except SkipFile as reason:
-            return Rejection(str(reason))
-        site, facts = plant.site, plant.facts
-        clean = self._files.read(site.path)
-        claim = ProofTask(self._project, site.path, site.plant(clean), witness, self.options)
-        if objection := objection_to(claim):
-            return Rejection(objection.reason, objection.output)
-        written: dict[str, str | list[str]] = {
-            "story": facts.story or "",
-            "class": facts.defect,
-            "evidence": list(facts.evidence),
-            "witness": witness.command,
-            "author": self.author.name,
-        }
-        patch = patch_between(site.path, clean, claim.planted)
-        return (plant, {**folder, FACTS_FILE: facts_file(written), PATCH_FILE: patch})
-
-    def _read(self, name: str, folder: Files) -> ImportedPlant:
-        """From disk, so that what is proven is what `--from` will read."""
-        with scratch_folder() as place:
-            _write_folder(place, folder)
+        def submit(make: Callable[[], Draft]) -> str:
             try:
-                draft = imported.draft_at(place, self._files.root, self._files.source)
+                draft = make()
+                plant = self._read(draft, attempt.name)
+                output = drafts.prove(plant, self._project, self.options)
             except SkipFile as reason:
-                raise SkipFile(str(reason).replace(str(place / FACTS_FILE), FACTS_FILE)) from None
-        return self._files.admitted(name, draft)
+                self.refused.append(str(reason).partition("\n")[0])
+                self._report(attempt.name, f"refused: {self.refused[-1][:300]}")
+                return f"Refused: {reason}"
+            screen, remarks = self._screen(plant, attempt)
+            failed_tests = self._failed_tests(plant)
+            name = self.author.name
+            facts = {"author": name, "screen": screen, "screened_by": screen and name}
+            draft = {**draft, FACTS_FILE: drafts.with_facts(draft[FACTS_FILE], facts)}
+            proven.append((2 * bool(failed_tests) + bool(remarks), draft))
+            flaws = ["the project's tests catch it"] if failed_tests else []
+            if remarks:
+                flaws.append(f"a reviewer saw it from the diff alone ({'; '.join(remarks)})")
+            if flaws:
+                self._report(attempt.name, f"proven, but {' and '.join(flaws)}"[:300])
+            if not flaws or len(proven) == _MOST_PROVEN:
+                raise _Enough
+            verdict = f"Proven, but {' and '.join(flaws)}. Try for a better one, on another fact."
+            return f"{verdict}\n\nThe witness said:\n{output}\n\n{failed_tests}"
 
-    def _keep(self, attempt: Attempt, verdict: _Verdict) -> Rejection | None:
-        """Save a plant, or say why not."""
-        if not isinstance(verdict, Rejection):
-            plant, files = verdict
-            site = plant.site
-            others = (other.site.edit for other in self.plants if other.site.path == site.path)
-            if any(set(edit.twin_lines) & set(site.edit.twin_lines) for edit in others):
-                verdict = Rejection("another plant edits that line already")
-            elif not self.missing:
-                verdict = Rejection("there are enough plants")
+        try:
+            with contextlib.suppress(_Enough):
+                self.author.write(attempt.once("task", lambda: task), attempt, submit)
+        except (CallFailed, OverBudget, MutationLabError) as error:
+            return proven, error
+        return proven, None
+
+    def _failed_tests(self, plant: ImportedPlant) -> str:
+        if not self.options.verify:
+            return ""
+        path, project = plant.site.path, self._project
+        changed = {path: plant.site.plant(project.files[path])}
+        done = drafts.run_tests(changed, project, self.options, self._test_seconds)
+        return done.reason and f"The tests said:\n{done.output[-drafts.OUTPUT_TOLD :]}"
+
+    def _read(self, draft: Draft, name: str = "") -> ImportedPlant:
+        """`name` is that of a try which can still choose another file."""
+        plant, given = drafts.read(draft, self._files), name.rpartition("#")[0]
+        lines, others = set(plant.site.edit.twin_lines), self._in_file(plant.site.path)
+        if any(lines.intersection(other.site.edit.twin_lines) for other in others):
+            raise SkipFile("another plant edits that line already")
+        if others and given not in ("", plant.site.path):
+            raise SkipFile(f"{plant.site.path} has a plant already; take {given} or another file")
+        return plant
+
+    def _settle(self, name: str, proven: list[tuple[int, Draft]], has_ended: bool) -> None:
+        """Keep a try's best draft, or put it aside in case no better ones come."""
+        if proven:
+            rank, draft = min(proven, key=lambda each: each[0])
+            obvious = sum(plant.facts.screen == Screen.OBVIOUS for plant in self.plants)
+            has_room = has_ended and obvious < self.options.wanted // 3
+            if rank == 0 or (rank == 1 and has_room):
+                has_ended = True
+                with contextlib.suppress(SkipFile):  # A try beside it took that line.
+                    self._keep(name, draft)
             else:
-                name = slug(f"{PurePosixPath(site.path).stem} {site.defect}")
-                folder = _save(self.out, name, files)
-                self.plants.append(plant)
-                self.new += 1
-                self._report(attempt, f"proved {folder.as_posix()}")
-                return None
-        self.rejected[verdict.reason] += 1
-        self._report(attempt, f"rejected: {verdict.reason[:300]}")
-        return verdict
+                self.journal.add(name, "spare", [rank, draft])
+        if has_ended:
+            self.journal.add(name, "end", None)
 
-    def _report(self, attempt: Attempt, what: str) -> None:
+    def _use_spares(self) -> None:
+        results = self.journal.results.items()
+        spares = [(spare, name) for (name, step), spare in results if step == "spare" and spare]
+        for (_, draft), name in sorted(spares, key=lambda each: each[0][0]):
+            if self.missing:
+                with contextlib.suppress(SkipFile):  # The code may have changed since.
+                    drafts.prove(self._read(draft), self._project, self.options)
+                    self._keep(name, draft)
+                    self.journal.add(name, "end", None)
+
+    def _keep(self, name: str, draft: Draft) -> None:
+        plant = self._read(draft)
+        facts = drafts.with_facts(draft[FACTS_FILE], {"tokens": self.journal.tokens[name]})
+        title = drafts.slug(f"{PurePosixPath(plant.site.path).stem} {plant.site.defect}")
+        folder = drafts.save(self.out, title, {**draft, FACTS_FILE: facts})
+        self.journal.add(name, "spare", None)  # A plant that the user deletes must not come back.
+        self.plants.append(replace(plant, name=folder.as_posix()))
+        self.new += 1
+        self._report(name, f"kept {folder.as_posix()} ({plant.facts.screen or 'not screened'})")
+
+    def _report(self, name: str, what: str) -> None:
         spent = f", ${self.budget.cost:.4f}" if self.budget.cost else ""
-        state = f"{len(self.plants)}/{self.options.wanted}{spent}"
-        self._progress.note(f"[{state}] {attempt.name}: {what}")
+        self._progress.note(f"[{len(self.plants)}/{self.options.wanted}{spent}] {name}: {what}")
 
 
 def _check_out(out: Path, files: ProjectFiles, has_plants: bool) -> None:
@@ -298,93 +294,13 @@ def _check_out(out: Path, files: ProjectFiles, has_plants: bool) -> None:
         raise MutationLabError(f"{out}: holds other files; give plants a folder of their own")
 
 
-def _has_code(path: str, text: str) -> bool:
-    language = language_of(path)
-    lines = language.code_lines(sourcetext.lines(text)) if language else []
-    return len(lines) >= _FEWEST_CODE_LINES
-
-
-def _checked_witness(plant: ImportedPlant) -> Witness:
-    witness = plant.facts.witness
-    if witness is None or not plant.facts.story:
-        raise SkipFile("it needs a witness and a story")
-    scripts = (
-        data for name, data in witness.files.items() if name != FACTS_FILE and not is_patch(name)
-    )
-    lines = [witness.command, *b"\n".join(scripts).decode(errors="replace").splitlines()]
-    file_name = plant.site.path.rpartition("/")[2]
-    for line in lines:
-        names_the_file = file_name in line or re.search(r"\w\.__file__", line)
-        if _READS_CODE.search(line) or (names_the_file and _READS_A_FILE.search(line)):
-            raise SkipFile("its witness reads the source's text, and must test behaviour")
-    return witness
-
-
-def _save(out: Path, name: str, files: Files) -> Path:
-    """Under a name that is free. The folder appears whole or not at all."""
-    folder, number = out / name, 1
-    while folder.exists():
-        number += 1
-        folder = out / f"{name}-{number}"
-    draft = out / ".unfinished"
-    remove_tree(draft)
-    _write_folder(draft, files)
-    return draft.rename(folder)
-
-
-def _write_folder(folder: Path, files: Files) -> None:
-    """A journal keeps no file's mode, so a script is known by its first line."""
-    write_tree(folder, files)
-    for name, data in files.items():
-        if data.startswith(b"#!"):
-            (folder / name).chmod(0o755)
-
-
-class _Journal:
-    """One author's part of the file. A reply is logged before it is judged, since it cost money."""
-
-    def __init__(self, path: Path, author: str) -> None:
-        self._author = author
-        self.submissions: dict[str, Submission] = {}
-        self.verdicts: dict[str, Rejection | None] = {}  # None is a plant that was kept.
-        for number, line in jsonl.read(path) if path.exists() else ():
-            check_format(path, line)
-            try:
-                if line["author"] == author:
-                    self._take_in(line)
-            except (KeyError, TypeError, AttributeError, ValueError):
-                raise MutationLabError(
-                    f"{path}:{number}: damaged line; remove it to go on"
-                ) from None
-
-    def _take_in(self, line: dict[str, Any]) -> None:
-        if "rejection" in line:
-            self.verdicts[line["attempt"]] = line["rejection"] and Rejection(**line["rejection"])
-            return
-        folders = {
-            name: {path: text.encode(errors="surrogateescape") for path, text in files.items()}
-            for name, files in line["folders"].items()
-        }
-        for path in (PureWindowsPath(path) for files in folders.values() for path in files):
-            if path.anchor or ".." in path.parts:  # The journal may come from another's commit.
-                raise ValueError(path)
-        usage = Usage(**line["usage"])
-        self.submissions[line["attempt"]] = Submission(
-            folders, line["text"], line["problem"], usage
-        )
-
-    def add_submission(self, log: jsonl.Appender, attempt: Attempt, given: Submission) -> None:
-        """Redacted, since an agent can read the environment and its files are to be committed."""
-        folders = {
-            redact(name): {
-                path: redact(data.decode(errors="surrogateescape")) for path, data in files.items()
-            }
-            for name, files in given.folders.items()
-        }
-        words = {"text": redact(given.text), "problem": given.problem and redact(given.problem)}
-        self.add(log, attempt, {"folders": folders, "usage": asdict(given.usage), **words})
-
-    def add(self, log: jsonl.Appender, attempt: Attempt, fields: dict[str, Any]) -> None:
-        line = {"format": FORMAT, "author": self._author, "attempt": attempt.name, **fields}
-        log.append(line)
-        self._take_in(line)
+def _targets(files: ProjectFiles) -> list[str]:
+    """The files to plant in, shuffled alike each time, with the short ones last."""
+    sizes = {}
+    for path in files.paths:
+        with contextlib.suppress(SkipFile):
+            if language := language_of(path):
+                sizes[path] = len(language.code(files.source(path)))
+    if not (targets := [path for path, size in sizes.items() if size > 1]):
+        raise MutationLabError(f"no file to plant in, among {count(len(files.paths), 'source')}")
+    return sorted(targets, key=lambda path: (sizes[path] < _SHORT_FILE, sha256(path.encode())))
