@@ -2,6 +2,7 @@ import os
 import random
 import signal
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -19,6 +20,11 @@ def no_provider_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_")) or name in FORGE_TOKENS:
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_kept_proofs(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / uuid4().hex))
 
 
 @pytest.fixture(autouse=True)

@@ -4,9 +4,11 @@ import contextlib
 import multiprocessing.util
 import os
 import re
+import shutil
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -56,6 +58,10 @@ def likely_roots(files: Files, sources: Collection[str]) -> list[str]:
 MAX_TOTAL_BYTES = 1_000_000_000
 _MAX_LINKED_BYTES = 200_000_000
 NODE_PACKAGES = "node_modules"
+BUILD_CACHE = "../cache"  # From a copy. It lasts from run to run.
+_NODE_CACHES = (".cache", ".tmp", ".vite")  # Tools make them anew in the copy.
+_SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
+_PROSE = (".md", ".rst", ".log")
 MEMORY_MB = 4096  # For each process, since a plant may loop and allocate.
 
 
@@ -66,7 +72,11 @@ class Snapshot:
     files: Files = field(repr=False)
     folders: frozenset[str]
     executable: frozenset[str]
-    links: Mapping[str, str]
+    links: Mapping[str, str]  # One with an absolute target is an installed package.
+    packages: tuple[str, ...]  # The folders that hold those.
+    python: str | None  # That of the project's virtual environment, if it has one.
+    digest: str  # Of all that a witness may depend on.
+    token: str = field(default_factory=lambda: uuid4().hex, kw_only=True)
 
     def python_path(self, copy: Path) -> str:
         """So that a copy's packages win over installed ones."""
@@ -82,7 +92,6 @@ class Snapshot:
 class Suite(Snapshot):
     words: tuple[str, ...]
     variables: Mapping[str, str]
-    token: str = field(default_factory=lambda: uuid4().hex)
 
 
 def suite_of(project: Snapshot, command: str) -> Suite:
@@ -128,25 +137,68 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
             f"{root}: over the limit of 1 GB for a scratch copy; give a smaller --root"
         )
     files = {p: data for p in sorted(paths) if not holds_secret(data := (root / p).read_bytes())}
-    if (root / NODE_PACKAGES).is_dir() and not all(map(PYTHON.has, sources)):
-        # They are too many to copy. Hidden folders are caches, which tools make anew in the copy.
-        names = (n for n in os.listdir(root / NODE_PACKAGES) if n[0] != "." or n == ".bin")
-        links.pop(NODE_PACKAGES, None)
-        links |= {f"{NODE_PACKAGES}/{name}": str(root / NODE_PACKAGES / name) for name in names}
+    homes = [] if all(map(PYTHON.has, sources)) else [root, *(root / path for path in entered)]
+    homes += (above for above in root.parents if homes and has(above, "package.json"))
+    packages, linked = _node_packages(root, homes)
+    links = {path: to for path, to in links.items() if Path(path).name != NODE_PACKAGES} | linked
     folders = {str(above) for path in (*files, *links) for above in PurePosixPath(path).parents}
     folders |= {
         path for path in entered if os.access(root / path, os.R_OK) and not os.listdir(root / path)
     }
     folders |= {str(above) for path in folders for above in PurePosixPath(path).parents}
-    roots = [*editable_roots(root, Path(sys.executable)), *likely_roots(files, sources)]
-    return Snapshot(
+    python = _own_python(root)
+    roots = [*editable_roots(root, Path(python or sys.executable)), *likely_roots(files, sources)]
+    needed = {path: data for path, data in files.items() if not path.endswith(_PROSE)}
+    project = Snapshot(
         root=str(root),
         import_roots=_among(folders, roots),
         files=files,
         folders=frozenset(folders),
         executable=frozenset(path for path in files if os.access(root / path, os.X_OK)),
         links=links,
+        packages=tuple(map(str, packages)),
+        python=python,
+        digest=sha256(canonical([hashes(needed), links])),
     )
+    weakref.finalize(project, release, project.token)
+    return project
+
+
+def _own_python(root: Path) -> str | None:
+    """That of a virtual environment in the root or above it. An activated one comes first."""
+    above = (folder / ".venv" for folder in root.parents if has(folder, "pyproject.toml"))
+    places = [*sorted(root.iterdir()), *above]
+    bins = [str(place / _SCRIPTS) for place in places if has(place, "pyvenv.cfg")]
+    bins.sort(key=lambda folder: folder not in os.get_exec_path())
+    return shutil.which("python", path=os.pathsep.join(bins))
+
+
+def _node_packages(root: Path, homes: list[Path]) -> tuple[set[Path], dict[str, str]]:
+    """The folders of packages, and a copy's links to them. Those above the root lie beside it."""
+    in_copy = {
+        realpath(home / NODE_PACKAGES): Path(
+            home.relative_to(root) if home.is_relative_to(root) else "..", NODE_PACKAGES
+        )
+        for home in homes
+        if os.path.isdir(home / NODE_PACKAGES)
+    }
+    packages, links = set(in_copy), dict[str, str]()
+    waiting, known = list(in_copy.items()), in_copy | {root: Path()}
+    for folder, name in waiting:
+        for entry in folder.iterdir():
+            path, real = name / entry.name, realpath(entry)
+            top = next((each for each in (real, *real.parents) if each in known), None)
+            if entry.name.startswith(_NODE_CACHES) or not real.exists() or real in root.parents:
+                continue
+            if real == entry and real.is_dir() and entry.name.startswith(("@", ".bin")):
+                waiting.append((entry, path))
+            elif real != entry and top:  # As a workspace's, which must lead to the planted code.
+                to = os.path.relpath(root / known[top] / real.relative_to(top), root / name)
+                links.setdefault(path.as_posix(), to)
+            else:
+                links.setdefault(path.as_posix(), str(real))
+                packages.update(() if top else [real])
+    return packages, links
 
 
 def _behind_link(root: Path, link: str) -> list[str]:
@@ -175,50 +227,68 @@ class _Copy:
         # Unlike atexit, this also runs when a pool's worker process ends.
         self.remove = multiprocessing.util.Finalize(self, held.close, exitpriority=0)
         self.folder = top / name
-        self._project, self._clock = project, int(time.time()) - 10**6
-        self._written: dict[str, tuple[int, int]] = {}
+        # Not the snapshot itself, whose end removes its copies.
+        self._project, self._clock = replace(project), 0.0
+        self._written: dict[str, tuple[int, ...]] = {}
 
     def prepare(self, changed: Files) -> None:
-        # Bytecode is trusted on size and whole seconds, so every version gets a time of its own.
-        self._clock += 2
-        intact = self._sweep("") if self.folder.exists() else set()
-        for path in self._project.folders:
+        project = self._project
+        # Python trusts bytecode on size and whole seconds, and cargo what is newer than a source.
+        self._clock = max(self._clock + 1, time.time())
+        intact = self._sweep(str(self.folder.parent), "../")
+        for path in sorted(project.folders - intact):
             (self.folder / path).mkdir(parents=True, exist_ok=True)
-        for path in (self._project.files.keys() - intact) | changed.keys():
+        for path in (project.files.keys() - intact) | changed.keys():
             target = self.folder / path
-            target.write_bytes(changed.get(path, self._project.files[path]))
-            if path in self._project.executable:
+            target.write_bytes(changed.get(path, project.files[path]))
+            if path in project.executable:
                 target.chmod(0o755)
             os.utime(target, (self._clock, self._clock))
-            self._written[path] = (-1, -1) if path in changed else _stamp(target.stat())
-        for path, to in self._project.links.items():
+            self._written[path] = () if path in changed else _stamp(target.stat())
+        for path in project.links.keys() - intact:
+            target, to = self.folder / path, project.links[path]
             with contextlib.suppress(OSError):
-                (self.folder / path).symlink_to(to)
+                # No sandbox keeps the user's tests from writing through a link.
+                if not (isinstance(project, Suite) and os.path.isabs(to)):
+                    target.symlink_to(to)
+                elif os.path.isdir(to):
+                    shutil.copytree(to, target, symlinks=True)
+                else:
+                    shutil.copy(to, target)
+                self._written[path] = _stamp(target.lstat())
 
-    def _sweep(self, above: str) -> set[str]:
-        """Remove what the tests made or changed, and return the files that are still right."""
-        intact = set()
-        for entry in list(os.scandir(self.folder / above)):
-            path = above + entry.name
+    def _sweep(self, folder: str, above: str) -> set[str]:
+        """Remove what a run made or changed, less build caches, and return what is still right."""
+        os.chmod(folder, 0o700)
+        intact, itself = set(), str(self.folder)
+        for entry in list(os.scandir(folder)):
+            path = "." if entry.path == itself else above + entry.name
             if not entry.is_dir(follow_symlinks=False):
                 if self._written.get(path) == _stamp(entry.stat(follow_symlinks=False)):
                     intact.add(path)
                 else:
                     os.unlink(entry.path)
             elif path in self._project.folders:
-                intact |= self._sweep(f"{path}/")
-            elif entry.name != "__pycache__":
+                intact |= {path, *self._sweep(entry.path, f"{path}/".removeprefix("./"))}
+            elif path in self._project.links and isinstance(self._project, Suite):
+                intact.add(path)
+            elif path in self._project.files or not _is_build_cache(path, Path(entry.path)):
                 remove_tree(Path(entry.path))
         return intact
 
 
-def _stamp(stat: os.stat_result) -> tuple[int, int]:
-    return stat.st_size, stat.st_mtime_ns
+def _is_build_cache(path: str, folder: Path) -> bool:
+    return path == BUILD_CACHE or folder.name == "__pycache__" or has(folder, ".rustc_info.json")
+
+
+def _stamp(stat: os.stat_result) -> tuple[int, ...]:
+    """No program can set the last one back."""
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 @contextlib.contextmanager
 def fresh(project: Snapshot, changed: Files) -> Iterator[Path]:
-    """A copy for one use, alone in its parent. What strange code has touched is never reused."""
+    """A copy for one use, alone in its parent."""
     copy = _Copy(project, "project")
     try:
         copy.prepare(changed)
@@ -231,32 +301,37 @@ _idle: dict[str, list[_Copy]] = {}
 _lock = threading.Lock()
 
 
-def run(suite: Suite, changed: Files, timeout: float | None) -> process.ProcessResult:
+@contextlib.contextmanager
+def borrowed(project: Snapshot, changed: Files, name: str = "project") -> Iterator[Path]:
+    """A copy that no other thread is using. Putting one right costs far less than making one."""
     with _lock:
-        for token in _idle.keys() - {suite.token}:  # A long-lived worker's earlier jobs.
+        for token in _idle.keys() - {project.token}:  # A long-lived worker's earlier jobs.
             release(token)
-        spare = _idle.setdefault(suite.token, [])
-        copy = spare.pop() if spare else _Copy(suite, Path(suite.root).name or "project")
+        spare = _idle.setdefault(project.token, [])
+        copy = spare.pop() if spare else _Copy(project, name)
     try:
         copy.prepare(changed)
-        env = process.environment(copy.folder) | dict(suite.variables)
+        yield copy.folder
+    finally:
+        with _lock:
+            _idle.setdefault(project.token, []).append(copy)
+
+
+def run(suite: Suite, changed: Files, timeout: float | None) -> process.ProcessResult:
+    with borrowed(suite, changed, Path(suite.root).name or "project") as copy:
+        env = process.environment(copy) | dict(suite.variables)
         inherited = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-        first = (str(copy.folder / name) for name in suite.import_roots)
+        first = (str(copy / name) for name in suite.import_roots)
         env["PYTHONPATH"] = os.pathsep.join([*first, *(_moved(suite, copy, p) for p in inherited)])
         argv = [_moved(suite, copy, word) for word in suite.words]
-        argv[0] = str(copy.folder / argv[0])
+        argv[0] = str(copy / argv[0])
         if sys.platform != "win32":  # The limit is soft, so a suite that needs more can raise it.
             limit = f'ulimit -S -d {MEMORY_MB * 1024} 2>/dev/null; exec "$@"'
             argv = ["/bin/sh", "-c", limit, "sh", *argv]
-        return process.run(
-            argv, cwd=copy.folder, env=env, timeout=timeout, merge=True, limit=1 << 28
-        )
-    finally:
-        with _lock:
-            _idle.setdefault(suite.token, []).append(copy)
+        return process.run(argv, cwd=copy, env=env, timeout=timeout, merge=True, limit=1 << 28)
 
 
-def _moved(suite: Suite, copy: _Copy, word: str) -> str:
+def _moved(suite: Suite, copy: Path, word: str) -> str:
     """An absolute path into the project means the same place in the copy."""
     option, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
     if not os.path.isabs(value):
@@ -264,7 +339,7 @@ def _moved(suite: Suite, copy: _Copy, word: str) -> str:
     # The last part is not resolved, since a virtual environment's python is a link.
     path = realpath(os.path.dirname(value)) / os.path.basename(value)
     if path.is_relative_to(suite.root):
-        inside = copy.folder / path.relative_to(suite.root)
+        inside = copy / path.relative_to(suite.root)
         if inside.exists() or (option and inside.parent.exists()):
             return f"{option}{equals}{inside}"
     return word

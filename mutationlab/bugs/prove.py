@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import Snapshot, Suite, snapshot, suite_of
-from mutationlab.bugs.witness import ProofTask, Witness, import_suspects, objection_to, passes_with
+from mutationlab.bugs.witness import ProofTask, Witness, import_suspects, run_with, verdict_on
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
@@ -22,7 +22,7 @@ from mutationlab.project.files import Selection
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.key import SuiteLabel
 from mutationlab.system import jsonl
-from mutationlab.system.files import canonical, sha256
+from mutationlab.system.files import canonical, scratch_home, sha256, write_atomic
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.process import ProcessResult
 from mutationlab.system.sandbox import SandboxUnavailable
@@ -260,14 +260,16 @@ def _unnamed(work: Callable[[Task], str | None], named: tuple[str, Task]) -> str
 
 
 def _try_tree(task: tuple[ProofTask, Files]) -> str | None:
-    return None if passes_with(*task) else "fails"
+    return run_with(*task).reason or None
 
 
 def _try_proof(task: ProofTask) -> str | None:
-    if (failure := objection_to(task)) is None:
-        return None
-    output = tail(failure.output, 200)
-    return f"{failure.reason} ({output})" if output else failure.reason
+    verdict = verdict_on(task)
+    if not verdict.reason or not verdict.output:
+        return verdict.reason or None
+    whole = scratch_home() / f"output-{sha256(verdict.output.encode())[:12]}.txt"
+    write_atomic(whole, verdict.output + "\n")
+    return f"{verdict.reason} (all output: {whole}): {tail(verdict.output, 200)}"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Prove one plant: its witness passes on the clean code, and fails on the planted code."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -10,22 +11,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from uuid import uuid4
 
+from mutationlab import __version__
 from mutationlab.bugs import project_copy
-from mutationlab.bugs.project_copy import MEMORY_MB, NODE_PACKAGES, Snapshot
+from mutationlab.bugs.environment import open_witness_sandbox, variables_for
+from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, language_of
 from mutationlab.options import WitnessOptions
-from mutationlab.store.batches import Files
+from mutationlab.project.files import FACTS_FILE, PATCH_FILE
+from mutationlab.store.batches import Files, hashes
 from mutationlab.system import process
-from mutationlab.system.files import write_tree
-from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
+from mutationlab.system.files import canonical, has, realpath, sha256, write_tree
+from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import redact, tail
 
 _BUILD_SECONDS = 900
 _TRIALS = {  # By language: the file at a package's top, and a line that shows that it can run.
     "Go": ("go.mod", "go build ./..."),
     "Rust": ("Cargo.toml", "cargo build"),
-    "Java": ("pom.xml", "mvn -B -q compile"),
+    "Java": ("pom.xml", "mvn -o -B -q compile"),
     "JavaScript": ("package.json", "node --version"),
     "TypeScript": ("package.json", "node --version"),
 }
@@ -72,27 +76,34 @@ class Verdict:
     output: str = ""  # Of the run that decided: for a plant that holds, its witness as it failed.
 
 
-def open_witness_sandbox(options: WitnessOptions, root: Path) -> Sandbox:
-    """Bubblewrap wherever it starts, since `--sandbox none` may be meant for the reviewers."""
-    shown = (*allowed_paths(options.sandbox_allow), *filter(Path.is_dir, [root / NODE_PACKAGES]))
-    bare = Sandbox("none", shown, memory_mb=MEMORY_MB, limits_reserved_memory=False)
-    try:
-        return replace(bare, kind="bwrap").with_tools([root]).probed()
-    except SandboxUnavailable as error:
-        if options.sandbox == "none":
-            return bare
-        raise SandboxUnavailable(
-            f"a witness is code, and there is no sandbox to run it in ({error}); "
-            "install bubblewrap, or for witnesses that you trust give --sandbox none"
-        ) from None
-
-
 def verdict_on(claim: ProofTask) -> Verdict:
     """With no witness, only the import is checked. Threads may call this side by side."""
-    sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
+    mark = _mark_of(claim)
+    if mark and os.path.exists(mark):
+        return Verdict("")
+    sandbox = open_witness_sandbox(claim.options, claim.project)
     if PYTHON.has(claim.path) and (objection := _to_the_import(claim, sandbox)):
         return objection
-    return _to_the_witness(claim, claim.witness, sandbox) if claim.witness else Verdict("")
+    verdict = _to_the_witness(claim, claim.witness, sandbox) if claim.witness else Verdict("")
+    if mark and not verdict.reason:  # A refusal is not kept: an installed package may cure it.
+        with contextlib.suppress(OSError):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+    return verdict
+
+
+def _mark_of(claim: ProofTask) -> Path | None:
+    """The empty file that records this proof. None in the checkout, where a commit could put it."""
+    cache = realpath(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    witness, root = claim.witness, Path(claim.project.root)
+    tops = (top for top in root.parents if has(top, ".git") and top != Path.home())
+    if not witness or any(map(cache.is_relative_to, (root, *tops))):
+        return None
+    scripts = {n: data for n, data in witness.files.items() if n not in (FACTS_FILE, PATCH_FILE)}
+    lines = [witness.command, witness.check, hashes(scripts), sorted(witness.executable)]
+    plant = [__version__, claim.project.digest, claim.path, sha256(claim.planted), lines]
+    name = sha256(canonical([plant, claim.options.witness_timeout]))
+    return cache / "mutationlab/proofs" / name
 
 
 def objection_to(claim: ProofTask) -> Verdict | None:
@@ -102,7 +113,7 @@ def objection_to(claim: ProofTask) -> Verdict | None:
 
 def runnable(project: Snapshot, sources: Collection[str], options: WitnessOptions) -> list[str]:
     """Those of the sources whose code can run here. If none can, the error says why."""
-    sandbox = open_witness_sandbox(options, Path(project.root))
+    sandbox = open_witness_sandbox(options, project)
     patient = replace(options, witness_timeout=max(options.witness_timeout, _BUILD_SECONDS))
     paths = [path for path in sorted(sources) if project.files[path].strip()]
     python = list(filter(PYTHON.has, paths))
@@ -132,13 +143,9 @@ def _trial_line(project: Snapshot, path: str) -> str | None:
 def run_with(claim: ProofTask, changed: Files) -> Verdict:
     """One run of its witness, with these files in the project. The reason is empty if it passes."""
     assert claim.witness
-    sandbox = open_witness_sandbox(claim.options, Path(claim.project.root))
+    sandbox = open_witness_sandbox(claim.options, claim.project)
     done = _run(claim, claim.witness, sandbox, changed)
     return Verdict("" if _passed(done) else _how(done), _output(done))
-
-
-def passes_with(claim: ProofTask, changed: Files) -> bool:
-    return not run_with(claim, changed).reason
 
 
 def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> Verdict | None:
@@ -166,7 +173,7 @@ def _import_each(
     """What became of each file that was reached, and the output."""
     script = _IMPORT_EACH.format(modules=[_module_of(p, project.import_roots) for p in paths])
     importer = Witness("python {here}/load.py", {"load.py": script.encode()})
-    sandbox = open_witness_sandbox(options, Path(project.root))
+    sandbox = open_witness_sandbox(options, project)
     output = _output(_run(ProofTask(project, "", b"", None, options), importer, sandbox, changed))
     said = re.findall(r"(?m)^module (\d+) (\w+)", output)
     return {paths[int(number)]: verdict for number, verdict in said}, output
@@ -212,16 +219,18 @@ def _run(
     claim: ProofTask, witness: Witness, sandbox: Sandbox, changed: Files
 ) -> process.ProcessResult:
     project = claim.project
-    with project_copy.fresh(project, changed) as copy:
+    with project_copy.borrowed(project, changed) as copy:
         here = copy.with_name("here")
         here.mkdir()
         write_tree(here, witness.files)
         for name in witness.executable:
             (here / name).chmod(0o755)
         line = witness.command.replace("{here}", _quoted(str(here)))
-        if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=sandbox.path):
+        variables = variables_for(project, copy, sandbox)
+        if re.match(r"python3?\s", line) and not shutil.which(
+            line.split()[0], path=variables["PATH"]
+        ):
             line = f"{_quoted(sys.executable)} {line.split(maxsplit=1)[1]}"
-        variables = {"PYTHONPATH": project.python_path(copy), "PYTHONUTF8": "1"}
         done = sandbox.run_line(line, copy, claim.options.witness_timeout, **variables)
     # Without the scratch folder's name, the same failure always reads the same.
     return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))

@@ -80,9 +80,11 @@ def sites_command(args: argparse.Namespace) -> int:
             imports = _prove(imports, settings.options(args, WitnessOptions), console)
     elif args.prove:
         raise MutationLabError("--prove needs --from PATH")
+    proofs = [plant.proof for plant in imports.plants] if imports else []
+    status = 1 if args.prove and Proof.WITNESS not in proofs else 0
     if args.json:
         print(pretty(_as_json(found, mined, imports, args.why)), end="")
-        return 0
+        return status
     lines = list(_list_classes(found, classes, args.why)) if classes else []
     if imports:
         lines += _list_imports(imports)
@@ -91,7 +93,7 @@ def sites_command(args: argparse.Namespace) -> int:
     if not options.has_own_cases and (other := files.lines_by_language(selection.root, tree.other)):
         lines.append(not_covered(other, replayed=False))
     print(*lines, sep="\n")
-    return 0
+    return status
 
 
 def _prove(imports: Imports, options: WitnessOptions, console: Console) -> Imports:

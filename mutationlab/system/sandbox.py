@@ -106,7 +106,9 @@ class Sandbox:
             raise self._unavailable(done)
         return self
 
-    def with_tools(self, folders: Sequence[Path], files: Sequence[Path] = ()) -> Self:
+    def with_tools(
+        self, folders: Sequence[Path], files: Sequence[Path] = (), programs: Sequence[str] = ()
+    ) -> Self:
         """Show the tools on PATH, and hide the home folder and these folders and files."""
         tops = (realpath(Path.home()), *folders)
 
@@ -118,7 +120,7 @@ class Sandbox:
             holds = any(secret.is_relative_to(place) for secret in (*files, *folders))
             return holds or (not python and any(map(place.is_relative_to, guarded)))
 
-        visible = (*toolchains([sys.executable], private), *self.visible)
+        visible = (*toolchains([sys.executable, *programs], private), *self.visible)
         system = [Path(name) for name in SYSTEM]
         hidden = [*files, *(top for top in tops if top not in system)]
         hidden += filter(os.path.exists, (Path("/etc", name) for name in _SYSTEM_SECRETS))
