@@ -44,7 +44,7 @@ def converse(
     tools: Sequence[Tool],
     check: Callable[[Answer], str | None],
     most_turns: int = MOST_TURNS,
-    most_added: int = MOST_TOKENS,
+    most_added: int | None = None,
     ask: Ask = client.answer_to,
 ) -> Answer:
     """As `client.ask`, with tools. `timeout` covers all turns.
@@ -54,7 +54,7 @@ def converse(
     """
     deadline = time.monotonic() + timeout
     question = replace(model.question(with_form(system, schema), user, schema), tools=tools)
-    most_tokens = question.tokens + most_added
+    most_tokens = question.tokens + (most_added or MOST_TOKENS)
     was_corrected = slipped = False
     read: list[Mapping[str, Any]] = []
     last_read: list[Mapping[str, Any]] = []
