@@ -10,6 +10,7 @@ from mutationlab.scoring.compare import compare_kinds
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.metrics import card_for
 from support.cli import write
+from support.mirrored import attentive
 from support.projects import commit
 
 _FUNCTION = (
@@ -57,12 +58,24 @@ def noisy(seed, planted=0.55, real=0.55, noise=0.1, by_file=False):
     return review
 
 
-def _cards(run, change, reviewers, name, **both):
+def of_pairs(seed, kind, planted=0.55, noise=0.1):
+    """For mirrored pairs. `kind` says how its attention varies from review to review."""
+    catch = attentive(planted, kind, seed)
+
+    def review(batch):
+        luck = random.Random(f"noise {seed} {sorted(batch.files.items())}")
+        stray = [mutationlab.Finding(path, 2) for path in batch.files if luck.random() < noise]
+        return catch(batch) + stray
+
+    return review
+
+
+def _cards(run, change, reviewers, name, make=noisy, **both):
     """So many reviewers of one skill, through the scheduler, the journals and the scorer."""
     shutil.rmtree(run / "reviews", ignore_errors=True)
     settings = both | CHANGES[change]
     mutationlab.review(
-        run, {f"{name}{n}": noisy(f"{name} {change} {n}", **settings) for n in range(reviewers)}
+        run, {f"{name}{n}": make(f"{name} {change} {n}", **settings) for n in range(reviewers)}
     )
     sealed, saved = joining.load(run, None)
     return sealed, [card_for(sealed, reviews, Rule()) for reviews in saved.values()]
