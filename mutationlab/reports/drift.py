@@ -1,4 +1,4 @@
-"""The four report files: write them, and tell when the saved ones have drifted."""
+"""The report files: write them, and tell when the saved ones have drifted."""
 
 import json
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import Any
 from mutationlab import __version__
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
-from mutationlab.reports import markdown, page, svg
+from mutationlab.reports import csv, markdown, page, svg
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.store import upgrade
 from mutationlab.store.manifest import mark, read_stored
@@ -25,6 +25,8 @@ def rendered(result: ScoredRun) -> dict[str, str]:
         "verdicts.md": markdown.verdicts(result),
         "scorecard.svg": svg.scorecard(result),
         "report.html": page.render(result),
+        "results.csv": csv.results(result),
+        "findings.csv": csv.findings(result),
         METRICS: pretty(asdict(result.metrics)),
     }
 

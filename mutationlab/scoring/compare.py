@@ -131,7 +131,7 @@ def compare(
     elif shared and not incomplete:
         best_first = [(y, x, n) for x, y, n in clusters] if difference > 0 else clusters
         needed = stats.plants_to_show(
-            abs(difference) or SMALL_GAP, best_first, alpha, is_sequential
+            abs(difference) or SMALL_GAP, best_first, alpha, is_sequential, run.in_pairs(shared)
         )
     return Comparison(
         a=a,

@@ -31,19 +31,20 @@ def decide(
 ) -> tuple[int, str]:
     """Whether B may replace A: an exit status, and the reason, as said of B.
 
-    `bugs` has the points on each kind of bug, and `noise` the stray findings. Clusters are
-    independent, so those of several runs can be joined into one list.
+    `bugs` has the points on each kind of bug, and `noise` the stray findings.
     """
     faults, lacking = [], []
     for kind, clusters in bugs.items():
-        p_value, ahead = stats.paired_test(clusters, is_sequential, in_pairs)
+        are_pairs = in_pairs and kind != "real bugs"
+        how = alpha, is_sequential, are_pairs
+        p_value, ahead = stats.paired_test(clusters, is_sequential, are_pairs)
         plants = sum(n for _, _, n in clusters)
         if ahead and p_value < alpha:
             faults += [f"is worse on {kind}"] if ahead < 0 else []
         elif not clusters:
             lacking.append(f"reviews of its {kind}")
-        elif (needed := stats.plants_to_show(max_drop, clusters, alpha, is_sequential)) > plants:
-            unit = "pair" if in_pairs and plants > len(clusters) else "separate file"
+        elif (needed := stats.plants_to_show(max_drop, clusters, *how)) > plants:
+            unit = "pair" if are_pairs else "separate file"
             files = count(-(-needed * len(clusters) // plants), unit)
             lacking.append(
                 f"about {needed:,} {kind} in {files} (it has {plants:,} in {len(clusters):,})"

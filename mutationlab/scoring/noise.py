@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from operator import attrgetter
@@ -30,6 +30,14 @@ class FileLine(NamedTuple):
     path: str
     version: str  # The file's hash. It is empty where a finding names no line of its batch.
     line: int
+
+
+class Counted(NamedTuple):
+    batch: str
+    repeat: int
+    finding: StoredFinding
+    kind: str  # A NoiseKind, or else plant, stray-on-both or duplicate.
+    at: FileLine | None  # In the clean file. None for a finding on a plant.
 
 
 @dataclass
@@ -87,6 +95,7 @@ class Noise:
     on_changes: bool  # Each review was of a pull request.
     clean_files: set[tuple[str, str]] = field(default_factory=set)
     by_batch: dict[str, list[int]] = field(default_factory=dict)  # Each review's stray findings.
+    findings: list[Counted] = field(default_factory=list)  # Every one, unless it is a baseline.
     lines_reviewed: int = 0
     placed: int = 0
     unplaced: int = 0
@@ -120,8 +129,8 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
         noise.unplaced += len(review.unplaced)
-        _add_outside_batch(noise.by_kind[NoiseKind.SPURIOUS], review.unplaced)
-        _add_outside_batch(noise.by_kind[NoiseKind.ON_CONTEXT], review.on_context)
+        _add_outside_batch(noise, NoiseKind.SPURIOUS, batch, repeat, review.unplaced)
+        _add_outside_batch(noise, NoiseKind.ON_CONTEXT, batch, repeat, review.on_context)
         for path, found in review.files.items():
             if plants := planted.get((batch, path)):
                 clean, kind = plants[0].twin, NoiseKind.SPURIOUS
@@ -138,9 +147,17 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
             }
             outside = _outside_change(lines - right, marks, run.added(clean, path), rule)
             stray = lines - right - outside
-            noise.by_kind[NoiseKind.RIGHT].add(path, version, right - known, marks)
-            noise.by_kind[NoiseKind.OUTSIDE_CHANGE].add(path, version, outside - known, marks)
-            noise.by_kind[kind].add(path, version, stray - known, marks)
+            kinds: dict[str, set[int]] = {"stray-on-both": stray & known}
+            for each, at in (
+                (NoiseKind.RIGHT, right),
+                (NoiseKind.OUTSIDE_CHANGE, outside),
+                (kind, stray),
+            ):
+                kinds[each] = at - known
+                noise.by_kind[each].add(path, version, kinds[each], marks)
+            if reviews.kind != "baseline":
+                moved = _in_twin(plants, found, rule) if plants else None
+                noise.findings += _counted(batch, repeat, found, version, kinds, moved)
             repeated += len(stray & known)
             if plants and plants[0].pair:
                 noise.repeated += len(stray & known)
@@ -153,11 +170,44 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
     return noise
 
 
-def _add_outside_batch(flagged: FlaggedLines, marks: Sequence[StoredFinding]) -> None:
+def _add_outside_batch(
+    noise: Noise, kind: NoiseKind, batch: str, repeat: int, marks: Sequence[StoredFinding]
+) -> None:
     path_of = attrgetter("path")
     for path, group in itertools.groupby(sorted(marks, key=path_of), path_of):
         in_file = list(group)
-        flagged.add(path, "", first_lines(in_file), in_file)
+        noise.by_kind[kind].add(path, "", first_lines(in_file), in_file)
+        noise.findings += _counted(batch, repeat, in_file, "", {kind: first_lines(in_file)}, None)
+
+
+def _counted(
+    batch: str,
+    repeat: int,
+    marks: Sequence[StoredFinding],
+    version: str,
+    kinds: Mapping[str, set[int]],
+    moved: Mapping[int, int] | None,
+) -> Iterator[Counted]:
+    """One file's findings. `kinds` has the clean file's lines, and `moved` leads to those."""
+    uncounted = {line: kind for kind, lines in kinds.items() for line in lines}
+    for mark in _singles(marks):
+        line = mark.line if moved is None else moved.get(mark.line)
+        if line is None:
+            yield Counted(batch, repeat, mark, "plant", None)
+        else:
+            at = FileLine(mark.path, version, line)
+            yield Counted(batch, repeat, mark, uncounted.pop(line, "duplicate"), at)
+
+
+def _singles(marks: Sequence[StoredFinding]) -> list[StoredFinding]:
+    return [m._replace(line=m.line + n, run=1) for m in marks for n in range(m.run)]
+
+
+def _in_twin(plants: Sequence[Plant], marks: Sequence[StoredFinding], rule: Rule) -> dict[int, int]:
+    """Where the twin has each flagged line that holds no plant."""
+    edit, accepted = plants[0].edit, [line for plant in plants for line in plant.edit.lines]
+    at_plant = {mark.line for mark in _singles(marks) if rule.matches(mark, accepted)}
+    return {n: (edit.in_twin([n]) or edit.twin_lines)[0] for n in first_lines(marks) - at_plant}
 
 
 def _beside_the_plants(
@@ -170,14 +220,11 @@ def _beside_the_plants(
     edit, in_twin = plants[0].edit, twin.files.get(plants[0].path, ())
     if edit.is_one_line and in_twin == marks:  # Quick, for a reviewer that flags every line.
         return first_lines(marks) - set(rule.reach(StoredFinding("", plants[0].line))), marks
-    accepted = [line for plant in plants for line in plant.edit.lines]
-    singles = [mark._replace(line=line, run=1) for mark in marks for line in first_lines([mark])]
-    at_plant = {mark.line for mark in singles if rule.matches(mark, accepted)}
+    moved = _in_twin(plants, marks, rule)
     renumbered = [
         mark._replace(line=line, end_line=mark.end_line and mark.end_line + line - mark.line)
-        for mark in singles
-        if mark.line not in at_plant
-        for line in edit.in_twin([mark.line]) or [edit.twin_lines[0]]
+        for mark in _singles(marks)
+        if (line := moved.get(mark.line)) is not None
     ]
     return first_lines(renumbered), renumbered
 

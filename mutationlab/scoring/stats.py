@@ -110,7 +110,11 @@ def paired_test(
 
 
 def plants_to_show(
-    gap: float, clusters: Sequence[Paired], alpha: float = ALPHA, is_sequential: bool = False
+    gap: float,
+    clusters: Sequence[Paired],
+    alpha: float = ALPHA,
+    is_sequential: bool = False,
+    in_pairs: bool = False,
 ) -> int:
     """How many plants, in clusters like these, show 4 times in 5 that B is `gap` behind A.
 
@@ -121,7 +125,8 @@ def plants_to_show(
     kept = min(1, max(0, (of_a - gap * plants) / of_b)) if of_b > 0 else 1
     behind = (of_a - kept * of_b) / plants
     scatter = math.fsum((a - kept * b - behind * n) ** 2 for a, b, n in clusters)
-    together = min(2, plants / len(clusters))  # Hits in one file tend to be lost together.
+    # Hits in one file tend to be lost together. Those of a pair lie in different files.
+    together = 1 if in_pairs else min(2, plants / len(clusters))
     variance = max(gap * (1 - gap), (scatter + together * kept * (1 - kept) * of_b) / plants)
     # The test takes the gap itself for chance, which costs most where clusters are large.
     square = variance + gap**2 * sum(n * n for _, _, n in clusters) / plants
@@ -134,10 +139,16 @@ def plants_to_show(
     return math.ceil(needed)
 
 
-def smallest_gap_shown(clusters: Sequence[Paired], alpha: float = ALPHA) -> float | None:
+def smallest_gap_shown(
+    clusters: Sequence[Paired],
+    alpha: float = ALPHA,
+    is_sequential: bool = False,
+    in_pairs: bool = False,
+) -> float | None:
     """The smallest lead of A that these show 4 times in 5. They may come from several runs."""
     plants, gaps = sum(n for _, _, n in clusters), (step / 100 for step in range(1, 101))
-    return next((gap for gap in gaps if plants_to_show(gap, clusters, alpha) <= plants), None)
+    how = alpha, is_sequential, in_pairs
+    return next((gap for gap in gaps if plants_to_show(gap, clusters, *how) <= plants), None)
 
 
 def smallest_gap(plants: int) -> float:
