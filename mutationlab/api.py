@@ -11,6 +11,8 @@ from typing import Any, Literal
 from mutationlab import pipeline
 from mutationlab.batch import Batch, Finding, Reviewer
 from mutationlab.errors import MutationLabError
+from mutationlab.judging.judge import Judge, open_judge
+from mutationlab.llm.budget import Budget
 from mutationlab.options import (
     AuthorOptions,
     CompareOptions,
@@ -20,11 +22,12 @@ from mutationlab.options import (
     ReviewerOptions,
     ReviewOptions,
     ScoreOptions,
+    VetOptions,
 )
 from mutationlab.reports.drift import recorded_settings
 from mutationlab.reports.terminal import comparison_json
 from mutationlab.reports.text import escape_controls
-from mutationlab.reviewers.spec import split_name
+from mutationlab.reviewers.spec import NamedReviewer, split_name
 from mutationlab.scoring.metrics import Metrics
 from mutationlab.store.projects import mode_of
 from mutationlab.system.words import Progress
@@ -109,12 +112,26 @@ def plant(
     keep: Literal["killed", "survived"] | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
+    judge: str | None = None,
+    timeout: float | None = None,
+    tools: bool | None = None,
+    base_url: str | None = None,
+    max_tokens: int | None = None,
+    prices: Place | None = None,
+    price_in: float | None = None,
+    price_out: float | None = None,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
 ) -> Path:
-    """Plant and seal a run, and return its folder. `jobs` and `executor` serve tests and proofs."""
+    """Plant and seal a run, and return its folder. The keywords after `judge` are the judge's."""
     jobs = jobs or None  # 0 leaves the choice to us.
     plants = "all" if plants is None else plants
-    options = PlantOptions.from_keywords(locals())
-    pipeline.plant(_paths(sources), Path(out), options, _Logged(), executor=executor)
+    keywords = {**dict.fromkeys(vars(ReviewerOptions())), **locals()}
+    options, caps = PlantOptions.from_keywords(keywords), VetOptions.from_keywords(keywords)
+    who = open_judge(caps.judge, ReviewerOptions.from_keywords(keywords))
+    budget = Budget(caps.max_calls, caps.max_cost)
+    hired = Judge(who, budget, _Logged(), executor) if isinstance(who, NamedReviewer) else None
+    pipeline.plant(_paths(sources), Path(out), options, _Logged(), executor=executor, judge=hired)
     return Path(out)
 
 
@@ -152,6 +169,7 @@ def review(
     sandbox: Literal["auto", "bwrap", "none"] | None = None,
     sandbox_allow: Place | Iterable[Place] = (),
     key: Place | None = None,
+    judge: str | None = None,
 ) -> None:
     """Make the reviews that the journal lacks. A failed one is recorded there, and not raised.
 
@@ -164,7 +182,10 @@ def review(
     specs = [pipeline.ReviewerSpec(*named, shared) for named in _named(reviewer, name)]
     reviewers = pipeline.open_reviewers(specs, mode, options)
     key_file = KeyOptions.from_keywords(keywords).key
-    pipeline.review(Path(run), reviewers, options, _Logged(), key=key_file, executor=executor)
+    who = open_judge(judge, shared, reviewers)
+    pipeline.review(
+        Path(run), reviewers, options, _Logged(), key=key_file, executor=executor, judge=who
+    )
 
 
 def _named(reviewer: object, name: str | None) -> list[tuple[str | None, object]]:

@@ -531,6 +531,30 @@ class ReviewOptions(ReuseOptions):
 
 
 @dataclass(frozen=True)
+class JudgeOptions(Options):
+    heading = "the judge of real bugs"
+    judge: str | None = option(
+        None, "SPEC", "a model or command, or none (default: the first reviewer that is a model)"
+    )
+
+
+@dataclass(frozen=True)
+class VetOptions(JudgeOptions):
+    """For `plant`, where there is no reviewer whose options the judge could share."""
+
+    heading = JudgeOptions.heading
+    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", seconds)
+    tools: bool | None = same_as(ReviewerOptions, "tools")
+    base_url: str | None = same_as(ReviewerOptions, "base_url")
+    max_tokens: int | None = same_as(ReviewerOptions, "max_tokens")
+    prices: Path | str | None = same_as(ReviewerOptions, "prices")
+    price_in: float | None = same_as(ReviewerOptions, "price_in")
+    price_out: float | None = same_as(ReviewerOptions, "price_out")
+    max_calls: int | None = same_as(ReviewOptions, "max_calls")
+    max_cost: float | None = same_as(ReviewOptions, "max_cost")
+
+
+@dataclass(frozen=True)
 class AuthorOptions(WitnessOptions):
     heading = "writing plants"
     # Under another name, since `plants` in the configuration file is the size of a run.

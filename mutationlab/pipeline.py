@@ -3,16 +3,22 @@
 Reviewing may not see the key, so what the key has to say reaches the scheduler only from here.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from mutationlab.bugs.authoring.write import PlantWriter
 from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.errors import MutationLabError, suggest
+from mutationlab.judging.judge import Judge, JudgeChoice
+from mutationlab.judging.match import Matcher, judge_of
+from mutationlab.judging.vet import vet
 from mutationlab.llm.budget import Budget
 from mutationlab.options import (
     AuthorOptions,
@@ -52,16 +58,26 @@ from mutationlab.scoring.compare import (
     with_panels,
 )
 from mutationlab.scoring.hit_rule import Rule
+from mutationlab.scoring.load import SealedRun
 from mutationlab.scoring.metrics import card_for
-from mutationlab.store.batches import BatchReader
+from mutationlab.store.batches import BatchReader, code_in
 from mutationlab.store.journal import journal_path, journal_paths
+from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, name_judge, read_judgments
 from mutationlab.store.key import Key, batches_of, beside_key, read_key
-from mutationlab.store.manifest import MANIFEST, Rounds, mark, read_manifest
+from mutationlab.store.manifest import (
+    MANIFEST,
+    Rounds,
+    mark,
+    read_manifest,
+    shut_out_older_releases,
+)
 from mutationlab.store.places import note_places, places_of_answers
 from mutationlab.store.projects import key_of, mode_of, runs_in
 from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
-from mutationlab.system.files import realpath
+from mutationlab.system.files import realpath, scratch_folder
 from mutationlab.system.words import Progress
+
+_OpenRuns = dict[str, tuple[BatchReader, Key | None, Rounds, ReviewOptions]]
 
 
 class ReviewerSpec(NamedTuple):
@@ -98,14 +114,19 @@ def plant(
     executor: Executor | None = None,
     config: Path | None = None,
     may_spawn: bool = False,
+    judge: Judge | None = None,
+    vetting_dollars: float = math.inf,
 ) -> Planted:
     """Steps 1 and 2: find bugs, pair each with its clean twin, and seal the key.
 
     `config` may hold the seed, so no reviewer sees it. `may_spawn` is off in the API, since a
-    spawned process would run the caller's script again.
+    spawned process would run the caller's script again. A `judge` vets the cases of `--replay`,
+    until its budget has spent `vetting_dollars`, and the run then has those that it kept.
     """
     project = open_project(places, options, config)
-    sources = bug_sources(project, options, progress, may_spawn)
+    judge = judge if options.replay is not None else None
+    vetter = partial(vet, judge, project.selection, vetting_dollars) if judge else None
+    sources = bug_sources(project, options, progress, may_spawn, vetter)
     plan = make_plan(options, project.selection, [source.fingerprint for source in sources])
     secret = secret_for(out, options, project.root, plan)
     resumed = (out / MANIFEST).exists()
@@ -114,6 +135,11 @@ def plant(
         log = beside_key(out, options.key, PROOF_LOG)
         prover = Prover(project.selection, options, log, progress, executor)
         with claim_run_folder(out, options, plan, secret):
+            if judge:
+                judgments = beside_key(out, options.key, JUDGMENTS)
+                judge.open(judgments, read_judgments(judgments), options.reuse)
+                code = {path: project.read(path) for path in project.paths}
+                judge.isolate(code, [project.root, out, *places_of_answers(out, options.key, None)])
             bugs = find_bugs(sources, Planter(options, secret, earlier), prover, progress)
             if options.places:
                 holds = prover.of_two_sides(project.paths)
@@ -156,6 +182,7 @@ def review(
     executor: Executor | None = None,
     sources: Sequence[Path] = (),
     budget: Budget | None = None,
+    judge: JudgeChoice = None,
 ) -> list[Tally]:
     """Step 3: make the reviews that the journals lack.
 
@@ -165,6 +192,10 @@ def review(
     """
     runs = _open_runs(run, options, key)
     sides = _sides(run, reviewers, options) if options.until_settled else None
+    budget = budget or Budget(options.max_calls, options.max_cost)
+    hire = partial(Judge, budget=budget, progress=progress, executor=executor)
+    real = _with_real_bugs(run, runs, key)
+    judges = {part: judge_of(sealed, judge, reviewers, hire) for part, sealed in real.items()}
     if "" not in runs:
         mark(run)
     # Every reviewer is checked, and its journals locked, before the first one is called.
@@ -172,6 +203,8 @@ def review(
         queues = []
         for part, (reader, _, rounds, own) in runs.items():
             private = [*sources, *places_of_answers(run / part, key, options.reuse)]
+            if hired := judges.get(part):
+                hired.isolate(code_in(run / part), [run, *private])
             ready = []
             for reviewer in (resume.with_stored_sandbox(each, reader, own) for each in reviewers):
                 if executor is None:
@@ -190,9 +223,16 @@ def review(
         _note_missing_context(queues, progress)
         for queue in queues:
             queue.begin_journal()
-        stop_rule = _stop_rule(run, key, rule, sides, len(reviewers) == 1) if sides else None
-        budget = budget or Budget(options.max_calls, options.max_cost)
-        return Scheduler(queues, options, stop_rule, executor, progress, budget).run()
+        matchers = {}
+        for part, sealed in real.items():
+            if hired := judges[part]:
+                shut_out_older_releases(run / part)
+                matchers[part] = Matcher(hired, run / part, sealed, runs[part][-1].reuse)
+            elif judge == NO_JUDGE and (sealed.key.by_nearest or sealed.judgments.judge):
+                name_judge(run / part / JUDGMENTS, sealed.judgments, NO_JUDGE)
+        stop_rule = _stop_rule(run, key, rule, sides, len(reviewers) == 1, real) if sides else None
+        scheduler = Scheduler(queues, options, stop_rule, executor, progress, budget, matchers)
+        return [*scheduler.run(), *(each.tally(part) for part, each in matchers.items())]
 
 
 def score(run: Path, options: ScoreOptions, key: Path | None = None) -> ScoredRun:
@@ -233,21 +273,59 @@ def preview(
     progress: Progress,
     *,
     key: Path | None = None,
+    judge: JudgeChoice = None,
 ) -> list[dry_run.Preview]:
     """What `review` would send and cost."""
-    previews = []
-    for part, (reader, sealed_key, rounds, own) in _open_runs(run, options, key).items():
+    previews, runs = list[dry_run.Preview](), _open_runs(run, options, key)
+    real = _with_real_bugs(run, runs, key)
+    hire = partial(Judge, budget=Budget(), progress=progress, is_dry=True)
+    for part, (reader, sealed_key, rounds, own) in runs.items():
         stored = (resume.with_stored_sandbox(each, reader, own) for each in reviewers)
         queues = [resume.read_queue(each, rounds, reader, own, progress) for each in stored]
         reuse.fill_queues(queues, reader, own, progress)
-        for found in (dry_run.preview(queue, reader, sealed_key) for queue in queues):
-            previews.append(replace(found, name=f"{found.name} in {part}") if part else found)
+        found = [dry_run.preview(queue, reader, sealed_key) for queue in queues]
+        if part in real and (hired := judge_of(real[part], judge, reviewers, hire)):
+            foreseen = Matcher(hired, run / part, real[part], own.reuse).foresee(queues)
+            found.append(dry_run.of_judge(hired, "to match findings", foreseen))
+        previews += (replace(f, name=f"{f.name} in {part}") if part else f for f in found)
     return previews
 
 
-def _open_runs(
-    folder: Path, options: ReviewOptions, key_file: Path | None
-) -> dict[str, tuple[BatchReader, Key | None, Rounds, ReviewOptions]]:
+def preview_unvetted(
+    places: Sequence[str | Path],
+    out: Path,
+    planting: PlantOptions,
+    reviewers: Sequence[NamedReviewer],
+    options: ReviewOptions,
+    progress: Progress,
+    *,
+    config: Path | None,
+    judge: NamedReviewer,
+) -> list[dry_run.Preview]:
+    """Before the judge has chosen the cases. So it plants a draft, with those that may stay."""
+    dry, log = (
+        Judge(judge, Budget(), progress, is_dry=True),
+        beside_key(out, planting.key, JUDGMENTS),
+    )
+    with scratch_folder() as folder:
+        draft, key = folder / "run", folder / "key.json"
+        if log.exists():
+            shutil.copy(log, beside_key(draft, key, JUDGMENTS))
+        plant(places, draft, replace(planting, key=key), progress, config=config, judge=dry)
+        previews = preview(draft, reviewers, options, progress, key=key, judge=judge)
+    return [*previews, dry_run.of_judge(dry, "to vet cases")]
+
+
+def _with_real_bugs(folder: Path, runs: _OpenRuns, key_file: Path | None) -> dict[str, SealedRun]:
+    """The runs that a judge can serve. A shard leaves that to a later, whole `review`."""
+    return {
+        name: load.open_sealed(folder / name, key_of(name, key_file))
+        for name, (_, key, _, own) in runs.items()
+        if key and not own.shard and any(plant.real for plant in key.plants)
+    }
+
+
+def _open_runs(folder: Path, options: ReviewOptions, key_file: Path | None) -> _OpenRuns:
     """By name: each run's batches, its key if at hand, the order of review, and its options."""
     runs, earlier = runs_in(folder), runs_in(options.reuse) if options.reuse else {}
     if options.reuse is not None:
@@ -312,9 +390,17 @@ def _sides(
 
 
 def _stop_rule(
-    run: Path, key: Path | None, rule: RuleOptions | None, sides: tuple[str, str], a_is_saved: bool
+    run: Path,
+    key: Path | None,
+    rule: RuleOptions | None,
+    sides: tuple[str, str],
+    a_is_saved: bool,
+    judged: Mapping[str, SealedRun],
 ) -> EarlyStopRule:
-    sealed = joining.open_joined(run, key)
+    """It shares the `judged` runs, whose judgments grow as reviewing goes on."""
+    sealed = judged.get("") or joining.open_joined(run, key)
+    if sealed.parts:
+        sealed = replace(sealed, parts={**sealed.parts, **judged})
     a, b = (joining.reviews_of(name, run, sealed) for name in sides)
     assert a and b  # `review` has begun its own journals, and `_sides` has read the other.
     hit_rule = Rule.of(rule or recorded_settings(run), sealed.max_range)

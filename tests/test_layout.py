@@ -10,12 +10,13 @@ import mutationlab
 
 LAYERS = [
     *("cli", "api", "pipeline", "graders", "bugs.authoring"),
-    *("reports", "scoring", "reviewing", "reviewers", "replies"),
+    *("reports", "judging", "scoring", "reviewing", "reviewers", "replies"),
     *("planting", "bugs", "syntax", "python", "project"),
     *("store", "llm", "options", "edit", "languages", "system", "batch", "errors"),
 ]
 KNOW_THE_ANSWERS = (
     *("mutationlab.store.key", "mutationlab.planting", "mutationlab.bugs"),
+    *("mutationlab.judging", "mutationlab.store.judgments"),
     *("mutationlab.scoring", "mutationlab.api", "mutationlab.pipeline"),
 )
 FILES = sorted((REPO / "mutationlab").rglob("*.py"))

@@ -13,6 +13,7 @@ from mutationlab.errors import MutationLabError, suggest
 from mutationlab.options import (
     Form,
     GateOptions,
+    JudgeOptions,
     KeyOptions,
     Option,
     Options,
@@ -89,6 +90,7 @@ _PROJECT = (
     _REVIEWERS,
     *(option for option in PlantOptions.declared() if option not in _FLAGS_ONLY),
     *ReviewerOptions.declared(),
+    *JudgeOptions.declared(),
     *ScoreOptions.declared(),
     *GateOptions.declared(),
 )

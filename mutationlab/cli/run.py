@@ -10,16 +10,20 @@ from mutationlab.cli import config
 from mutationlab.cli.config import add_config, add_options, add_run, add_sources, read_options
 from mutationlab.cli.console import Console, warn
 from mutationlab.errors import MutationLabError, suggest
+from mutationlab.judging.judge import Judge, JudgeChoice, choose_judge, open_judge
 from mutationlab.languages import PYTHON
+from mutationlab.llm.budget import Budget
 from mutationlab.options import (
     ErrorOptions,
     GateOptions,
+    JudgeOptions,
     KeyOptions,
     PlantOptions,
     ReviewerOptions,
     ReviewOptions,
     RuleOptions,
     ScoreOptions,
+    VetOptions,
 )
 from mutationlab.planting.write import Planted
 from mutationlab.reports import dry_run, terminal
@@ -33,8 +37,11 @@ from mutationlab.reviewers.spec import (
 )
 from mutationlab.reviewing.scheduler import Tally
 from mutationlab.scoring import gates
+from mutationlab.store.judgments import JUDGMENTS, read_judgments
+from mutationlab.store.key import beside_key
+from mutationlab.store.manifest import MANIFEST
 from mutationlab.store.projects import mode_of
-from mutationlab.system.words import as_words, count
+from mutationlab.system.words import as_words, count, redact
 
 _SKIPPED_SHOWN = 10
 _PLANT_FLAGS = "pack exclude replay from plants mode context"
@@ -48,18 +55,35 @@ def add_places(parser: argparse.ArgumentParser) -> None:
 
 def configure_plant(parser: argparse.ArgumentParser) -> None:
     add_places(parser)
-    add_options(parser, PlantOptions, brief=f"{_PLANT_FLAGS} verify seed key")
+    add_options(parser, PlantOptions, VetOptions, brief=f"{_PLANT_FLAGS} judge verify seed key")
 
 
 def plant_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
-    planted = plant_step(args, settings, settings.options(args, PlantOptions))
+    who = _open_judge(args, settings, [])
+    judge = Judge(who, _budget(args), Console()) if isinstance(who, NamedReviewer) else None
+    planted = plant_step(args, settings, settings.options(args, PlantOptions), judge)
     python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
     reviewer = "rules" if python and not args.reuse else "SPEC"
     reuse = f" --reuse {as_words(args.reuse)}" if args.reuse else ""
     command = f"mutationlab review {as_words(args.out)} --reviewer {reviewer}{reuse}"
+    if args.judge and judge:
+        command += f" --judge {as_words(redact(args.judge))}"
     print(escape_controls(f"Next: {command}"))
     return 0
+
+
+def _open_judge(
+    args: argparse.Namespace, settings: config.Config, reviewers: Sequence[NamedReviewer]
+) -> JudgeChoice:
+    spec = settings.options(args, JudgeOptions).judge
+    entry = spec if spec in settings.reviewers else ""
+    spec = settings.reviewers[entry]["spec"] if entry else spec
+    return open_judge(spec, settings.options(args, ReviewerOptions, entry or ""), reviewers)
+
+
+def _budget(args: argparse.Namespace) -> Budget:
+    return Budget(args.max_calls, args.max_cost)
 
 
 def _warn_of_skipped(skipped: Sequence[tuple[str, str]]) -> None:
@@ -75,11 +99,19 @@ def _warn_of_skipped(skipped: Sequence[tuple[str, str]]) -> None:
         warn(f"skipped {count(len(skipped), 'file')} in all; `sites` lists them")
 
 
-def plant_step(args: argparse.Namespace, settings: config.Config, options: PlantOptions) -> Planted:
+def plant_step(
+    args: argparse.Namespace, settings: config.Config, options: PlantOptions, judge: Judge | None
+) -> Planted:
     if settings.path and not args.config and args.sources:
         warn(f"note: also using the settings in {settings.path}")
     planted = pipeline.plant(
-        settings.sources(args), args.out, options, Console(), config=args.config, may_spawn=True
+        settings.sources(args),
+        args.out,
+        options,
+        Console(),
+        config=args.config,
+        may_spawn=True,
+        judge=judge,
     )
     _warn_of_skipped(planted.skipped)
     plants = planted.key.plants
@@ -103,7 +135,7 @@ def plant_step(args: argparse.Namespace, settings: config.Config, options: Plant
     return planted
 
 
-REVIEW_GROUPS = (ReviewOptions, ReviewerOptions)
+REVIEW_GROUPS = (ReviewOptions, ReviewerOptions, JudgeOptions)
 
 
 def add_reviewers(parser: argparse.ArgumentParser) -> None:
@@ -126,7 +158,7 @@ def configure_review(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add_config(parser)
     add_reviewers(parser)
-    brief = f"{_REVIEW_FLAGS} prompt repeats timeout until-settled reuse fresh"
+    brief = f"{_REVIEW_FLAGS} prompt repeats timeout judge until-settled reuse fresh"
     add_options(parser, *REVIEW_GROUPS, ErrorOptions, KeyOptions, brief=brief)
 
 
@@ -134,7 +166,8 @@ def review_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
     chosen = open_reviewers(args, settings, mode_of(args.run))
     rule = recorded_settings(args.run, settings.options(args, ScoreOptions))
-    tallies = review_step(args, args.run, chosen, settings.settings.get("sources", ()), rule)
+    judge, sources = _open_judge(args, settings, chosen), settings.settings.get("sources", ())
+    tallies = review_step(args, args.run, chosen, sources, rule, judge, _budget(args))
     for tally in tallies:
         _print_tally(tally)
     if any(tally.spared for tally in tallies) and not any(tally.unfinished for tally in tallies):
@@ -176,17 +209,31 @@ def review_step(
     chosen: Sequence[NamedReviewer],
     sources: Sequence[Path],
     rule: RuleOptions,
+    judge: JudgeChoice,
+    budget: Budget,
 ) -> list[Tally]:
     options = read_options(args, ReviewOptions)
     if args.dry_run:
-        previews = pipeline.preview(run, chosen, options, Console(), key=args.key)
-        print(*dry_run.lines(previews, options), sep="\n")
-        if problem := next((each.problem for each in previews if each.problem), None):
-            raise MutationLabError(problem)
+        previews = pipeline.preview(run, chosen, options, Console(), key=args.key, judge=judge)
+        _print_previews(previews, options)
         return []
     return pipeline.review(
-        run, chosen, options, Console(), key=args.key, rule=rule, sources=sources
+        run,
+        chosen,
+        options,
+        Console(),
+        key=args.key,
+        rule=rule,
+        sources=sources,
+        budget=budget,
+        judge=judge,
     )
+
+
+def _print_previews(previews: Sequence[dry_run.Preview], options: ReviewOptions) -> None:
+    print(*dry_run.lines(previews, options), sep="\n")
+    if problem := next((each.problem for each in previews if each.problem), None):
+        raise MutationLabError(problem)
 
 
 def _print_tally(tally: Tally) -> None:
@@ -198,7 +245,8 @@ def _print_tally(tally: Tally) -> None:
         "not needed": tally.spared,
     }
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number > 0)
-    print(f"{tally.name}: {tally.done:,} of {count(tally.total, 'review')} done{rest}")
+    done = f"{tally.done:,} of {count(tally.total, tally.unit)} done"
+    print(escape_controls(f"{tally.name}: {done}{rest}"))
     if tally.first_error and tally.unfinished:
         warn(f"{tally.name}: incomplete; the first error was: {tally.first_error[:600]}")
 
@@ -255,8 +303,24 @@ def run_command(args: argparse.Namespace) -> int:
     reviewers = open_reviewers(args, settings, options.mode)
     if not options.context and any(each.options.tools for each in reviewers):
         raise MutationLabError("--tools needs --context")
-    planted = plant_step(args, settings, options)
-    review_step(args, args.out, reviewers, [planted.root], settings.options(args, RuleOptions))
+    given, budget, who = _open_judge(args, settings, reviewers), _budget(args), None
+    if options.replay is not None and not (args.out / MANIFEST).exists():
+        vetted = read_judgments(beside_key(args.out, options.key, JUDGMENTS))
+        who = choose_judge(given, reviewers, vetted, is_new=True)
+    if who and args.dry_run:
+        caps, places = read_options(args, ReviewOptions), settings.sources(args)
+        previews = pipeline.preview_unvetted(
+            places, args.out, options, reviewers, caps, Console(), config=args.config, judge=who
+        )
+        _print_previews(previews, caps)
+        print("Nothing was planted. A case that the judge drops is not reviewed.")
+        if options.most_plants:
+            print("Another is then vetted in its place, which takes one more call.")
+        return 0
+    judge = Judge(who, budget, Console()) if who else None
+    rule = settings.options(args, RuleOptions)
+    planted = plant_step(args, settings, options, judge)
+    review_step(args, args.out, reviewers, [planted.root], rule, given, budget)
     if args.dry_run:
         return 0
     print()

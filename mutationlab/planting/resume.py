@@ -13,6 +13,7 @@ from mutationlab.options import Form, OnResume, Option, PlantOptions
 from mutationlab.project.files import MAX_BYTES, Selection
 from mutationlab.store import manifest, upgrade
 from mutationlab.store.batches import FOLDERS, remove_batches
+from mutationlab.store.judgments import JUDGMENTS
 from mutationlab.store.key import Secret, beside_key, key_path, new_secret
 from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonl import Appender
@@ -132,7 +133,9 @@ def claim_run_folder(
             try:
                 yield
             except MutationLabError:
-                takes_back = path in new_files and not (options.verify and holds_labels(log))
+                has_learned = options.verify and holds_labels(log)
+                is_vetted = beside_key(out, options.key, JUDGMENTS).exists()
+                takes_back = path in new_files and not (has_learned or is_vetted)
                 raise
     finally:  # After the lock is freed, since Windows cannot remove an open file.
         if takes_back:

@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -34,6 +34,8 @@ from mutationlab.system.sourcetext import count_lines
 from mutationlab.system.words import Progress, as_words, count
 
 Item = TypeVar("Item")
+# A judge's word on each case: more labels for the key, or None if it is no fair case.
+Vet = Callable[[Sequence[Case]], Sequence[Mapping[str, str] | None]]
 
 
 class NoBugs(MutationLabError):
@@ -84,7 +86,11 @@ def open_project(
 
 
 def bug_sources(
-    project: ProjectFiles, options: PlantOptions, progress: Progress, may_spawn: bool
+    project: ProjectFiles,
+    options: PlantOptions,
+    progress: Progress,
+    may_spawn: bool,
+    vet: Vet | None,
 ) -> list[BugSource]:
     classes, jobs = _load_classes(options), options.jobs if may_spawn else 1
     sources: list[BugSource] = []
@@ -98,7 +104,7 @@ def bug_sources(
         most = None if classes else options.most_plants or None
         sources.append(OneLineFixes(project, options, progress, options.fixes, most))
     if options.replay is not None:
-        sources.append(ReplayedBugs(project, options, progress, options.replay))
+        sources.append(ReplayedBugs(project, options, progress, options.replay, vet))
     return sources
 
 
@@ -474,31 +480,54 @@ class ReplayedBugs(BugSource):
     """`--replay`: real bugs, each in the commit that brought it in."""
 
     def __init__(
-        self, project: ProjectFiles, options: PlantOptions, progress: Progress, revisions: str
+        self,
+        project: ProjectFiles,
+        options: PlantOptions,
+        progress: Progress,
+        revisions: str,
+        vet: Vet | None,
     ) -> None:
         super().__init__(project, options, progress)
         self._pin_range("--replay", revisions)
-        self._revisions = revisions
+        self._revisions, self._vet = revisions, vet
         self.stories = {REAL_BUG: fix_commits.STORY}
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
         options, revisions = self.options, self._revisions
-        mined = mine(self.project.selection, revisions, options.max_file_lines, self.progress)
-        sites = [case.site for case in mined.cases]
-        ordered = planter.in_order(
-            sites, lambda at: self._place(mined.cases[at]), options.plants_per_file
-        )
-        bugs = self._take("replaying commits", ordered, len(sites))
-        self._record_known_bugs([*mined.cases, *mined.overlapping])
+        selection, unsure = self.project.selection, self._vet is not None
+        mined = mine(selection, revisions, options.max_file_lines, self.progress, unsure)
+        bugs, known = self._choose(mined.cases, planter)
+        self._record_known_bugs([*known, *mined.overlapping])
+        if not bugs and mined.cases and self._vet:
+            raise NoBugs(f"the judge kept no case of {revisions}; try a longer range")
         if not bugs:
             raise NoBugs(self._why_none(mined))
         if mined.dropped:
             self.progress.note(
-                f"{count(len(mined.cases), 'bug')} can be replayed, and "
+                f"{count(len(known), 'bug')} can be replayed, and "
                 f"{count(mined.dropped.total(), 'fix', 'fixes')} cannot; "
                 f"`sites . --replay {as_words(revisions)} --why` says why"
             )
         return bugs
+
+    def _choose(self, cases: Sequence[Case], planter: Planter) -> tuple[list[Bug], list[Case]]:
+        """The bugs, and all the cases that pass for bugs. Only those that are picked are vetted."""
+        sites, place = [case.site for case in cases], cache(lambda at: self._place(cases[at]))
+        labels: dict[int, Mapping[str, str] | None] = {}
+
+        def pick(at: int) -> tuple[int, Bug] | None:
+            return (at, bug) if labels.get(at, {}) is not None and (bug := place(at)) else None
+
+        while True:
+            ordered = planter.in_order(sites, pick, self.options.plants_per_file)
+            picked = self._take("replaying commits", ordered, len(sites))
+            if not self._vet or not (new := [at for at, _ in picked if at not in labels]):
+                break
+            labels.update(zip(new, self._vet([cases[at] for at in new]), strict=True))
+        if dropped := list(labels.values()).count(None):
+            self.progress.note(f"the judge left out {dropped:,} of {count(len(labels), 'case')}")
+        bugs = [replace(b, labels={**b.labels, **(labels.get(at) or {})}) for at, b in picked]
+        return bugs, [case for at, case in enumerate(cases) if labels.get(at, not case.is_unsure)]
 
     def _place(self, case: Case) -> Bug | None:
         """A vendored or generated copy is left out, since the twin's would still have the bug."""

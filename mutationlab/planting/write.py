@@ -104,6 +104,7 @@ def write_run(
         contexts=contexts,
         repaired={digest: sorted(repaired[digest]) for digest in shown & repaired.keys()},
         not_covered={name: size for name, size in sizes.items() if name not in covered},
+        by_nearest=any(plant.real for plant in plants),
     )
     seal = write_key(key_path(out, options.key), key)
     commit = history.source_commit(project.root, project.selection.sources)

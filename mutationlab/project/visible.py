@@ -25,7 +25,7 @@ MAX_TOTAL_BYTES = 500_000_000
 # git's own files would also act on the run folder, once that is committed.
 _LITTER = re.compile(
     r"(?i).*\.(py[co]|swp|swo|orig|rej)|\.DS_Store|\.git(|attributes|ignore|modules)"
-    r"|mutationlab\.toml|(plant\.toml|bug\.patch)(\.txt)?|.*\.(verify|proofs|author)\.jsonl"
+    r"|mutationlab\.toml|(plant\.toml|bug\.patch)(\.txt)?|.*\.(verify|proofs|author|judgments)\.jsonl"
 )
 _PRIVATE_PLACE = re.compile(
     r"(?i)(^|/)(\.(env|aws|azure|ssh|gnupg|kube|secrets?|terraform)/"

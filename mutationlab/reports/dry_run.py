@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mutationlab.batch import Batch
+from mutationlab.judging.judge import Judge, Question
+from mutationlab.llm import tool_loop
 from mutationlab.llm.messages import estimate_tokens
 from mutationlab.llm.prices import LONGEST_ANSWER, estimate
 from mutationlab.options import ReviewOptions
@@ -68,6 +70,26 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
         uses_tools=turns > 1,
         problem=too_large(queue, reader),
         prompt=shortest,
+    )
+
+
+def of_judge(judge: Judge, task: str, foreseen: Sequence[Question] = ()) -> Preview:
+    """`foreseen` are the questions that reviews may bring. One with no finding brings none."""
+    questions, price = [*judge.unasked.values(), *foreseen], judge.price
+    sizes = [estimate_tokens(question.text) for question in questions]
+    uses_tools = any(question.project for question in questions)
+    loop = (tool_loop.MOST_TURNS, tool_loop.MOST_TOKENS) if uses_tools else (1, 0)
+    longest = judge.who.backend.longest_answer() or 0
+    cap = min(longest, int(price.get(LONGEST_ANSWER) or sys.maxsize))
+    return Preview(
+        escape_controls(f"the judge {judge.name}, {task}{', at most' if foreseen else ''}"),
+        len(questions),
+        kept=0,
+        reused=0,
+        input_tokens=sum(sizes),
+        least_cost=total(estimate(price, size, 0) for size in sizes),
+        most_cost=total(estimate(price, size, cap, *loop) for size in sizes) if cap else None,
+        uses_tools=uses_tools,
     )
 
 

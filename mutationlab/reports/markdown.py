@@ -14,6 +14,7 @@ from mutationlab.store.key import Plant
 from mutationlab.store.rulings import CleanFile, clean_files
 
 _LISTED = 100
+_MATCHES = 3  # Of one review.
 _LEGEND = (
     "HIT (+1): flagged when planted, and not on the clean twin. MISS (0): not flagged. "
     "CRIED-WOLF (0): flagged on both, or sprayed. BACKWARDS (-1): flagged on the twin alone. "
@@ -34,6 +35,7 @@ def verdicts(result: ScoredRun) -> str:
     for table in report.tables:
         lines += _table(table)
     lines += _plants(result)
+    lines += _matches(result)
     if struck := result.run.rulings.struck:
         rows = [[*_described(plant), markdown(reason)] for plant, reason in struck.items()]
         lines += _section("Struck plants", ["place", "class", "edit", "reason"], rows)
@@ -87,6 +89,22 @@ def _plants(result: ScoredRun) -> Iterator[str]:
             if plant.real is is_real
         ]
         yield from _section(title, header, rows, _LEGEND)
+
+
+def _matches(result: ScoredRun) -> list[str]:
+    rows = [
+        [str(row.plant + 1), markdown(card.name), side, markdown_lines(places.said(found), 300)]
+        for card in result.cards
+        for row in card.outcomes
+        if row.by_location and card.metrics.kind != "panel"
+        for side, chosen in (("bug", row.judgement.found), ("twin", row.judgement.twin_found))
+        for found in chosen[:_MATCHES]
+    ]
+    rows.sort(key=lambda row: int(row[0]))
+    note = "To overrule the judge, put a `[[match]]` or a `[[mismatch]]` in rulings.toml."
+    return _section(
+        "Findings that describe a real bug", ["no.", "reviewer", "side", "finding"], rows, note
+    )
 
 
 def _failures(card: Scorecard, result: ScoredRun) -> list[str]:

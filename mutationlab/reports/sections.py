@@ -13,7 +13,7 @@ from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
 from mutationlab.reports.text import UNKNOWN, interval, mean, money, rate
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.metrics import Breakdown, PassCounts, Scorecard, Slice, tally_of
+from mutationlab.scoring.metrics import Breakdown, PassCounts, Score, Scorecard, Slice, tally_of
 
 
 class Column(NamedTuple):
@@ -173,6 +173,7 @@ def build_report(result: ScoredRun) -> Report:
     tables = [
         _rates("By project", "project", cards, lambda m: m.by_project),
         _real_bugs(result),
+        _judged(result),
         *_classes(result),
         _rates("By the project's tests", "tests", cards, lambda m: m.by_tests, _OF_TESTS),
         _rates("By proof", "proof", cards, lambda m: m.by_proof, _OF_PROOF),
@@ -229,6 +230,27 @@ def _real_bugs(result: ScoredRun) -> Table:
     ]
     cards = [card for card in result.cards if card.name in scores]
     return by_reviewer("Real bugs, apart from the ranking", cards, columns)
+
+
+def _judged(result: ScoredRun) -> Table:
+    def net(score: Score | None) -> str:
+        return rate(score.net_catch_rate if score else None)
+
+    def on_twins(card: Scorecard) -> str:
+        share = card.metrics.matched_on_twins
+        return UNKNOWN if share is None else f"{share:.0%}"
+
+    columns = [
+        Column("by the judge", lambda card: net(card.judged.real_bugs and card.metrics.real_bugs)),
+        Column("by location", lambda card: net(card.metrics.by_location)),
+        Column("matched on twins", on_twins),
+    ]
+    cards = [card for card in result.cards if card.metrics.by_location]
+    note = (
+        f"Net catch rates on real bugs. The judge, {result.metrics.judge}, was told neither the "
+        "reviewer nor the side. A twin lacks the bug, so a match there is a mistake."
+    )
+    return by_reviewer("The judge", cards, columns, note)
 
 
 def _rates(

@@ -12,7 +12,7 @@ from mutationlab.scoring import stats
 from mutationlab.scoring.compare import SMALL_GAP, Comparison, ScoredRun
 from mutationlab.scoring.hit_rule import Reason, Spray, Verdict
 from mutationlab.scoring.metrics import Failure, Scorecard, tally_of
-from mutationlab.scoring.outcomes import Outcome, Shortfall
+from mutationlab.scoring.outcomes import Outcome, Shortfall, is_by_nearest
 from mutationlab.store.key import Plant
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
@@ -94,11 +94,14 @@ def why(outcome: Outcome) -> str:
     if judgement.spray:
         side = "on the twin " if judgement.reason is Reason.TWIN_SPRAYED else ""
         return side + _spray(judgement.spray)
+    if judgement.twin_found:
+        return "the judge matched a finding on the twin"
     if judgement.verdict is Verdict.BACKWARDS:
         return "it prefers the planted line to the clean one"
     return {
         Reason.FAILED: outcome.planted.error or "",
         Reason.TWIN_FAILED: f"on the twin: {outcome.twin.error}",
+        Reason.UNJUDGED: judgement.error,
         Reason.BOTH_SIDES: "it flags the clean line too",
         Reason.OUTVOTED: "its members' hits lack a majority",
     }.get(judgement.reason, "")
@@ -285,7 +288,10 @@ def _counting(result: ScoredRun) -> Iterator[str]:
     if any(card.metrics.repeats > 1 for card in ranked):
         yield "Counts are means over a reviewer's repeats, so that they compare."
     paying = [card for card in result.contenders if card.metrics.cost is not None]
-    if spent := [f"{money(card.metrics.cost)} on {card.name}" for card in paying]:
+    spent = [f"{money(card.metrics.cost)} on {card.name}" for card in paying]
+    if result.metrics.judge_cost:
+        spent.append(f"{money(result.metrics.judge_cost)} on judging")
+    if spent:
         yield f"This run spent {_all_of(spent)}."
     if any(card.metrics.false_alarms for card in result.contenders):
         yield places.UNJUDGED
@@ -325,7 +331,7 @@ def _limits(result: ScoredRun) -> Iterator[str]:
         )
     if metrics.real_bugs:
         apart = " They stay out of the planted rate." if metrics.planted else ""
-        yield f"Real bugs are mined by heuristic and may be unfair.{apart}"
+        yield f"{_vetting(result)}{apart}"
     if metrics.not_covered:
         yield not_covered(metrics.not_covered, any(plant.introduced for plant in run.key.plants))
     unread = [name for name in run.key.languages if name != PYTHON.name]
@@ -339,6 +345,13 @@ def _limits(result: ScoredRun) -> Iterator[str]:
         )
     if metrics.seeded:
         yield "This run was planted with --seed, so anyone who knows it can rebuild the key."
+
+
+def _vetting(result: ScoredRun) -> str:
+    judges = [plant.judge for plant in result.run.plants if plant.judge]
+    if not judges:
+        return "Real bugs are mined by heuristic and may be unfair."
+    return f"{judges[0]} vetted {len(judges):,} of {count(result.metrics.real_bugs, 'real bug')}."
 
 
 def result_and_certainty(result: ScoredRun) -> tuple[str, str]:
@@ -495,6 +508,20 @@ def _who_saw_what(result: ScoredRun) -> str:
 
 
 def _hit_rule(result: ScoredRun) -> str:
+    metrics, for_real = result.metrics, ""
+    if metrics.judge:
+        for_real = f"by the judge {metrics.judge}"
+    elif any(
+        is_by_nearest(result.run, plant, metrics.require_class) for plant in result.run.plants
+    ):
+        for_real = "by the nearest finding"
+    if for_real and not metrics.planted:
+        least = metrics.min_severity
+        return for_real if least == "low" else f"{for_real}, with --min-severity {least}"
+    return _line_rule(result) + (for_real and f", but the real bugs {for_real}")
+
+
+def _line_rule(result: ScoredRun) -> str:
     metrics, flags = result.metrics, []
     if metrics.tolerance:
         flags.append(f"--tolerance {metrics.tolerance}")

@@ -66,7 +66,7 @@ class CommandBackend(ReviewerBackend):
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress
     ) -> Self:
-        argv = self._absolute_words()
+        argv = self.absolute_words()
         kind, allowed = self.options.sandbox, self.options.sandbox_allow
         sandbox = sandbox_for(kind, argv, code_in(run), [run, *private], allowed, progress)
         return replace(self, sandbox=sandbox)
@@ -113,11 +113,11 @@ class CommandBackend(ReviewerBackend):
             seconds=round(done.seconds, 3),
         )
 
-    def _absolute_words(self) -> list[str]:
+    def absolute_words(self) -> list[str]:
         return [self.program, *(self.files.get(word, word) for word in self.words[1:])]
 
     def _argv(self, batch: Batch, workspace: Workspace) -> list[str]:
-        argv, script = [self.program], script_in(self._absolute_words())
+        argv, script = [self.program], script_in(self.absolute_words())
         for word in self.words[1:]:
             if word == "{files}":
                 argv += [f"./{path}" if path[0] in "-@" else path for path in batch.sources]

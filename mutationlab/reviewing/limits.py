@@ -32,6 +32,16 @@ class Stop(Enum):
     NO_OPPONENT = auto()  # The later rounds have no reviews to compare with.
 
 
+class Follower(Protocol):
+    """Work that keeps up with the reviews, such as a judge's."""
+
+    def see(self, record: ReviewRecord) -> None:
+        """Take in a review that has just ended."""
+
+    def catch_up(self) -> None:
+        """Called first, last, and after each round, before the stopping rule."""
+
+
 class StopRule(Protocol):
     def see(self, name: str, part: str, record: ReviewRecord) -> None:
         """Take in a review that has just ended. `part` names its run, in a folder of runs."""

@@ -22,7 +22,7 @@ from mutationlab.llm.prices import FREE, Price
 from mutationlab.options import ReviewOptions
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer
-from mutationlab.reviewing.limits import FailureWatch, Stop, StopRule
+from mutationlab.reviewing.limits import FailureWatch, Follower, Stop, StopRule
 from mutationlab.store.batches import BatchBytes, BatchReader
 from mutationlab.store.journal import CODE, PROGRAM, JournalSettings, ReviewRecord, header
 from mutationlab.system.jsonl import Appender
@@ -47,6 +47,7 @@ class Tally:
     errors: int = 0
     first_error: str | None = None
     spared: int = 0  # Not needed, since the question was settled without them.
+    unit: str = "review"
 
     @property
     def done(self) -> int:
@@ -147,7 +148,9 @@ class Scheduler:
         executor: Executor | None,
         progress: Progress,
         budget: Budget | None,
+        followers: Mapping[str, Follower],
     ) -> None:
+        self._followers = followers  # By run.
         self._queues, self._options = queues, options
         self._stop_rule, self._executor, self._progress = stop_rule, executor, progress
         self._budget = budget or Budget(options.max_calls, options.max_cost)
@@ -172,6 +175,7 @@ class Scheduler:
     def run(self) -> list[Tally]:
         """Until the queues are empty, or a limit, the stopping rule or a fault ends it."""
         self._show_progress()
+        self._catch_up()
         self._ask_stop_rule()
         try:
             results = run_all(make, self._calls(), self._jobs, self._executor)
@@ -194,6 +198,7 @@ class Scheduler:
             queue, fault = self._fault
             kept = count(self._tallies()[queue.reviewer.name].done, "review")
             raise MutationLabError(f"{fault}; stopped with {kept} kept")
+        self._catch_up()
         self._explain_early_end()
         return list(self._tallies().values())
 
@@ -285,8 +290,7 @@ class Scheduler:
         review = queue.waiting.popleft()
         backend = queue.reviewer.backend.for_review(*review)
         if backend is None:
-            self._left_in_round[queue.round_of[review.batch]] -= 1
-            self._ask_stop_rule()
+            self._count_off(queue.round_of[review.batch])
             return None
         try:
             shown = queue.reader.read(review.batch)
@@ -325,11 +329,23 @@ class Scheduler:
             self._watch_failures(queue, call.review, result)
         if (tally.made + tally.errors).bit_count() == 1:  # Early, and then seldom.
             queue.unwatch_outputs()
-        self._left_in_round[queue.round_of[result.batch]] -= 1
+        if queue.part in self._followers:
+            self._followers[queue.part].see(result)
         if self._stop_rule:
             self._stop_rule.see(queue.reviewer.name, queue.part, result)
-        self._ask_stop_rule()
+        self._count_off(queue.round_of[result.batch])
         self._show_progress()
+
+    def _count_off(self, number: int) -> None:
+        """One review of this round."""
+        self._left_in_round[number] -= 1
+        if not self._left_in_round[number]:
+            self._catch_up()
+        self._ask_stop_rule()
+
+    def _catch_up(self) -> None:
+        for follower in self._followers.values():
+            follower.catch_up()
 
     def _watch_failures(self, queue: ReviewQueue, review: ReviewId, record: ReviewRecord) -> None:
         # Batches that fail again, where others have worked, say nothing of the reviewer.

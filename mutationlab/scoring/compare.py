@@ -11,9 +11,9 @@ from mutationlab import __version__
 from mutationlab.options import ScoreOptions
 from mutationlab.reviewing.limits import Stop
 from mutationlab.scoring import stats
-from mutationlab.scoring.hit_rule import Rule, Verdict
+from mutationlab.scoring.hit_rule import Reason, Rule, Verdict
 from mutationlab.scoring.joining import made_in
-from mutationlab.scoring.load import Review, Reviews, SealedRun, note_review
+from mutationlab.scoring.load import Review, Reviews, SealedRun, note_review, total
 from mutationlab.scoring.metrics import (
     Metrics,
     Score,
@@ -177,6 +177,7 @@ class EarlyStopRule:
         for file in run.in_review_order(run.clusters(run.headline)):
             self._files_of_round.setdefault(run.last_round(file), []).append(file)
         self._clusters: list[stats.Paired] = []
+        self._is_judged = True  # A missing judgment is no reviewer's fault, and settles nothing.
         reached = (n + 1 for batch, n in run.round_of.items() if a.of(batch, 0).made)
         self._rounds_with_opponent = max(reached, default=1) if a_is_saved else None
 
@@ -188,10 +189,11 @@ class EarlyStopRule:
     def after(self, rounds: int) -> Stop | None:
         for file in self._files_of_round.get(rounds - 1, ()):
             a, b = (outcomes(self._run, each, self._rule, file) for each in (self._a, self._b))
+            self._is_judged &= all(row.judgement.reason is not Reason.UNJUDGED for row in (*a, *b))
             if all(row.asked for row in (*a, *b)):
                 self._clusters.append(_paired(a, b))
         p_value, ahead = stats.paired_test(self._clusters, True, self._run.key.is_mirrored)
-        if ahead and p_value < stats.ALPHA:
+        if ahead and p_value < stats.ALPHA and self._is_judged:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None
 
@@ -259,6 +261,7 @@ def result_of(
     unclear = frozenset(a for a, b in neighbours if versus(a, b).leader is not by_name[a])
     best = [card.name for card in contenders if card.has_result][:2]
     real = sum(plant.real for plant in run.plants)
+    judgments = [each.judgments for each in run.parts.values() or [run]]
     metrics = Metrics(
         format=FORMAT,
         mutationlab=__version__,
@@ -268,6 +271,8 @@ def result_of(
         **vars(replace(settings, max_range=settings.max_range or run.max_range)),
         planted=len(run.plants) - real,
         real_bugs=real,
+        judge=" and ".join(sorted({str(j.judge) for j in judgments if j.judge_id})) or None,
+        judge_cost=total(each.cost for each in judgments),
         struck=len(run.rulings.struck),
         ruled_right=sum(map(len, run.rulings.right.values())),
         not_covered=run.key.not_covered,

@@ -17,10 +17,11 @@ a finding must start on one of them, and what it says does not matter. `Rule` ch
 3. A review that sprays the file has pointed at nothing, so it neither gains nor loses a point.
 
 If either review failed, the verdict is ERROR. It scores 0, and stays in the mean.
+real_bugs.py says when a side of a real bug is flagged.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from typing import Self
 
@@ -56,6 +57,7 @@ class Reason(Enum):
     OUTVOTED = auto()  # Some of a panel's members would give another verdict, but too few.
     FAILED = auto()
     TWIN_FAILED = auto()
+    UNJUDGED = auto()  # The judge of a real bug failed, or was not yet asked.
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,10 @@ class Judgement:
     reason: Reason
     named_class: bool = False
     spray: Spray | None = None
+    # Only by the rules of real_bugs.py: the findings that flag each side, and why there is no word.
+    found: Sequence[StoredFinding] = ()
+    twin_found: Sequence[StoredFinding] = ()
+    error: str = ""
 
 
 def judge(planted: Side, twin: Side, edit: Edit, names: Collection[str], rule: Rule) -> Judgement:
@@ -170,10 +176,16 @@ def _same_complaints(
 def unless_sprayed(judgement: Judgement, planted: Side, twin: Side, rule: Rule) -> Judgement:
     """3. Take back a HIT if the planted file is sprayed, and a BACKWARDS if the twin is."""
     if judgement.verdict is Verdict.HIT and (spray := _find_spray(planted, rule)):
-        return Judgement(Verdict.CRIED_WOLF, Reason.SPRAYED, spray=spray)
+        return replace(
+            judgement,
+            verdict=Verdict.CRIED_WOLF,
+            reason=Reason.SPRAYED,
+            spray=spray,
+            named_class=False,
+        )
     if judgement.verdict is Verdict.BACKWARDS and (spray := _find_spray(twin, rule)):
         verdict = Verdict.MISS if judgement.reason is Reason.TWIN_ALONE else Verdict.CRIED_WOLF
-        return Judgement(verdict, Reason.TWIN_SPRAYED, spray=spray)
+        return replace(judgement, verdict=verdict, reason=Reason.TWIN_SPRAYED, spray=spray)
     return judgement
 
 

@@ -121,7 +121,12 @@ def _joined_rulings(parts: Mapping[str, SealedRun]) -> Rulings:
         for (path, version), lines in run.rulings.right.items():
             right.setdefault((f"{project_of(name)}/{path}", version), {}).update(lines)
         struck |= {_plant_in(name, plant): why for plant, why in run.rulings.struck.items()}
-    return Rulings(right, struck)
+    matches = {
+        _plant_in(name, plant): said
+        for name, run in parts.items()
+        for plant, said in run.rulings.matches.items()
+    }
+    return Rulings(right, struck, matches)
 
 
 def made_in(name: str, made: Made) -> Made:

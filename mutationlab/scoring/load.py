@@ -1,16 +1,18 @@
 """Load a run for scoring: its sealed key, its rulings, and each saved review's findings."""
 
+import itertools
 import math
 import posixpath
 import re
 import statistics
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from mutationlab.bugs.outline import running_lines
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.budget import total_cost
 from mutationlab.reviewers import saved
@@ -25,6 +27,7 @@ from mutationlab.store.journal import (
     StoredFinding,
     journal_paths,
 )
+from mutationlab.store.judgments import JUDGMENTS, Judgments, read_judgments
 from mutationlab.store.key import Key, Plant, batches_of, read_key, verified_files
 from mutationlab.store.manifest import read_manifest
 from mutationlab.store.rulings import Rulings, read_rulings
@@ -50,6 +53,12 @@ class SealedRun:
     project: str | None = None
     max_range: int = 1  # Where `--max-range` is not given.
     parts: Mapping[str, "SealedRun"] = field(default_factory=dict)  # The runs that it joins.
+    judgments: Judgments = field(default_factory=Judgments)
+    _code: dict[str, list[int]] = field(default_factory=dict)
+
+    def home_of(self, plant: Plant) -> "SealedRun":
+        """The run that holds it, whose judge and rule decide a real bug."""
+        return self.parts.get(plant.batch.partition("/")[0], self)
 
     def split(self, path: str) -> tuple[str, str]:
         """A path's project, and the path within that."""
@@ -72,6 +81,12 @@ class SealedRun:
 
     def length(self, batch: str, path: str) -> int:
         return self.lengths[self.key.batches[batch].files[path]]
+
+    def code_lines(self, batch: str, path: str) -> list[int]:
+        if (digest := self.key.batches[batch].files[path]) not in self._code:
+            lines = enumerate(running_lines(path, self.contents[digest]), 1)
+            self._code[digest] = [number for number, line in lines if line.strip()]
+        return self._code[digest]
 
     def files(self, batch: str) -> dict[str, bytes]:
         return {path: self.contents[each] for path, each in self.key.batches[batch].files.items()}
@@ -135,6 +150,7 @@ def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
         manifest.source_commit,
         manifest.project,
         manifest.max_range,
+        judgments=read_judgments(run / JUDGMENTS),
     )
 
 
@@ -149,9 +165,16 @@ class Review:
     made: bool = True  # False for a review that was never asked for. It has an error too.
     reasoning: str = ""
 
+    @property
+    def findings(self) -> list[StoredFinding]:
+        return [*itertools.chain(*self.files.values()), *self.on_context, *self.unplaced]
+
     def at_least(self, severity: str) -> "Review":
+        return self.only(lambda finding: not is_below(finding.severity, severity))
+
+    def only(self, stays: Callable[[StoredFinding], bool]) -> "Review":
         def kept(findings: Sequence[StoredFinding]) -> list[StoredFinding]:
-            return [each for each in findings if not is_below(each.severity, severity)]
+            return list(filter(stays, findings))
 
         files = {path: kept(findings) for path, findings in self.files.items()}
         return replace(

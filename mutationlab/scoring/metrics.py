@@ -4,13 +4,13 @@ import bisect
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 from mutationlab.languages import language_name
 from mutationlab.scoring import stats
-from mutationlab.scoring.hit_rule import Rule, Verdict
+from mutationlab.scoring.hit_rule import Reason, Rule, Verdict
 from mutationlab.scoring.load import NOT_ASKED, Reviews, SealedRun
 from mutationlab.scoring.noise import Noise, NoiseKind, noise_of
 from mutationlab.scoring.outcomes import Outcome, outcomes
@@ -94,6 +94,10 @@ class ReviewerMetrics(Breakdown):
     reused_cost: float | None
     model_versions: Sequence[str]
     isolated: bool | None  # False for a command that could have read the answers.
+    # Where a judge decides the real bugs: their score without it, and the share of their twins on
+    # which it matched a finding.
+    by_location: Score | None
+    matched_on_twins: float | None
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,8 @@ class Metrics:
     panels: Sequence[str]
     planted: int
     real_bugs: int
+    judge: str | None
+    judge_cost: float | None
     struck: int
     ruled_right: int
     not_covered: Mapping[str, int]
@@ -227,7 +233,8 @@ class Scorecard:
 
 
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
-    rows, noise = outcomes(run, reviews, rule), noise_of(run, reviews, rule)
+    rows = outcomes(run, reviews, rule)
+    noise = noise_of(run, reviews, rule, rows)
 
     def is_due(row: Outcome) -> bool:
         """A stop excuses the reviews that were not asked for. It hides none that were."""
@@ -238,6 +245,10 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     judged = [row for row in asked if row.verdict is not Verdict.ERROR]
     figures, asked_plants = _break_down(run, asked), frozenset(row.plant for row in asked)
     failures, unasked = _lacking(run, reviews)
+    unjudged = (row for row in rows if row.judgement.reason is Reason.UNJUDGED)
+    failures += (Failure(run.plants[r.plant].batch, r.repeat, r.judgement.error) for r in unjudged)
+    by_location = [replace(row, judgement=row.by_location) for row in asked if row.by_location]
+    matched = [bool(row.judgement.twin_found) for row in judged if row.by_location]
     stray = [found for repeats in noise.by_batch.values() for found in repeats]
     metrics = ReviewerMetrics(
         **vars(figures),
@@ -264,6 +275,10 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         on_context=noise.by_kind[NoiseKind.ON_CONTEXT].places,
         model_versions=reviews.model_versions,
         isolated=reviews.isolated,
+        by_location=score_of(run, by_location) if by_location else None,
+        matched_on_twins=rounded(sum(matched) / len(matched))
+        if matched and reviews.kind != "panel"
+        else None,
     )
     classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
     return Scorecard(

@@ -8,8 +8,9 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
-from mutationlab.scoring.hit_rule import Rule, first_lines
+from mutationlab.scoring.hit_rule import Rule, Verdict, first_lines
 from mutationlab.scoring.load import Review, Reviews, SealedRun
+from mutationlab.scoring.outcomes import Outcome
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
 
@@ -113,7 +114,11 @@ class Noise:
         return 1000 * (self.stray + self.repeated) / max(1, self.lines_reviewed)
 
 
-def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
+def noise_of(run: SealedRun, reviews: Reviews, rule: Rule, rows: Sequence[Outcome]) -> Noise:
+    credited: dict[tuple[str, int], set[StoredFinding]] = {}  # They caught a real bug from afar.
+    for row in (row for row in rows if row.verdict is Verdict.HIT and row.judgement.found):
+        turn = run.plants[row.plant].batch, row.repeat
+        credited.setdefault(turn, set()).update(row.judgement.found)
     noise = Noise({kind: FlaggedLines() for kind in NoiseKind}, run.key.mode == "pr")
     alarms = [FlaggedLines() for _ in range(reviews.repeats)]
     planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
@@ -129,6 +134,10 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule) -> Noise:
         noise.clean_files.update(file for file in files.items() if (batch, file[0]) not in planted)
         noise.placed += sum(map(len, review.files.values()))
         noise.unplaced += len(review.unplaced)
+        if caught := credited.get((batch, repeat)):
+            marks: Sequence[StoredFinding] = _singles([f for f in review.findings if f in caught])
+            noise.findings += (Counted(batch, repeat, mark, "plant", None) for mark in marks)
+            review = review.only(set(review.findings).difference(caught).__contains__)
         _add_outside_batch(noise, NoiseKind.SPURIOUS, batch, repeat, review.unplaced)
         _add_outside_batch(noise, NoiseKind.ON_CONTEXT, batch, repeat, review.on_context)
         for path, found in review.files.items():

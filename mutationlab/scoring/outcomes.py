@@ -16,6 +16,7 @@ from mutationlab.scoring.hit_rule import (
 )
 from mutationlab.scoring.load import Review, Reviews, SealedRun
 from mutationlab.scoring.panels import Panel
+from mutationlab.scoring.real_bugs import by_meaning, by_nearness
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
 
@@ -53,6 +54,7 @@ class Outcome:
     twin: NearestFindings
     asked: bool = True  # False for an ERROR that only a review which was never made has caused.
     shortfall: Shortfall | None = None
+    by_location: Judgement | None = None  # Where a judge decides: what the lines alone would give.
 
     @property
     def verdict(self) -> Verdict:
@@ -79,13 +81,16 @@ def _outcome(run: SealedRun, reviews: Reviews, rule: Rule, index: int, repeat: i
     plant = run.plants[index]
     planted, twin = reviews.of(plant.batch, repeat), reviews.of(plant.twin, repeat)
     judge_by = partial(_judge_plant, run, plant, reviews, repeat)
+    has_judge = plant.real and bool(run.home_of(plant).judgments.judge_id)
     if failed := [review for review in (planted, twin) if review.error is not None]:
         reason = Reason.FAILED if planted.error is not None else Reason.TWIN_FAILED
-        judgement = Judgement(Verdict.ERROR, reason)
+        judgement = by_location = Judgement(Verdict.ERROR, reason)
     else:
-        judgement = judge_by(rule)
-    shortfall = None
-    if judgement.reason is Reason.NEITHER_SIDE and (findings := planted.files.get(plant.path)):
+        by_location = judge_by(rule)
+        judgement = judge_by(rule, has_judge=True) if has_judge else by_location
+    shortfall, findings = None, planted.files.get(plant.path)
+    is_exact = not (has_judge or is_by_nearest(run, plant, rule.require_class))
+    if judgement.reason is Reason.NEITHER_SIDE and is_exact and findings:
         shortfall = _shortfall(findings, plant.edit.lines, rule, judge_by)
     return Outcome(
         index,
@@ -95,11 +100,12 @@ def _outcome(run: SealedRun, reviews: Reviews, rule: Rule, index: int, repeat: i
         _nearest(twin, plant.path, plant.edit.twin_lines, rule),
         asked=not failed or any(review.made for review in failed),
         shortfall=shortfall,
+        by_location=by_location if has_judge else None,
     )
 
 
 def _judge_plant(
-    run: SealedRun, plant: Plant, reviews: Reviews, repeat: int, rule: Rule
+    run: SealedRun, plant: Plant, reviews: Reviews, repeat: int, rule: Rule, has_judge: bool = False
 ) -> Judgement:
     def side(batch: str) -> Side:
         findings = reviews.of(batch, repeat).files.get(plant.path, ())
@@ -107,10 +113,20 @@ def _judge_plant(
 
     planted, twin = side(plant.batch), side(plant.twin)
     if isinstance(reviews, Panel):
-        votes = [_judge_plant(run, plant, *voter, rule) for voter in reviews.voters[repeat]]
+        votes = [
+            _judge_plant(run, plant, *voter, rule, has_judge) for voter in reviews.voters[repeat]
+        ]
         return unless_sprayed(reviews.vote(votes), planted, twin, rule)
+    if has_judge:
+        return unless_sprayed(by_meaning(run, plant, reviews, repeat), planted, twin, rule)
+    if is_by_nearest(run, plant, rule.require_class):
+        return unless_sprayed(by_nearness(run, plant, planted, twin, rule), planted, twin, rule)
     names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
     return judge(planted, twin, plant.edit, names, rule)
+
+
+def is_by_nearest(run: SealedRun, plant: Plant, require_class: bool) -> bool:
+    return plant.real and run.home_of(plant).key.by_nearest and not require_class
 
 
 def _nearest(review: Review, path: str, lines: Sequence[int], rule: Rule) -> NearestFindings:

@@ -22,11 +22,14 @@ class Panel(Reviews):
 
     def vote(self, judgements: Sequence[Judgement]) -> Judgement:
         """From each voter's own. Pooled findings could add up to a hit that no voter has."""
+        if unjudged := [each for each in judgements if each.verdict is Verdict.ERROR]:
+            return unjudged[0]
         votes = Counter(each.verdict for each in judgements)
         hits, backwards = votes[Verdict.HIT], votes[Verdict.BACKWARDS]
         if hits >= self.needed and hits > backwards:
             named = any(each.named_class for each in judgements)
-            return Judgement(Verdict.HIT, Reason.PLANT_ALONE, named)
+            found = [finding for each in judgements for finding in each.found]
+            return Judgement(Verdict.HIT, Reason.PLANT_ALONE, named, found=found)
         if backwards >= self.needed and backwards > hits:
             return Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
         if hits + votes[Verdict.CRIED_WOLF] >= self.needed:

@@ -13,7 +13,7 @@ from typing import Any
 from mutationlab.edit import Edit, Hunk
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_name
-from mutationlab.store import batches
+from mutationlab.store import batches, upgrade
 from mutationlab.store.batches import BatchHashes
 from mutationlab.store.manifest import KEY_FORMAT, MANIFEST, Manifest, read_stored
 from mutationlab.system.files import canonical, pretty, read_tree, sha256, write_atomic
@@ -80,6 +80,7 @@ class Plant:
     commit: str | None = None
     subject: str | None = None
     introduced: str | None = None  # For a replayed bug, the commit that it is shown in.
+    judge: str | None = None  # Who vetted a replayed bug, and wrote its `story`.
     # Only for a plant of `--from`.
     proof: str | None = None
     scope: str | None = None
@@ -143,6 +144,7 @@ class Key:
     repaired: Mapping[str, Sequence[int]] = field(default_factory=dict)
     # By language: the lines of the sources in which nothing is planted at all.
     not_covered: Mapping[str, int] = field(default_factory=dict)
+    by_nearest: bool = False  # With no judge, the nearest finding decides its real bugs.
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -154,8 +156,8 @@ class Key:
 
     @property
     def format(self) -> int:
-        """A release that knows no mirrored pairs must refuse them, and may read any other run."""
-        return KEY_FORMAT if self.is_mirrored else 2
+        """An older release must refuse what it would score wrongly, and may read any other run."""
+        return KEY_FORMAT if self.is_mirrored or self.by_nearest else 2
 
     def manifest(self, seal: str) -> Manifest:
         return Manifest(seal, tuple(sorted(self.batches)), self.mode, self.languages)
@@ -196,6 +198,8 @@ def write_key(path: Path, key: Key) -> str:
     }
     if key.not_covered:
         stored["not_covered"] = key.not_covered
+    if key.by_nearest:
+        stored["by_nearest"] = True
     write_atomic(path, pretty(stored), private=True)
     return _seal(stored)
 
@@ -216,7 +220,7 @@ def read_key(run: Path, manifest: Manifest, elsewhere: Path | None) -> Key:
             "one of them was changed, or the key is another run's"
         )
     try:
-        key = _parsed(stored)
+        key = _parsed(upgrade.key(stored))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise MutationLabError(f"{path}: damaged ({error})") from None
     if manifest != key.manifest(manifest.seal):
@@ -247,6 +251,7 @@ def _parsed(stored: Mapping[str, Any]) -> Key:
         stored["contexts"],
         stored["repaired"],
         stored.get("not_covered", {}),
+        stored["by_nearest"],
     )
 
 

@@ -12,7 +12,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.store import upgrade
 from mutationlab.system.files import cause, pretty, write_atomic
 
-KEY_FORMAT = 3  # Of the key and the manifest. Only a run of mirrored pairs needs more than 2.
+KEY_FORMAT = 3  # Of the key and the manifest. Only mirrored pairs and real bugs need more than 2.
 FORMAT = 1  # Of every other stored file.
 MANIFEST = "manifest.json"
 ABOUT = "about.json"
@@ -90,6 +90,12 @@ def write_manifest(run: Path, manifest: Manifest, key_format: int) -> None:
         del fields["abridged"]
     write_atomic(run / ABOUT, pretty({"format": FORMAT, **about}))
     write_atomic(run / MANIFEST, pretty(fields))
+
+
+def shut_out_older_releases(run: Path) -> None:
+    """For a run that they would now score wrongly."""
+    if (stored := read_stored(run / MANIFEST, KEY_FORMAT))["format"] < KEY_FORMAT:
+        write_atomic(run / MANIFEST, pretty({**stored, "format": KEY_FORMAT}))
 
 
 def read_manifest(run: Path) -> Manifest:

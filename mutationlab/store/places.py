@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.store.judgments import JUDGMENTS
 from mutationlab.store.key import beside_key
 from mutationlab.store.manifest import FORMAT, is_run, read_stored
 from mutationlab.system.files import pretty, realpath, write_atomic
@@ -21,7 +22,9 @@ def note_places(run: Path, places: Iterable[Path]) -> None:
 
 def places_of_answers(run: Path, key: Path | None, reused: Path | None) -> list[Path]:
     """Those that `plant` noted, and the runs beside this one, which hold the same clean files."""
-    places = [key, beside_key(run, key, "plan.json")] if key else []
+    places = (
+        [key, *(beside_key(run, key, name) for name in ("plan.json", JUDGMENTS))] if key else []
+    )
     places += [reused] if reused else []
     if (noted := run / LOCAL / "places.json").exists():
         match read_stored(noted):

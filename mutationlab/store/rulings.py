@@ -1,4 +1,4 @@
-"""rulings.toml: the user's word that a finding on clean code is right, or a plant harmless."""
+"""rulings.toml: the user's word that a finding is right, a plant harmless, or a judge wrong."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,12 @@ from mutationlab.system.files import check_kinds, read_toml
 NAME = "rulings.toml"
 SHORT_COMMIT = 10  # Characters.
 _SHARED_FIELDS = {"path": str, "line": int, "reason": str, "batch": str, "commit": str}
-_FIELDS = {"right": _SHARED_FIELDS, "strike": {**_SHARED_FIELDS, "class": str}}
+_FIELDS = {
+    "right": _SHARED_FIELDS,
+    "strike": {**_SHARED_FIELDS, "class": str},
+    "match": {**_SHARED_FIELDS, "says": str},
+    "mismatch": {**_SHARED_FIELDS, "says": str},
+}
 Entry = Mapping[str, Any]
 
 
@@ -22,6 +27,8 @@ class Rulings:
     # By path and the file's hash, where None is every version. Then by line: the reason.
     right: Mapping[tuple[str, str | None], Mapping[int, str]] = field(default_factory=dict)
     struck: Mapping[Plant, str] = field(default_factory=dict)
+    # By real bug, and then by some words: whether a finding that has them describes it.
+    matches: Mapping[Plant, Mapping[str, bool]] = field(default_factory=dict)
 
     def right_in(self, path: str, version: str) -> Mapping[int, str]:
         return {**self.right.get((path, None), {}), **self.right.get((path, version), {})}
@@ -81,7 +88,7 @@ def read_rulings(
     tables = read_toml(path)
     check_format(path, {"format": tables.pop("format", FORMAT)})
     right = {file: dict(lines) for file, lines in known.right.items()}
-    struck = dict(known.struck)
+    struck, matches = dict(known.struck), dict(known.matches)
     longest, clean = _longest_versions(key, lengths), clean_files(key)
     for kind, entries in tables.items():
         if kind not in _FIELDS:
@@ -92,6 +99,12 @@ def read_rulings(
             if kind == "strike":
                 struck[_plant(place, key, entry)] = entry["reason"]
                 continue
+            if kind != "right":
+                if not (words := " ".join(entry.get("says", "").split())):
+                    raise MutationLabError(f"{place}: says is missing; give the finding's words")
+                plant = _plant(place, key, entry)
+                matches[plant] = {**matches.get(plant, {}), words: kind == "match"}
+                continue
             name, line = entry["path"], entry["line"]
             if not 1 <= line <= longest.get(name, 0):
                 raise MutationLabError(f"{place}: no batch of this run has {name}:{line}")
@@ -99,7 +112,7 @@ def read_rulings(
             right.setdefault((name, version), {})[line] = entry.get("reason", "")
     if len(struck) == len(key.plants):
         raise MutationLabError(f"{path}: every plant is struck, so there is nothing to score")
-    return Rulings(right, struck)
+    return Rulings(right, struck, matches)
 
 
 def _longest_versions(key: Key, lengths: Mapping[str, int]) -> dict[str, int]:
@@ -115,7 +128,7 @@ def _checked(place: str, kind: str, entry: Any, paths: Collection[str]) -> Entry
     if not isinstance(entry, dict):
         raise MutationLabError(f"{place}: must be a table with a path and a line")
     check_kinds(place, entry, _FIELDS[kind])
-    for name in () if kind == "strike" and "commit" in entry else ("path", "line"):
+    for name in () if kind != "right" and "commit" in entry else ("path", "line"):
         if name not in entry:
             raise MutationLabError(f"{place}: {name} is missing")
     if kind == "strike" and not entry.get("reason", "").strip():

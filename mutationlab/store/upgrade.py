@@ -58,6 +58,11 @@ def figures(saved: Any) -> Any:
     return shown
 
 
+def key(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Up to release 0.2, a real bug was scored at its exact lines, as a planted one is."""
+    return {"by_nearest": False, **stored}
+
+
 def manifest(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {"languages": ["Python"], "abridged": [], "max_range": 1, **stored}
 

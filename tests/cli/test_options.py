@@ -15,8 +15,13 @@ from mutationlab import options
 from mutationlab.reviewers import prompt
 
 CALLS = {
-    mutationlab.plant: (options.PlantOptions,),
-    mutationlab.review: (options.KeyOptions, options.ReviewOptions, options.ReviewerOptions),
+    mutationlab.plant: (options.PlantOptions, options.VetOptions),
+    mutationlab.review: (
+        options.KeyOptions,
+        options.ReviewOptions,
+        options.ReviewerOptions,
+        options.JudgeOptions,
+    ),
     mutationlab.score: (options.KeyOptions, options.ScoreOptions),
 }
 
