@@ -31,7 +31,7 @@ from mutationlab.system.words import count
 
 _STYLES = ("base", "result", "lists")
 # They share one scope, and only the last one runs anything.
-_SCRIPTS = ("base", "evidence", "lists", "rulings", "walkthrough", "navigation")
+_SCRIPTS = ("base", "evidence", "lists", "pulls", "rulings", "walkthrough", "navigation")
 _LISTED = 200  # Failed reviews of one reason.
 _LONGEST_REASON = 4000
 
@@ -167,10 +167,13 @@ def _legend(cards: Sequence[Scorecard], result: ScoredRun) -> Markup:
 def _plots(result: ScoredRun) -> Iterator[Markup]:
     ranked = [card for card in result.cards if card.is_ranked]
     noise = [(card, card.metrics.noise_per_kloc) for card in ranked]
+    stray = [(card, card.metrics.stray_per_review) for card in ranked]
     cost = [(card, dollars) for card in ranked if (dollars := card.cost_per_plant) is not None]
     hint = tag("span", "Up and to the left is better. A line is the 95% interval.", class_="dim")
     for title, unit, points in (
-        ("Catch rate against noise", "stray findings per 1,000 lines", noise),
+        ("Catch rate against stray comments", "stray comments on a pull request", stray)
+        if result.metrics.mode == "pr"
+        else ("Catch rate against noise", "stray findings per 1,000 lines", noise),
         ("Catch rate against cost", "dollars per plant", cost),
     ):
         if len(points) > 1:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 from math import inf
 from typing import Any, NamedTuple
 
@@ -18,7 +18,8 @@ from mutationlab.scoring.load import SealedRun
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.scoring.outcomes import NearestFindings, Outcome
-from mutationlab.store.key import Plant
+from mutationlab.store.journal import StoredFinding
+from mutationlab.store.key import Plant, batches_of
 from mutationlab.store.rulings import CleanFile, clean_files, naming_a_plant, naming_a_version
 from mutationlab.system import sourcetext
 from mutationlab.system.git import quoted
@@ -28,10 +29,12 @@ class Caps(NamedTuple):
     verdicts: float  # The most that a run with these caps has, baselines and panels aside.
     characters: int  # Of one message or reasoning.
     quotes: int  # Findings of one review, nearest to the bug first.
-    rows: int  # Of one edit or pull request.
+    rows: int  # Of one edit.
+    comments: int  # Of one review of a pull request, and so many of its tool calls.
 
 
-CAPS = (Caps(500, 10_000, 3, 600), Caps(2_000, 1_000, 3, 60), Caps(inf, 200, 1, 15))
+CAPS = (Caps(500, 10_000, 3, 600, 100), Caps(2_000, 1_000, 3, 60, 20), Caps(inf, 200, 1, 15, 1))
+ROWS_OF_PULLS = 30_000  # All pull requests share them.
 MOST_FLAGGED_LINES = 3_000
 _MOST_ON_A_LINE = 20  # Messages of one reviewer.
 _LONGEST_LINE, _LONGEST_PATH = 400, 1000
@@ -73,6 +76,11 @@ def as_json(result: ScoredRun) -> Markup:
             for card, short_name in zip(result.cards, short_names, strict=True)
         ],
         "plants": list(_plants(result, caps)),
+        "pulls": list(_pulls(result.run)),
+        "reviews": {
+            batch: [_reviews(result.run, card, batch, caps) for card in result.cards]
+            for batch in sorted(batches_of(result.run.plants))
+        },
         "findings": [
             _finding(place, result, clean, caps) for place in _flagged_lines(result.cards)
         ],
@@ -118,12 +126,13 @@ def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
             "isReal": plant.real,
             "missedByAll": result.missed_by_all(index),
             "batch": plant.batch,
+            "twin": plant.twin,
+            "twinLines": plant.edit.twin_lines,
             "story": _words(plant.story or run.key.classes[plant.defect].title, caps),
             "origin": as_written(places.origin(plant)),
             "accepted": "" if plant.edit.is_one_line else sentences.accepted_lines(plant.edit),
             "ruling": naming_a_plant(plant, by_path[plant.path]),
             "edit": _edit(run, plant, caps.rows),
-            "change": _change(run, plant, caps.rows),
             "answers": answers,
         }
         yield _without_blanks(fields)
@@ -141,19 +150,33 @@ def _repeat(outcome: Outcome, caps: Caps) -> dict[str, Any]:
 
 
 def _side(said: NearestFindings, caps: Caps) -> dict[str, Any]:
-    if not said.made:
-        return {"unasked": True}
-    quotes = [
-        [mark.line, mark.end_line or mark.line + mark.run - 1, _words(places.said(mark), caps)]
-        for mark in said.nearest[: caps.quotes]
-    ]
-    fields = {
-        "error": said.error is not None and _words(said.error or "no message", caps),
-        "quotes": quotes,
-        "more": said.count - len(quotes),
-        "reasoning": _words(said.reasoning, caps),
-    }
-    return _without_blanks(fields)
+    quotes = [_quote(mark, caps) for mark in said.nearest[: caps.quotes]]
+    return _without_blanks({"quotes": quotes, "more": said.count - len(quotes)})
+
+
+def _quote(mark: StoredFinding, caps: Caps) -> tuple[int, int, str, str]:
+    last = mark.end_line or mark.line + mark.run - 1
+    return mark.line, last, escape_controls(mark.severity, 20), _words(places.said(mark), caps)
+
+
+def _reviews(run: SealedRun, card: Scorecard, batch: str, caps: Caps) -> list[dict[str, Any]]:
+    """One for each repeat. Only a pull request that the page draws needs all its comments."""
+    found = []
+    for repeat in range(card.metrics.repeats):
+        review = card.reviews.of(batch, repeat)
+        marks = [*chain(*review.files.values())] if batch in run.diffs else []
+        listed = [] if card.is_baseline else marks[: caps.comments]
+        fields = {
+            "unasked": not review.made,
+            "error": review.error is not None and _words(review.error or "no message", caps),
+            "reasoning": _words(review.reasoning, caps),
+            "read": [_code(call) for call in review.read[: caps.comments]],
+            "calls": len(review.read),
+            "comments": [(escape_controls(mark.path), _quote(mark, caps)) for mark in listed],
+            "more": len(marks) - len(listed),
+        }
+        found.append(_without_blanks(fields))
+    return found
 
 
 @lru_cache(maxsize=16)
@@ -173,7 +196,16 @@ def _window(rows: Sequence[Row], centre: int, most: int) -> dict[str, Any]:
 def _edit(run: SealedRun, plant: Plant, most: int) -> dict[str, Any]:
     twin = _lines_of(run.contents[run.key.batches[plant.twin].files[plant.path]])
     rows = [_edit_row(row, plant.edit) for row in places.diff_rows(plant.edit, twin, _AROUND)]
+    if plant.real:
+        rows = list(_as_a_fix(rows))
     return _window(rows, next((n for n, row in enumerate(rows) if row[0] != " "), 0), most)
+
+
+def _as_a_fix(rows: Sequence[Row]) -> Iterator[Row]:
+    """From the bug to its twin, which is the way that the fix's own diff reads."""
+    for _, hunk in groupby(rows, lambda row: row[0] == " "):
+        for row in sorted(hunk, key=lambda row: row[0] == "-"):
+            yield {"+": "-", "-": "+"}.get(row[0], " "), *row[1:]
 
 
 def _edit_row(row: places.DiffRow, edit: Edit) -> Row:
@@ -183,25 +215,35 @@ def _edit_row(row: places.DiffRow, edit: Edit) -> Row:
     return row.sign, row.number, head, old if row.sign == "-" else new, tail
 
 
-def _change(run: SealedRun, plant: Plant, most: int) -> dict[str, Any] | None:
-    """The planted file comes first. There is none where reviewers were shown whole files."""
-    ending = " " + quoted(f"b/{run.split(plant.path)[1]}").decode()
-    parts = [
-        sourcetext.lines(part) for part in _FILE_START.split(run.change(plant.batch) or "") if part
-    ]
-    parts.sort(key=lambda lines: not lines[0].endswith(ending))
-    files = []
-    for header, *lines in parts:
-        rows = list(_change_rows(lines))
-        path, centre = _NEW_PATH.sub(r"\1", header, count=1), 0
-        if header.endswith(ending):
-            reached = (n for n, row in enumerate(rows) if (row[1] or 0) >= plant.line)
-            path, centre = plant.path, next(reached, 0)
-        files.append({"path": escape_controls(path), **_window(rows, centre, most)})
-        most -= len(rows)
-        if most <= 0:
+def _pulls(run: SealedRun) -> Iterator[dict[str, Any]]:
+    """Each pull request that holds a plant. Those of a mirrored pair are neighbours."""
+    held: dict[str, list[Plant]] = {}
+    for plant in sorted(run.plants, key=lambda plant: plant.pair or 0):
+        if plant.batch in run.diffs:
+            held.setdefault(plant.batch, []).append(plant)
+    for batch, plants in held.items():
+        change = _change(run, plants, max(1, ROWS_OF_PULLS // len(held)))
+        yield {"batch": batch, "pair": plants[0].pair, **change}
+
+
+def _change(run: SealedRun, plants: Sequence[Plant], most: int) -> dict[str, Any]:
+    """The planted files come first, and the others follow while there is room."""
+    planted = {quoted(f"b/{run.split(plant.path)[1]}").decode(): plant for plant in plants}
+    project = plants[0].path.removesuffix(run.split(plants[0].path)[1])
+    diff, parts = run.change(plants[0].batch) or "", []
+    for header, *lines in map(sourcetext.lines, filter(None, _FILE_START.split(diff))):
+        plant = next((each for end, each in planted.items() if header.endswith(f" {end}")), None)
+        parts.append((plant, header, lines))
+    files, room = [], most
+    for plant, header, lines in sorted(parts, key=lambda part: not part[0]):
+        if room <= 0 and not plant:
             break
-    return {"files": files, "cut": len(parts) - len(files)} if files else None
+        rows = list(_change_rows(lines))
+        reached = (n for n, row in enumerate(rows) if plant and (row[1] or 0) >= plant.line)
+        path = plant.path if plant else project + _NEW_PATH.sub(r"\1", header, count=1)
+        files.append({"path": escape_controls(path), **_window(rows, next(reached, 0), most)})
+        room -= len(rows)
+    return {"files": files, "cut": len(parts) - len(files)}
 
 
 def _change_rows(lines: Sequence[str]) -> Iterator[Row]:
@@ -258,11 +300,11 @@ def _finding(
 ) -> dict[str, Any]:
     at, said = place.at, []
     for card, kind in place.flaggers:
-        texts = list(dict.fromkeys(map(places.said, card.noise.by_kind[kind].said_at(at))))
-        if rest := len(texts[_MOST_ON_A_LINE:]):
-            texts[_MOST_ON_A_LINE:] = [f"(and {rest:,} more on this line)"]
-        words = [_words(text, caps) for text in texts]
-        said.append({"reviewer": result.number_of(card) - 1, "kind": kind, "words": words})
+        marks = card.noise.by_kind[kind].said_at(at)
+        quotes = list(dict.fromkeys(_quote(mark, caps)[2:] for mark in marks))
+        if rest := len(quotes[_MOST_ON_A_LINE:]):
+            quotes[_MOST_ON_A_LINE:] = [("", f"(and {rest:,} more on this line)")]
+        said.append({"reviewer": result.number_of(card) - 1, "kind": kind, "quotes": quotes})
     lines = _lines_of(result.run.contents[at.version]) if at.version else []
     around = range(max(1, at.line - _AROUND), min(len(lines), at.line + _AROUND) + 1)
     entry = {

@@ -163,7 +163,7 @@ def plot(
         square = round(x / _NEAR) * _NEAR, round(y / _NEAR) * _NEAR
         labels.setdefault(square, []).append(str(result.number_of(card)))
     for (x, y), numbers in labels.items():
-        offset, style = (_NEAR, "label") if x < _RIGHT / 2 else (-_NEAR, "label end")
+        offset, style = (_NEAR, "label") if x < 0.85 * _RIGHT else (-_NEAR, "label end")
         parts.append(_text(x + offset, y + 4, ", ".join(numbers), style))
     return tag("svg", *parts, viewBox="0 0 420 264", role="img", aria_label=title)
 

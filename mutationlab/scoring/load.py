@@ -1,6 +1,7 @@
 """Load a run for scoring: its sealed key, its rulings, and each saved review's findings."""
 
 import itertools
+import json
 import math
 import posixpath
 import re
@@ -164,6 +165,7 @@ class Review:
     on_context: Sequence[StoredFinding] = ()
     made: bool = True  # False for a review that was never asked for. It has an error too.
     reasoning: str = ""
+    read: Sequence[str] = ()  # A model's tool calls.
 
     @property
     def findings(self) -> list[StoredFinding]:
@@ -369,8 +371,13 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
     lengths = {path: run.lengths[digest] for path, digest in hashes.files.items()}
     context = run.key.contexts.get(hashes.context or "", ())
     reasoning = _without_host_paths(record.workspace, record.reasoning)
+    read = [
+        f"{call.get('tool')} {json.dumps(call.get('arguments'), ensure_ascii=False)}"
+        for call in record.read or ()
+    ]
     if record.error is not None:
-        return Review(_shortened(_without(record.workspace, record.error)), reasoning=reasoning)
+        error = _shortened(_without(record.workspace, record.error))
+        return Review(error, reasoning=reasoning, read=read)
     files: dict[str, list[StoredFinding]] = {}
     unplaced, on_context = [], []
     resolved: dict[str, list[str]] = {}
@@ -393,7 +400,7 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
             files.setdefault(path, []).append(mark)
         else:
             unplaced.append(mark._replace(message=f"(no such line) {message}"))
-    return Review(None, files, unplaced, on_context, reasoning=reasoning)
+    return Review(None, files, unplaced, on_context, reasoning=reasoning, read=read)
 
 
 def _without_host_paths(workspace: str, text: str) -> str:

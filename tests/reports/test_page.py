@@ -7,6 +7,7 @@ import shutil
 import pytest
 from support.cli import cli, write
 from support.projects import figures, planted, plants
+from support.server import serving
 from support.skilled import skilled
 from support.tools import posix_only
 
@@ -137,7 +138,7 @@ def test_a_page_at_its_caps_says_so_and_spares_the_quiet(page, tmp_path, monkeyp
         return [Finding(path, 16, "A docstring") for path in batch.files]
 
     roomy = page_data.CAPS[0]._replace(verdicts=47)  # This run has 48.
-    monkeypatch.setattr(page_data, "CAPS", [roomy, Caps(48, characters=50, quotes=1, rows=15)])
+    monkeypatch.setattr(page_data, "CAPS", [roomy, Caps(48, 50, quotes=1, rows=15, comments=2)])
     monkeypatch.setattr(page_data, "MOST_FLAGGED_LINES", 40)
     run = planted(tmp_path, files=12, controls=0, mode="pr", change_size=400)
     mutationlab.review(run, {"loud": loud, "quiet": quiet})
@@ -154,11 +155,15 @@ def test_a_page_at_its_caps_says_so_and_spares_the_quiet(page, tmp_path, monkeyp
     assert re.search(r"loud has \d+ more findings here", page.text(".status"))
     page.go("#plants?open=1")
     assert "[cut] The whole text is in reviews/loud.jsonl." in page.text(OPEN)
+    page.go("#pulls?reviewer=loud")
+    assert len(page.visible(".comment")) == 2
+    assert re.search(r"leaves out \d+ more comments", page.text("#pull .answers"))
 
 
 def test_a_plant_in_a_pull_request_shows_the_change_as_it_was_reviewed(page, history):
     plant = plants(history)[0]
     page.open(history / "report.html", "#plants?open=1")
+    page.navigate("all('.plant[open] a')[0].click()")
     diff = (history / "changes" / plant["batch"] / "change.diff").read_text("utf-8")
     added = [line[1:] for line in diff.split("\n") if re.match(r"\+(?!\+\+)", line)]
     shown = page.value("all('.change .row.added code').map(each => each.textContent)")
@@ -171,11 +176,77 @@ def test_a_plant_in_a_pull_request_shows_the_change_as_it_was_reviewed(page, his
 
 def test_a_long_change_is_cut_around_its_bug(page, history, tmp_path, monkeypatch):
     run = shutil.copytree(history, tmp_path / "run")
-    monkeypatch.setattr(page_data, "CAPS", [Caps(100, characters=50, quotes=1, rows=1)])
+    monkeypatch.setattr(page_data, "ROWS_OF_PULLS", 1)
     mutationlab.score(run)
-    page.open(run / "report.html", "#plants?open=1")
+    page.open(run / "report.html", "#pulls")
     assert page.visible(".change .row code") == [plants(run)[0]["after"]]
-    assert f"changes/{plants(run)[0]['batch']}/change.diff" in page.text(".change")
+    assert f"changes/{plants(run)[0]['batch']}/change.diff" in page.text("#pull")
+
+
+@pytest.fixture(scope="module")
+def mirrored(tmp_path_factory):
+    """Two pairs. `reader` reads a file, and then remarks on every except and on line 12."""
+
+    def reader(call):
+        messages = call.body["messages"]
+        if messages[-1]["role"] != "tool":
+            function = {"name": "read_file", "arguments": '{"path": "pkg/mod0.py"}'}
+            reply = {"tool_calls": [{"id": "1", "type": "function", "function": function}]}
+        else:
+            paths = sorted(set(re.findall(r"pkg/mod\d\.py", messages[1]["content"])))
+            said = {"message": "<i>Broad", "severity": "high"}
+            findings = [{"path": path, "line": n, **said} for path in paths for n in (7, 12)]
+            reply = {"content": json.dumps({"findings": findings})}
+        call.reply({"choices": [{"message": reply, "finish_reason": "stop"}]})
+
+    settings = {"mode": "pr", "plants_per_batch": 2, "classes": "broad-except", "context": True}
+    run = planted(tmp_path_factory.mktemp("mirrored"), files=8, **settings)
+    mutationlab.review(run, skilled(1), name="sharp")
+    with serving(reader) as server:
+        mutationlab.review(run, "openai:reader", base_url=server.url)
+    mutationlab.score(run)
+    return run
+
+
+def test_a_mirrored_pull_request_has_its_plants_and_all_comments_in_place(page, mirrored):
+    page.open(mirrored / "report.html", "#pulls")
+    batch = filters(page)["batch"]
+    live = [plant for plant in plants(mirrored) if plant["batch"] == batch]
+    assert page.visible(".change .pointed code") == [plant["after"] for plant in live]
+    assert page.visible(".pointed + .live .badges") == ["sharp HITreader CRIED-WOLF"] * 2
+    assert page.visible(".live + .comment") == ["sharpline 7 found"] * 2
+    assert page.visible(".clean + .comment") == ["readerline 7 high <i>Broad"] * 2
+    assert len(page.visible(".comment")) == 2 + 8
+    page.choose("reviewer", "sharp")
+    assert len(page.visible(".comment")) == 2
+    page.navigate("all('.note.clean a')[0].click()")
+    assert filters(page) == {"batch": live[0]["twin"]}
+    assert page.visible(".live > :focus") == ["Bug: broad-except. "]
+
+
+def test_pull_requests_are_plotted_against_stray_comments(page, mirrored):
+    page.open(mirrored / "report.html")
+    assert page.visible("figure h3") == ["Catch rate against stray comments"]
+    sharp, reader = page.value("all('circle').map(dot => [dot.getBBox().x, dot.getBBox().y])")
+    assert sharp[0] < reader[0]
+    assert sharp[1] < reader[1]
+
+
+def test_what_a_model_read_stands_beside_its_answer(page, mirrored):
+    for address, reviews in (("#pulls", 1), ("#plants?open=1", 2)):
+        page.open(mirrored / "report.html", address)
+        assert page.visible(".folded summary") == ["What it read (1 call)"] * reviews
+        page.press(".folded summary", "Enter")
+        assert page.visible(".folded code") == ['read_file {"path": "pkg/mod0.py"}']
+
+
+def test_a_real_bugs_fix_is_shown_as_a_fix(page, history):
+    number, bug = next((n, p) for n, p in enumerate(plants(history), 1) if "commit" in p)
+    page.open(history / "report.html", f"#plants?open={number}")
+    assert page.visible(".colour-key span") == ["- the bug", "+ its fix"]
+    assert page.visible(".row.removed code, .row.added code") == [bug["after"], bug["before"]]
+    assert page.visible(".row.added code") == [bug["before"]]
+    assert "Fix the mean" in page.text(OPEN)
 
 
 def test_real_bugs_are_counted_and_listed_apart(page, history):

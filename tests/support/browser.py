@@ -58,6 +58,7 @@ class Page:
         # An address that differs only in its fragment would load nothing.
         self._load("Page.navigate", url="about:blank")
         self._load("Page.navigate", url=path.as_uri() + address)
+        self.send("Page.resetNavigationHistory")  # A full history loses steps of this page.
 
     def reload(self):
         self._load("Page.reload")

@@ -12,8 +12,9 @@ function codeRow([sign, number, head, changed, tail], isPointedAt) {
   );
 }
 
-function codeRows(rows, pointedLines = []) {
-  const drawn = rows.map((row) => codeRow(row, pointedLines.includes(row[1])));
+// `below(line)` gives what stands under a line.
+function codeRows(rows, pointedLines = [], below = () => []) {
+  const drawn = rows.map((row) => [codeRow(row, pointedLines.includes(row[1])), below(row[1])]);
   return element("div", { class: "code" }, drawn);
 }
 
@@ -22,10 +23,6 @@ function colourKey(labels) {
     element("span", { class: style }, text),
   );
   return element("p", { class: "colour-key" }, keys);
-}
-
-function scrollBox(label, content) {
-  return element("div", { class: "tall", tabindex: 0, role: "group", "aria-label": label }, content);
 }
 
 function cutRemark(number, noun, wholeIsIn) {
@@ -38,102 +35,79 @@ function editOf(plant) {
   return element(
     "div",
     { class: "edit" },
-    colourKey({ removed: "- the clean twin", added: "+ with the bug" }),
+    plant.isReal
+      ? colourKey({ removed: "- the bug", added: "+ its fix" })
+      : colourKey({ removed: "- the clean twin", added: "+ with the bug" }),
     codeRows(rows),
     cutRemark(cut, "line", `batches/${plant.batch}/`),
     plant.accepted && remark(plant.accepted),
   );
 }
 
-// The planted file comes first, and is open.
-function changeOf(plant) {
-  const wholeIsIn = `changes/${plant.batch}/change.diff`;
-  const files = plant.change.files.map(({ path, rows, cut }) => {
-    const isPlanted = path === plant.path;
-    const code = codeRows(rows, isPlanted ? plant.lines : []);
-    const box = scrollBox(path, code);
-    const summary = element("summary", {}, element("code", {}, path));
-    return element(
-      "details",
-      isPlanted ? { open: "" } : {},
-      summary,
-      box,
-      cutRemark(cut, "line", wholeIsIn),
-    );
-  });
-  return element(
-    "div",
-    { class: "change" },
-    element("h4", {}, "The change, as the reviewers saw it"),
-    colourKey({
-      removed: "- removed",
-      added: "+ added",
-      pointed: "the bug, which was not marked for them",
-    }),
-    files,
-    cutRemark(plant.change.cut, "file", wholeIsIn),
-  );
-}
-
-// A long change scrolls within its box, which should open on the bug.
-function scrollChangesToTheBug(within) {
-  for (const box of all(".change .tall", within)) {
-    const row = box.querySelector(".pointed");
-    if (row) box.scrollTop = row.offsetTop - box.clientHeight / 2;
-  }
-}
-
 function verdictBadge(verdict, text = verdict) {
   return element("b", { class: `verdict ${verdict.toLowerCase()}` }, text);
 }
 
-function asWritten(text, reviewer) {
+function tagged(text) {
+  return text && element("small", { class: "tag" }, text);
+}
+
+function asWritten(text, reviewer, severity) {
   const journal = element("code", {}, `reviews/${reviewer.name}.jsonl`);
   const isCut = text.endsWith(RUN.cutMark);
   return [
-    element("span", { class: "words" }, text),
+    severity && [tagged(severity), " "],
+    element("span", { class: "words" }, text || "(no message)"),
     isCut && element("small", {}, " The whole text is in ", journal, "."),
   ];
 }
 
-function quoteOf([first, last, words], reviewer) {
+function quoteOf([first, last, severity, words], reviewer) {
   const lines = last > first ? `lines ${first}-${last}` : `line ${first}`;
-  return element("p", {}, element("b", {}, lines), " ", asWritten(words, reviewer));
+  return element("p", {}, element("b", {}, lines), " ", asWritten(words, reviewer, severity));
 }
 
-function findingsOfSide(side, reviewer) {
-  if (side.unasked) return remark("This review was not made.");
-  if (side.error)
-    return element("p", {}, "The review failed: ", asWritten(side.error, reviewer));
-  if (!side.quotes) return remark("Nothing in this file.");
-  return [
-    side.quotes.map((quote) => quoteOf(quote, reviewer)),
-    side.more && remark(`And ${count(side.more, "finding")} further from the bug.`),
-  ];
+function failureOf(review, reviewer) {
+  if (review.unasked) return remark("This review was not made.");
+  return review.error && element("p", {}, "The review failed: ", asWritten(review.error, reviewer));
 }
 
-function reasoningOf(side, reviewer, isOpen) {
-  const text = asWritten(side.reasoning, reviewer);
+function folded(title, content, isOpen) {
+  const box = { class: "tall", tabindex: 0, role: "group", "aria-label": title };
   return element(
     "details",
-    { class: "reasoning", ...(isOpen && { open: "" }) },
-    element("summary", {}, "Its reasoning"),
-    scrollBox("Reasoning", text),
+    { class: "folded", ...(isOpen && { open: "" }) },
+    element("summary", {}, title),
+    element("div", box, content),
   );
 }
 
-function sideOf(title, side = {}, reviewer, opensReasoning) {
+// How a model came to its answer.
+function workOf({ read, calls, reasoning }, reviewer, opensReasoning) {
+  const listed = read?.map((call) => element("p", {}, element("code", {}, call)));
+  const rest = cutRemark(calls - read?.length, "call", `reviews/${reviewer.name}.jsonl`);
+  return [
+    read && folded(`What it read (${count(calls, "call")})`, [listed, rest]),
+    reasoning && folded("Its reasoning", asWritten(reasoning, reviewer), opensReasoning),
+  ];
+}
+
+function sideOf(title, { quotes, more } = {}, review, reviewer, opensReasoning) {
   return element(
     "div",
     { class: "side" },
     element("h5", {}, title),
-    findingsOfSide(side, reviewer),
-    side.reasoning && reasoningOf(side, reviewer, opensReasoning),
+    quotes?.map((quote) => quoteOf(quote, reviewer)),
+    more && remark(`And ${count(more, "finding")} further from the bug.`),
+    failureOf(review, reviewer) || (!quotes && remark("Nothing in this file.")),
+    workOf(review, reviewer, opensReasoning),
   );
 }
 
 function answerOf(plant, reviewer, opensReasoning) {
   const { repeats } = plant.answers[reviewer.index];
+  const [ofBatch, ofTwin] = [plant.batch, plant.twin].map((id) => RUN.reviews[id][reviewer.index]);
+  const twinTitle = plant.isReal ? "With the fix" : "On the clean twin";
   const parts = repeats.map((repeat, index) => [
     element(
       "p",
@@ -143,8 +117,8 @@ function answerOf(plant, reviewer, opensReasoning) {
       repeat.why && ` ${repeat.why}`,
     ),
     repeat.verdict !== "NOT-ASKED" && [
-      sideOf("With the bug", repeat.planted, reviewer, opensReasoning && index === 0),
-      sideOf("On the clean twin", repeat.twin, reviewer, false),
+      sideOf("With the bug", repeat.planted, ofBatch[index], reviewer, opensReasoning && !index),
+      sideOf(twinTitle, repeat.twin, ofTwin[index], reviewer, false),
     ],
   ]);
   return element("div", { class: "answer" }, element("h4", {}, reviewer.name), parts);

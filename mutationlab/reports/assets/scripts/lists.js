@@ -30,13 +30,15 @@ function missedByAllFirst(plants) {
   ];
 }
 
+function namedBadgesOf(plant, reviewers) {
+  return reviewers.map((reviewer) => {
+    const badges = verdictsOf(plant, reviewer).map((verdict) => verdictBadge(verdict));
+    return element("span", { title: reviewer.name }, reviewer.shortName, " ", badges);
+  });
+}
+
 function badgesOf(plant, reviewers) {
-  if (reviewers.length <= MOST_NAMED_REVIEWERS) {
-    return reviewers.map((reviewer) => {
-      const badges = verdictsOf(plant, reviewer).map((verdict) => verdictBadge(verdict));
-      return element("span", { title: reviewer.name }, reviewer.shortName, " ", badges);
-    });
-  }
+  if (reviewers.length <= MOST_NAMED_REVIEWERS) return namedBadgesOf(plant, reviewers);
   const verdicts = reviewers.flatMap((reviewer) => verdictsOf(plant, reviewer));
   return distinct(verdicts)
     .sort()
@@ -46,10 +48,16 @@ function badgesOf(plant, reviewers) {
     });
 }
 
-function storyOf(plant) {
+function linkToPlant(plant, words) {
+  return element("a", { href: addressOf("plants", { open: plant.number }) }, words);
+}
+
+function bugOf(plant) {
   return [
     plant.story && element("p", { class: "words" }, plant.story),
     plant.origin && remark(plant.origin),
+    editOf(plant),
+    remark(linkToPull(plant.batch, plant, "See it in its pull request, with all comments.")),
   ];
 }
 
@@ -59,10 +67,7 @@ function plantBody(plant, filters) {
   return element(
     "div",
     { class: "body" },
-    storyOf(plant),
-    plant.change && element("h4", {}, "The bug, against the clean twin"),
-    editOf(plant),
-    plant.change && changeOf(plant),
+    bugOf(plant),
     answersOf(plant, reviewers),
     rulingControl(strikeOf(plant)),
   );
@@ -85,7 +90,7 @@ function plantRow(plant, filters, startsOpen) {
     {},
     element("code", {}, placeOf(plant)),
     element("small", {}, plant.defect),
-    plant.missedByAll && element("small", { class: "tag" }, "no reviewer caught it"),
+    plant.missedByAll && tagged("no reviewer caught it"),
     draftMark(strikeOf(plant)),
     element("span", { class: "badges" }, badgesOf(plant, reviewersInView(filters))),
   );
@@ -99,7 +104,6 @@ function plantRow(plant, filters, startsOpen) {
   summary.addEventListener("click", (event) => {
     event.preventDefault();
     setOpen(!row.open);
-    scrollChangesToTheBug(row);
     recordOpen(plant, row.open);
   });
   setOpen(startsOpen);
@@ -136,7 +140,6 @@ function showPlants(settings) {
   });
   const status = byId("plants").querySelector(".status");
   fill(status, `${countOfBugs(fits)}. `, filters.file && linkToFindingsIn(filters.file));
-  scrollChangesToTheBug(byId("plants"));
   open.filter((number) => !plantNumbered(number)).forEach(notifyOfAbsentPlant);
 }
 
@@ -145,14 +148,12 @@ function showPlants(settings) {
 const COMPARED_PER_PAGE = 10;
 
 function comparedPlant(plant, reviewers) {
-  const linkWith = (text) => element("a", { href: addressOf("plants", { open: plant.number }) }, text);
+  const link = linkToPlant(plant, placeOf(plant));
   return element(
     "article",
     { class: "compared" },
-    element("h3", {}, linkWith(placeOf(plant)), " ", element("small", {}, plant.defect)),
-    storyOf(plant),
-    editOf(plant),
-    plant.change && remark(linkWith("See the change as the reviewers saw it.")),
+    element("h3", {}, link, " ", element("small", {}, plant.defect)),
+    bugOf(plant),
     answersOf(plant, reviewers, true),
   );
 }
@@ -216,12 +217,11 @@ function fitsFindingFilters(finding, filters) {
 
 function saidOfFinding(said) {
   const reviewer = REVIEWERS[said.reviewer];
-  const texts = said.words.map((text) => text || "(no message)");
   return element(
     "div",
     { class: "answer" },
     element("h4", {}, reviewer.name, " ", element("small", {}, KINDS[said.kind])),
-    texts.map((text) => element("p", {}, asWritten(text, reviewer))),
+    said.quotes.map(([severity, text]) => element("p", {}, asWritten(text, reviewer, severity))),
   );
 }
 
@@ -241,7 +241,7 @@ function findingRow(finding) {
     {},
     element("code", {}, `${path}:${line}`),
     version && element("small", {}, ` ${version}`),
-    sharedBy > 1 && [" ", element("small", { class: "tag" }, `${sharedBy} reviewers`)],
+    sharedBy > 1 && [" ", tagged(`${sharedBy} reviewers`)],
   );
   return element(
     "article",

@@ -132,6 +132,7 @@ function focusOn(target) {
 const DRAW_VIEW = {
   compare: showCompare,
   plants: showPlants,
+  pulls: showPull,
   findings: showFindings,
   rulings: showRulings,
 };
@@ -166,6 +167,7 @@ function start() {
   document.body.classList.add("scripted");
   setUpRulings();
   setUpLists();
+  setUpPulls();
   setUpStages();
   setUpReplay();
   for (const form of all("form.filters")) {

@@ -130,7 +130,7 @@ function rulingControl(ruling) {
 }
 
 function draftMark(ruling) {
-  const mark = element("small", { class: "tag" }, "strike drafted");
+  const mark = tagged("strike drafted");
   return followingDrafts(mark, () => (mark.hidden = !draftOf(ruling)));
 }
 
