@@ -20,6 +20,17 @@ _TOOLS = {
     "java": ("lib", "conf"),
     "mvn": ("lib", "boot", "conf/logging"),
 }
+_HAS_PACKAGES = (
+    "node -e \"for (const name in require('./package.json').dependencies)"
+    " if (!module.paths.some(top => fs.existsSync(top + '/' + name))) throw 'it lacks ' + name\""
+)
+TRIALS = {  # By language: the file at a package's top, and a line that passes if its code can run.
+    "Go": ("go.mod", "go build ./..."),
+    "Rust": ("Cargo.toml", "cargo build"),
+    "Java": ("pom.xml", "mvn -o -B -q compile"),
+    "JavaScript": ("package.json", _HAS_PACKAGES),
+    "TypeScript": ("package.json", _HAS_PACKAGES),
+}
 
 
 def open_witness_sandbox(options: WitnessOptions, project: Snapshot) -> Sandbox:
@@ -78,5 +89,5 @@ def variables_for(project: Snapshot, copy: Path, sandbox: Sandbox) -> dict[str, 
         "GOFLAGS": "-count=1",  # Or a test that passed would not run again.
         "GOCACHE": os.path.normpath(copy / BUILD_CACHE),
         # Without its settings, Maven would disown what it once fetched through a mirror.
-        "MAVEN_OPTS": "-Daether.enhancedLocalRepository.trackingFilename=none",
+        "MAVEN_OPTS": "-Daether.enhancedLocalRepository.trackingFilename=none -Djansi.strip=true",
     }

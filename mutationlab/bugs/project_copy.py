@@ -72,7 +72,7 @@ class Snapshot:
     files: Files = field(repr=False)
     folders: frozenset[str]
     executable: frozenset[str]
-    links: Mapping[str, str]  # One with an absolute target is an installed package.
+    links: Mapping[str, str]  # To a path from the root, or to an installed package's absolute one.
     packages: tuple[str, ...]  # The folders that hold those.
     python: str | None  # That of the project's virtual environment, if it has one.
     digest: str  # Of all that a witness may depend on.
@@ -128,7 +128,7 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
     links = {}
     for path in (entry.path for entry in entries if (root / entry.path).is_symlink()):
         if (place := realpath(root / path)).is_relative_to(root):
-            links[path] = os.path.relpath(place, (root / path).parent)
+            links[path] = str(place.relative_to(root))
         else:
             entered.update([path] if os.path.isdir(place) else [])  # It may be empty.
             paths.update(each for each in _behind_link(root, path) if not withholds(each))
@@ -193,8 +193,7 @@ def _node_packages(root: Path, homes: list[Path]) -> tuple[set[Path], dict[str, 
             if real == entry and real.is_dir() and entry.name.startswith(("@", ".bin")):
                 waiting.append((entry, path))
             elif real != entry and top:  # As a workspace's, which must lead to the planted code.
-                to = os.path.relpath(root / known[top] / real.relative_to(top), root / name)
-                links.setdefault(path.as_posix(), to)
+                links.setdefault(path.as_posix(), str(known[top] / real.relative_to(top)))
             else:
                 links.setdefault(path.as_posix(), str(real))
                 packages.update(() if top else [real])
@@ -248,8 +247,9 @@ class _Copy:
         for path in project.links.keys() - intact:
             target, to = self.folder / path, project.links[path]
             with contextlib.suppress(OSError):
-                # No sandbox keeps the user's tests from writing through a link.
-                if not (isinstance(project, Suite) and os.path.isabs(to)):
+                if not os.path.isabs(to):
+                    target.symlink_to(os.path.relpath(self.folder / to, target.parent))
+                elif not isinstance(project, Suite):  # No sandbox keeps that from writing there.
                     target.symlink_to(to)
                 elif os.path.isdir(to):
                     shutil.copytree(to, target, symlinks=True)

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from mutationlab import __version__
 from mutationlab.bugs import project_copy
-from mutationlab.bugs.environment import open_witness_sandbox, variables_for
+from mutationlab.bugs.environment import TRIALS, open_witness_sandbox, variables_for
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, language_of
@@ -26,13 +26,6 @@ from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import redact, tail
 
 _BUILD_SECONDS = 900
-_TRIALS = {  # By language: the file at a package's top, and a line that shows that it can run.
-    "Go": ("go.mod", "go build ./..."),
-    "Rust": ("Cargo.toml", "cargo build"),
-    "Java": ("pom.xml", "mvn -o -B -q compile"),
-    "JavaScript": ("package.json", "node --version"),
-    "TypeScript": ("package.json", "node --version"),
-}
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
 _IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"
 _IMPORT_EACH = """\
@@ -106,11 +99,6 @@ def _mark_of(claim: ProofTask) -> Path | None:
     return cache / "mutationlab/proofs" / name
 
 
-def objection_to(claim: ProofTask) -> Verdict | None:
-    verdict = verdict_on(claim)
-    return replace(verdict, output=verdict.output[-3000:]) if verdict.reason else None
-
-
 def runnable(project: Snapshot, sources: Collection[str], options: WitnessOptions) -> list[str]:
     """Those of the sources whose code can run here. If none can, the error says why."""
     sandbox = open_witness_sandbox(options, project)
@@ -123,7 +111,7 @@ def runnable(project: Snapshot, sources: Collection[str], options: WitnessOption
     for line in dict.fromkeys(trials.values()):
         done = _run(ProofTask(project, "", b"", None, patient), Witness(line, {}), sandbox, {})
         if not _passed(done):
-            stuck |= {path: f"{line}: {_output(done)}" for path in trials if trials[path] == line}
+            stuck |= {path: _output(done) for path in trials if trials[path] == line}
     if stuck and len(stuck) == len(paths):
         raise MutationLabError(
             f"the project's code cannot run here ({tail(stuck[paths[0]], 400)}); "
@@ -133,11 +121,13 @@ def runnable(project: Snapshot, sources: Collection[str], options: WitnessOption
 
 
 def _trial_line(project: Snapshot, path: str) -> str | None:
-    """What builds the file's package."""
     language = language_of(path)
-    manifest, line = _TRIALS.get(language.name if language else "", ("", ""))
+    manifest, line = TRIALS.get(language.name if language else "", ("", ""))
     homes = [p for p in PurePosixPath(path).parents if str(p / manifest) in project.files]
-    return f"cd {_quoted(str(homes[-1]))} && {line}" if homes and line else None
+    if not homes or not line:
+        return None
+    home = homes[-1 if manifest == "pom.xml" else 0]  # Maven finds sibling modules from the top.
+    return f"cd {_quoted(str(home))} && {line}"
 
 
 def run_with(claim: ProofTask, changed: Files) -> Verdict:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +16,7 @@ from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.isolation import sandbox_for, script_in
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
-from mutationlab.store.batches import BatchBytes, code_in
+from mutationlab.store.batches import BatchBytes, code_in, varies_in
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
 from mutationlab.system import git, process
 from mutationlab.system.process import named_files, value_of
@@ -68,7 +69,8 @@ class CommandBackend(ReviewerBackend):
     ) -> Self:
         argv = self.absolute_words()
         kind, allowed = self.options.sandbox, self.options.sandbox_allow
-        sandbox = sandbox_for(kind, argv, code_in(run), [run, *private], allowed, progress)
+        code, is_planted = code_in(run), partial(varies_in, run)
+        sandbox = sandbox_for(kind, argv, code, [run, *private], allowed, progress, is_planted)
         return replace(self, sandbox=sandbox)
 
     def costs_nothing(self) -> bool:

@@ -5,7 +5,8 @@ import re
 import site
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
@@ -36,6 +37,7 @@ def sandbox_for(
     private: Sequence[Path],
     allowed: Sequence[Path],
     progress: Progress,
+    is_planted: Callable[[str], bool] = lambda path: False,
 ) -> Sandbox:
     """`argv` has absolute paths. `sources` is the code under review, by its paths in the project.
 
@@ -68,20 +70,34 @@ def sandbox_for(
     tools = toolchains([argv[0], sys.executable], is_private)
     needed = [*(found for top in projects for found in _dependencies(top)), *_named_by(argv)]
     shown = [p for p in needed if (os.path.isfile(p) or in_project(p)) and not gives_away(p)]
+    leak = None
     if (script := Path(script_in(argv))).is_absolute():  # It must start, even if it is a source.
-        home = realpath(script).parent
-        helpers = (p for p in files_beside(script).values() if p.parent == home and is_code(p.name))
-        shown += filter(in_project, [realpath(script), *helpers])
+        script = realpath(script)
+        for file in filter(in_project, [script, *files_beside(script).values()]):
+            if file.parent != script.parent or not (file == script or is_code(file.name)):
+                continue
+            if any(is_planted(path) for path in sources if file.as_posix().endswith(f"/{path}")):
+                if file.suffix != script.suffix:  # Named, but no module of its own.
+                    continue
+                leak = f"it runs {file.name}, which holds a plant; plant with --exclude for it"
+            shown.append(file)
+    files = ((data, root / path) for root in roots for path, data in sources.items())
+    if kind != "bwrap" and not roots & given and not any(starmap(_is_version_of, files)):
+        leak = "the run does not say where the project is; review from inside the project"
     visible = (*tools, *shown, *(path.absolute() for path in allowed))
     prefixes = [*map(Path, SYSTEM), Path(site.getuserbase()), *visible]
     hidden = (*projects, *secrets, *_installed_copies(prefixes, sources))
     if kind == "bwrap":
+        if leak:
+            raise MutationLabError(f"{Path(argv[0]).name} cannot be isolated, since {leak}")
         return Sandbox(kind, visible, (*hidden, Path("/usr/src")), network=True).probed()
     try:
-        return Sandbox("auto", visible, hidden).probed()
+        sandbox = Sandbox("auto", visible, hidden, isolates=not leak).probed()
     except SandboxUnavailable as error:
-        progress.note(f"note: {Path(argv[0]).name} is not isolated, since {error}")
-        return Sandbox()
+        sandbox, leak = Sandbox(), str(error)
+    if leak:
+        progress.note(f"note: {Path(argv[0]).name} is not isolated, since {leak}")
+    return sandbox
 
 
 def script_in(argv: Sequence[str]) -> str:

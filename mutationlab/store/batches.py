@@ -125,6 +125,12 @@ def code_in(run: Path) -> Files:
     return {path: file.read_bytes() for path, file in files.items() if is_code(path)}
 
 
+def varies_in(run: Path, path: str) -> bool:
+    """Whether the batches hold more than one version of a file, as they do of a planted one."""
+    files = (files_folder(run, batch) / path for batch in read_manifest(run).batches)
+    return len({file.read_bytes() for file in files if file.is_file()}) > 1
+
+
 def write_batch(run: Path, batch: str, shown: BatchBytes) -> None:
     write_tree(files_folder(run, batch), shown.files)
     if shown.diff is not None:

@@ -41,6 +41,7 @@ class Sandbox:
     kind: str = "none"  # Or bwrap, docker, or auto, which shows all that is not hidden.
     visible: tuple[Path, ...] = ()  # Shown read-only, beside the system.
     hidden: tuple[Path, ...] = ()  # Blanked wherever it shows.
+    isolates: bool = True  # False where it is known to leave an answer in sight.
     network: bool = False
     image: str = ""
     memory_mb: int = 2048
@@ -71,7 +72,7 @@ class Sandbox:
         _, started, out = done.out.partition(_STARTED.encode())
         if not started and not done.timed_out:
             raise self._unavailable(done)
-        return replace(done, out=out, isolated=True)
+        return replace(done, out=out, isolated=self.isolates)
 
     def run_line(
         self, line: str, copy: Path, timeout: float, **variables: str

@@ -26,6 +26,7 @@ sys.path[:0] = [str(Path(__file__).resolve().parents[n]) for n in (1, 2)]
 
 from support.browser import browser
 from support.cli import argv, environment, load
+from support.outside import patch, plant_folder
 from support.projects import batch_count, git, planted
 from support.server import CLEAN, serving
 from support.streams import respond
@@ -217,9 +218,30 @@ def replay(args, scratch):
         )
 
 
+def proofs(args, scratch):
+    root = shutil.copytree(args.large.parent, scratch / "project")
+    path = "django/utils/text.py"
+    text = (root / path).read_text("utf-8")
+    check = "import django.utils.text"
+    witness = f"{check} as t; assert t.capfirst('a') == 'A'"
+    lines = {"witness": f'python -c "{witness}"', "check": f'python -c "{check}"'}
+    for number in range(24):
+        edit = patch("x[0].upper()", f"'{number}'", text, (path, path))
+        plant_folder(root, str(number), edit, **lines)
+    # A proof is five runs of the witness, and two of the check.
+    proof = "; ".join([lines["witness"]] * 5 + [lines["check"]] * 2)
+    os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
+    ours = argv("sites", "django", "--from", "plants", "--prove", "--jobs", "1")
+    floor, first, again = measure(["sh", "-c", "; ".join([proof] * 24)], ours, ours, cwd=root)
+    yield f"the witnesses and checks of 24 plants, bare: {floor.wall:.1f} s"
+    yield f"proving them: {first.wall:.1f} s, {first.wall / floor.wall:.2f} times"
+    yield f"proving them again: {again.wall:.1f} s"
+
+
 def main():
     parts = {
-        part.__name__: part for part in (startup, sites, peers, harness, tools, reports, replay)
+        part.__name__: part
+        for part in (startup, sites, peers, harness, tools, reports, replay, proofs)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("large", type=lambda text: Path(text).absolute())

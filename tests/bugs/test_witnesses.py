@@ -1,7 +1,13 @@
 """A plant is proven only by a witness that tells the two sides apart, in a sandbox."""
 
+import contextlib
 import json
+import os
+import re
+import shlex
+import shutil
 import threading
+import venv
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -22,7 +28,7 @@ from support.outside import (
 )
 from support.projects import tree
 from support.server import serving
-from support.tools import tool
+from support.tools import posix_only, tool
 
 import mutationlab
 
@@ -84,17 +90,107 @@ def test_a_bare_patch_needs_no_sandbox(tmp_path):
     assert "did not get imported" in said.stderr
 
 
-def test_a_witness_and_the_tests_find_node_packages(tmp_path):
+@pytest.mark.parametrize("root", [".", "packages/a"])
+def test_a_monorepo_s_packages_are_found_and_never_written_to(tmp_path, root):
     tool("bwrap")
-    node, code = tool("node"), 'exports.twice = (a) => a * require("two");\n'
-    check = 'process.exit(require(process.cwd() + "/src/a.js").twice(3) === 6 ? 0 : 1);\n'
-    edit = patch("*", "+", code, ("src/a.js",) * 2)
-    plant_folder(tmp_path, "a", edit, witness=f"{node} check.js", check=f"{node} src/a.js")
-    packages = {"node_modules/two/index.js": "module.exports = 2;\n"}
-    write(tmp_path, {"src/a.js": code, "check.js": check, **packages})
-    more = ("--verify", f"{node} check.js", "--sandbox-allow", Path(node).resolve().parents[1])
-    assert "Proof: witness 1\nTests: killed 1" in plant(tmp_path, *more, source="src").stdout
-    assert packages.keys() <= tree(tmp_path).keys()
+    tool("node")
+    code, top = 'exports.twice = (a) => a * require("two");\n', tmp_path / "top"
+    files = {
+        "package.json": "{}",
+        "packages/a/index.js": code,
+        "node_modules/two/index.js": "module.exports = 2;\n",
+        "node_modules/two/cli": '#!/bin/sh\necho >> "$0"\nnode -e "$1"\n',
+    }
+    (write(top, files) / "node_modules/two/cli").chmod(0o755)
+    for link, to in {".bin/two": "../two/cli", "@my/a": "../../packages/a"}.items():
+        (top / "node_modules" / link).parent.mkdir()
+        (top / "node_modules" / link).symlink_to(to)
+    test = 'process.exit(require("@my/a").twice(3) - 6)'
+    names = (os.path.relpath("packages/a/index.js", root),) * 2
+    lines = {"witness": f"two '{test}'", "check": "two 'require(\"@my/a\")'"}
+    plant_folder(tmp_path, "good", patch("*", "+", code, names), **lines)
+    plant_folder(tmp_path, "broken", patch("*", "* (", code, names), **lines)
+    plant_folder(tmp_path, "unchecked", patch("*", "-", code, names), witness=lines["witness"])
+    program = "node_modules/.bin/two" if root == "." else "../node_modules/.bin/two"
+    before, tests = tree(top), shlex.join(["sh", program, test])
+    said = plant(tmp_path, "--root", top / root, "--verify", tests, source=top / root)
+    assert "broken: its check fails on the planted code" in said.stderr
+    whole = re.search(r"all output: (.*?)\): ", said.stderr)[1]
+    assert "SyntaxError" in Path(whole).read_text("utf-8")
+    found = sorted((entry["proof"], entry["tests"]) for entry in key_of(tmp_path)["plants"])
+    assert found == [("unproven", "killed"), ("witness", "killed")]
+    assert tree(top) == before
+
+
+def test_cargo_builds_each_side_anew_and_its_token_stays_hidden(tmp_path):
+    tool("bwrap")
+    tool("cargo")
+    code = 'fn main() {\n    println!("{}", 3 * 2);\n}\n'
+    manifest = '[package]\nname = "a"\nversion = "1.0.0"\n'
+    root = write(tmp_path / "a", {"Cargo.toml": manifest, "src/main.rs": code})
+    home = write(tmp_path / "cargo", {"credentials.toml": "", "registry/note": ""})
+    check = f"cargo build && test -e {home}/registry/note -a ! -e {home}/credentials.toml"
+    for name, new in {"good": "+", "broken": "* ("}.items():
+        edit = patch("*", new, code, ("src/main.rs",) * 2)
+        plant_folder(root, name, edit, witness="cargo run -q | grep 6", check=check)
+    env = {"CARGO_HOME": str(home)}
+    found, skipped = listed(root, "--prove", "--jobs", "1", source="src", env=env)
+    assert (list(found), found["good"]["proof"]) == (["good"], "witness")
+    assert "its check fails on the planted code" in skipped["broken"]
+
+
+@posix_only
+def test_an_environment_needs_no_activating_and_is_tried_before_any_call(tmp_path):
+    tool("bwrap")
+    code = "import two\n\n\ndef twice(a):\n    return a * two.TWO\n"
+    write(tmp_path, {"app/a.py": code})
+    with serving() as server:
+        words = ("app", "--out", "new", "--author", "openai:m", "--base-url", server.url)
+        assert "lacks two" in cli("author", *words, cwd=tmp_path, status=2).stderr
+        assert not server.requests
+    venv.create(tmp_path / ".venv", symlinks=True)
+    write(next(tmp_path.glob(".venv/lib/*/site-packages")), {"two.py": "TWO = 2\n"})
+    edit = patch("*", "+", code, ("app/a.py",) * 2)
+    plant_folder(tmp_path, "a", edit, "from app.a import twice\nassert twice(3) == 6\n")
+    assert listed(tmp_path, "--prove", source="app")[0]["a"]["proof"] == "witness"
+
+
+def test_a_proof_is_kept_until_something_that_it_rests_on_changes(tmp_path):
+    tool("bwrap")
+    plant_folder(checkout(tmp_path), "a", patch(*LOWER), WITNESS)
+
+    def is_kept(**env):  # With no sandbox, no witness can run.
+        words = ("sites", "checkout", "--from", "plants", "--prove")
+        with contextlib.suppress(AssertionError):
+            return "1 of them proven" in cli(*words, cwd=tmp_path, env={"PATH": "", **env}).stdout
+        return False
+
+    assert not is_kept()
+    listed(tmp_path, "--prove")
+    write(tmp_path, {"README.md": "x"})
+    assert is_kept()
+    shutil.copytree(os.environ["XDG_CACHE_HOME"], tmp_path / ".hypothesis")  # It is not copied.
+    assert not is_kept(XDG_CACHE_HOME=str(tmp_path / ".hypothesis"))
+    write(tmp_path, {"rates.csv": "1"})
+    assert not is_kept()
+    (tmp_path / "rates.csv").unlink()
+    plant_folder(tmp_path, "a", patch("return due", "return due + 0"), WITNESS)
+    said = cli("sites", "checkout", "--from", "plants", "--prove", cwd=tmp_path, status=1)
+    assert "passes on the planted code" in said.stdout
+
+
+def test_what_a_witness_hides_in_its_copy_is_undone(tmp_path):
+    tool("bwrap")
+    script = f"""\
+import os
+before = os.stat("note")
+assert open("note").read() == "a" and not os.listdir(os.environ["HOME"])
+open("note", "w").write("b")
+os.utime("note", ns=(before.st_atime_ns, before.st_mtime_ns))
+os.mkdir(os.environ["HOME"] + "/state")
+{WITNESS}"""
+    plant_folder(write(checkout(tmp_path), {"note": "a"}), "a", patch(*LOWER), script)
+    assert listed(tmp_path, "--prove")[1] == {}
 
 
 class Counting(ThreadPoolExecutor):

@@ -189,7 +189,30 @@ def test_a_script_that_is_among_the_sources_runs_as_it_was_written(tmp_path):
     run = planted(tmp_path, files=1)
     assert "review.py" in {plant["path"] for plant in plants(run)}
     cli("review", run, "--reviewer", f"it=cmd:{PYTHON} review.py", cwd=root)
-    assert mutationlab.score(run).reviewers["it"].complete
+    found = mutationlab.score(run).reviewers["it"]
+    assert (found.complete, found.isolated) == (True, False)
+    words = ("--reviewer", f"strict=cmd:{PYTHON} review.py", "--sandbox", "bwrap")
+    assert "holds a plant" in cli("review", run, *words, cwd=root, status=2).stderr
+
+
+def test_a_script_cannot_read_a_planted_file_that_it_names(tmp_path):
+    tool("bwrap")
+    run, home = planted(tmp_path, files=1), tmp_path / "project/pkg"
+    text = f"{PYTHON} {home}/peek.py {home}/mod0.py # ./peek.py ./mod0.py\n"
+    write(home, {"review.sh": text, "peek.py": PEEK})
+    assert seen(run, f"cmd:sh {home}/review.sh") == set()
+    assert mutationlab.score(run).reviewers["spy"].isolated
+
+
+def test_a_project_that_cannot_be_found_is_not_said_to_be_hidden(tmp_path):
+    tool("bwrap")
+    run, source = planted(tmp_path, files=1, plants=1), tmp_path / "project/pkg/mod0.py"
+    shutil.rmtree(run / ".local")
+    spec = script(tmp_path, peek_at(source))
+    other = write(tmp_path / "other", {"pkg/mod0.py": "OTHER = 1\n"})
+    for cwd, is_hidden in ((tmp_path, False), (other, False), (source.parent, True)):
+        assert seen(run, spec, cwd=cwd) == (set() if is_hidden else {str(source)})
+        assert mutationlab.score(run).reviewers["spy"].isolated is is_hidden
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "bwrap"])
