@@ -206,7 +206,8 @@ def _send_with_retries(model: Model, question: Question, deadline: float) -> Ans
         except HttpError as error:
             if question.tools and not question.turns and errors.refuses_tools(error):
                 name = f"{model.provider}:{model.name}"
-                raise Fatal(f"{name} cannot call tools ({error}); add --no-tools") from None
+                advice = "to review with it, add --no-tools"
+                raise Fatal(f"{name} cannot call tools ({error}); {advice}") from None
             if reason := errors.final_reason(error, question.user):
                 keys = " or ".join(PROVIDERS[model.provider].KEY_VARIABLES)
                 hint = f"; check {keys}" if reason == errors.KEY_REFUSED else ""

@@ -120,7 +120,8 @@ def test_a_bad_draft_goes_back_with_a_reason_and_a_good_one_is_kept(project):
 def test_the_tools_show_the_project_and_nothing_private(project):
     write(project, {".env": "percent_off=hush"})
     with model(("search", {"pattern": "percent_off"})) as server:
-        assert "has had its 3 tries" in author(project, server).stdout
+        said = author(project, server)
+    assert "has had its 3 tries" in said.stdout and "gave up" in said.stderr
     assert "checkout/coupons.py:6" in heard(server)[1]
     assert "hush" not in heard(server)[1]
 

@@ -1,7 +1,7 @@
 """The authors: any program, or a language model.
 
 `write` hands drafts to `submit`, which says what is wrong with each, or raises to end the try.
-It raises CallFailed if this try got no answer, and MutationLabError if none can.
+Else it returns why it gave up. CallFailed ends this try, and MutationLabError ends all.
 """
 
 import os
@@ -20,7 +20,6 @@ from mutationlab.bugs.imported import ProjectFiles
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import client, messages, tool_loop
-from mutationlab.llm.budget import Meter
 from mutationlab.llm.messages import Answer, CallFailed, Question, Tool, ToolCall, Usage
 from mutationlab.llm.prices import FREE, by_the_million
 from mutationlab.llm.project_tools import project_tools
@@ -39,8 +38,7 @@ from mutationlab.system import process
 from mutationlab.system.words import Progress, redact, tail
 
 Submit = Callable[[Callable[[], Draft]], str]  # Making the draft may raise SkipFile.
-MOST_TURNS = 50
-_AGENT_RUNS = 3
+MOST_TURNS, _AGENT_RUNS = 50, 3  # In one try.
 _OUT = "new-plants"
 
 
@@ -61,9 +59,9 @@ class AgentAuthor:
         sandbox = sandbox_for(options.sandbox, argv, code, private, options.sandbox_allow, progress)
         self.screener = replace(self.screener, sandbox=sandbox)
 
-    def write(self, task: str, attempt: Attempt, submit: Submit) -> None:
+    def write(self, task: str, attempt: Attempt, submit: Submit) -> str:
         def run(step: int, asked: str) -> Draft:
-            handed_in.update(attempt.once(f"run {step}", partial(self._run, asked, attempt.meter)))
+            handed_in.update(attempt.once(f"run {step}", partial(self._run, asked, attempt)))
             if not handed_in:
                 raise SkipFile(f"it wrote no plant's folder in {_OUT}")
             return handed_in
@@ -73,9 +71,10 @@ class AgentAuthor:
             verdict = submit(partial(run, step, task))
             shown = "\n".join(f"{name}:\n{text}" for name, text in handed_in.items())[:12_000]
             task += f"\nYou handed this in before:\n{shown}\n\n{verdict}\n"
+        return f"its {_AGENT_RUNS} runs are over"
 
-    def _run(self, task: str, meter: Meter) -> Draft:
-        meter.check()
+    def _run(self, task: str, attempt: Attempt) -> Draft:
+        attempt.meter.check()
         project, timeout = self._project, self._options.timeout
         # A word that names one of the project's files must mean the copy's.
         argv = process.anchor(self.screener.words, set(map(os.path.normpath, project.files)))
@@ -85,7 +84,7 @@ class AgentAuthor:
             done = self.screener.sandbox.run(argv, copy, env, stdin=asked, timeout=timeout)
             said = done.out.decode("utf-8-sig", "replace")
             reply = parse_reply(ReviewRecord(raw=said, exit=done.code), JournalSettings(), {})
-            meter.charge(reply.usage, Usage())
+            attempt.meter.charge(reply.usage, Usage())
             for place in imported.plants_below(copy):  # The copy began with none.
                 if place.is_dir() and place != copy:
                     found = imported.files_of(place).items()
@@ -135,7 +134,7 @@ class ModelAuthor:
     def prepare(self, out: Path, progress: Progress) -> None:
         client.credentials(self._model)
 
-    def write(self, task: str, attempt: Attempt, submit: Submit) -> None:
+    def write(self, task: str, attempt: Attempt, submit: Submit) -> str:
         failures: dict[int, CallFailed] = {}  # By turn. The loop would take one for an answer.
 
         def ask(model: client.Model, question: Question, _: float) -> Answer:
@@ -154,7 +153,7 @@ class ModelAuthor:
         def try_plant(**fields: object) -> str:
             return submit(partial(drafts.from_edit, self._files, fields))
 
-        tool_loop.converse(
+        last = tool_loop.converse(
             replace(self._model, meter=attempt.meter),
             self.instructions,
             task,
@@ -168,6 +167,7 @@ class ModelAuthor:
         )
         for error in failures.values():
             raise error
+        return last.error or last.text
 
 
 def open_author(

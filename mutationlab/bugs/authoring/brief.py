@@ -36,7 +36,6 @@ nothing. Write plants whose file **looks right on its own, and is wrong only giv
 3. Change A to what a competent developer would write who had never opened B.
 
 Facts that often cross files:
-
 {_KIND_LIST}
 
 ## The test that each plant must pass
@@ -66,8 +65,7 @@ input that can never occur is no bug.
 
 ## Rules for the edit
 
-- Edit one existing source file, and no test. One to three lines are best, and over
-  {MAX_ACCEPTED_LINES} changed lines of code on either side are refused.
+- Edit one source file, and no test. One to three lines are best, and {MAX_ACCEPTED_LINES} the most.
 - Prefer replacing code to only deleting it, so that there is a line to point at.
 - Prefer a case that the project's tests miss, since a bug that they catch never reaches review.
 - Change only what the bug needs, in the file's own style. It must still compile and load.
@@ -79,8 +77,7 @@ input that can never occur is no bug.
 
 - `story` says in a sentence or two what goes wrong, and which fact it contradicts.
 - `class` is the kind of bug, in lower case with hyphens, such as wrong-unit. Reuse a few names.
-- `evidence` lists the one or two other files that show the bug, the most telling first. Do not
-  name a test that would simply fail.
+- `evidence` lists the one or two other files that show the bug, and no test that simply fails.
 - `witness` is a shell line that exits with 0 on the clean code, and fails on the planted code. It
   runs the project's code, best through the other file, and checks a result that a user would care
   about. It never reads, hashes or inspects the source's text.
@@ -92,10 +89,7 @@ copy of the project, with its installed packages and no network, and can write o
 /tmp. `{{here}}` stands for a folder outside the copy that holds the witness's script.
 """
 
-_FOR_NODE = """\
-import assert from "node:assert";
-import { lifetime } from "./src/session.js";
-assert.equal(lifetime(1), 3600000);"""
+_FOR_NODE = 'import { lifetime } from "./src/session.js";\nif (lifetime(1) !== 3600000) throw "no";'
 # By language: a script's name and text, the witness's line, and the check's.
 _EXAMPLES = {
     "Python": (
@@ -105,9 +99,9 @@ _EXAMPLES = {
         "python -c 'from shop.session import lifetime; lifetime(0)'",
     ),
     "TypeScript": (
-        "witness.ts",
+        "witness.mts",
         _FOR_NODE,
-        "cp {here}/witness.ts . && tsx witness.ts",
+        "cp {here}/*.mts . && tsx witness.mts",
         "tsc --noEmit",
     ),
     "JavaScript": (
@@ -142,12 +136,9 @@ _FOLDERS = """\
 ## What to hand in
 
 Write {plants} for the code in {sources}. Give each a folder in {out}, named for the bug, with the
-witness's script and these two files. Leave the project's own files as you found them.
-
-bug.patch is a unified diff that brings the bug in, with paths from the project's root. To make
-one, edit the file, save `git diff -- FILE` or `diff -u`, and undo the edit.
-
-plant.toml has these keys:
+witness's script, bug.patch and plant.toml. Leave the project's own files as you found them.
+bug.patch is a unified diff that brings the bug in, with paths from the project's root: edit the
+file, save `git diff -- FILE` or `diff -u`, and undo the edit. plant.toml has these keys:
 
     story = "Store.put takes milliseconds, so a session of an hour now ends in 3.6 seconds."
     class = "wrong-unit"
@@ -196,8 +187,7 @@ def for_folders(paths: Iterable[str], sources: str, out: str, plants: str) -> st
 
 def assignment(path: str, number: int, taken: Sequence[str], tests: str | None) -> str:
     parts = [
-        f"Write one plant in {path}. If it has no good place, take a source file that is related "
-        "to it and has no plant yet.",
+        f"Write one plant in {path}. If it has no good place, take a related file with no plant.",
         f"Look first for this kind of fact: {KINDS[number % len(KINDS)]}.",
     ]
     if tests:

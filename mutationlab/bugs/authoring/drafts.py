@@ -1,5 +1,6 @@
 """A draft is a plant's folder in memory. Build one, read it, prove it and save it."""
 
+import itertools
 import json
 import re
 from collections.abc import Mapping
@@ -85,9 +86,8 @@ def read(draft: Draft, files: ProjectFiles) -> ImportedPlant:
 
 def prove(plant: ImportedPlant, project: Snapshot, options: AuthorOptions) -> str:
     """The witness's output on the planted code."""
-    path = plant.site.path
-    planted = plant.site.plant(project.files[path])
-    verdict = verdict_on(ProofTask(project, path, planted, plant.facts.witness, options))
+    planted = plant.site.plant(project.files[plant.site.path])
+    verdict = verdict_on(ProofTask(project, plant.site.path, planted, plant.facts.witness, options))
     if verdict.reason:
         raise SkipFile(f"{verdict.reason}\n{verdict.output[-OUTPUT_TOLD:]}")
     return verdict.output[-OUTPUT_TOLD:]
@@ -101,14 +101,11 @@ def run_tests(changed: Files, project: Snapshot, options: AuthorOptions, seconds
 
 def save(out: Path, name: str, draft: Draft) -> Path:
     """Under a name that is free. The folder appears whole or not at all."""
-    folder, number = out / name, 1
-    while folder.exists():
-        number += 1
-        folder = out / f"{name}-{number}"
+    folders = (out / (f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))
     unfinished = out / ".unfinished"
     remove_tree(unfinished)
     _write(unfinished, draft)
-    return unfinished.rename(folder)
+    return unfinished.rename(next(each for each in folders if not each.exists()))
 
 
 def _write(folder: Path, draft: Draft) -> None:

@@ -11,7 +11,7 @@ from mutationlab.planting.pairs import Planter, in_change
 from mutationlab.planting.pull_request import all_new
 from mutationlab.planting.select import EarlierRun
 from mutationlab.reviewers.backend import ReviewerBackend
-from mutationlab.store.journal import JournalSettings
+from mutationlab.store.journal import JournalSettings, StoredFinding
 from mutationlab.store.key import new_secret
 
 _NEAR = 2  # A reviewer that points so few lines away has seen the bug, and may hit it next time.
@@ -24,6 +24,10 @@ def remarks_on(site: Site, clean: bytes, reviewer: ReviewerBackend, attempt: Att
     bug = planter.place(site, files, 1) or in_change(site, all_new(files))
     shown = replace(bug.planted().shown, languages=[language_name(site.path) or ""])
 
+    def is_near(found: StoredFinding) -> bool:
+        last = found.end_line or found.line
+        return any(found.line - _NEAR <= line <= last + _NEAR for line in site.edit.lines)
+
     def review() -> list[str]:
         attempt.meter.check()
         record = reviewer.metered(attempt.meter).call(shown, JournalSettings())
@@ -31,14 +35,7 @@ def remarks_on(site: Site, clean: bytes, reviewer: ReviewerBackend, attempt: Att
             attempt.meter.charge(record.usage, Usage())
         if record.findings is None or not (record.raw or "").strip():
             raise CallFailed(record.error or "it gave no review")
-        return [
-            f"line {each.line}: {each.message[:600]}"
-            for each in record.findings
-            if any(
-                each.line - _NEAR <= line <= (each.end_line or each.line) + _NEAR
-                for line in site.edit.lines
-            )
-        ]
+        return [f"line {f.line}: {f.message[:600]}" for f in record.findings if is_near(f)]
 
     # By what is shown, so that handing in the same edit again is no second throw of the dice.
     return list(attempt.once(f"screen {shown.hashes().digest}", review))

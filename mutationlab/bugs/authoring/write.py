@@ -18,6 +18,7 @@ from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
 from mutationlab.bugs.project_copy import snapshot
 from mutationlab.bugs.prove import BASELINE_SECONDS
 from mutationlab.bugs.witness import runnable
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import language_of
 from mutationlab.llm.budget import Budget, OverBudget
@@ -147,7 +148,7 @@ class PlantWriter:
         """Those that a person wrote, or whose screening failed."""
         for at, plant in enumerate(self.plants):
             if not plant.facts.screen and (attempt := self._start(f"screen {plant.site.path}")):
-                screen, _ = self._screen(plant, attempt)
+                screen, _ = self._screen(plant.site, attempt)
                 self._end(attempt, None)
                 if screen:
                     file = Path(plant.name, FACTS_FILE)
@@ -155,10 +156,9 @@ class PlantWriter:
                     write_atomic(file, drafts.with_facts(file.read_text("utf-8-sig"), facts))
                     self.plants[at] = replace(plant, facts=replace(plant.facts, screen=screen))
 
-    def _screen(self, plant: ImportedPlant, attempt: Attempt) -> tuple[Screen | None, list[str]]:
-        clean = self._files.read(plant.site.path)
+    def _screen(self, site: Site, attempt: Attempt) -> tuple[Screen | None, list[str]]:
         try:
-            remarks = remarks_on(plant.site, clean, self.author.screener, attempt)
+            remarks = remarks_on(site, self._files.read(site.path), self.author.screener, attempt)
         except (CallFailed, OverBudget) as error:
             self._report(attempt.name, f"not screened: {redact(str(error))[:600]}")
             return None, []
@@ -180,15 +180,14 @@ class PlantWriter:
         jobs = self.options.jobs or self.author.jobs
         with contextlib.closing(run_all(self._try, affordable(), jobs)) as results:
             for (attempt, _), (proven, error) in results:
-                if isinstance(error, MutationLabError):  # The tries in flight are still kept.
-                    fatal = error
+                fatal = error if isinstance(error, MutationLabError) else fatal
                 self._end(attempt, error)
                 self._settle(attempt.name, proven, has_ended=not error)
-        if fatal:
+        if fatal:  # Only now, so that the tries in flight are kept.
             raise fatal
 
     def _try(self, job: tuple[Attempt, str]) -> tuple[list[tuple[int, Draft]], Exception | None]:
-        """Its proven drafts, each after its rank, and what cut it short."""
+        """Its proven drafts, and what cut it short. A rank adds 1 if obvious and 2 if tests fail."""
         attempt, task = job
         proven: list[tuple[int, Draft]] = []
 
@@ -201,8 +200,8 @@ class PlantWriter:
                 self.refused.append(str(reason).partition("\n")[0])
                 self._report(attempt.name, f"refused: {self.refused[-1][:300]}")
                 return f"Refused: {reason}"
-            screen, remarks = self._screen(plant, attempt)
-            failed_tests = self._failed_tests(plant)
+            screen, remarks = self._screen(plant.site, attempt)
+            failed_tests = self.options.verify and self._failed_tests(plant.site)
             name = self.author.name
             facts = {"author": name, "screen": screen, "screened_by": screen and name}
             draft = {**draft, FACTS_FILE: drafts.with_facts(draft[FACTS_FILE], facts)}
@@ -215,21 +214,19 @@ class PlantWriter:
             if not flaws or len(proven) == _MOST_PROVEN:
                 raise _Enough
             verdict = f"Proven, but {' and '.join(flaws)}. Try for a better one, on another fact."
-            return f"{verdict}\n\nThe witness said:\n{output}\n\n{failed_tests}"
+            return f"{verdict}\n\nThe witness said:\n{output}\n\n{failed_tests or ''}"
 
         try:
             with contextlib.suppress(_Enough):
-                self.author.write(attempt.once("task", lambda: task), attempt, submit)
+                why = self.author.write(attempt.once("task", lambda: task), attempt, submit)
+                self._report(attempt.name, f"gave up: {tail(why)}")
         except (CallFailed, OverBudget, MutationLabError) as error:
             return proven, error
         return proven, None
 
-    def _failed_tests(self, plant: ImportedPlant) -> str:
-        if not self.options.verify:
-            return ""
-        path, project = plant.site.path, self._project
-        changed = {path: plant.site.plant(project.files[path])}
-        done = drafts.run_tests(changed, project, self.options, self._test_seconds)
+    def _failed_tests(self, site: Site) -> str:
+        changed = {site.path: site.plant(self._project.files[site.path])}
+        done = drafts.run_tests(changed, self._project, self.options, self._test_seconds)
         return done.reason and f"The tests said:\n{done.output[-drafts.OUTPUT_TOLD :]}"
 
     def _read(self, draft: Draft, name: str = "") -> ImportedPlant:
@@ -249,7 +246,6 @@ class PlantWriter:
             obvious = sum(plant.facts.screen == Screen.OBVIOUS for plant in self.plants)
             has_room = has_ended and obvious < self.options.wanted // 3
             if rank == 0 or (rank == 1 and has_room):
-                has_ended = True
                 with contextlib.suppress(SkipFile):  # A try beside it took that line.
                     self._keep(name, draft)
             else:
