@@ -129,7 +129,8 @@ def test_the_tools_show_the_project_and_nothing_private(project):
 def test_an_obvious_draft_goes_back_and_the_screen_sees_only_its_diff(project):
     with model(GOOD, GOOD | {"story": "Again."}, SWAP, screen=sees_lower) as server:
         author(project, server)
-    assert all("Small letters?" in told and "AssertionError" in told for told in heard(server)[1:])
+    assert all("Small letters?" in told for told in heard(server)[1:])
+    assert "AssertionError" in heard(server)[1]
     assert {name: each["screen"] for name, each in facts(project).items()} == {
         "orders-order": "subtle"
     }

@@ -4,6 +4,7 @@
 Else it returns why it gave up. CallFailed ends this try, and MutationLabError ends all.
 """
 
+import itertools
 import os
 import shlex
 import time
@@ -136,6 +137,7 @@ class ModelAuthor:
 
     def write(self, task: str, attempt: Attempt, submit: Submit) -> str:
         failures: dict[int, CallFailed] = {}  # By turn. The loop would take one for an answer.
+        numbers = itertools.count()
 
         def ask(model: client.Model, question: Question, _: float) -> Answer:
             turn, deadline = len(question.turns), time.monotonic() + self._options.timeout
@@ -151,7 +153,9 @@ class ModelAuthor:
             return Answer(**said | {"usage": Usage(), "calls": calls})
 
         def try_plant(**fields: object) -> str:
-            return submit(partial(drafts.from_edit, self._files, fields))
+            verdict = submit(partial(drafts.from_edit, self._files, fields))
+            # A replay must read as it did, for the server's cache and its signed reasoning.
+            return str(attempt.once(f"draft {next(numbers)}", lambda: verdict))
 
         last = tool_loop.converse(
             replace(self._model, meter=attempt.meter),

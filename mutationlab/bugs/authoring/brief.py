@@ -66,9 +66,8 @@ input that can never occur is no bug.
 ## Rules for the edit
 
 - Edit one source file, and no test. One to three lines are best, and {MAX_ACCEPTED_LINES} the most.
-- Prefer replacing code to only deleting it, so that there is a line to point at.
+- Replace code rather than only delete it, in the file's own style. It must still compile and load.
 - Prefer a case that the project's tests miss, since a bug that they catch never reaches review.
-- Change only what the bug needs, in the file's own style. It must still compile and load.
 - Leave no give-away: no new comment, marker or odd name. Do not delete or bend a comment to hide
   the bug; choose a place that has none.
 - Spread plants over files, and vary the kind of fact. Never use one fact twice.
@@ -147,10 +146,8 @@ file, save `git diff -- FILE` or `diff -u`, and undo the edit. plant.toml has th
     check = "a shell line"
     author = "your model's name, or your own"
 
-Run each witness and check yourself, on the clean and on the edited code. If mutationlab is
-installed, this proves every plant from the project's root, and says why any is left out:
-
-    mutationlab sites {sources} --from {out} --prove
+Run each witness and check yourself, on the clean and on the edited code. Where it is installed,
+`mutationlab sites {sources} --from {out} --prove` does so, and says why any plant is left out.
 """
 
 _TOOLS = """\
@@ -186,10 +183,8 @@ def for_folders(paths: Iterable[str], sources: str, out: str, plants: str) -> st
 
 
 def assignment(path: str, number: int, taken: Sequence[str], tests: str | None) -> str:
-    parts = [
-        f"Write one plant in {path}. If it has no good place, take a related file with no plant.",
-        f"Look first for this kind of fact: {KINDS[number % len(KINDS)]}.",
-    ]
+    parts = [f"Write one plant in {path}, or failing that in a related file that has none."]
+    parts.append(f"Look first for this kind of fact: {KINDS[number % len(KINDS)]}.")
     if tests:
         parts.append(f"The project's tests should still pass with it. They are run by: {tests}")
     if taken:

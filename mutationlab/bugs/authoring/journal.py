@@ -26,8 +26,7 @@ class Journal:
                 if line["author"] == author and "step" in line:
                     self._take_in(line)
             except (KeyError, TypeError):
-                problem = f"{path}:{number}: damaged line; remove it to go on"
-                raise MutationLabError(problem) from None
+                raise MutationLabError(f"{path}:{number}: damaged line; remove it") from None
 
     def add(self, attempt: str, step: str, result: Any, tokens: int = 0) -> None:
         assert self._log

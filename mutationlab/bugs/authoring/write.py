@@ -20,7 +20,6 @@ from mutationlab.bugs.prove import BASELINE_SECONDS
 from mutationlab.bugs.witness import runnable
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
-from mutationlab.languages import language_of
 from mutationlab.llm.budget import Budget, OverBudget
 from mutationlab.llm.messages import CallFailed, Usage
 from mutationlab.options import AuthorOptions
@@ -37,7 +36,7 @@ TRIES_PER_PLANT = 3  # After so many for each plant that is wanted, the author h
 _MOST_PROVEN = 4  # Drafts of one try. With more, one would slip past the screen by luck.
 _MOST_TOLD = 40  # Stories of earlier plants.
 _FAILURES_IN_A_ROW = 3
-_SHORT_FILE = 20  # Lines of code.
+_SHORT_FILE = 30  # Lines.
 
 
 class _Enough(Exception):
@@ -107,18 +106,17 @@ class PlantWriter:
 
     def open_tries(self) -> Iterator[tuple[str, str]]:
         """The name and the task of each try that the journal has not settled."""
-        results, verify = self.journal.results, self.options.verify
-        visits = ((path, visit) for visit in itertools.count(1) for path in self._targets)
-        is_due = (
+        results, most = self.journal.results, TRIES_PER_PLANT * self.options.wanted
+        due = (
             (path, f"{path}#{visit}")
-            for path, visit in visits
+            for visit in itertools.count(1)
+            for path in self._targets
             if (f"{path}#{visit}", "task") in results or len(self._in_file(path)) < visit
         )
-        most = TRIES_PER_PLANT * self.options.wanted
-        for number, (path, name) in enumerate(itertools.islice(is_due, most)):
+        for number, (path, name) in enumerate(itertools.islice(due, most)):
             if (name, "end") not in results:
                 taken = [f"{p.site.path}: {p.facts.story}" for p in self.plants[-_MOST_TOLD:]]
-                yield name, brief.assignment(path, number, taken, verify)
+                yield name, brief.assignment(path, number, taken, self.options.verify)
 
     def _in_file(self, path: str) -> list[ImportedPlant]:
         return [plant for plant in self.plants if plant.site.path == path]
@@ -187,8 +185,8 @@ class PlantWriter:
             raise fatal
 
     def _try(self, job: tuple[Attempt, str]) -> tuple[list[tuple[int, Draft]], Exception | None]:
-        """Its proven drafts, and what cut it short. A rank adds 1 if obvious and 2 if tests fail."""
-        attempt, task = job
+        """Its proven drafts, and what cut it short. A rank has 1 if obvious, plus 2 if caught."""
+        (attempt, task), name = job, self.author.name
         proven: list[tuple[int, Draft]] = []
 
         def submit(make: Callable[[], Draft]) -> str:
@@ -202,7 +200,6 @@ class PlantWriter:
                 return f"Refused: {reason}"
             screen, remarks = self._screen(plant.site, attempt)
             failed_tests = self.options.verify and self._failed_tests(plant.site)
-            name = self.author.name
             facts = {"author": name, "screen": screen, "screened_by": screen and name}
             draft = {**draft, FACTS_FILE: drafts.with_facts(draft[FACTS_FILE], facts)}
             proven.append((2 * bool(failed_tests) + bool(remarks), draft))
@@ -261,14 +258,14 @@ class PlantWriter:
                 with contextlib.suppress(SkipFile):  # The code may have changed since.
                     drafts.prove(self._read(draft), self._project, self.options)
                     self._keep(name, draft)
-                    self.journal.add(name, "end", None)
 
     def _keep(self, name: str, draft: Draft) -> None:
         plant = self._read(draft)
         facts = drafts.with_facts(draft[FACTS_FILE], {"tokens": self.journal.tokens[name]})
         title = drafts.slug(f"{PurePosixPath(plant.site.path).stem} {plant.site.defect}")
         folder = drafts.save(self.out, title, {**draft, FACTS_FILE: facts})
-        self.journal.add(name, "spare", None)  # A plant that the user deletes must not come back.
+        for step in ("spare", "end"):  # A plant that the user deletes must not come back.
+            self.journal.add(name, step, None)
         self.plants.append(replace(plant, name=folder.as_posix()))
         self.new += 1
         self._report(name, f"kept {folder.as_posix()} ({plant.facts.screen or 'not screened'})")
@@ -295,8 +292,7 @@ def _targets(files: ProjectFiles) -> list[str]:
     sizes = {}
     for path in files.paths:
         with contextlib.suppress(SkipFile):
-            if language := language_of(path):
-                sizes[path] = len(language.code(files.source(path)))
+            sizes[path] = len(visible.substance(files.source(path)))
     if not (targets := [path for path, size in sizes.items() if size > 1]):
         raise MutationLabError(f"no file to plant in, among {count(len(files.paths), 'source')}")
     return sorted(targets, key=lambda path: (sizes[path] < _SHORT_FILE, sha256(path.encode())))
