@@ -62,7 +62,7 @@ from mutationlab.scoring.load import SealedRun
 from mutationlab.scoring.metrics import card_for
 from mutationlab.store.batches import BatchReader, code_in
 from mutationlab.store.journal import journal_path, journal_paths
-from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, name_judge, read_judgments
+from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, read_judgments
 from mutationlab.store.key import Key, batches_of, beside_key, read_key
 from mutationlab.store.manifest import (
     MANIFEST,
@@ -136,10 +136,10 @@ def plant(
         prover = Prover(project.selection, options, log, progress, executor)
         with claim_run_folder(out, options, plan, secret):
             if judge:
-                judgments = beside_key(out, options.key, JUDGMENTS)
-                judge.open(judgments, read_judgments(judgments), options.reuse)
-                code = {path: project.read(path) for path in project.paths}
-                judge.isolate(code, [project.root, out, *places_of_answers(out, options.key, None)])
+                judge.open(read_judgments(beside_key(out, options.key, JUDGMENTS)), options.reuse)
+                private = [project.root, out, *places_of_answers(out, options.key, options.reuse)]
+                # The paths show where the project is. Its code is no secret from the judge.
+                judge.isolate(lambda: dict.fromkeys(project.paths, b""), private)
             bugs = find_bugs(sources, Planter(options, secret, earlier), prover, progress)
             if options.places:
                 holds = prover.of_two_sides(project.paths)
@@ -204,7 +204,7 @@ def review(
         for part, (reader, _, rounds, own) in runs.items():
             private = [*sources, *places_of_answers(run / part, key, options.reuse)]
             if hired := judges.get(part):
-                hired.isolate(code_in(run / part), [run, *private])
+                hired.isolate(partial(code_in, run / part), [run, *private])
             ready = []
             for reviewer in (resume.with_stored_sandbox(each, reader, own) for each in reviewers):
                 if executor is None:
@@ -229,7 +229,7 @@ def review(
                 shut_out_older_releases(run / part)
                 matchers[part] = Matcher(hired, run / part, sealed, runs[part][-1].reuse)
             elif judge == NO_JUDGE and (sealed.key.by_nearest or sealed.judgments.judge):
-                name_judge(run / part / JUDGMENTS, sealed.judgments, NO_JUDGE)
+                sealed.judgments.name_judge(NO_JUDGE)
         stop_rule = _stop_rule(run, key, rule, sides, len(reviewers) == 1, real) if sides else None
         scheduler = Scheduler(queues, options, stop_rule, executor, progress, budget, matchers)
         return [*scheduler.run(), *(each.tally(part) for part, each in matchers.items())]

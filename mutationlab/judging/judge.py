@@ -28,10 +28,9 @@ from mutationlab.reviewers.spec import NamedReviewer, check_forge_addresses, ope
 from mutationlab.reviewing.limits import FailureWatch
 from mutationlab.store.batches import Decoded, Files
 from mutationlab.store.journal import CODE, ReviewRecord
-from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, Judgments, name_judge, read_judgments
+from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, Judgments, read_judgments
 from mutationlab.system import process
 from mutationlab.system.files import canonical, scratch_folder, sha256, write_tree
-from mutationlab.system.jsonl import Appender
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.words import Progress, redact, tail
 
@@ -122,34 +121,34 @@ class Judge:
         self.stopped: str | None = None  # Why it has left questions unasked.
         self._failures = FailureWatch()
 
-    def open(self, log: Path, kept: Judgments, reused: Path | None) -> None:
-        """`kept` is what the log holds, and grows with it. `reused` is an earlier run."""
-        self._log, self.kept = log, kept
+    def open(self, kept: Judgments, reused: Path | None) -> None:
+        """Its answers go to `kept`. `reused` is an earlier run."""
+        self.kept = kept
         self._reusable = read_judgments(reused / JUDGMENTS).answers if reused else {}
 
     def answer_to(self, question: str) -> dict[str, Any] | None:
         return self.kept.answers.get((self.id, question), self._reusable.get((self.id, question)))
 
-    def isolate(self, sources: Files, private: Sequence[Path]) -> None:
+    def isolate(self, sources: Callable[[], Files], private: Sequence[Path]) -> None:
         backend, options = self.who.backend, self.who.options
         if self._executor is None and not self.is_dry:
             backend.check_credentials()
         if isinstance(backend, CommandBackend) and not self.is_dry:
             argv, allowed = backend.absolute_words(), options.sandbox_allow
-            sandbox = sandbox_for(options.sandbox, argv, sources, private, allowed, self.progress)
+            sandbox = sandbox_for(options.sandbox, argv, sources(), private, allowed, self.progress)
             self.who = replace(self.who, backend=replace(backend, sandbox=sandbox))
 
-    def ask(self, questions: Iterable[Question]) -> None:
+    def ask(self, questions: Iterable[Question], title: str = "", total: int = 0) -> None:
         """Those that have no answer yet, as far as the budget goes. A failure is kept as such."""
         if self.is_dry:
             self.unasked |= {each.id: each for each in questions if not self.answer_to(each.id)}
             return
         running: set[Meter] = set()
 
-        def tasks(log: Appender) -> Iterator[tuple[Question, Meter] | None]:
+        def tasks() -> Iterator[tuple[Question, Meter] | None]:
             for question in (q for q in questions if (self.id, q.id) not in self.kept.answers):
                 if answer := self._reusable.get((self.id, question.id)):
-                    self._keep(log, {"question": question.id, "answer": answer, "reused": True})
+                    self._keep(question, answer=answer, reused=True)
                     continue
                 while running and not self.budget.has_room:
                     yield None
@@ -159,31 +158,30 @@ class Judge:
                     running.add(meter)
                     yield question, meter
 
-        name_judge(self._log, self.kept, self.name, self.id)
-        with Appender(self._log) as log:
-            jobs = jobs_for(self.who.options.jobs, self._executor)
-            results = run_all(partial(_call, self.who), tasks(log), jobs, self._executor)
-            with contextlib.closing(results):
-                for (question, meter), (result, usage) in results:
-                    running.remove(meter)
-                    self._finish(log, question, meter, result, usage)
+        self.kept.name_judge(self.name, self.id)
+        jobs = jobs_for(self.who.options.jobs, self._executor)
+        results = run_all(partial(_call, self.who), tasks(), jobs, self._executor)
+        with contextlib.closing(results):
+            for done, ((question, meter), (result, usage)) in enumerate(results, 1):
+                running.remove(meter)
+                self._finish(question, meter, result, usage)
+                if title:
+                    self.progress.step(title, done, total)
 
     def _finish(
-        self, log: Appender, question: Question, meter: Meter, result: dict[str, Any], usage: Usage
+        self, question: Question, meter: Meter, result: dict[str, Any], usage: Usage
     ) -> None:
         self.budget.end(meter, usage, answered="answer" in result)
         spent = {**vars(usage), "dollars": total_cost([usage], self.price)}
         known = {name: value for name, value in spent.items() if value is not None}
-        self._keep(log, {"question": question.id, **result, **known})
+        self._keep(question, **result, **known)
         self._failures.see(ReviewRecord(error=result.get("error")))
         if self._failures.keeps_failing:
             self.stopped = f"its calls keep failing, the last with: {self._failures.error}"
         self.stopped = self.stopped or result.get("reason")
 
-    def _keep(self, log: Appender, fields: Mapping[str, Any]) -> None:
-        line = {"id": self.id, **fields}
-        log.append(line)
-        self.kept.note(line)
+    def _keep(self, question: Question, **fields: Any) -> None:
+        self.kept.append({"id": self.id, "question": question.id, **fields})
 
 
 def _call(who: NamedReviewer, task: tuple[Question, Meter]) -> tuple[dict[str, Any], Usage]:

@@ -14,7 +14,6 @@ from mutationlab.reviewing.scheduler import ReviewQueue, Tally
 from mutationlab.scoring.load import Review, SealedRun, note_review, read_reviews
 from mutationlab.scoring.real_bugs import question_id, remarks_for
 from mutationlab.store.journal import ReviewRecord, journal_paths
-from mutationlab.store.judgments import JUDGMENTS, name_judge
 from mutationlab.store.key import Plant
 from mutationlab.system import sourcetext
 
@@ -61,15 +60,16 @@ class Matcher:
     """Has the reviews judged round by round, so that wherever reviewing stops there is a score."""
 
     def __init__(self, judge: Judge, folder: Path, run: SealedRun, reused: Path | None) -> None:
-        judge.open(folder / JUDGMENTS, run.judgments, reused)
+        judge.open(run.judgments, reused)
         if not judge.is_dry:
-            name_judge(folder / JUDGMENTS, run.judgments, judge.name, judge.id)
+            run.judgments.name_judge(judge.name, judge.id)
         self.judge, self._run, self._waiting = judge, run, dict[str, Question]()
         self._bugs_in: dict[str, list[Plant]] = {}
         for plant in (plant for plant in run.plants if plant.real):
             for batch in (plant.batch, plant.twin):
                 self._bugs_in.setdefault(batch, []).append(plant)
         self._asked: set[str] = set()  # So that what fails is tried once in a command.
+        self._has_begun = False
         for name in journal_paths(folder):
             if reviews := read_reviews(run, folder, name):
                 self._note(reviews.made)
@@ -82,9 +82,10 @@ class Matcher:
 
     def catch_up(self) -> None:
         waiting, self._waiting = self._waiting, {}
+        title = "" if self._has_begun else "judging saved reviews"  # Later, the reviews show.
+        self._has_begun = True
         self._asked.update(waiting)
-        if waiting:
-            self.judge.ask(waiting.values())
+        self.judge.ask(waiting.values(), title, len(waiting) - self._kept)
 
     def tally(self, part: str) -> Tally:
         judge = self.judge

@@ -74,10 +74,9 @@ def vet(
             if judge.budget.cost < most_dollars:
                 question = _question(case, selection, judge.who.options.tools is not False)
                 ids[case.fix.id] = question.id
-                judge.progress.step("vetting real bugs", len(ids), len(cases))
                 yield question
 
-    judge.ask(questions())
+    judge.ask(questions(), "vetting real bugs", len(cases))
     labels: list[dict[str, str] | None] = []
     for case in cases:
         asked = judge.id, ids.get(case.fix.id, "")

@@ -524,8 +524,8 @@ class ReplayedBugs(BugSource):
             if not self._vet or not (new := [at for at, _ in picked if at not in labels]):
                 break
             labels.update(zip(new, self._vet([cases[at] for at in new]), strict=True))
-        if dropped := list(labels.values()).count(None):
-            self.progress.note(f"the judge left out {dropped:,} of {count(len(labels), 'case')}")
+        if len(picked) < len(labels):
+            self.progress.note(f"the judge kept {len(picked):,} of {count(len(labels), 'case')}")
         bugs = [replace(b, labels={**b.labels, **(labels.get(at) or {})}) for at, b in picked]
         return bugs, [case for at, case in enumerate(cases) if labels.get(at, not case.is_unsure)]
 

@@ -229,7 +229,9 @@ def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
             "run's plants again."
         )
     rules = {RuleOptions.from_keywords(vars(result.metrics)) for result in results}
-    if len(rules) > 1:
+    with_real_bugs = (result for result in results if result.metrics.real_bugs)
+    for_real = {(each.metrics.judge or each.run.key.by_nearest) for each in with_real_bugs}
+    if len(rules) > 1 or len(for_real) > 1:
         yield "These runs were last scored by different hit rules, and each keeps its own."
     for entry in entries:
         where = f"{entry.card.name} in {entry.folder.as_posix()}"

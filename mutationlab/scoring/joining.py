@@ -112,6 +112,7 @@ def _joined_key(keys: Mapping[str, Key], salt: str) -> Key:
         contexts,
         _merged(key.repaired for key in keys.values()),
         dict(sum(not_covered.values(), Counter[str]())),
+        any(key.by_nearest for key in keys.values()),
     )
 
 

@@ -68,8 +68,6 @@ def by_nearness(run: SealedRun, plant: Plant, planted: Side, twin: Side, rule: R
     ) -> dict[int, list[StoredFinding]]:
         """Its findings within reach, by distance."""
         shared, found = set(renumber(first_lines(other.findings))), dict[int, list[StoredFinding]]()
-        if len(accepted) > 1 and shared.issuperset(accepted):
-            shared -= set(accepted)  # Or to flag every line would score where the fix deletes one.
         for finding in side.findings:
             own = first_lines([finding]) - shared
             if own and (lines := own if finding.run > 1 else rule.flags(finding)):
@@ -79,6 +77,12 @@ def by_nearness(run: SealedRun, plant: Plant, planted: Side, twin: Side, rule: R
                     found.setdefault(distance, []).append(finding)
         return found
 
+    def flags_all_it_adds(side: Side, batch: str) -> bool:
+        flagged, added = first_lines(side.findings), set(side.added or ())
+        return bool(flagged & added) and flagged >= added & {*run.code_lines(batch, plant.path)}
+
+    if flags_all_it_adds(planted, plant.batch) and flags_all_it_adds(twin, plant.twin):
+        return Judgement(Verdict.CRIED_WOLF, Reason.BOTH_SIDES)  # Too few lines to be a spray.
     on_plant = nearest(planted, plant.batch, edit.lines, twin, edit.in_planted)
     on_twin = nearest(twin, plant.twin, edit.twin_lines, planted, edit.in_twin)
     least = min([*on_plant, *on_twin], default=0)

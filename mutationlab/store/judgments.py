@@ -18,6 +18,7 @@ NO_JUDGE = "none"
 
 @dataclass
 class Judgments:
+    path: Path = Path(JUDGMENTS)
     judge: str | None = None  # Its name. NO_JUDGE is the user's word that the run has none.
     judge_id: str = ""  # Empty where there is none.
     cost: float | None = None
@@ -40,18 +41,20 @@ class Judgments:
         if "dollars" in line:
             self.cost = round((self.cost or 0) + line["dollars"], 9)
 
-
-def name_judge(path: Path, judgments: Judgments, name: str, judge_id: str = "") -> None:
-    """From here on, the run is scored by this judge's answers."""
-    if (judgments.judge, judgments.judge_id) != (name, judge_id):
-        line = {"format": FORMAT, "judge": name, "id": judge_id}
-        with jsonl.Appender(path) as log:
+    def append(self, line: dict[str, Any]) -> None:
+        """The lock is brief, so that several commands can review one run at once."""
+        with jsonl.Appender(self.path, patience=30) as log:
             log.append(line)
-        judgments.note(line)
+        self.note(line)
+
+    def name_judge(self, name: str, judge_id: str = "") -> None:
+        """From here on, the run is scored by this judge's answers."""
+        if (self.judge, self.judge_id) != (name, judge_id):
+            self.append({"format": FORMAT, "judge": name, "id": judge_id})
 
 
 def read_judgments(path: Path) -> Judgments:
-    judgments = Judgments()
+    judgments = Judgments(path)
     for number, line in jsonl.read(path) if path.exists() else ():
         if "judge" in line:
             check_format(path, line)

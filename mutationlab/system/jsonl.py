@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -51,17 +52,22 @@ def read(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 class Appender:
     """Holds the file's lock, which the system frees however the process ends."""
 
-    def __init__(self, path: Path, *, private: bool = False) -> None:
+    def __init__(self, path: Path, *, private: bool = False, patience: float = 0) -> None:
+        """`patience` is how many seconds to wait for the lock."""
         self.path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
         self._descriptor = os.open(path, flags, 0o600 if private else 0o666)
         self._size: int | None = None
-        try:
-            _lock(self._descriptor, True)
-        except OSError:
-            os.close(self._descriptor)
-            raise MutationLabError(f"{path}: another process is writing it; let it end") from None
+        deadline = time.monotonic() + patience
+        while True:
+            with contextlib.suppress(OSError):
+                _lock(self._descriptor, True)
+                return
+            if time.monotonic() >= deadline:
+                os.close(self._descriptor)
+                raise MutationLabError(f"{path}: another process is writing it; let it end")
+            time.sleep(0.01)
 
     def __enter__(self) -> Self:
         return self
