@@ -63,6 +63,15 @@ def plant_command(args: argparse.Namespace) -> int:
     who = _open_judge(args, settings, [])
     judge = Judge(who, _budget(args), Console()) if isinstance(who, NamedReviewer) else None
     planted = plant_step(args, settings, settings.options(args, PlantOptions), judge)
+    plants = planted.key.plants
+    for title, counts in (
+        ("Classes", Counter(plant.defect for plant in plants)),
+        ("Proof", Counter(plant.proof for plant in plants if plant.proof)),
+        ("Tests", Counter(plant.tests for plant in plants if plant.tests)),
+    ):
+        if counts:
+            print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
+    print(f"Seal: {planted.seal}")
     python = PYTHON.name in planted.key.languages  # The bundled reviewer reads nothing else.
     reviewer = "rules" if python and not args.reuse else "SPEC"
     reuse = f" --reuse {as_words(args.reuse)}" if args.reuse else ""
@@ -120,18 +129,11 @@ def plant_step(
             f"{'Already planted' if planted.resumed else 'Planted'} {count(len(plants), 'defect')} "
             f"in {count(len({plant.path for plant in plants}), 'file')}: "
             f"{count(len(planted.key.batches), 'batch', 'batches')} to review in {args.out}"
-        )
+        ),
+        flush=True,
     )
-    for title, counts in (
-        ("Classes", Counter(plant.defect for plant in plants)),
-        ("Proof", Counter(plant.proof for plant in plants if plant.proof)),
-        ("Tests", Counter(plant.tests for plant in plants if plant.tests)),
-    ):
-        if counts:
-            print(f"{title}: {', '.join(f'{name} {n}' for name, n in sorted(counts.items()))}")
     if planted.key.not_covered:
         print(not_covered(planted.key.not_covered, options.replay is not None))
-    print(f"Seal: {planted.seal}", flush=True)
     return planted
 
 
@@ -269,14 +271,7 @@ def score_step(args: argparse.Namespace, settings: config.Config, run: Path) -> 
     result = pipeline.score(run, options, args.key)
     gated = gates.gated(result.cards, limits)
     pipeline.report(run, result)
-    print(terminal.scorecard(result))
-    for card in result.cards:
-        if card.metrics.repeats > 2 and not options.panels:
-            print(f"To see what the repeats are worth: --panel majority:{card.name}")
-    print(
-        escape_controls(f"Reports in {run}: verdicts.md, metrics.json, scorecard.svg, report.html"),
-        flush=True,
-    )
+    print(terminal.scorecard(result, run), flush=True)
     failed = gates.failures(gated, limits, options.max_errors)
     for reason in failed:
         warn(f"gate failed: {reason}")

@@ -24,7 +24,7 @@ _LEGEND = (
 
 def verdicts(result: ScoredRun) -> str:
     report = sections.build_report(result)
-    lines = ["# Verdicts", "", markdown(f"{report.stated} {report.certainty}")]
+    lines = ["# Verdicts", "", markdown(f"{report.stated} {report.certainty}".rstrip())]
     if report.p_explained:
         lines.append(report.p_explained)
     lines += ["", markdown(report.subject), "", f"Seal: `{result.metrics.seal}`"]

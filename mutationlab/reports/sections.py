@@ -1,4 +1,4 @@
-"""What a report holds, as plain data. The terminal, verdicts.md and the page only draw it.
+"""What a report holds, as plain data. verdicts.md and the page only draw it.
 
 To add a column, add it to one of the lists below. To add a table, add it in `build_report`.
 """
@@ -24,8 +24,7 @@ class Column(NamedTuple):
 
 class Shown(Enum):
     EVERYWHERE = auto()
-    IN_FILES = auto()  # Not in the terminal.
-    FOLDED = auto()  # Not in the terminal, and closed in the page.
+    FOLDED = auto()  # Closed in the page.
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ _OF_PROOF = (
 )
 _OF_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
 _OF_SCREEN = "Before a plant was kept, a blind review of its diff flagged it (obvious) or did not."
-# Beyond these, a terminal and the page head columns by the reviewers' numbers in the ranking.
+# Beyond these, the page heads columns by the reviewers' numbers in the ranking.
 _NAMED_COLUMNS, _LONGEST_NAME = 4, 16
 _MOST_TELLING = 6
 
@@ -191,7 +190,7 @@ def build_report(result: ScoredRun) -> Report:
         stated=stated,
         certainty=certainty,
         p_explained=sentences.p_explained(result),
-        subject=sentences.subject(result),
+        subject=f"{sentences.subject(result)} Bugs are scored {sentences.hit_rule(result)}.",
         ranking=by_reviewer(title, cards, RANKING, _UNCLEAR if result.unclear else ""),
         notes=sentences.notes(result),
         caveat=result.metrics.caveat or "",
@@ -288,7 +287,7 @@ def _classes(result: ScoredRun) -> list[Table]:
     row_of = {row[0]: row for row in few.rows}
     few = replace(few, rows=[row_of[name] for name in _telling_classes(rivals)])
 
-    shown = Shown.FOLDED if few.rows else Shown.IN_FILES
+    shown = Shown.FOLDED if few.rows else Shown.EVERYWHERE
     whole = _rates("By class", "class", result.cards, lambda m: m.by_class, shown=shown)
     mean_of = _if_scored(lambda card: rate(card.metrics.mean_over_classes))
     means = ["mean over classes", "", *map(mean_of, result.cards)]

@@ -7,13 +7,13 @@ from mutationlab.edit import Edit
 from mutationlab.languages import PYTHON
 from mutationlab.reports import places
 from mutationlab.reports.places import cautions, not_covered
-from mutationlab.reports.text import interval, mean, money, rate
+from mutationlab.reports.text import interval, mean, money, percent, rate
 from mutationlab.scoring import stats
 from mutationlab.scoring.compare import SMALL_GAP, Comparison, ScoredRun
 from mutationlab.scoring.hit_rule import Reason, Spray, Verdict
-from mutationlab.scoring.metrics import Failure, Scorecard, tally_of
+from mutationlab.scoring.metrics import Failure, Scorecard
 from mutationlab.scoring.outcomes import Outcome, Shortfall, is_by_nearest
-from mutationlab.store.key import Plant
+from mutationlab.store.key import Plant, Proof
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
 
@@ -188,17 +188,19 @@ def p_value_text(found: Comparison) -> str:
     return f"{value}, by the stopping rule" if found.is_sequential else value
 
 
-def notes(result: ScoredRun) -> list[str]:
+def warnings(result: ScoredRun) -> list[str]:
     """What a reader must know before trusting the ranking."""
     return [
         *(_failed(card, result) for card in reviewers_with_failures(result)),
         *_early_stops(result),
         *(note for card in result.cards for note in _cautions(card)),
         *cautions(result),
-        *_counting(result),
-        *_size(result),
-        *_limits(result),
+        *_fairness(result),
     ]
+
+
+def notes(result: ScoredRun) -> list[str]:
+    return [*warnings(result), *_counting(result), *_size(result), *_limits(result)]
 
 
 def _failed(card: Scorecard, result: ScoredRun) -> str:
@@ -278,14 +280,25 @@ def _all_of(names: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _counting(result: ScoredRun) -> Iterator[str]:
-    ranked = [card for card in result.cards if card.has_result]
-    if len({card.asked for card in ranked}) > 1:
+def _fairness(result: ScoredRun) -> Iterator[str]:
+    if len({card.asked for card in result.cards if card.has_result}) > 1:
         yield (
             "These reviewers were not all asked about the same plants. "
             "`compare` uses the plants that two share."
         )
-    if any(card.metrics.repeats > 1 for card in ranked):
+    unread = [name for name in result.run.key.languages if name != PYTHON.name]
+    for card in result.cards if unread else ():
+        if card.metrics.kind == "rules":
+            yield f"{card.name} reads only Python, and misses every bug in {', '.join(unread)}."
+    if result.metrics.struck or result.metrics.ruled_right:
+        yield (
+            f"Rulings: {count(result.metrics.struck, 'plant')} struck, and "
+            f"{count(result.metrics.ruled_right, 'finding')} on clean code ruled right."
+        )
+
+
+def _counting(result: ScoredRun) -> Iterator[str]:
+    if any(card.metrics.repeats > 1 for card in result.cards if card.has_result):
         yield "Counts are means over a reviewer's repeats, so that they compare."
     paying = [card for card in result.contenders if card.metrics.cost is not None]
     spent = [f"{money(card.metrics.cost)} on {card.name}" for card in paying]
@@ -299,7 +312,7 @@ def _counting(result: ScoredRun) -> Iterator[str]:
 
 def _size(result: ScoredRun) -> Iterator[str]:
     run = result.run
-    lead, files = result.lead, len(run.clusters(run.headline))
+    files = len(run.clusters(run.headline))
     if not result.ranked_contenders:
         return
     if run.key.is_mirrored:
@@ -310,14 +323,17 @@ def _size(result: ScoredRun) -> Iterator[str]:
             f"No interval: it takes bugs in {stats.FEWEST_FILES} separate files. Files that were "
             f"reviewed together count as one, so this run has {files}."
         )
-    if files < stats.FEWEST_DIFFERING:
+    yield from sensitivity(result)
+
+
+def sensitivity(result: ScoredRun) -> Iterator[str]:
+    run, lead = result.run, result.lead
+    if result.ranked_contenders and len(run.clusters(run.headline)) < stats.FEWEST_DIFFERING:
         yield "This set is too small to tell any two reviewers apart."
-    # Of a gap that it saw, the headline already says how sure it is.
-    elif lead and lead.plants_needed and not lead.difference and lead.plants < lead.plants_needed:
-        yield (
-            f"This set is too small to tell close reviewers apart: a gap under about "
-            f"{stats.smallest_gap_shown(lead.clusters, lead.alpha) or 1:.2f} may well go unseen."
-        )
+    elif lead and lead.plants and not lead.incomplete and not lead.stopped_early:
+        how = lead.alpha, lead.is_sequential, run.in_pairs(run.headline)
+        if gap := stats.smallest_gap_shown(lead.clusters, *how):
+            yield f"This set shows gaps of about {round(100 * gap)} points or more."
 
 
 def _limits(result: ScoredRun) -> Iterator[str]:
@@ -334,15 +350,6 @@ def _limits(result: ScoredRun) -> Iterator[str]:
         yield f"{_vetting(result)}{apart}"
     if metrics.not_covered:
         yield not_covered(metrics.not_covered, any(plant.introduced for plant in run.key.plants))
-    unread = [name for name in run.key.languages if name != PYTHON.name]
-    for card in result.cards if unread else ():
-        if card.metrics.kind == "rules":
-            yield f"{card.name} reads only Python, and misses every bug in {', '.join(unread)}."
-    if metrics.struck or metrics.ruled_right:
-        yield (
-            f"Rulings: {count(metrics.struck, 'plant')} struck, and "
-            f"{count(metrics.ruled_right, 'finding')} on clean code ruled right."
-        )
     if metrics.seeded:
         yield "This run was planted with --seed, so anyone who knows it can rebuild the key."
 
@@ -355,7 +362,7 @@ def _vetting(result: ScoredRun) -> str:
 
 
 def result_and_certainty(result: ScoredRun) -> tuple[str, str]:
-    """One sentence each."""
+    """The second is empty for a plain win."""
     ranked = result.ranked_contenders
     if not ranked:
         return _no_result(result.contenders)
@@ -363,7 +370,7 @@ def result_and_certainty(result: ScoredRun) -> tuple[str, str]:
         stated, certainty = _lead(result, result.lead), _certainty_of_lead(result, result.lead)
     else:
         stated, certainty = _alone(result, ranked[0]), _certainty_alone(result, ranked[0])
-    return f"{stated}.", f"{certainty}{_unfinished_others(result)}."
+    return f"{stated}.", " ".join(f"{s}." for s in (certainty, _unfinished_others(result)) if s)
 
 
 def p_explained(result: ScoredRun) -> str:
@@ -411,53 +418,32 @@ def _lead(result: ScoredRun, found: Comparison) -> str:
         return f"There is no winner yet, since {found.a.name} and {found.b.name} share no plant"
     is_b_ahead = found.leader is found.b if found.leader else found.difference > 0
     first, second = (found.b, found.a) if is_b_ahead else (found.a, found.b)
+    scores = found.scores if first is found.a else found.scores[::-1]
+    ours, theirs = (percent(score.net_catch_rate) for score in scores)
     ranked = len(result.ranked_contenders)
     among = f" among {ranked} reviewers" if ranked > 2 else ""
-    if found.incomplete:
-        verdict = "There is no winner yet"
-    elif found.winner:
-        rival = f"{second.name}, its closest rival{among}" if among else second.name
-        verdict = f"{first.name} beats {rival}"
-    else:
-        verdict = f"There is no clear winner{among}"
-    stated = f"{verdict}: {_scores(result, found, first, second)}"
-    return f"{stated}, but {first.name} is much noisier" if found.noisier_winner else stated
-
-
-def _scores(result: ScoredRun, found: Comparison, first: Scorecard, second: Scorecard) -> str:
-    """Counts are plainer than rates, but say the same only where no point was lost."""
-    ours, theirs = found.scores if first is found.a else found.scores[::-1]
-    bugs = _bugs(result, found.plants)
-    if found.unasked:
-        bugs = f"the {bugs} that both were asked about"
-    subject = "it" if found.winner else first.name
-    if ours.backwards or theirs.backwards:
+    shared = f" on the {_bugs(result, found.plants)} that both were asked about"
+    figures = f"{shared if found.unasked else ''} ({p_value_text(found)})"
+    if not found.winner:
+        verdict = "no winner yet" if found.incomplete else f"no clear winner{among}"
         return (
-            f"on {bugs}, {subject} has a net catch rate of {rate(ours.net_catch_rate)}, "
-            f"and {second.name} has {rate(theirs.net_catch_rate)}"
+            f"There is {verdict}: {first.name} catches {ours} and {second.name} {theirs}{figures}"
         )
-    our_hits, their_hits = (mean(tally_of(s, found.plants).hits) for s in (ours, theirs))
-    counts = f"{subject} caught {our_hits} of {bugs}, and {second.name} caught {their_hits}"
-    is_repeated = any(card.metrics.repeats > 1 for card in (first, second))
-    return f"on average {counts}" if is_repeated else counts
+    rival = f"{second.name}, its closest rival{among}" if among else second.name
+    noisier = ", but it is much noisier" if found.noisier_winner else ""
+    return f"{first.name} catches more bugs than {rival}: {ours} against {theirs}{figures}{noisier}"
 
 
 def _certainty_of_lead(result: ScoredRun, found: Comparison) -> str:
-    p_value = f"({p_value_text(found)})"
     if found.incomplete:
-        so_far = f"That lead is unlikely to be luck {p_value}, but it" if found.leader else "That"
+        so_far = "That lead is unlikely to be luck, but it" if found.leader else "That"
         return f"{so_far} is not final, since {shortages(found.incomplete)}"
-    if found.winner and found.stopped_early:
-        return (
-            f"That is unlikely to be luck {p_value}, "
-            "but a gap that is found by stopping early tends to be overstated"
-        )
     if found.winner:
-        return f"A gap this large is unlikely to be luck {p_value}"
+        return ""
     if not found.difference:
         return "They score the same, and a larger run might still part them"
     needed = f"about {_bugs(result, found.plants_needed or 0)}"
-    return f"That gap could be luck {p_value}, and {needed} would settle it"
+    return f"That gap could be luck, and {needed} would settle it"
 
 
 def _unfinished_others(result: ScoredRun) -> str:
@@ -471,7 +457,7 @@ def _unfinished_others(result: ScoredRun) -> str:
     if not others:
         return ""
     who = " and ".join(others) if len(others) < _NAMED else f"{len(others)} other reviewers"
-    return f"; {who} did not finish, so the ranking may change"
+    return f"{who} did not finish, so the ranking may change"
 
 
 def project(result: ScoredRun) -> str:
@@ -483,18 +469,22 @@ def project(result: ScoredRun) -> str:
 
 
 def subject(result: ScoredRun) -> str:
-    """What was reviewed, and how it was scored."""
-    run, metrics = result.run, result.metrics
-    source = project(result)
+    """What was reviewed, and by whom."""
+    run, source = result.run, project(result)
     if run.source_commit:
         commit, _, edited = run.source_commit.partition("-")
         source += f" at commit {commit[:SHORT_COMMIT]}{' with edits' if edited else ''}"
-    files = count(len({plant.path for plant in run.plants}), "file")
-    shown = "as pull requests" if metrics.mode == "pr" else "whole"
-    return (
-        f"This run has {bugs_text(run.plants)} in {files} of {source}, "
-        f"shown {shown} and scored {_hit_rule(result)}.{_who_saw_what(result)}"
-    )
+    bugs = bugs_text(run.plants)
+    if all(plant.real or plant.proof == Proof.WITNESS for plant in run.plants):
+        bugs = bugs.replace("planted", "proven")
+    is_change = result.metrics.mode == "pr"
+    if all(plant.pair for plant in run.plants):
+        pairs = count(len(run.clusters(range(len(run.plants)))), "pair")
+        held = f"{pairs} of {'pull requests' if is_change else 'batches'}, in {source}"
+    else:
+        files = count(len({plant.path for plant in run.plants}), "file")
+        held = f"{files} of {source}, shown {'as pull requests' if is_change else 'whole'}"
+    return f"{bugs} in {held}.{_who_saw_what(result)}"
 
 
 def _who_saw_what(result: ScoredRun) -> str:
@@ -503,11 +493,13 @@ def _who_saw_what(result: ScoredRun) -> str:
         if card.metrics.sees and not card.is_bundled:
             names.setdefault(_SEEN[card.metrics.sees], []).append(card.name)
     if len(names) == 1 and not any(card.is_bundled for card in result.cards):
-        return f" Each review could see {next(iter(names))}."
+        ((seen, everyone),) = names.items()
+        who = {1: everyone[0], 2: "Both"}.get(len(everyone), "All")
+        return f" {who} could see {seen}."
     return "".join(f" {_all_of(each)} could see {seen}." for seen, each in names.items())
 
 
-def _hit_rule(result: ScoredRun) -> str:
+def hit_rule(result: ScoredRun) -> str:
     metrics, for_real = result.metrics, ""
     if metrics.judge:
         for_real = f"by the judge {metrics.judge}"

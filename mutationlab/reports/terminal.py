@@ -4,22 +4,34 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 
 from mutationlab.options import RuleOptions
 from mutationlab.reports import places, sections, sentences
-from mutationlab.reports.sections import NOISE, RATE, Shown
-from mutationlab.reports.text import escape_controls, interval, money, rate, shortened, table
+from mutationlab.reports.sections import NOISE, Column
+from mutationlab.reports.text import (
+    UNKNOWN,
+    escape_controls,
+    interval,
+    money,
+    percent,
+    rate,
+    shortened,
+    table,
+)
 from mutationlab.scoring.compare import CAVEAT, Comparison, ScoredRun
+from mutationlab.scoring.load import total
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.pooling import Appearance, Pooled
 from mutationlab.store.key import Plant
+from mutationlab.store.projects import project_of
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
 
 _WIDTH = 100
 _LONGEST_NAME = 28
-_SHORT_HEADERS = {"cost per plant": "cost/plant"}
 _LISTED = 20
+_BY_PROJECT = 4  # Reviewers.
 
 
 def wrapped(text: str, indent: str = "  ") -> list[str]:
@@ -32,23 +44,79 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
     )
 
 
-def scorecard(result: ScoredRun) -> str:
-    report = sections.build_report(result)
-    lines = [*wrapped(f"{report.stated} {report.certainty}", indent=""), ""]
-    lines += [*wrapped(report.subject, indent=""), ""]
-    if report.ranking.rows:
-        header = [_SHORT_HEADERS.get(name, name) for name in report.ranking.header]
-        names = shortened([card.name for card in result.cards], _LONGEST_NAME)
-        lines += table(header, sections.ranked_rows(report.ranking, result, names))
-        terms = sections.explain([RATE, NOISE], report.ranking)
-        lines += [*wrapped(f"{terms} {report.p_explained}", indent=""), ""]
-    for each in report.tables:
-        if each.shown is Shown.EVERYWHERE:
-            lines += table(sections.narrow_header(each, result), each.rows)
-            lines += [*wrapped(each.note), ""]
-    for note in (*report.notes, report.caveat):
+def scorecard(
+    result: ScoredRun, folder: Path, max_cost: float | None = None, spent: float | None = None
+) -> str:
+    """The answer, in half a screen. `spent` is for work that has paid for more than reviews."""
+    subject, metrics = sentences.subject(result), result.metrics
+    if RuleOptions.from_keywords(vars(metrics)) != RuleOptions(max_range=result.run.max_range):
+        subject += f" Bugs are scored {sentences.hit_rule(result)}."
+    lines = wrapped(" ".join(sentences.result_and_certainty(result)), indent="")
+    lines += [*wrapped(subject, indent=""), "", *_ranking(result)]
+    for note in (*sentences.warnings(result), metrics.caveat or ""):
         lines += wrapped(note)
-    return "\n".join(lines).rstrip()
+    if spent is None:
+        costs = (card.metrics.cost for card in result.cards if card.metrics.kind != "panel")
+        spent = total([*costs, metrics.judge_cost])
+    budget = f" of {money(max_cost).removesuffix('.00')}" if max_cost else ""
+    closing = [f"Spent {money(spent)}{budget}."] if spent else []
+    lines += wrapped(" ".join([*closing, *sentences.sensitivity(result)]))
+    return "\n".join([*lines, escape_controls(f"Open {folder / 'report.html'}")])
+
+
+def _ranking(result: ScoredRun) -> Iterator[str]:
+    """A row for each reviewer, and then for each project and for real bugs."""
+    cards, unit = result.cards, "PR" if result.metrics.mode == "pr" else "review"
+    if not any(card.has_result for card in cards):
+        return
+    names = shortened([card.name for card in cards], _LONGEST_NAME)
+    columns = [
+        Column("caught", lambda card: percent(card.rate if card.has_result else None)),
+        Column("95% interval", _likely),
+        Column(
+            "real bugs", lambda card: _on_real_bugs(card) if result.metrics.planted else UNKNOWN
+        ),
+        Column(f"stray comments a {unit}", _stray),
+        Column(f"cost a {unit}", _cost_of_a_review),
+    ]
+    ranking = sections.by_reviewer("", cards, columns)
+    marks = (
+        sections.exposure_of(c) + ("" if c.metrics.complete else " (incomplete)") for c in cards
+    )
+    rows = [[n + mark, *row[1:]] for n, mark, row in zip(names, marks, ranking.rows, strict=True)]
+    yield from table(["", *ranking.header[1:]], rows)
+    if any(card.metrics.backwards for card in cards):
+        yield "Caught is net of the bugs for which only the clean code was flagged."
+    if len(set(map(project_of, result.run.parts))) > 1:
+        rivals = result.ranked_contenders[:_BY_PROJECT]
+        projects = dict.fromkeys(name for card in rivals for name in card.metrics.by_project)
+        rows = [[name, *(_in_project(card, name) for card in rivals)] for name in projects]
+        yield from ("", *table(["", *(names[result.number_of(c) - 1] for c in rivals)], rows))
+    yield ""
+
+
+def _likely(card: Scorecard) -> str:
+    bounds = card.has_result and card.metrics.interval
+    return " to ".join(map(percent, bounds)) if bounds else UNKNOWN
+
+
+def _on_real_bugs(card: Scorecard) -> str:
+    score = card.judged.real_bugs and card.metrics.real_bugs
+    return percent(score.net_catch_rate if score else None)
+
+
+def _stray(card: Scorecard) -> str:
+    return f"{card.metrics.stray_per_review:,.1f}" if card.metrics.lines_reviewed else UNKNOWN
+
+
+def _cost_of_a_review(card: Scorecard) -> str:
+    cost, made = card.reviews.spend.whole_cost, sum(r.made for r in card.reviews.made.values())
+    return money(cost / made) if cost and made else UNKNOWN
+
+
+def _in_project(card: Scorecard, name: str) -> str:
+    was_reviewed = name in card.judged.by_project
+    return percent(card.metrics.by_project[name].net_catch_rate if was_reviewed else None)
 
 
 def comparison(found: Comparison, real: Comparison | None) -> str:
@@ -155,6 +223,7 @@ def summary_json(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) ->
                 "seal": first.result.run.seal,
                 "source_commit": first.result.run.source_commit,
                 "planted": len(first.result.run.headline),
+                "winner": _winner(first.result),
                 "reviewers": {each.card.name: _summary_fields(each) for each in (first, *others)},
             }
             for first, *others in runs
@@ -164,6 +233,10 @@ def summary_json(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) ->
     }
 
 
+def _winner(result: ScoredRun) -> str | None:
+    return result.lead.winner.name if result.lead and result.lead.winner else None
+
+
 def _summary_fields(entry: Appearance) -> dict[str, object]:
     card = entry.card
     first, last = card.reviews.period or (None, None)
@@ -171,6 +244,8 @@ def _summary_fields(entry: Appearance) -> dict[str, object]:
         "net_catch_rate": card.metrics.net_catch_rate,
         "interval": card.metrics.interval,
         "planted": len(entry.indexes),
+        "noise_per_kloc": card.metrics.noise_per_kloc if card.metrics.lines_reviewed else None,
+        "cost": card.metrics.cost,
         "complete": card.metrics.complete,
         "isolated": card.metrics.isolated,
         "first_review": first,
@@ -196,11 +271,12 @@ def summary(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> str:
         ]
         for name, each in pooled.items()
     ]
-    lines = [*table(header, rows, left=5), ""]
+    lines = [*table([*header, "noise/kloc", "cost"], rows, left=5), ""]
     lines += table(["pooled", "runs", "plants", "files", *header[-2:]], totals)
-    return "\n".join(
-        [*lines, "", *(line for note in _summary_notes(entries) for line in wrapped(note))]
-    )
+    results = {entry.folder.as_posix(): entry.result for entry in entries if entry.result.lead}
+    said = [f"{run}: {sentences.result_and_certainty(each)[0]}" for run, each in results.items()]
+    notes = (line for note in (*said, *_summary_notes(entries)) for line in wrapped(note))
+    return "\n".join([*lines, "", *notes])
 
 
 def _summary_row(entry: Appearance) -> list[str]:
@@ -217,6 +293,8 @@ def _summary_row(entry: Appearance) -> list[str]:
         f"{len(entry.indexes):,}",
         rate(card.metrics.net_catch_rate),
         interval(card.metrics.interval),
+        NOISE.cell(card),
+        money(card.metrics.cost),
     ]
 
 

@@ -20,6 +20,10 @@ def interval(bounds: tuple[float, float] | None) -> str:
     return f"{rate(bounds[0])} to {rate(bounds[1])}" if bounds else UNKNOWN
 
 
+def percent(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{round(100 * value)}%"
+
+
 def mean(value: float) -> str:
     """A count, which has a fraction where it is the mean of several repeats."""
     return f"{value:,.1f}".removesuffix(".0")
@@ -88,7 +92,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -
     """A terminal table. The first `left` columns are words, and the rest are figures."""
     cells = [[escape_controls(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
+    if header[0]:  # A table with an open corner needs no rule.
+        cells.insert(1, ["-" * width for width in widths])
     return [
         "  ".join(
             cell.ljust(width) if index < left else cell.rjust(width)

@@ -46,6 +46,7 @@ def open_joined(folder: Path, key_file: Path | None) -> SealedRun:
     seal = sha256(canonical({name: run.seal for name, run in parts.items()}))
     key = _joined_key({name: run.key for name, run in parts.items()}, seal)
     lengths = _merged(run.lengths for run in parts.values())
+    projects = list(dict.fromkeys(map(project_of, parts)))
     return SealedRun(
         seal,
         key,
@@ -54,7 +55,7 @@ def open_joined(folder: Path, key_file: Path | None) -> SealedRun:
         read_rulings(folder, key, lengths, _joined_rulings(parts)),
         _merged(_under(name, run.diffs) for name, run in parts.items()),
         _merged(_under(name, run.round_of) for name, run in parts.items()),
-        project=", ".join(dict.fromkeys(map(project_of, parts))),
+        project=" and ".join(filter(None, (", ".join(projects[:-1]), projects[-1]))),
         max_range=min(run.max_range for run in parts.values()),
         parts=parts,
     )

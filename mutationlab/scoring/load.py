@@ -78,6 +78,9 @@ class SealedRun:
 
     @cached_property
     def digests(self) -> dict[str, str]:
+        """Of what reviewers were shown, which has no project's name in its paths."""
+        if self.parts:
+            return {f"{n}/{b}": d for n, run in self.parts.items() for b, d in run.digests.items()}
         return {batch: hashes.digest for batch, hashes in self.key.batches.items()}
 
     def length(self, batch: str, path: str) -> int:

@@ -51,7 +51,7 @@ class Appearance:
         """The same in any run that shows this plant in the same batch."""
         run = self.result.run
         plant = run.plants[index]
-        return run.digests[plant.batch], plant.path, plant.line
+        return run.digests[plant.batch], run.split(plant.path)[1], plant.line
 
     def _shown(self) -> set[tuple[str, str, int]]:
         return set(map(self.plant_id, self.indexes))

@@ -89,7 +89,8 @@ def test_real_bugs_stay_out_of_the_planted_rate(repo, tmp_path):
         figures(run, "it")["real_bugs"]["net_catch_rate"],
     ) == (1, 0)
     assert list(figures(run, "it")["by_class"]) == ["broad-except"]
-    assert "heuristic" in said
+    assert "real bugs" in said
+    assert "heuristic" in (run / "verdicts.md").read_text("utf-8")
     assert "Fix an offset in the mean" in (run / "verdicts.md").read_text("utf-8")
     write(run, {"rulings.toml": '[[strike]]\npath = "stats.py"\nline = 8\nreason = "unfair"'})
     assert mutationlab.score(run).real_bugs == 1

@@ -78,7 +78,8 @@ def test_labels_with_an_editable_install_in_the_way(root):
     assert tree(root) == before
     assert len(set(runs(root))) <= 2
     cli("review", "../run", "--reviewer", "rules", cwd=root)
-    assert "only review can stop" in cli("score", "../run", cwd=root).stdout.replace("\n ", "")
+    cli("score", "../run", cwd=root)
+    assert "only review can stop" in (root.parent / "run/verdicts.md").read_text("utf-8")
     counts = {
         name: each["planted"]
         for name, each in figures(root.parent / "run", "rules")["by_tests"].items()

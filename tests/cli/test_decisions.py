@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 
 import pytest
@@ -107,11 +108,9 @@ def test_a_gate_with_nobody_to_gate_does_not_pass(run):
 
 def test_the_scorecard_ranks_and_marks_unclear_gaps(run):
     said = cli("score", run).stdout
-    ranked = [
-        line.split("  ")[0] for line in said.splitlines() if line[:1].isdigit() and line[1] == "."
-    ]
-    assert ranked == ["1. noisy", "2. excepts ~", "3. slices", "4. silent"]
-    assert said.startswith("noisy beats excepts")
+    ranked = re.findall(r"(?m)^\| (\d\. [^|]*) \|", (run / "verdicts.md").read_text("utf-8"))
+    assert ranked == ["1. noisy", "2. excepts \\~", "3. slices", "4. silent"]
+    assert said.startswith("noisy catches more bugs than excepts")
     assert "batch lines" in (run / "verdicts.md").read_text("utf-8")
 
 

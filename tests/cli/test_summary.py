@@ -115,3 +115,16 @@ def test_reused_reviews_are_pooled_once(tmp_path):
     mutationlab.review(large, skilled(0.5), name="a", reuse=small)
     pooled, alone = (summary(*runs)["pooled"]["a"] for runs in ([small, large], [large]))
     assert (pooled["planted"], pooled["net_catch_rate"]) == (24, alone["net_catch_rate"])
+
+
+def test_it_gives_the_winner_the_noise_and_the_cost(tmp_path):
+    run = run_of(write(tmp_path / "p", modules(0)), tmp_path / "run", skill=1, plants="all")
+    stray = json.dumps({"findings": [{"path": "nowhere.py", "line": 1, "message": "x"}]})
+    with serving(lambda call: call.say(stray)) as server:
+        mutationlab.review(run, "ollama:m", base_url=server.url, price_in=1000, price_out=0)
+    (found,) = summary(run)["runs"]
+    model = found["reviewers"]["m"]
+    assert (found["winner"], model["cost"], round(model["noise_per_kloc"])) == ("a", 3.6, 48)
+    printed = " ".join(cli("summary", run).stdout.split())
+    assert "47.6 $3.60" in printed
+    assert "a catches more bugs than m" in printed

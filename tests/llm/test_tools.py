@@ -64,7 +64,7 @@ def searcher(call):
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_model_reads_the_batchs_version_of_the_project(run, route):
     (first, second, *_), _ = reviewed(run, searcher, route=route)
-    assert "Each review could see the project." in " ".join(cli("score", run).stdout.split())
+    assert "m could see the project." in " ".join(cli("score", run).stdout.split())
     found = figures(run, "m")
     assert (found["hits"], found["sees"], found["input_tokens"]) == (1, "project", 400)
     assert history(second)[: len(history(first))] == history(first)

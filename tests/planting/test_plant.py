@@ -228,19 +228,8 @@ def test_seeds(tmp_path):
         load(planted(tmp_path / name, seed=None) / "manifest.json")["seal"] for name in "xy"
     )
     assert len(set(unseeded)) == 2
-    assert (
-        "--seed"
-        in cli(
-            "run",
-            tmp_path / "0/project",
-            "--out",
-            tmp_path / "z",
-            "--seed",
-            "a",
-            "--reviewer",
-            "silent",
-        ).stdout
-    )
+    cli("run", tmp_path / "0/project", "--out", tmp_path / "z", "--seed=a", "--reviewer=silent")
+    assert "--seed" in (tmp_path / "z/verdicts.md").read_text("utf-8")
 
 
 def test_the_same_command_resumes_and_another_is_refused(tmp_path):

@@ -38,10 +38,8 @@ def filters(page):
 def test_the_first_screen_states_the_result_and_explains_its_terms(page, compared):
     page.open(compared / "report.html", height=800)
     assert page.text("#stated") == (
-        "strong beats weak: on average it caught 118 of 120 planted bugs, and weak caught 59, "
-        "but strong is much noisier."
+        "strong catches more bugs than weak: 98% against 49% (p < 0.001), but it is much noisier."
     )
-    assert page.text("#certainty") == "A gap this large is unlikely to be luck (p < 0.001)."
     assert "120 planted bugs in 60 files of project" in page.text("#subject")
     assert "net catch rate the share of bugs caught" in page.visible("#ranking th")[1]
     assert "harness conformance" in page.text(".caveat")

@@ -82,8 +82,8 @@ def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     mutationlab.review(run, {"a": skilled(1), "b": skilled(0)}, max_calls=60)
     printed = cli("score", run, status=3).stdout
     row = next(line.split() for line in printed.splitlines() if line.startswith("a (incomp"))
-    assert row[2] == "1.00"
-    assert row[-5:-2] == ["20", "of", "20"]
+    assert row[2] == "100%"
+    assert "| 20 of 20 |" in (run / "verdicts.md").read_text("utf-8")
     assert "a and b were each cut short, with 60 reviews not yet asked for" in printed
     verdicts = (run / "verdicts.md").read_text(encoding="utf-8")
     assert verdicts.count("| NOT-ASKED") == 80

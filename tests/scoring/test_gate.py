@@ -137,7 +137,7 @@ def test_who_skips_the_hard_plants_earns_no_rank(tmp_path):
     mutationlab.review(run, skilled(1), name="skipper", max_calls=12)
     mutationlab.review(run, grep("except Exception"), name="steady")
     said = cli("score", run, status=3).stdout
-    assert "\n1. steady " in said
+    assert "| 1. steady " in (run / "verdicts.md").read_text("utf-8")
     assert "\nskipper (incomplete) " in said
     assert list(mutationlab.score(run).reviewers) == ["steady", "skipper"]
 
@@ -151,7 +151,7 @@ def test_a_range_counts_in_a_new_pull_request_run_but_not_in_a_stored_one(tmp_pa
     mutationlab.review(run, bot)
     stored = shutil.copytree(run, tmp_path / "stored")
     assert mutationlab.score(run).reviewers["bot"].hits == 2
-    assert "--max-range 10" in cli("score", run).stdout
+    assert "--max-range 10" in (run / "verdicts.md").read_text("utf-8")
     cli("check", run)
     assert mutationlab.score(run, max_range=1).reviewers["bot"].hits == 0
     manifest = load(stored / "manifest.json")

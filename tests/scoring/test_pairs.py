@@ -63,7 +63,8 @@ def test_one_comment_on_every_pull_request_reads_as_one(tmp_path, per_batch):
 
     found = scored(run, review)
     assert (found.net_catch_rate, found.stray_per_review, found.reviews_with_stray) == (1, 1, 1)
-    assert "1.0 (100%)" in cli("score", run).stdout
+    assert " 1.0\n" in cli("score", run).stdout
+    assert "1.0 (100%)" in (run / "verdicts.md").read_text("utf-8")
 
 
 def test_a_finding_on_the_clean_copy_of_a_place_counts_once(tmp_path):

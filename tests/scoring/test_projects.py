@@ -41,7 +41,9 @@ def reviewed(run, name):
 def test_one_verdict_with_each_project_beside_it(tmp_path, settings):
     folder = folder_of(tmp_path, 12, **settings)
     mutationlab.review(folder, {"half": only_in_api, "whole": skilled(1), "none": "silent"})
-    assert "whole catches more" in cli("score", folder).stdout.replace("beats", "catches more")
+    printed = cli("score", folder).stdout
+    assert printed.startswith("whole catches more bugs than half: 100% against 50%")
+    assert re.search(r"\napi +100% +100%\nshop +100% +0%\n", printed)
     half = load(folder / "metrics.json")["reviewers"]["half"]
     assert (half["plants"], half["net_catch_rate"], half["complete"]) == (48, 0.5, True)
     assert {n: p["net_catch_rate"] for n, p in half["by_project"].items()} == {"api": 1, "shop": 0}
