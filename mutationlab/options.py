@@ -311,11 +311,11 @@ class SourceOptions(SpeedOptions):
     max_file_lines: int | None = option(None, "N", "skip longer files", positive, on_resume=FIXED)
 
     def __post_init__(self) -> None:
-        if not self.pack and (self.classes or not self.has_own_cases):
+        if not self.pack and (self.classes or not self.imports_or_replays):
             object.__setattr__(self, "pack", ("core",))
 
     @property
-    def has_own_cases(self) -> bool:
+    def imports_or_replays(self) -> bool:
         """If so, packs are planted only when asked for, and every case is planted by default."""
         return self.replay is not None or bool(self.from_)
 
@@ -381,7 +381,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.plants == "auto":
-            object.__setattr__(self, "plants", "all" if self.has_own_cases else 100)
+            object.__setattr__(self, "plants", "all" if self.imports_or_replays else 100)
         if self.replay is not None:
             object.__setattr__(self, "mode", "pr")
         if self.change_size is None:
@@ -403,7 +403,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
             raise MutationLabError("--commits needs --mode pr")
         if self.verify and self.commits:
             raise MutationLabError("--verify tests today's code, so it cannot go with --commits")
-        if self.plants == 0 and not (self.fixes or self.has_own_cases):
+        if self.plants == 0 and not (self.fixes or self.imports_or_replays):
             raise MutationLabError("--plants is 1 or more, or 0 beside --fixes")
 
     @property

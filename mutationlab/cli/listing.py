@@ -90,7 +90,9 @@ def sites_command(args: argparse.Namespace) -> int:
         lines += _list_imports(imports)
     if mined:
         lines += _list_replay(mined, args.why)
-    if not options.has_own_cases and (other := files.lines_by_language(selection.root, tree.other)):
+    if not options.imports_or_replays and (
+        other := files.lines_by_language(selection.root, tree.other)
+    ):
         lines.append(not_covered(other, replayed=False))
     print(*lines, sep="\n")
     return status

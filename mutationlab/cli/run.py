@@ -32,6 +32,7 @@ from mutationlab.reports.places import not_covered
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.builtin import BUNDLED
 from mutationlab.reviewers.spec import (
+    KINDS,
     NamedReviewer,
     split_name,
 )
@@ -145,8 +146,7 @@ def add_reviewers(parser: argparse.ArgumentParser) -> None:
         "--reviewer",
         action="append",
         metavar="[NAME=]SPEC",
-        help="rules, silent, flag-all, py:MODULE:ATTR, cmd:COMMAND, openai:MODEL, anthropic:MODEL, "
-        "ollama:MODEL, github:OWNER/REPO, gitlab:GROUP/PROJECT, gitea:OWNER/REPO, answers:DIR, "
+        help=f"{', '.join(KINDS)}, "
         "or a name from the configuration (default: all of those names); repeats",
     )
     parser.add_argument(

@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Side:
+class DraftBatch:
     """One batch of a pair."""
 
     shown: BatchBytes
@@ -48,14 +48,14 @@ class Bug:
     beside: Sequence[Site] = ()
     opposite: Sequence[Site] = ()
 
-    def twin(self) -> Side:
-        return self._with(self.opposite) if self.opposite else Side(self.clean, self.changes)
+    def twin(self) -> DraftBatch:
+        return self._with(self.opposite) if self.opposite else DraftBatch(self.clean, self.changes)
 
-    def planted(self) -> Side:
+    def planted(self) -> DraftBatch:
         """Made on demand, so that a run's planted files are never all in memory."""
         return self._with([self.site, *self.beside])
 
-    def _with(self, sites: Sequence[Site]) -> Side:
+    def _with(self, sites: Sequence[Site]) -> DraftBatch:
         files, changes = dict(self.clean.files), self.changes
         for site in sites:
             files[site.path] = site.plant(files[site.path])
@@ -64,7 +64,7 @@ class Bug:
                 for change in changes
             ]
         diff = diffs.render(changes) if changes else None
-        return Side(replace(self.clean, files=files, diff=diff), changes)
+        return DraftBatch(replace(self.clean, files=files, diff=diff), changes)
 
 
 class Planter:
@@ -80,6 +80,7 @@ class Planter:
     def in_order(
         self, sites: Sequence[Site], make: Callable[[int], Item | None], most_in_a_file: int | None
     ) -> Iterator[Item]:
+        """The order of planting: by the secret, and spread over classes and files."""
         return spread(sites, self._secret, make, most_in_a_file, self._earlier.kept(sites))
 
     def for_pairs(self, ordered: Iterator[Site], among: Sequence[Site]) -> Iterator[Site]:

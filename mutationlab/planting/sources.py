@@ -55,7 +55,11 @@ class BugSource(ABC):
 
     @abstractmethod
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
-        """`found` are the bugs of the sources before it. Raises NoBugs."""
+        """Make a `Site` of each edit, order them with `planter.in_order`, cut them to `--plants`
+        with `_take`, and turn them into bugs with `planter.place`. Fill `stories` for new classes.
+
+        `found` are the bugs of the sources before it. Raises NoBugs.
+        """
 
     def _pin_files(self, paths: Collection[str]) -> None:
         self.fingerprint |= {path: digest_of(self.project.root / path) for path in paths}

@@ -10,7 +10,7 @@ from mutationlab.bugs import imported
 from mutationlab.bugs.imported import ProjectFiles
 from mutationlab.languages import is_code, language_name
 from mutationlab.options import PlantOptions
-from mutationlab.planting.pairs import Bug, Side
+from mutationlab.planting.pairs import Bug, DraftBatch
 from mutationlab.planting.sources import BugSource
 from mutationlab.project import abridge, history, visible
 from mutationlab.project.files import Selection, lines_by_language
@@ -54,11 +54,11 @@ def write_run(
     if options.context:
         bugs, contexts = _write_contexts(out, project.selection, bugs, progress)
     visible.note_withheld(project.selection, progress)
-    makers: dict[str, Callable[[], Side]] = {}
+    makers: dict[str, Callable[[], DraftBatch]] = {}
     hashes: dict[str, BatchHashes] = {}
     added = {}
 
-    def id_of(make: Callable[[], Side]) -> str:
+    def id_of(make: Callable[[], DraftBatch]) -> str:
         """Equal batches get one id, and so are stored and reviewed once."""
         side = make()
         hashed = side.shown.hashes()

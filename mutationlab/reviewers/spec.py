@@ -21,7 +21,14 @@ from mutationlab.reviewers.model import ModelBackend
 from mutationlab.store.journal import NAME
 from mutationlab.system.files import read_typed
 
-_PREFIXES = ("py", "cmd", "answers", *client.PROVIDERS, *FORGES)
+KINDS = (  # For help and messages. `_open_backend` opens each.
+    *BUNDLED,
+    "py:MODULE:ATTR",
+    "cmd:COMMAND",
+    *(f"{provider}:MODEL" for provider in client.PROVIDERS),
+    *(f"{forge}:OWNER/REPO" for forge in FORGES),
+    "answers:DIR",
+)
 _WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 
 
@@ -128,7 +135,7 @@ def _open_backend(
             body=identity.body_of(options),
         )
         return ModelBackend(model, instructions, options.timeout), model.name
-    known = [*BUNDLED, *(f"{each}:..." for each in _PREFIXES)]
+    known = [re.sub(":.*", ":...", kind) for kind in KINDS]
     raise MutationLabError(f"unknown reviewer {prefix!r}; {suggest(prefix, known)}")
 
 

@@ -1,8 +1,8 @@
 """Make the reviews that are waiting, and journal each one as it ends.
 
 Each reviewer has a queue in each run, and a run's queues are in the same order. The next call goes
-to the queue that is furthest behind, so wherever reviewing stops, all reviewers have seen the same
-batches, and all runs have reached the same round.
+to the queue that is furthest behind, so wherever a budget or the stopping rule ends the work, all
+reviewers have reached the same round. A free reviewer goes on, and a failing one drops out alone.
 """
 
 import contextlib
