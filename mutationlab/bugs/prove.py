@@ -12,7 +12,14 @@ from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import Snapshot, Suite, snapshot, suite_of
-from mutationlab.bugs.witness import ProofTask, Witness, import_suspects, run_with, verdict_on
+from mutationlab.bugs.witness import (
+    ProofTask,
+    Witness,
+    import_suspects,
+    run_with,
+    verdict_on,
+    was_proven,
+)
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
@@ -264,6 +271,8 @@ def _try_tree(task: tuple[ProofTask, Files]) -> str | None:
 
 
 def _try_proof(task: ProofTask) -> str | None:
+    if was_proven(task):
+        return None
     verdict = verdict_on(task)
     if not verdict.reason or not verdict.output:
         return verdict.reason or None

@@ -71,18 +71,21 @@ class Verdict:
 
 def verdict_on(claim: ProofTask) -> Verdict:
     """With no witness, only the import is checked. Threads may call this side by side."""
-    mark = _mark_of(claim)
-    if mark and os.path.exists(mark):
-        return Verdict("")
     sandbox = open_witness_sandbox(claim.options, claim.project)
     if PYTHON.has(claim.path) and (objection := _to_the_import(claim, sandbox)):
         return objection
     verdict = _to_the_witness(claim, claim.witness, sandbox) if claim.witness else Verdict("")
-    if mark and not verdict.reason:  # A refusal is not kept: an installed package may cure it.
+    # A refusal is not kept, since installing a package may cure it.
+    if not verdict.reason and (mark := _mark_of(claim)):
         with contextlib.suppress(OSError):
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
     return verdict
+
+
+def was_proven(claim: ProofTask) -> bool:
+    mark = _mark_of(claim)
+    return bool(mark and os.path.exists(mark))
 
 
 def _mark_of(claim: ProofTask) -> Path | None:
