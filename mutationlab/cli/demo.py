@@ -21,7 +21,7 @@ from mutationlab.reports import places, sections, terminal
 from mutationlab.reports.places import in_one_line
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.reviewers.builtin import BUNDLED
-from mutationlab.scoring.compare import CAVEAT, ScoredRun
+from mutationlab.scoring.compare import ScoredRun, caveat_on
 from mutationlab.store.manifest import FORMAT, holds_secret, read_stored
 from mutationlab.store.places import LOCAL
 from mutationlab.system.files import (
@@ -176,7 +176,7 @@ def _story(result: ScoredRun, files: int) -> Iterator[str]:
     for card in cards:
         if card.blind_spots:
             yield f"Blind spot of {card.name}: {', '.join(card.blind_spots)}."
-    yield from terminal.wrapped(CAVEAT)
+    yield from terminal.wrapped(caveat_on(cards) or "")
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -96,7 +96,7 @@ def _matches(result: ScoredRun) -> list[str]:
         [str(row.plant + 1), markdown(card.name), side, markdown_lines(places.said(found), 300)]
         for card in result.cards
         for row in card.outcomes
-        if row.by_location and card.metrics.kind != "panel"
+        if row.by_location and not card.is_panel
         for side, chosen in (("bug", row.judgement.found), ("twin", row.judgement.twin_found))
         for found in chosen[:_MATCHES]
     ]

@@ -80,7 +80,7 @@ def _ranking(table: Table, result: ScoredRun) -> Markup:
             tag("td", _gauge(card, text, result) if name == RATE.name else text, data_label=name)
             for name, text in zip(table.header[1:], row[1:], strict=True)
         )
-        rows.append(tag("tr", _name(card, result), *cells))
+        rows.append(tag("tr", _name(card, result), *cells, class_=card.metrics.kind))
     body = tag("thead", tag("tr", *head)), tag("tbody", joined(rows, "\n"))
     return joined([tag("h3", table.title), tag("table", *body, id="ranking")])
 
@@ -89,6 +89,8 @@ def _name(card: Scorecard, result: ScoredRun) -> Markup:
     remarks = []
     if card.is_baseline:
         remarks.append("a baseline with no skill")
+    elif card.is_panel:
+        remarks.append("a panel of the reviewers above, so it takes no rank")
     elif card.name in result.unclear:
         remarks.append("not clearly ahead of the next")
     if card.metrics.isolated is False:

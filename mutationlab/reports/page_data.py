@@ -13,7 +13,7 @@ from mutationlab.edit import Edit
 from mutationlab.reports import places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.hit_rule import Verdict
+from mutationlab.scoring.hit_rule import Reason
 from mutationlab.scoring.load import SealedRun
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.noise import FileLine, NoiseKind
@@ -45,6 +45,7 @@ _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _NEW_PATH = re.compile(r'.* "?b/(.*?)"?$')
 _FIRST_NEW_LINE = re.compile(r"@@ -\d+,\d+ \+(\d+)")
 _NO_CODE = "@"
+_FAILED = (Reason.FAILED, Reason.TWIN_FAILED)
 # A sign, a line number, and the text. One that comes in three parts has the middle one marked.
 Row = tuple[str, int | None, *tuple[str, ...]]
 
@@ -139,19 +140,31 @@ def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
 
 
 def _repeat(outcome: Outcome, caps: Caps) -> dict[str, Any]:
+    judged = outcome.judgement
     fields = {
         "verdict": outcome.word,
-        # Of an error, each side tells its own.
-        "why": outcome.verdict is not Verdict.ERROR and sentences.why(outcome),
-        "planted": _side(outcome.planted, caps),
-        "twin": _side(outcome.twin, caps),
+        # Of a failed review, each side tells its own.
+        "why": judged.reason not in _FAILED and _words(sentences.why(outcome), caps),
+        "byLocation": outcome.by_location and outcome.by_location.verdict,
+        "planted": _side(outcome.planted, judged.found if outcome.by_location else (), caps),
+        "twin": _side(outcome.twin, judged.twin_found, caps),
     }
     return _without_blanks(fields)
 
 
-def _side(said: NearestFindings, caps: Caps) -> dict[str, Any]:
-    quotes = [_quote(mark, caps) for mark in said.nearest[: caps.quotes]]
-    return _without_blanks({"quotes": quotes, "more": said.count - len(quotes)})
+def _side(said: NearestFindings, matched: Sequence[StoredFinding], caps: Caps) -> dict[str, Any]:
+    """What a judge matched to the bug may lie in any file."""
+    nearest = said.nearest[: caps.quotes]
+    fields = {
+        "matched": [_comment(mark, caps) for mark in matched[: caps.quotes]],
+        "quotes": [_quote(mark, caps) for mark in nearest if mark not in matched[: caps.quotes]],
+        "more": said.count - len(nearest),
+    }
+    return _without_blanks(fields)
+
+
+def _comment(mark: StoredFinding, caps: Caps) -> tuple[str, object]:
+    return escape_controls(mark.path, _LONGEST_PATH), _quote(mark, caps)
 
 
 def _quote(mark: StoredFinding, caps: Caps) -> tuple[int, int, str, str]:
@@ -172,7 +185,7 @@ def _reviews(run: SealedRun, card: Scorecard, batch: str, caps: Caps) -> list[di
             "reasoning": _words(review.reasoning, caps),
             "read": [_code(call) for call in review.read[: caps.comments]],
             "calls": len(review.read),
-            "comments": [(escape_controls(mark.path), _quote(mark, caps)) for mark in listed],
+            "comments": [_comment(mark, caps) for mark in listed],
             "more": len(marks) - len(listed),
         }
         found.append(_without_blanks(fields))
@@ -278,7 +291,7 @@ def _flagged_lines(cards: Sequence[Scorecard]) -> list[_FlaggedLine]:
     for at, found in flaggers.items():
         is_excused = not any(kind.is_counted for _, kind in found)
         # A panel only repeats its members.
-        voices = {card.name for card, _ in found if card.metrics.kind != "panel"}
+        voices = {card.name for card, _ in found if not card.is_panel}
         for name in {card.name for card, _ in found}:
             queues[name].append(_FlaggedLine(is_excused, len(voices), at, found))
     turns = chain.from_iterable(zip_longest(*map(_files_in_turn, queues.values())))

@@ -313,7 +313,7 @@ def explain(columns: Sequence[Column], table: Table) -> str:
 
 
 def rank_of(card: Scorecard, result: ScoredRun) -> str:
-    return f"{result.number_of(card)}. " if card.is_ranked else ""
+    return f"{result.number_of(card)}. " if card.is_ranked and not card.is_panel else ""
 
 
 def exposure_of(card: Scorecard) -> str:
@@ -322,7 +322,7 @@ def exposure_of(card: Scorecard) -> str:
 
 def marks_of(card: Scorecard, result: ScoredRun) -> str:
     unclear = " ~" if card.name in result.unclear else ""
-    unclear += exposure_of(card)
+    unclear += " (panel)" if card.is_panel else exposure_of(card)
     return unclear if card.metrics.complete else f"{unclear} (incomplete)"
 
 
@@ -340,5 +340,5 @@ def narrow_header(table: Table, result: ScoredRun) -> Sequence[str]:
         return table.header
     return [
         *table.header[:2],
-        *(f"#{result.number_of(c)}" if c.is_ranked else c.name for c in cards),
+        *(f"#{result.number_of(c)}" if rank_of(c, result) else c.name for c in cards),
     ]

@@ -29,16 +29,15 @@ _NAMED = 3  # Folders or reviewers in one sentence.
 _MOST_GROUPS = 10
 _SEEN = {"diff": "only the diff and its files", "files": "only the files", "project": "the project"}
 _LISTED_FILES = 10
-# What differs from call to call: a quotation, a time, a long number or an id. `HTTP 429` stays.
+# What differs from call to call: a time, a long number or an id. `HTTP 429` stays.
 _PARTICULARS = re.compile(
-    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-    r"|\d++\.\d++|(?<=line )\d++|(?<=:)\d++|\d++(?= ?m?s\b)|\b(?=\w*?\d)\w{5,}+"
+    r"\d++\.\d++|(?<=line )\d++|(?<=:)\d++|\d++(?= ?m?s\b)|\b(?=\w*?\d)\w{5,}+"
 )
 
 
 def reviewers_with_failures(result: ScoredRun) -> list[Scorecard]:
     """A panel's failures are those of its members."""
-    return [card for card in result.cards if card.failures and card.metrics.kind != "panel"]
+    return [card for card in result.cards if card.failures and not card.is_panel]
 
 
 def failures_by_reason(card: Scorecard, result: ScoredRun) -> list[tuple[str, list[Failure]]]:
@@ -203,17 +202,20 @@ def notes(result: ScoredRun) -> list[str]:
     return [*warnings(result), *_counting(result), *_size(result), *_limits(result)]
 
 
+def _in_brief(error: str) -> str:
+    reason = " ".join(error.split())
+    return reason if len(reason) <= _REASON else f"{reason[:_REASON]}..."
+
+
 def _failed(card: Scorecard, result: ScoredRun) -> str:
     (first, _), *others = failures_by_reason(card, result)
-    reason = " ".join(first.split())
-    reason = reason if len(reason) <= _REASON else f"{reason[:_REASON]}..."
     if card.has_result:
         failed = count(len(card.failures), "review")
         state = f"is incomplete: {failed} failed, and each such plant scores 0"
     else:
         state = f"has no result, with {card.shortage}"
     which = "The most common reason" if others else "The reason"
-    return f"{card.name} {state}. Review again to retry. {which}: {reason}"
+    return f"{card.name} {state}. Review again to retry. {which}: {_in_brief(first)}"
 
 
 def mixed_versions(card: Scorecard) -> Iterator[str]:
@@ -259,6 +261,8 @@ def _early_stops(result: ScoredRun) -> Iterator[str]:
         reached += " plants" if result.metrics.planted else " real bugs"
         if card.metrics.settled_on is not None:
             settled.setdefault(reached, []).append(card.name)
+        if card.metrics.unasked_reviews and card.reviews.stopped_by:
+            yield f"{card.name} was stopped: {_in_brief(card.reviews.stopped_by)}"
         is_told_of = card.failures and not card.has_result
         if (unasked := card.metrics.unasked_reviews) and not is_told_of:
             cut_short.setdefault((unasked, reached), []).append(card.name)
@@ -338,7 +342,7 @@ def sensitivity(result: ScoredRun) -> Iterator[str]:
 
 def _limits(result: ScoredRun) -> Iterator[str]:
     run, metrics = result.run, result.metrics
-    top = [card for card in result.cards if card.rate >= _EASY and card.metrics.kind != "panel"]
+    top = [card for card in result.cards if card.rate >= _EASY and not card.is_panel]
     if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):
         yield (
             f"This set is too easy to tell good reviewers apart, with {_EASY:.2f} or more for "

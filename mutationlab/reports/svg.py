@@ -65,7 +65,7 @@ def scorecard(result: ScoredRun) -> str:
         parts.append(
             tag("rect", x=_MARGIN, y=y, width=_WIDTH - 2 * _MARGIN, height=50, rx=6, class_="box")
         )
-        for number, line in enumerate(textwrap.wrap(caveat, 80)):
+        for number, line in enumerate(textwrap.wrap(caveat, 85)):
             parts.append(_text(_MARGIN + 14, y + 21 + 17 * number, line, "caveat"))
         y += 54
     height = y + 16

@@ -19,7 +19,7 @@ from mutationlab.reports.text import (
     shortened,
     table,
 )
-from mutationlab.scoring.compare import CAVEAT, Comparison, ScoredRun
+from mutationlab.scoring.compare import Comparison, ScoredRun, caveat_on
 from mutationlab.scoring.load import total
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.pooling import Appearance, Pooled
@@ -56,7 +56,7 @@ def scorecard(
     for note in (*sentences.warnings(result), metrics.caveat or ""):
         lines += wrapped(note)
     if spent is None:
-        costs = (card.metrics.cost for card in result.cards if card.metrics.kind != "panel")
+        costs = (card.metrics.cost for card in result.cards if not card.is_panel)
         spent = total([*costs, metrics.judge_cost])
     budget = f" of {money(max_cost).removesuffix('.00')}" if max_cost else ""
     closing = [f"Spent {money(spent)}{budget}."] if spent else []
@@ -145,8 +145,8 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
     for note in (*sentences.mixed_versions(a), *sentences.mixed_versions(b)):
         lines += ["", escape_controls(note)]
-    if a.is_bundled or b.is_bundled:
-        lines += ["", CAVEAT]
+    if caveat := caveat_on((a, b)):
+        lines += ["", caveat]
     if real:
         lines += ["", f"On real bugs, which are mined by heuristic: {sentences.comparison(real)}"]
     return "\n".join([*lines, "", sentences.comparison(found)])
@@ -191,7 +191,7 @@ def _comparison_fields(found: Comparison) -> dict[str, object]:
         "only_a": listed(found.only_a),
         "only_b": listed(found.only_b),
         "sentence": sentences.comparison(found),
-        "caveat": CAVEAT if found.a.is_bundled or found.b.is_bundled else None,
+        "caveat": caveat_on(sides),
     }
 
 
@@ -207,7 +207,8 @@ def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:
     if not plants:
         return []
     lines = [
-        escape_controls(f"  {places.place(plant)}  {plant.defect}") for plant in plants[:_LISTED]
+        escape_controls(f"  {places.place(plant)}  {plant.subject if plant.real else plant.defect}")
+        for plant in plants[:_LISTED]
     ]
     if len(plants) > _LISTED:
         lines.append(f"  and {len(plants) - _LISTED:,} more; --json lists all")
@@ -320,5 +321,5 @@ def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
         if reused := entry.card.metrics.reused_reviews:
             yield f"{where} has {count(reused, 'reused review')}, and each is pooled only once."
     yield "The pooled interval counts a file once, however many runs have it."
-    if any(entry.card.is_bundled for entry in entries):
-        yield CAVEAT
+    if caveat := caveat_on(entry.card for entry in entries):
+        yield caveat

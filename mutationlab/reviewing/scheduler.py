@@ -314,7 +314,7 @@ class Scheduler:
         if not call.backend.is_free:
             self._budget.end(call.meter, result.usage, answered=result.error is None)
         if result.cut_short:
-            if result.usage != Usage():
+            if result.usage != Usage() or result.fatal_reason:
                 queue.journal.append(replace(result, fatal_reason=None).stored())
             if result.fatal_reason:
                 self._fault = self._fault or (queue, MutationLabError(result.fatal_reason))

@@ -30,10 +30,6 @@ from mutationlab.store.journal import ReviewRecord
 from mutationlab.store.key import Plant
 from mutationlab.store.manifest import FORMAT
 
-CAVEAT = (
-    "The bundled reviewers are fixed rules: their numbers show harness conformance, "
-    "not any model's catch rate."
-)
 _NOISIER_TIMES, _NOISIER_BY = 2, 1.0  # Twice the noise, and a finding more per 1,000 lines.
 SMALL_GAP = 0.1  # What a tie is asked to rule out.
 
@@ -80,6 +76,16 @@ class Comparison:
         loser = self.a if self.winner is self.b else self.b
         ours, theirs = self.winner.metrics.noise_per_kloc, loser.metrics.noise_per_kloc
         return ours >= _NOISIER_TIMES * theirs and ours - theirs >= _NOISIER_BY
+
+
+def caveat_on(cards: Iterable[Scorecard]) -> str | None:
+    names = ", ".join(sorted({card.name for card in cards if card.is_bundled}))
+    if not names:
+        return None
+    return (
+        f"The bundled reviewers ({names}) are fixed rules: "
+        "their numbers show harness conformance, not any model's catch rate."
+    )
 
 
 def _paired(a: Sequence[Outcome], b: Sequence[Outcome]) -> stats.Paired:
@@ -202,7 +208,7 @@ class EarlyStopRule:
 class ScoredRun:
     run: SealedRun
     metrics: Metrics
-    cards: Sequence[Scorecard]  # Best first, and then those that are not ranked.
+    cards: Sequence[Scorecard]  # Best first, then those that are not ranked, then panels.
     unclear: frozenset[str]  # The reviewers whose lead over the next is not clear.
     contenders: Sequence[Scorecard]  # No panel, and baselines only where there is nobody else.
     lead: Comparison | None  # Of the two best contenders that have a result.
@@ -240,6 +246,7 @@ def result_of(
     ]
     cards.sort(
         key=lambda card: (
+            card.is_panel,
             not card.has_result,
             card.metrics.unasked_reviews,
             -card.rate,
@@ -248,7 +255,7 @@ def result_of(
             card.name,
         )
     )
-    members = [card for card in cards if card.metrics.kind != "panel"]
+    members = [card for card in cards if not card.is_panel]
     contenders = [card for card in members if not card.is_baseline] or members
 
     alpha, by_name = alpha_among(reviewers.values()), {card.name: card for card in cards}
@@ -257,7 +264,7 @@ def result_of(
     def versus(a: str, b: str) -> Comparison:
         return compare(run, by_name[a], by_name[b], run.headline, settings.max_errors, alpha)
 
-    neighbours = itertools.pairwise(card.name for card in cards if card.is_ranked)
+    neighbours = itertools.pairwise(card.name for card in members if card.is_ranked)
     unclear = frozenset(a for a, b in neighbours if versus(a, b).leader is not by_name[a])
     best = [card.name for card in contenders if card.has_result][:2]
     real = sum(plant.real for plant in run.plants)
@@ -277,6 +284,6 @@ def result_of(
         ruled_right=sum(map(len, run.rulings.right.values())),
         not_covered=run.key.not_covered,
         reviewers={card.name: card.metrics for card in cards},
-        caveat=CAVEAT if any(card.is_bundled for card in cards) else None,
+        caveat=caveat_on(cards),
     )
     return ScoredRun(run, metrics, cards, unclear, contenders, versus(*best) if best[1:] else None)

@@ -57,6 +57,7 @@ def open_joined(folder: Path, key_file: Path | None) -> SealedRun:
         _merged(_under(name, run.round_of) for name, run in parts.items()),
         project=" and ".join(filter(None, (", ".join(projects[:-1]), projects[-1]))),
         max_range=min(run.max_range for run in parts.values()),
+        weighs_once=all(run.weighs_once for run in parts.values()),
         parts=parts,
     )
 

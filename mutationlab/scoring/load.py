@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from mutationlab.bugs.outline import running_lines
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.budget import total_cost
+from mutationlab.llm.messages import Usage
 from mutationlab.reviewers import saved
 from mutationlab.scoring.severity import is_below, severity_of
 from mutationlab.store import rounds
@@ -53,6 +54,7 @@ class SealedRun:
     source_commit: str | None = None
     project: str | None = None
     max_range: int = 1  # Where `--max-range` is not given.
+    weighs_once: bool = True  # In the noise, a file that many batches hold.
     parts: Mapping[str, "SealedRun"] = field(default_factory=dict)  # The runs that it joins.
     judgments: Judgments = field(default_factory=Judgments)
     _code: dict[str, list[int]] = field(default_factory=dict)
@@ -154,6 +156,7 @@ def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
         manifest.source_commit,
         manifest.project,
         manifest.max_range,
+        manifest.weighs_once,
         judgments=read_judgments(run / JUDGMENTS),
     )
 
@@ -233,6 +236,7 @@ class Reviews:
     isolated: bool | None = None  # Whether each review was made in a sandbox, for a command.
     model_versions: Sequence[str] = ()  # As the server named them, oldest first.
     period: tuple[str, str] | None = None  # The times of its first and last review.
+    stopped_by: str = ""  # Why its last call was cut short, until that review is made.
     watched: bool = False  # A stopping rule has looked at its results.
     taken: frozenset[str] | None = None  # The batches that settled its question. No others are due.
     min_severity: str = "low"
@@ -280,11 +284,15 @@ def read_reviews(run: SealedRun, folder: Path, name: str) -> Reviews | None:
 
     made: dict[tuple[str, int], Review] = {}
     calls, counted = list[ReviewRecord](), list[ReviewRecord]()
+    stop = None
     for journal in journals:
         for record in saved.records_of(journal, first.settings, files_of):
             if record.batch not in batches:
                 raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
-            calls.append(record)
+            if record.cut_short:
+                stop = record
+            if not record.cut_short or record.usage != Usage():
+                calls.append(record)
             if not record.cut_short and note_review(made, run, record):
                 counted.append(record)
     _refuse_two_versions(journals, calls)
@@ -309,6 +317,9 @@ def read_reviews(run: SealedRun, folder: Path, name: str) -> Reviews | None:
         isolated=(is_strict or all(each.isolated for each in counted)) if is_command else None,
         model_versions=list(dict.fromkeys(str(each.model) for each in by_time if each.model)),
         period=(str(by_time[0].time), str(by_time[-1].time)) if by_time else None,
+        stopped_by=_shortened(stop.error or "")
+        if stop and (stop.batch, stop.repeat) not in made
+        else "",
         watched=any(each.settings.watched for each in journals),
         taken=frozenset(b for b, n in run.round_of.items() if n < rounds) if rounds else None,
         settings=first.settings,

@@ -195,6 +195,10 @@ class Scorecard:
         return self.metrics.kind == "baseline"
 
     @property
+    def is_panel(self) -> bool:
+        return self.metrics.kind == "panel"
+
+    @property
     def is_bundled(self) -> bool:
         return self.metrics.kind in ("rules", "baseline")
 

@@ -1,6 +1,7 @@
 """Everything that a reviewer flagged besides the plants."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -102,16 +103,13 @@ class Noise:
     unplaced: int = 0
     # In a mirrored pair, the stray findings beside a plant that are listed under its twin.
     repeated: int = 0
+    per_kloc: float = 0
     passes: float = 1  # How often the reviewed code was gone through, with repeats.
     false_alarms_per_pass: float = 0  # The places of all repeats together grow with their number.
 
     @property
     def stray(self) -> int:
         return sum(lines.occurrences for kind, lines in self.by_kind.items() if kind.is_counted)
-
-    @property
-    def per_kloc(self) -> float:
-        return 1000 * (self.stray + self.repeated) / max(1, self.lines_reviewed)
 
 
 def noise_of(run: SealedRun, reviews: Reviews, rule: Rule, rows: Sequence[Outcome]) -> Noise:
@@ -122,6 +120,7 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule, rows: Sequence[Outcom
     noise = Noise({kind: FlaggedLines() for kind in NoiseKind}, run.key.mode == "pr")
     alarms = [FlaggedLines() for _ in range(reviews.repeats)]
     planted: dict[tuple[str, str], list[Plant]] = {}  # One commit may hold several real bugs.
+    in_file = Counter[tuple[str, str]]()  # Stray findings, by batch and path.
     for plant in run.key.plants:
         planted.setdefault((plant.batch, plant.path), []).append(plant)
     for batch, repeat in itertools.product(run.key.batches, range(reviews.repeats)):
@@ -167,6 +166,7 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule, rows: Sequence[Outcom
             if reviews.kind != "baseline":
                 moved = _in_twin(plants, found, rule) if plants else None
                 noise.findings += _counted(batch, repeat, found, version, kinds, moved)
+            in_file[batch, path] += len(stray)
             repeated += len(stray & known)
             if plants and plants[0].pair:
                 noise.repeated += len(stray & known)
@@ -176,7 +176,28 @@ def noise_of(run: SealedRun, reviews: Reviews, rule: Rule, rows: Sequence[Outcom
     if noise.lines_reviewed:
         noise.passes = noise.lines_reviewed / sum(run.sizes[batch] for batch in noise.by_batch)
     noise.false_alarms_per_pass = sum(each.places for each in alarms) / noise.passes
+    # A baseline has no habits that a shared file could overstate, so its plain count stays.
+    if run.weighs_once and reviews.kind != "baseline":
+        noise.per_kloc = 1000 * _each_place_once(run, noise, in_file)
+    else:
+        noise.per_kloc = 1000 * (noise.stray + noise.repeated) / max(1, noise.lines_reviewed)
     return noise
+
+
+def _each_place_once(run: SealedRun, noise: Noise, in_file: Counter[tuple[str, str]]) -> float:
+    """Stray findings a line. A file weighs the same however many batches hold it."""
+    twin_of = {(plant.batch, plant.path): plant.twin for plant in run.key.plants}
+    reviews, stray, lines = (Counter[tuple[str, str]]() for _ in range(3))
+    for batch, repeats in noise.by_batch.items():
+        for path in run.key.batches[batch].files:
+            file = path, run.key.batches[twin_of.get((batch, path), batch)].files[path]
+            added = run.added(batch, path)
+            reviews[file] += len(repeats)
+            stray[file] += in_file[batch, path]
+            lines[file] += len(repeats) * (run.length(batch, path) if added is None else len(added))
+    found, size = (math.fsum(each[f] / n for f, n in reviews.items()) for each in (stray, lines))
+    unplaced = sum(map(sum, noise.by_batch.values())) - in_file.total()
+    return found / max(1, size) + unplaced / max(1, noise.lines_reviewed)
 
 
 def _add_outside_batch(

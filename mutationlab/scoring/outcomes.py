@@ -31,8 +31,6 @@ class NearestFindings:
     nearest: Sequence[StoredFinding]
     count: int
     error: str | None
-    made: bool  # False for a review that was never asked for.
-    reasoning: str  # On the whole batch.
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +130,7 @@ def is_by_nearest(run: SealedRun, plant: Plant, require_class: bool) -> bool:
 def _nearest(review: Review, path: str, lines: Sequence[int], rule: Rule) -> NearestFindings:
     findings = review.files.get(path, ())
     nearest = heapq.nsmallest(_QUOTED, findings, key=lambda each: rule.distance(each, lines))
-    return NearestFindings(nearest, len(findings), review.error, review.made, review.reasoning)
+    return NearestFindings(nearest, len(findings), review.error)
 
 
 def _shortfall(

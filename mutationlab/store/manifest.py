@@ -38,6 +38,7 @@ class Manifest:
     languages: tuple[str, ...]  # Those of the planted files.
     abridged: tuple[str, ...] = field(default=(), compare=False)  # The batches with short prompts.
     max_range: int = field(default=1, compare=False)  # The run's default for `--max-range`.
+    weighs_once: bool = field(default=True, compare=False)  # A shared file, in the noise.
     # From about.json, which is not sealed and may be missing. Its rounds serve who lacks the key.
     rounds: Rounds = field(default=(), compare=False)
     source_commit: str | None = field(default=None, compare=False)
@@ -112,9 +113,10 @@ def read_manifest(run: Path) -> Manifest:
             "languages": list(languages),
             "abridged": list(abridged),
             "max_range": int(max_range),
+            "weighs_once": bool(weighs_once),
         } if all(isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids):
             manifest = Manifest(
-                seal, tuple(ids), mode, tuple(languages), tuple(abridged), max_range
+                seal, tuple(ids), mode, tuple(languages), tuple(abridged), max_range, weighs_once
             )
             return _with_about(run / ABOUT, manifest)
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")

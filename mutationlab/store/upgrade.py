@@ -64,7 +64,8 @@ def key(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def manifest(stored: Mapping[str, Any]) -> dict[str, Any]:
-    return {"languages": ["Python"], "abridged": [], "max_range": 1, **stored}
+    scoring = {"max_range": 1, "weighs_once": False}
+    return {"languages": ["Python"], "abridged": [], **scoring, **stored}
 
 
 def reviewer(stored: Mapping[str, Any]) -> dict[str, Any]:

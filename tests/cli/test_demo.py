@@ -30,7 +30,7 @@ def test_figures(made):
 def test_every_report_says_that_this_is_no_models_rate(made):
     names = ("verdicts.md", "metrics.json", "scorecard.svg", "report.html")
     for text in (made[1], *((made[0] / "runs" / name).read_text("utf-8") for name in names)):
-        assert "harness conformance" in text
+        assert "harness conformance" in " ".join(text.split())
 
 
 def test_the_committed_output_is_what_any_hash_seed_makes(made):

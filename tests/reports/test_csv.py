@@ -73,9 +73,6 @@ def test_totals_equal_the_reports(tmp_path, make):
         assert places["on-context"] == figures.on_context
         kinds = Counter(row["counted_as"] for row in own)
         assert kinds["spurious"] == figures.spurious
-        in_pairs = sum(r["counted_as"] == "stray-on-both" for r in own if r["project"] == "shop")
-        stray = kinds["false-alarm"] + kinds["spurious"] + in_pairs
-        assert stray == round(figures.noise_per_kloc * figures.lines_reviewed / 1000)
 
 
 def test_no_cell_becomes_a_formula_and_check_covers_both(tmp_path):

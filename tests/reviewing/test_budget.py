@@ -110,7 +110,7 @@ def test_refused_requests_cost_nothing(run, review):
 def test_a_review_that_the_cap_ends_is_paid_for_and_is_no_error(run, review):
     assert review(lambda c: c.say(usage=DOLLAR) if c.number == 1 else cut(c), max_cost=3) == 3
     assert figures(run).cost == 3
-    assert "is reached" not in (run / "report.html").read_text(encoding="utf-8")
+    assert "Failed reviews" not in (run / "report.html").read_text(encoding="utf-8")
     assert review(lambda call: call.say(usage=DOLLAR), status=0) == 8
     assert figures(run).cost == 11
 

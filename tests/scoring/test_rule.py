@@ -108,7 +108,8 @@ def test_noise(run):
     strays = [at(20), at(20, rule="again"), at(665), Finding("gone.py", 1), Finding("util.py", 7)]
     found = scored(run, sides([at(), at(30), control, *strays], [at(30), control]))
     assert (found.hits, found.false_alarms, found.spurious, found.clean_files) == (1, 2, 4, 3)
-    assert found.noise_per_kloc == 1000 * (3 + 4) / 200
+    # Two places are flagged in both reviews and one in one. Three findings name no real line.
+    assert found.noise_per_kloc == 1000 * (1 + 1 + 0.5 + 3 / 2) / 100
     text = (run / "verdicts.md").read_text("utf-8")
     assert "ambiguous between x/util.py and y/util.py" in text
     assert "a.py:665" in text

@@ -121,7 +121,15 @@ def test_after_an_upgrade_only_figures_and_verdicts_count(run):
 
 
 def test_the_manifest_gives_nothing_away(run):
-    assert set(load(run / "manifest.json")) == {"format", "seal", "batches", "mode", "languages"}
+    assert set(load(run / "manifest.json")) == {
+        "format",
+        "seal",
+        "batches",
+        "mode",
+        "languages",
+        "max_range",
+        "weighs_once",
+    }
     assert load(run / "manifest.json")["batches"] == sorted(os.listdir(run / "batches"))
 
 

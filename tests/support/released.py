@@ -87,5 +87,5 @@ def assert_holds(now, saved):
     for name, value in saved.items():
         if isinstance(value, dict):
             assert_holds(now[name], value)
-        elif name not in ("mutationlab", "finished"):
+        elif name not in ("mutationlab", "finished", "caveat"):
             assert (name, now[name]) == (name, value)

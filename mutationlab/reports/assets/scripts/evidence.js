@@ -92,14 +92,18 @@ function workOf({ read, calls, reasoning }, reviewer, opensReasoning) {
   ];
 }
 
-function sideOf(title, { quotes, more } = {}, review, reviewer, opensReasoning) {
+function sideOf(title, { matched, quotes = [], more } = {}, review, reviewer, opensReasoning) {
   return element(
     "div",
     { class: "side" },
     element("h5", {}, title),
-    quotes?.map((quote) => quoteOf(quote, reviewer)),
+    matched?.map(([path, quote]) => [
+      remark(tagged("the judge's match"), " in ", element("code", {}, path)),
+      quoteOf(quote, reviewer),
+    ]),
+    quotes.map((quote) => quoteOf(quote, reviewer)),
     more && remark(`And ${count(more, "finding")} further from the bug.`),
-    failureOf(review, reviewer) || (!quotes && remark("Nothing in this file.")),
+    failureOf(review, reviewer) || (!matched && !quotes.length && remark("Nothing in this file.")),
     workOf(review, reviewer, opensReasoning),
   );
 }
@@ -115,6 +119,7 @@ function answerOf(plant, reviewer, opensReasoning) {
       repeats.length > 1 && `Repeat ${index + 1} `,
       verdictBadge(repeat.verdict),
       repeat.why && ` ${repeat.why}`,
+      repeat.byLocation && remark("By the lines alone: ", verdictBadge(repeat.byLocation)),
     ),
     repeat.verdict !== "NOT-ASKED" && [
       sideOf("With the bug", repeat.planted, ofBatch[index], reviewer, opensReasoning && !index),
