@@ -58,10 +58,9 @@ be among its most suspicious, drop the plant. So drop it when:
 The surest plants rest on an arbitrary internal choice in B, which could as well have gone the other
 way: a spelling, an order, a unit, a sentinel. Then A reads equally well with the edit and without.
 
-Then read it with B open. Now the bug must be plain: it contradicts something that the project
-states, and a maintainer would fix it at once. A reviewer must be able to get there from the edited
-line, by following a call or searching for a name. A matter of taste, a hidden requirement or an
-input that can never occur is no bug.
+With B open, the bug must be plain: it contradicts what the project states, and a maintainer would
+fix it at once. A reviewer must be able to get to B from the edited line, by following a call or
+searching for a name. A matter of taste, a hidden requirement or an impossible input is no bug.
 
 ## Rules for the edit
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -130,9 +129,8 @@ class PlantWriter:
 
     def _end(self, attempt: Attempt, error: Exception | None) -> None:
         self._running -= 1
-        usage = attempt.meter.usage
+        usage, has_failed = attempt.meter.usage, isinstance(error, CallFailed)
         self.budget.end(attempt.meter, usage, answered=not error and usage != Usage())
-        has_failed = isinstance(error, CallFailed)
         self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
         if has_failed:
             self.failed_calls += 1
@@ -282,8 +280,7 @@ def _check_out(out: Path, files: ProjectFiles, has_plants: bool) -> None:
     place = realpath(out)
     if is_run(out) or any((files.root / path).is_relative_to(place) for path in files.paths):
         raise MutationLabError(f"{out}: holds sources or a run; give plants a folder of their own")
-    is_in_use = out.exists() and any(not name.startswith(".") for name in os.listdir(out))
-    if is_in_use and not has_plants and not (out / AUTHOR_JOURNAL).exists():
+    if any(out.glob("[!.]*")) and not has_plants and not (out / AUTHOR_JOURNAL).exists():
         raise MutationLabError(f"{out}: holds other files; give plants a folder of their own")
 
 
