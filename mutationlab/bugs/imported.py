@@ -49,7 +49,7 @@ from mutationlab.system.files import (
     sha256,
 )
 from mutationlab.system.sourcetext import count_lines
-from mutationlab.system.words import count
+from mutationlab.system.words import count, redact
 
 DEFAULT_CLASS = "imported"
 STORY = Story(
@@ -122,6 +122,9 @@ class ImportedPlant:
         """Its fields in the key."""
         names = ("scope", "story", "author", "tests", "screen", "screened_by")
         given = {name: str(value) for name in names if (value := getattr(self.facts, name))}
+        if witness := self.facts.witness:
+            lines = {"witness": witness.command, "check": witness.check}
+            given |= {name: redact(line) for name, line in lines.items() if line}
         return {"proof": str(self.proof), **given}
 
 

@@ -5,6 +5,7 @@ The result is plain HTML. The long lists are JSON, which the script draws a few 
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from string import Template
 from urllib.parse import urlencode
@@ -13,7 +14,6 @@ from mutationlab.reports import page_data, places, sections, sentences, svg
 from mutationlab.reports.sections import RANKING, RATE, Shown, Table
 from mutationlab.reports.svg import asset
 from mutationlab.reports.text import (
-    UNKNOWN,
     Markup,
     escape_controls,
     escaped,
@@ -32,6 +32,7 @@ from mutationlab.system.words import count
 _STYLES = ("base", "result", "lists")
 # They share one scope, and only the last one runs anything.
 _SCRIPTS = ("base", "evidence", "lists", "pulls", "rulings", "walkthrough", "navigation")
+_RATE = re.compile(r"-?\d\.\d\d")
 _LISTED = 200  # Failed reviews of one reason.
 _LONGEST_REASON = 4000
 
@@ -143,7 +144,7 @@ def _table(table: Table, result: ScoredRun) -> Markup:
         """It repeats its heading, which a narrow screen shows in the header's place."""
         if column == 0:
             return tag("th", text, scope="row")
-        if not table.rates_of or column == 1 or text == UNKNOWN:
+        if not table.rates_of or not _RATE.fullmatch(text):
             return tag("td", text, data_label=header[column])
         shade = "heat" if float(text) > 0 else "low"
         return tag("td", text, data_label=header[column], class_=shade, style=f"--rate:{text}")

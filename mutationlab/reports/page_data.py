@@ -14,7 +14,7 @@ from mutationlab.reports import places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.hit_rule import Reason
-from mutationlab.scoring.load import SealedRun
+from mutationlab.scoring.load import SealedRun, without_host_paths
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.scoring.outcomes import NearestFindings, Outcome
@@ -131,6 +131,8 @@ def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
             "twinLines": plant.edit.twin_lines,
             "story": _words(plant.story or run.key.classes[plant.defect].title, caps),
             "origin": as_written(places.origin(plant)),
+            "witness": _words(without_host_paths("", plant.witness or ""), caps),
+            "check": _words(without_host_paths("", plant.check or ""), caps),
             "accepted": "" if plant.edit.is_one_line else sentences.accepted_lines(plant.edit),
             "ruling": naming_a_plant(plant, by_path[plant.path]),
             "edit": _edit(run, plant, caps.rows),

@@ -178,7 +178,8 @@ def origin(plant: Plant) -> str:
     commit = (plant.commit or "")[:SHORT_COMMIT]
     if commit and plant.introduced:
         brought_in = f"brought in by {plant.introduced[:SHORT_COMMIT]}"
-        return f"{brought_in}, and fixed in {commit}: {plant.subject}"
+        vetted = f"vetted and told by {plant.judge}; " if plant.judge else ""
+        return f"{vetted}{brought_in}, and fixed in {commit}: {plant.subject}"
     if commit:
         return f"{'fixed' if plant.real else 'added'} in {commit}: {plant.subject}"
     facts = []
@@ -188,6 +189,9 @@ def origin(plant: Plant) -> str:
             facts.append("needs another file")
         if plant.author:
             facts.append(f"written by {plant.author}")
+        if plant.screen:
+            seen = "caught" if plant.screen == Screen.OBVIOUS else "missed"
+            facts.append(f"{plant.screen}: a blind review of its diff {seen} it")
     if plant.tests:
         facts.append(f"tests: {plant.tests}")
     return "; ".join(facts)

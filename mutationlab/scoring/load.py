@@ -384,7 +384,7 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
     hashes = run.key.batches[record.batch]
     lengths = {path: run.lengths[digest] for path, digest in hashes.files.items()}
     context = run.key.contexts.get(hashes.context or "", ())
-    reasoning = _without_host_paths(record.workspace, record.reasoning)
+    reasoning = without_host_paths(record.workspace, record.reasoning)
     read = [
         f"{call.get('tool')} {json.dumps(call.get('arguments'), ensure_ascii=False)}"
         for call in record.read or ()
@@ -399,7 +399,7 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
         given = stored._replace(severity=severity_of(stored))
         if given.path not in resolved:
             resolved[given.path] = _candidates(given.path, record.workspace, lengths, context)
-        paths, message = resolved[given.path], _without_host_paths(record.workspace, given.message)
+        paths, message = resolved[given.path], without_host_paths(record.workspace, given.message)
         if len(paths) != 1:
             why = f"ambiguous between {' and '.join(paths[:3])}" if paths else "not in the batch"
             shown = _shortened(_without(record.workspace, given.path))
@@ -417,7 +417,7 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
     return Review(None, files, unplaced, on_context, reasoning=reasoning, read=read)
 
 
-def _without_host_paths(workspace: str, text: str) -> str:
+def without_host_paths(workspace: str, text: str) -> str:
     """Unless it names a home or system folder, what looks like a path may be a route or a URL."""
     text = _without(workspace, text)
     return _shortened(text) if _HOME.search(text) else text

@@ -83,6 +83,8 @@ class Plant:
     judge: str | None = None  # Who vetted a replayed bug, and wrote its `story`.
     # Only for a plant of `--from`.
     proof: str | None = None
+    witness: str | None = None  # The shell lines of its proof.
+    check: str | None = None
     scope: str | None = None
     story: str | None = None
     author: str | None = None

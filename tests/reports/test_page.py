@@ -3,17 +3,19 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 from support.cli import cli, write
-from support.projects import figures, planted, plants
+from support.outside import LOWER, WITNESS, checkout, patch, plant_folder
+from support.projects import commit, figures, planted, plants
 from support.server import serving
 from support.skilled import skilled
 from support.tools import posix_only
 
 import mutationlab
 from mutationlab import Finding
-from mutationlab.reports import page_data
+from mutationlab.reports import page_data, sections
 from mutationlab.reports.page_data import Caps
 
 pytestmark = posix_only
@@ -247,6 +249,66 @@ def test_a_real_bugs_fix_is_shown_as_a_fix(page, history):
     assert "Fix the mean" in page.text(OPEN)
 
 
+def test_a_plant_from_outside_has_its_story_proof_and_screen(page, tmp_path):
+    facts = {"story": "A <b>coupon is lost.", "screen": "subtle", "check": "python -c pass"}
+    plant_folder(checkout(tmp_path), "coupon", patch(*LOWER), WITNESS, **facts)
+    cli("run", "checkout", "--from", "plants", "--out", "run", "--reviewer", "silent", cwd=tmp_path)
+    page.open(tmp_path / "run/report.html", "#plants?open=1")
+    assert page.visible(f"{OPEN} .body > p")[:4] == [
+        "A <b>coupon is lost.",
+        "proven by a witness; subtle: a blind review of its diff missed it",
+        "Its witness passes on the clean code, and fails on the bug: python {here}/witness.py",
+        "Its check passes on both: python -c pass",
+    ]
+
+
+def test_a_judged_bug_has_the_judges_story_and_choices(page, tmp_path):
+    def judge(call):
+        user = call.body["messages"][1]["content"]
+        matches = [int(n) for n in re.findall(r"(?m)^\[(\d+)\] It rounds", user)]
+        vetted = {"verdict": "bug", "story": "The last page is lost."}
+        call.say(json.dumps({"matches": matches} if "## The comments" in user else vetted))
+
+    def reviewer(batch):
+        said = ["A poor name", *["It rounds down"] * ("floor" in batch.files["a.js"])]
+        return [Finding("a.js", 1, words) for words in said]
+
+    root, text = tmp_path / "repo", "function pages(n, size) {\n  return Math.floor(n / size)\n}\n"
+    commit(root, {"README.md": "Pages\n"})
+    commit(root, {"a.js": text}, "Add pages")
+    commit(root, {"a.js": text.replace("floor", "ceil")}, "Fix the count")
+    with serving(judge) as server:
+        how = {"judge": "openai:j", "base_url": server.url}
+        run = mutationlab.plant(root, tmp_path / "run", root=root, replay="HEAD", **how)
+        mutationlab.review(run, reviewer, **how)
+    mutationlab.score(run)
+    page.open(run / "report.html", "#plants?open=1")
+    assert re.search(r"The last page is lost.\s+vetted and told by \S*j;", page.text(OPEN))
+    assert page.visible(".outcome")[0].startswith("HITBy the lines alone: ")
+    assert page.visible(".side p") == [
+        "the judge's match in a.js",
+        "line 1 It rounds down",
+        *["line 1 A poor name"] * 2,
+    ]
+
+
+def test_the_page_draws_any_table_that_the_sections_list(page, history, tmp_path, monkeypatch):
+    build, table = (
+        sections.build_report,
+        sections.Table("By <i>", ["a", "n", "b"], [["x", "1", "65%"]]),
+    )
+
+    def with_more(result):
+        report = build(result)
+        return replace(report, tables=[table, replace(table, rates_of=result.cards)])
+
+    run = shutil.copytree(history, tmp_path / "run")
+    monkeypatch.setattr(sections, "build_report", with_more)
+    mutationlab.score(run)
+    page.open(run / "report.html")
+    assert (page.visible("h3").count("By <i>"), page.visible("[data-label=b]")) == (2, ["65%"] * 2)
+
+
 def test_real_bugs_are_counted_and_listed_apart(page, history):
     page.open(history / "report.html")
     assert "2 planted bugs and 2 real bugs in 2 files of shop at commit" in page.text("#subject")
@@ -405,9 +467,7 @@ def test_ten_long_names_all_stay_readable(page, crowded, width):
 
 def test_the_walkthrough_works_by_keyboard_and_nothing_is_fetched(page, demo):
     page.open(demo / "report.html", "#walkthrough")
-    page.press("#stages button", "ArrowRight")
-    (stage,) = page.visible(".stage")
-    assert "2. Seal" in stage
+    assert len(page.visible(".stage .row.added")) == 1
     (blind,) = (text for text in page.visible(".class > summary") if "blind spot" in text)
     assert "boolean-precedence" in blind
     for _ in range(10):

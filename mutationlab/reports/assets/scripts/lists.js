@@ -52,10 +52,16 @@ function linkToPlant(plant, words) {
   return element("a", { href: addressOf("plants", { open: plant.number }) }, words);
 }
 
+function shellLine(words, line) {
+  return line && remark(words, element("code", { class: "words" }, line));
+}
+
 function bugOf(plant) {
   return [
     plant.story && element("p", { class: "words" }, plant.story),
     plant.origin && remark(plant.origin),
+    shellLine("Its witness passes on the clean code, and fails on the bug: ", plant.witness),
+    shellLine("Its check passes on both: ", plant.check),
     editOf(plant),
     remark(linkToPull(plant.batch, plant, "See it in its pull request, with all comments.")),
   ];

@@ -168,7 +168,7 @@ function start() {
   setUpRulings();
   setUpLists();
   setUpPulls();
-  setUpStages();
+  showExamples();
   setUpReplay();
   for (const form of all("form.filters")) {
     const view = form.parentElement.id;
