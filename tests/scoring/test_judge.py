@@ -202,7 +202,8 @@ def test_the_first_model_vets_and_matches_and_nothing_is_paid_twice(tmp_path, se
     assert (metrics["judge"], metrics["judge_cost"]) == ("openai:m", 0.5)
     assert (mine["net_catch_rate"], mine["by_location"]["net_catch_rate"]) == (1, 0)
     assert (mine["matched_on_twins"], mine["spurious"]) == (0, 0)
-    assert "by the judge openai:m" in " ".join(said.split()) and "matched on twins" in said
+    assert "by the judge openai:m" in " ".join(said.split())
+    assert "matched on twins" in (run / "verdicts.md").read_text("utf-8")
     assert re.search(
         rf"(?s){STORY}.*describe a real bug.*It rounds", (run / "verdicts.md").read_text("utf-8")
     )
