@@ -217,7 +217,7 @@ def _behind_link(root: Path, link: str) -> list[str]:
     return found
 
 
-class _Copy:
+class Copy:
     """One worker's scratch copy, put back as it was before each run."""
 
     def __init__(self, project: Snapshot, name: str) -> None:
@@ -230,7 +230,7 @@ class _Copy:
         self._project, self._clock = replace(project), 0.0
         self._written: dict[str, tuple[int, ...]] = {}
 
-    def prepare(self, changed: Files) -> None:
+    def prepare(self, changed: Files) -> Path:
         project = self._project
         # Python trusts bytecode on size and whole seconds, and cargo what is newer than a source.
         self._clock = max(self._clock + 1, time.time())
@@ -256,6 +256,7 @@ class _Copy:
                 else:
                     shutil.copy(to, target)
                 self._written[path] = _stamp(target.lstat())
+        return self.folder
 
     def _sweep(self, folder: str, above: str) -> set[str]:
         """Remove what a run made or changed, less build caches, and return what is still right."""
@@ -289,36 +290,35 @@ def _stamp(stat: os.stat_result) -> tuple[int, ...]:
 @contextlib.contextmanager
 def fresh(project: Snapshot, changed: Files) -> Iterator[Path]:
     """A copy for one use, alone in its parent."""
-    copy = _Copy(project, "project")
+    copy = Copy(project, "project")
     try:
-        copy.prepare(changed)
-        yield copy.folder
+        yield copy.prepare(changed)
     finally:
         copy.remove()
 
 
-_idle: dict[str, list[_Copy]] = {}
+_idle: dict[str, list[Copy]] = {}
 _lock = threading.Lock()
 
 
 @contextlib.contextmanager
-def borrowed(project: Snapshot, changed: Files, name: str = "project") -> Iterator[Path]:
+def borrowed(project: Snapshot, name: str = "project") -> Iterator[Copy]:
     """A copy that no other thread is using. Putting one right costs far less than making one."""
     with _lock:
         for token in _idle.keys() - {project.token}:  # A long-lived worker's earlier jobs.
             release(token)
         spare = _idle.setdefault(project.token, [])
-        copy = spare.pop() if spare else _Copy(project, name)
+        copy = spare.pop() if spare else Copy(project, name)
     try:
-        copy.prepare(changed)
-        yield copy.folder
+        yield copy
     finally:
         with _lock:
             _idle.setdefault(project.token, []).append(copy)
 
 
 def run(suite: Suite, changed: Files, timeout: float | None) -> process.ProcessResult:
-    with borrowed(suite, changed, Path(suite.root).name or "project") as copy:
+    with borrowed(suite, Path(suite.root).name or "project") as held:
+        copy = held.prepare(changed)
         env = process.environment(copy) | dict(suite.variables)
         inherited = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
         first = (str(copy / name) for name in suite.import_roots)

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from uuid import uuid4
@@ -22,9 +22,9 @@ from mutationlab.project.files import FACTS_FILE, PATCH_FILE
 from mutationlab.store.batches import Files, hashes
 from mutationlab.system import process
 from mutationlab.system.files import canonical, has, realpath, sha256, write_tree
-from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import redact, tail
 
+_Run = Callable[..., process.ProcessResult]
 _BUILD_SECONDS = 900
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
 _IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"
@@ -71,10 +71,10 @@ class Verdict:
 
 def verdict_on(claim: ProofTask) -> Verdict:
     """With no witness, only the import is checked. Threads may call this side by side."""
-    sandbox = open_witness_sandbox(claim.options, claim.project)
-    if PYTHON.has(claim.path) and (objection := _to_the_import(claim, sandbox)):
-        return objection
-    verdict = _to_the_witness(claim, claim.witness, sandbox) if claim.witness else Verdict("")
+    with _runner(claim.project, claim.options) as run:
+        if PYTHON.has(claim.path) and (objection := _to_the_import(claim, run)):
+            return objection
+        verdict = _to_the_witness(claim, claim.witness, run) if claim.witness else Verdict("")
     # A refusal is not kept, since installing a package may cure it.
     if not verdict.reason and (mark := _mark_of(claim)):
         with contextlib.suppress(OSError):
@@ -104,17 +104,15 @@ def _mark_of(claim: ProofTask) -> Path | None:
 
 def runnable(project: Snapshot, sources: Collection[str], options: WitnessOptions) -> list[str]:
     """Those of the sources whose code can run here. If none can, the error says why."""
-    sandbox = open_witness_sandbox(options, project)
-    patient = replace(options, witness_timeout=max(options.witness_timeout, _BUILD_SECONDS))
     paths = [path for path in sorted(sources) if project.files[path].strip()]
     python = list(filter(PYTHON.has, paths))
     said, output = _import_each(project, python, {}, options) if python else ({}, "")
     stuck = {path: output for path in python if said.get(path) == "lacks"}
     trials = {path: line for path in paths if (line := _trial_line(project, path))}
-    for line in dict.fromkeys(trials.values()):
-        done = _run(ProofTask(project, "", b"", None, patient), Witness(line, {}), sandbox, {})
-        if not _passed(done):
-            stuck |= {path: _output(done) for path in trials if trials[path] == line}
+    with _runner(project, options) as run:
+        for line in dict.fromkeys(trials.values()):
+            if not _passed(done := run(Witness(line, {}), {}, _BUILD_SECONDS)):
+                stuck |= {path: _output(done) for path in trials if trials[path] == line}
     if stuck and len(stuck) == len(paths):
         raise MutationLabError(
             f"the project's code cannot run here ({tail(stuck[paths[0]], 400)}); "
@@ -136,18 +134,18 @@ def _trial_line(project: Snapshot, path: str) -> str | None:
 def run_with(claim: ProofTask, changed: Files) -> Verdict:
     """One run of its witness, with these files in the project. The reason is empty if it passes."""
     assert claim.witness
-    sandbox = open_witness_sandbox(claim.options, claim.project)
-    done = _run(claim, claim.witness, sandbox, changed)
+    with _runner(claim.project, claim.options) as run:
+        done = run(claim.witness, changed)
     return Verdict("" if _passed(done) else _how(done), _output(done))
 
 
-def _to_the_import(claim: ProofTask, sandbox: Sandbox) -> Verdict | None:
+def _to_the_import(claim: ProofTask, run: _Run) -> Verdict | None:
     """Any witness would fail on a file that cannot be loaded."""
     root, module = _module_of(claim.path, claim.project.import_roots)
     script = _IMPORT.format(root=root, module=module).encode()
     importer = Witness("python {here}/load.py", {"load.py": script})
-    planted = _run(claim, importer, sandbox, {claim.path: claim.planted})
-    if _passed(planted) or not _passed(_run(claim, importer, sandbox, {})):
+    planted = run(importer, {claim.path: claim.planted})
+    if _passed(planted) or not _passed(run(importer, {})):
         return None
     return Verdict("the clean file imports, and the planted one does not", _output(planted))
 
@@ -166,8 +164,8 @@ def _import_each(
     """What became of each file that was reached, and the output."""
     script = _IMPORT_EACH.format(modules=[_module_of(p, project.import_roots) for p in paths])
     importer = Witness("python {here}/load.py", {"load.py": script.encode()})
-    sandbox = open_witness_sandbox(options, project)
-    output = _output(_run(ProofTask(project, "", b"", None, options), importer, sandbox, changed))
+    with _runner(project, options) as run:
+        output = _output(run(importer, changed))
     said = re.findall(r"(?m)^module (\d+) (\w+)", output)
     return {paths[int(number)]: verdict for number, verdict in said}, output
 
@@ -178,25 +176,24 @@ def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
     return root, ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
 
 
-def _to_the_witness(claim: ProofTask, witness: Witness, sandbox: Sandbox) -> Verdict:
+def _to_the_witness(claim: ProofTask, witness: Witness, run: _Run) -> Verdict:
     """The sides take turns, so that a witness that fails from some moment on proves nothing."""
     check = replace(witness, command=witness.check)
     sides = {"clean": {}, "planted": {claim.path: claim.planted}} if witness.check else {}
     for side, changed in sides.items():
-        if not _passed(done := _run(claim, check, sandbox, changed)):
+        if not _passed(done := run(check, changed)):
             return Verdict(f"its check {_how(done)} on the {side} code", _output(done))
-    slowest = 0.0
+    limit = claim.options.witness_timeout
     for again in ("", " the second time"):
-        clean = _run(claim, witness, sandbox, {})
+        clean = run(witness, {})
         if not _passed(clean):
             return Verdict(f"its witness {_how(clean)} on the clean code{again}", _output(clean))
-        slowest = max(slowest, clean.seconds)
-        planted = _run(claim, witness, sandbox, {claim.path: claim.planted})
+        planted = run(witness, {claim.path: claim.planted}, limit)
         if _passed(planted):
             return Verdict(f"its witness passes on the planted code{again}", _output(planted))
-        if planted.timed_out and 3 * slowest > claim.options.witness_timeout:
+        if again and planted.timed_out and 3 * clean.seconds > limit:
             return Verdict("its witness is too slow to tell a hang; raise --witness-timeout")
-    padded = _run(claim, witness, sandbox, {claim.path: _padded(claim.project.files[claim.path])})
+    padded = run(witness, {claim.path: _padded(claim.project.files[claim.path])})
     if not _passed(padded):
         reason = f"its witness {_how(padded)} when the clean file only gains a blank line"
         return Verdict(reason, _output(padded))
@@ -208,25 +205,31 @@ def _padded(data: bytes) -> bytes:
     return data + ending if data.endswith(b"\n") else data + ending + ending
 
 
-def _run(
-    claim: ProofTask, witness: Witness, sandbox: Sandbox, changed: Files
-) -> process.ProcessResult:
-    project = claim.project
-    with project_copy.borrowed(project, changed) as copy:
+@contextlib.contextmanager
+def _runner(project: Snapshot, options: WitnessOptions) -> Iterator[_Run]:
+    """All its runs share one copy, so that no side of a proof meets a colder build cache."""
+    sandbox = open_witness_sandbox(options, project)
+    # An empty cache makes Go and Rust build every dependency first.
+    builds = any(path.endswith(("go.mod", "Cargo.toml")) for path in project.files)
+    usual = options.witness_timeout * (5 if builds else 1)
+
+    def run(witness: Witness, changed: Files, timeout: float = usual) -> process.ProcessResult:
+        copy = held.prepare(changed)
         here = copy.with_name("here")
         here.mkdir()
         write_tree(here, witness.files)
         for name in witness.executable:
             (here / name).chmod(0o755)
         line = witness.command.replace("{here}", _quoted(str(here)))
-        variables = variables_for(project, copy, sandbox)
-        if re.match(r"python3?\s", line) and not shutil.which(
-            line.split()[0], path=variables["PATH"]
-        ):
+        env = variables_for(project, copy, sandbox)
+        if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=env["PATH"]):
             line = f"{_quoted(sys.executable)} {line.split(maxsplit=1)[1]}"
-        done = sandbox.run_line(line, copy, claim.options.witness_timeout, **variables)
-    # Without the scratch folder's name, the same failure always reads the same.
-    return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))
+        done = sandbox.run_line(line, copy, timeout, **env)
+        # Without the scratch folder's name, the same failure always reads the same.
+        return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))
+
+    with project_copy.borrowed(project) as held:
+        yield run
 
 
 def _quoted(path: str) -> str:

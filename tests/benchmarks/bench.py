@@ -220,13 +220,13 @@ def replay(args, scratch):
 
 def proofs(args, scratch):
     root = shutil.copytree(args.large.parent, scratch / "project")
-    path = "django/utils/text.py"
+    path = "django/utils/http.py"
     text = (root / path).read_text("utf-8")
-    check = "import django.utils.text"
-    witness = f"{check} as t; assert t.capfirst('a') == 'A'"
+    check = "import django.utils.http"
+    witness = f"{check} as t; assert t.int_to_base36(1) == '1'"
     lines = {"witness": f'python -c "{witness}"', "check": f'python -c "{check}"'}
     for number in range(24):
-        edit = patch("x[0].upper()", f"'{number}'", text, (path, path))
+        edit = patch("return char_set[i]", f"return 'x{number}'", text, (path, path))
         plant_folder(root, str(number), edit, **lines)
     # A proof is five runs of the witness, and two of the check.
     proof = "; ".join([lines["witness"]] * 5 + [lines["check"]] * 2)
