@@ -44,7 +44,8 @@ def stand_in(call):
         for shown in call.body["messages"][-1]["content"].split("\nFile: ")[1:]
         for line in re.findall(r"(\d+) \| .*(?:Exception|limit \+ 1|floor|\[count\])", shown)
     ]
-    call.say(json.dumps({"findings": findings if is_good else []}))
+    as_judge = {"verdict": "bug", "story": "It is off by one.", "matches": [1]}
+    call.say(json.dumps({"findings": findings if is_good else [], **as_judge}))
 
 
 def follow(page, folder):

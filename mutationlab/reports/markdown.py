@@ -93,12 +93,12 @@ def _plants(result: ScoredRun) -> Iterator[str]:
 
 def _matches(result: ScoredRun) -> list[str]:
     rows = [
-        [str(row.plant + 1), markdown(card.name), side, markdown_lines(places.said(found), 300)]
+        [str(row.plant + 1), markdown(card.name), side, markdown_lines(words, 300)]
         for card in result.cards
         for row in card.outcomes
         if row.by_location and not card.is_panel
         for side, chosen in (("bug", row.judgement.found), ("twin", row.judgement.twin_found))
-        for found in chosen[:_MATCHES]
+        for words in islice(dict.fromkeys(map(places.said, chosen)), _MATCHES)
     ]
     rows.sort(key=lambda row: int(row[0]))
     note = "To overrule the judge, put a `[[match]]` or a `[[mismatch]]` in rulings.toml."

@@ -9,6 +9,8 @@ from support import released
 from support.cli import cli, load, write
 from support.projects import commit, grep, plants, scored, script, tree
 from support.server import serving
+from support.streams import respond
+from support.tools import tool
 
 import mutationlab
 from mutationlab import Finding, MutationLabError
@@ -332,6 +334,36 @@ def test_a_command_judges_and_sees_only_what_may_be_shown(tmp_path):
     metrics = mutationlab.score(run, key=key)
     assert (metrics.reviewers["it"].net_catch_rate, metrics.judge_cost) == (1, 0.25)
     assert metrics.judge.endswith(" judge.py") and "/" not in metrics.judge
+
+
+def test_a_model_that_vets_reads_the_project_as_the_traced_commit_left_it(repo):
+    def reads(call):
+        last = call.body["messages"][-1]
+        if last["role"] != "tool":
+            return respond(call, "", ("search", {"pattern": "Math.", "path": "src/list0.js"}))
+        return call.say(json.dumps({"verdict": "bug", "story": last["content"]}))
+
+    with serving(reads) as server:
+        run = replayed(repo, judge="openai:j", base_url=server.url)
+    assert ["Math.floor" in plant["story"] for plant in plants(run)] == [True, True]
+
+
+PEEK = """\
+import json, os
+seen = [path for path in {paths} if os.access(path, os.R_OK) and open(path).read()]
+print(json.dumps([{{"path": "seen", "line": 1, "message": "It can read"}} for _ in seen]))
+"""
+
+
+@pytest.mark.parametrize(("sandbox", "seen"), [("auto", 0), ("none", 2)])
+def test_a_sandboxed_reviewer_cannot_read_the_judgments(repo, server, tmp_path, sandbox, seen):
+    tool("bwrap")
+    how = {"judge": "openai:j", "base_url": server.url, "key": tmp_path / "keys" / "k.json"}
+    run = replayed(repo, plants=1, **how)
+    paths = [str(run / "judgments.jsonl"), f"{how['key']}.judgments.jsonl"]
+    peek = script(tmp_path / "tools", PEEK.format(paths=paths))
+    mutationlab.review(run, peek, name="peek", sandbox=sandbox, **how)
+    assert (run / "reviews/peek.jsonl").read_text("utf-8").count('"message":"It can') == 2 * seen
 
 
 def test_only_a_model_or_a_command_can_judge(repo):
