@@ -39,12 +39,15 @@ def application(tmp_path):
 def stand_in(call):
     """It finds the bugs above if it is MODEL_B, or has the tutorial's better prompt."""
     is_good = call.body["model"] == "MODEL_B" or "neighbours" in json.dumps(call.body)
+    user = call.body["messages"][-1]["content"]
     findings = [
-        {"path": shown.partition("\n")[0], "line": int(line), "message": "Wrong."}
-        for shown in call.body["messages"][-1]["content"].split("\nFile: ")[1:]
-        for line in re.findall(r"(\d+) \| .*(?:Exception|limit \+ 1|floor|\[count\])", shown)
+        {"path": shown.partition("\n")[0], "line": int(line), "message": word}
+        for shown in re.split(r"\nFile: |\n\+\+\+ b/", user)[1:]
+        for line, word in re.findall(r"(\d+) \| .*(Exception|limit \+ 1|floor|\[count\])", shown)
     ]
-    as_judge = {"verdict": "bug", "story": "It is off by one.", "matches": [1]}
+    bug = "".join(re.findall(r"(?m)^-.*", user))
+    matches = [int(n) for n, word in re.findall(r"(?m)^\[(\d+)\] (.*)", user) if word in bug]
+    as_judge = {"verdict": "bug", "story": "It is off by one.", "matches": matches}
     call.say(json.dumps({"findings": findings if is_good else [], **as_judge}))
 
 

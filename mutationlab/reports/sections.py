@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
-from mutationlab.reports.text import UNKNOWN, interval, mean, money, rate
+from mutationlab.reports.text import UNKNOWN, interval, mean, money, percent, rate
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.metrics import Breakdown, PassCounts, Score, Scorecard, Slice, tally_of
 
@@ -172,7 +172,7 @@ def build_report(result: ScoredRun) -> Report:
     tables = [
         _rates("By project", "project", cards, lambda m: m.by_project),
         _real_bugs(result),
-        _judged(result),
+        judged(result),
         *_classes(result),
         _rates("By the project's tests", "tests", cards, lambda m: m.by_tests, _OF_TESTS),
         _rates("By proof", "proof", cards, lambda m: m.by_proof, _OF_PROOF),
@@ -231,18 +231,14 @@ def _real_bugs(result: ScoredRun) -> Table:
     return by_reviewer("Real bugs, apart from the ranking", cards, columns)
 
 
-def _judged(result: ScoredRun) -> Table:
+def judged(result: ScoredRun) -> Table:
     def net(score: Score | None) -> str:
-        return rate(score.net_catch_rate if score else None)
-
-    def on_twins(card: Scorecard) -> str:
-        share = card.metrics.matched_on_twins
-        return UNKNOWN if share is None else f"{share:.0%}"
+        return percent(score.net_catch_rate if score else None)
 
     columns = [
         Column("by the judge", lambda card: net(card.judged.real_bugs and card.metrics.real_bugs)),
         Column("by location", lambda card: net(card.metrics.by_location)),
-        Column("matched on twins", on_twins),
+        Column("matched on twins", lambda card: percent(card.metrics.matched_on_twins)),
     ]
     cards = [card for card in result.cards if card.metrics.by_location]
     note = (

@@ -86,6 +86,10 @@ def _ranking(result: ScoredRun) -> Iterator[str]:
     yield from table(["", *ranking.header[1:]], rows)
     if any(card.metrics.backwards for card in cards):
         yield "Caught is net of the bugs for which only the clean code was flagged."
+    if (judged := sections.judged(result)).rows:
+        yield from ("", *wrapped(f"Real bugs, by the judge {result.metrics.judge}:"))
+        shown = dict(zip((card.name for card in cards), names, strict=True))
+        yield from table(["", *judged.header[1:]], [[shown[r[0]], *r[1:]] for r in judged.rows])
     if len(set(map(project_of, result.run.parts))) > 1:
         rivals = result.ranked_contenders[:_BY_PROJECT]
         projects = dict.fromkeys(name for card in rivals for name in card.metrics.by_project)

@@ -351,7 +351,7 @@ def test_a_model_that_vets_reads_the_project_as_the_traced_commit_left_it(repo):
 PEEK = """\
 import json, os
 seen = [path for path in {paths} if os.access(path, os.R_OK) and open(path).read()]
-print(json.dumps([{{"path": "seen", "line": 1, "message": "It can read"}} for _ in seen]))
+print(json.dumps([{{"path": "seen", "line": 1, "message": f"It can read {{p}}"}} for p in seen]))
 """
 
 
