@@ -14,7 +14,7 @@ from mutationlab.reports import terminal
 from mutationlab.reports.drift import drift, recorded_settings
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.human import export
-from mutationlab.scoring import gates, over_time
+from mutationlab.scoring import gates, pooling
 from mutationlab.scoring.compare import (
     ScoredRun,
 )
@@ -97,11 +97,12 @@ def summary_command(args: argparse.Namespace) -> int:
     for key in args.key:
         if not any(_fits(key, run) for run in distinct):
             raise MutationLabError(f"{key}: is not the key of any of these runs")
-    entries = over_time.appearances({run: _scored(run, args.key) for run in distinct})
+    entries = pooling.appearances({run: _scored(run, args.key) for run in distinct})
+    pooled = pooling.pooled(entries)
     if args.json:
-        print(pretty(terminal.summary_json(entries)), end="")
+        print(pretty(terminal.summary_json(entries, pooled)), end="")
     else:
-        print(terminal.summary(entries))
+        print(terminal.summary(entries, pooled))
     return 0
 
 

@@ -1,7 +1,8 @@
 """What `score`, `compare` and `summary` print."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
@@ -21,10 +22,11 @@ from mutationlab.reports.text import (
 from mutationlab.scoring.compare import Comparison, ScoredRun, caveat_on
 from mutationlab.scoring.load import total
 from mutationlab.scoring.metrics import Scorecard
-from mutationlab.scoring.over_time import Appearance
+from mutationlab.scoring.pooling import Appearance, Pooled
 from mutationlab.store.key import Plant
 from mutationlab.store.projects import project_of
 from mutationlab.store.rulings import SHORT_COMMIT
+from mutationlab.system.words import count
 
 _WIDTH = 100
 _LONGEST_NAME = 28
@@ -218,7 +220,7 @@ def _caught_alone(name: str, plants: Sequence[Plant]) -> list[str]:
     return ["", f"Only {name} caught {len(plants):,}:", *lines]
 
 
-def summary_json(entries: Sequence[Appearance]) -> dict[str, object]:
+def summary_json(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> dict[str, object]:
     runs = [list(group) for _, group in groupby(entries, lambda entry: entry.folder)]
     return {
         "runs": [
@@ -232,6 +234,7 @@ def summary_json(entries: Sequence[Appearance]) -> dict[str, object]:
             }
             for first, *others in runs
         ],
+        "pooled": {name: asdict(each) for name, each in pooled.items()},
         "notes": list(_summary_notes(entries)),
     }
 
@@ -260,12 +263,22 @@ def _summary_fields(entry: Appearance) -> dict[str, object]:
     }
 
 
-def summary(entries: Sequence[Appearance]) -> str:
+def summary(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) -> str:
     header = ["reviewer", "run", "commit", "reviewed", "model version"]
-    header += ["plants", "net catch rate", "95% interval", "noise/kloc", "cost"]
+    header += ["plants", "net catch rate", "95% interval"]
     names = dict.fromkeys(entry.card.name for entry in entries)
     rows = [_summary_row(entry) for name in names for entry in entries if entry.card.name == name]
-    lines = table(header, rows, left=5)
+    totals = [
+        [
+            name if each.complete else f"{name} (incomplete)",
+            *(f"{number:,}" for number in (each.runs, each.planted, each.files)),
+            rate(each.net_catch_rate),
+            interval(each.interval),
+        ]
+        for name, each in pooled.items()
+    ]
+    lines = [*table([*header, "noise/kloc", "cost"], rows, left=5), ""]
+    lines += table(["pooled", "runs", "plants", "files", *header[-2:]], totals)
     results = {entry.folder.as_posix(): entry.result for entry in entries if entry.result.lead}
     said = [f"{run}: {sentences.result_and_certainty(each)[0]}" for run, each in results.items()]
     notes = (line for note in (*said, *_summary_notes(entries)) for line in wrapped(note))
@@ -307,8 +320,11 @@ def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
     for entry in entries:
         where = f"{entry.card.name} in {entry.folder.as_posix()}"
         if changed := " and ".join(entry.changed_settings):
-            yield f"{where} has another {changed} than before."
+            yield f"{where} has another {changed} than before, and is pooled by its name."
         if entry.card.metrics.settled_on is not None:
             yield f"{where} stopped early, which tends to overstate its gap to the other reviewer."
+        if reused := entry.card.metrics.reused_reviews:
+            yield f"{where} has {count(reused, 'reused review')}, and each is pooled only once."
+    yield "The pooled interval counts a file once, however many runs have it."
     if caveat := caveat_on(entry.card for entry in entries):
         yield caveat

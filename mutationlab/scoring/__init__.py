@@ -1,4 +1,4 @@
 """From a key and saved reviews to figures. Each file builds on those before it:
 
-load, joining, hit_rule, panels, outcomes, noise, stats, metrics, compare, over_time, gates.
+load, hit_rule, panels, outcomes, noise, stats, metrics, compare, pooling, gates.
 """

@@ -18,10 +18,10 @@ _ROUND = 8  # Batches at most. A stop wastes less than one round.
 
 def clusters(plants: Sequence[Plant], indexes: Iterable[int]) -> list[list[int]]:
     """These plants by source file. Files that share a twin or a commit count as one."""
-    return linked(indexes, lambda index: _links_of(plants[index]))
+    return linked(indexes, lambda index: links_of(plants[index]))
 
 
-def _links_of(plant: Plant) -> tuple[str, ...]:
+def links_of(plant: Plant) -> tuple[str, ...]:
     """A file may return in a later mirrored pair, and does not join the two."""
     batches = f"/{plant.batch}", f"/{plant.twin}"
     return batches if plant.pair else (plant.path, *batches)

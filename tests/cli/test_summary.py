@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from support.cli import cli
 from support.projects import MODULE, TWO_CLASSES, commit, git, planted, write
 from support.server import serving
@@ -25,12 +26,33 @@ def summary(*words):
     return json.loads(cli("summary", *words, "--json").stdout)
 
 
-def test_runs_of_other_plants_stand_side_by_side(tmp_path):
+def width(pooled):
+    return pooled["interval"][1] - pooled["interval"][0]
+
+
+def test_other_projects_narrow_the_interval_and_the_same_files_do_not(tmp_path):
+    root = write(tmp_path / "p", modules(0))
+    first = run_of(root, tmp_path / "first")
+    write(root, {path: f"{text}# Edited.\n" for path, text in modules(0).items()})
+    later = run_of(root, tmp_path / "later")
+    other = run_of(write(tmp_path / "q", modules(100)), tmp_path / "other")
+    alone, again, both = (summary(first, run)["pooled"]["a"] for run in (first, later, other))
+    assert alone["interval"] == list(mutationlab.score(first).reviewers["a"].interval)
+    assert [(each["planted"], each["files"]) for each in (alone, again, both)] == [
+        (24, 12),
+        (48, 12),
+        (48, 24),
+    ]
+    assert width(both) < width(alone) == pytest.approx(width(again), abs=0.001)
+
+
+def test_the_pooled_rate_weighs_each_plant_alike(tmp_path):
     good = run_of(write(tmp_path / "p", modules(0)), tmp_path / "good", skill=1, plants=6)
     key = tmp_path / "key.json"
     bad = run_of(write(tmp_path / "q", modules(50)), tmp_path / "bad", skill=0, plants=18, key=key)
-    found = [run["reviewers"]["a"] for run in summary(good, bad, "--key", key)["runs"]]
-    assert [(a["net_catch_rate"], a["same_plants"]) for a in found] == [(1, None), (0, False)]
+    found = summary(good, bad, "--key", key)
+    assert found["pooled"]["a"]["net_catch_rate"] == 0.25
+    assert [run["reviewers"]["a"]["same_plants"] for run in found["runs"]] == [None, False]
     assert "different plants" in cli("summary", good, bad, "--key", key).stdout
     assert "no such key" in cli("summary", good, bad, status=2).stderr
 
@@ -82,6 +104,17 @@ def test_a_new_version_of_a_model_is_marked_under_a_new_name_too(tmp_path):
             mutationlab.review(run, "ollama:m", name=name, base_url=server.url)
     assert "m-2 (changed)" in cli("summary", run).stdout
     assert "not the key" in cli("summary", run, "--key=nope", status=2).stderr
+
+
+def test_reused_reviews_are_pooled_once(tmp_path):
+    root = write(tmp_path / "p", modules(0))
+    small = run_of(root, tmp_path / "small", plants=10)
+    large = mutationlab.plant(
+        root, tmp_path / "large", root=root, classes=TWO_CLASSES, controls=0, reuse=small
+    )
+    mutationlab.review(large, skilled(0.5), name="a", reuse=small)
+    pooled, alone = (summary(*runs)["pooled"]["a"] for runs in ([small, large], [large]))
+    assert (pooled["planted"], pooled["net_catch_rate"]) == (24, alone["net_catch_rate"])
 
 
 def test_it_gives_the_winner_the_noise_and_the_cost(tmp_path):

@@ -93,9 +93,9 @@ def test_what_was_never_asked_is_no_error_and_no_blind_spot(tmp_path):
     assert (a["net_catch_rate"], a["plants"], a["errors"], a["complete"]) == (1, 20, 0, False)
     assert (a["unasked_reviews"], a["verdicts"].count("NOT-ASKED")) == (60, 40)
     assert {each["net_catch_rate"] for each in a["by_class"].values()} == {1}
-    listed = json.loads(cli("summary", run, "--json").stdout)["runs"][0]["reviewers"]["a"]
-    assert (listed["net_catch_rate"], listed["complete"]) == (1, False)
-    assert cli("summary", run).stdout.count("a (incomplete)") == 1
+    pooled = json.loads(cli("summary", run, "--json").stdout)["pooled"]["a"]
+    assert (pooled["net_catch_rate"], pooled["complete"]) == (1, False)
+    assert cli("summary", run).stdout.count("a (incomplete)") == 2
     said = cli("score", run, "--gate=a", "--min-score=0.5", status=1).stderr
     assert said.strip().endswith("60 reviews not yet asked for, more than --max-errors 0")
     cli("score", run, "--gate=a", "--min-score=1", "--max-errors=60")

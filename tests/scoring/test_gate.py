@@ -122,6 +122,16 @@ def test_a_win_allows_for_the_number_of_reviewers_but_a_gate_does_not(tmp_path):
     cli("compare", run, "best", "worst", "--fail-if-worse", status=1)
 
 
+def test_summary_pools_planted_and_real_bugs_apart(tmp_path):
+    root = mixed_run(tmp_path, files=2, real=2).parent / "project"
+    real = mutationlab.plant(root, tmp_path / "real", root=root, fixes="HEAD", plants=0)
+    for run in (tmp_path / "run", real):
+        mutationlab.review(run, noisy("", planted=1, real=0), name="a")
+    pooled = json.loads(cli("summary", tmp_path / "run", real, "--json").stdout)["pooled"]
+    rates = {name: each["net_catch_rate"] for name, each in pooled.items()}
+    assert rates == {"a": 1, "a on real bugs": 0}
+
+
 def test_who_skips_the_hard_plants_earns_no_rank(tmp_path):
     run = planted(tmp_path, files=10, controls=0)
     mutationlab.review(run, skilled(1), name="skipper", max_calls=12)
