@@ -196,6 +196,8 @@ def review(
     hire = partial(Judge, budget=budget, progress=progress, executor=executor)
     real = _with_real_bugs(run, runs, key)
     judges = {part: judge_of(sealed, judge, reviewers, hire) for part, sealed in real.items()}
+    if isinstance(judge, NamedReviewer) and not all(known for _, known, _, _ in runs.values()):
+        progress.note("note: the judge needs the key; give --key, or review again where it is")
     if "" not in runs:
         mark(run)
     # Every reviewer is checked, and its journals locked, before the first one is called.

@@ -1,7 +1,7 @@
 """What ends reviewing early, besides the budget: repeated failures, and a settled result."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 from typing import Protocol
 
 from mutationlab.store.journal import ReviewRecord
@@ -28,8 +28,12 @@ class FailureWatch:
 
 
 class Stop(Enum):
-    SETTLED = auto()  # The two reviewers differ clearly.
-    NO_OPPONENT = auto()  # The later rounds have no reviews to compare with.
+    SETTLED = "the two reviewers differ clearly"
+    NO_OPPONENT = (
+        "the saved reviewer has no more reviews to compare with; "
+        "give it as a --reviewer too, and both go on"
+    )
+    UNJUDGED = "nothing can be settled while a judgment is missing; review again, or strike its bug"
 
 
 class Follower(Protocol):

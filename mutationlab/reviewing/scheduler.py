@@ -231,7 +231,7 @@ class Scheduler:
 
     def _furthest_behind(self) -> ReviewQueue | None:
         """Whose call is next. None when no more may start."""
-        if self._fault or self._stop is Stop.NO_OPPONENT:
+        if self._fault or self._stop not in (None, Stop.SETTLED):
             return None
         busy = [queue for queue in self._queues if queue.waiting]
         able = [queue for queue in busy if self._may_call(queue)]
@@ -394,11 +394,8 @@ class Scheduler:
     def _explain_early_end(self) -> None:
         if all(queue.tally.unfinished <= queue.tally.errors for queue in self._queues):
             return
-        if self._stop is Stop.NO_OPPONENT:
-            self._progress.note(
-                "stopped: the saved reviewer has no more reviews to compare with; "
-                "give it as a --reviewer too, and both go on"
-            )
+        if self._stop and self._stop is not Stop.SETTLED:
+            self._progress.note(f"stopped: {self._stop.value}")
             return
         names = (q.reviewer.name for q in self._queues if q.tally.unfinished > q.tally.errors)
         left = "the budget would not pay for the next pairs" if self._is_spent else None

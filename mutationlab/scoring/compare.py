@@ -183,7 +183,6 @@ class EarlyStopRule:
         for file in run.in_review_order(run.clusters(run.headline)):
             self._files_of_round.setdefault(run.last_round(file), []).append(file)
         self._clusters: list[stats.Paired] = []
-        self._is_judged = True  # A missing judgment is no reviewer's fault, and settles nothing.
         reached = (n + 1 for batch, n in run.round_of.items() if a.of(batch, 0).made)
         self._rounds_with_opponent = max(reached, default=1) if a_is_saved else None
 
@@ -195,11 +194,12 @@ class EarlyStopRule:
     def after(self, rounds: int) -> Stop | None:
         for file in self._files_of_round.get(rounds - 1, ()):
             a, b = (outcomes(self._run, each, self._rule, file) for each in (self._a, self._b))
-            self._is_judged &= all(row.judgement.reason is not Reason.UNJUDGED for row in (*a, *b))
+            if any(row.judgement.reason is Reason.UNJUDGED for row in (*a, *b)):
+                return Stop.UNJUDGED
             if all(row.asked for row in (*a, *b)):
                 self._clusters.append(_paired(a, b))
         p_value, ahead = stats.paired_test(self._clusters, True, self._run.key.is_mirrored)
-        if ahead and p_value < stats.ALPHA and self._is_judged:
+        if ahead and p_value < stats.ALPHA:
             return Stop.SETTLED
         return Stop.NO_OPPONENT if rounds == self._rounds_with_opponent else None
 

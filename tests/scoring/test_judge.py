@@ -307,7 +307,8 @@ def test_an_early_stop_rests_on_judged_figures(tmp_path, server):
         mutationlab.review(
             unjudged, pair, until_settled=True, judge="openai:j", base_url=broken.url
         )
-    assert mutationlab.score(unjudged).reviewers["words"].settled_on is None
+    stopped = mutationlab.score(unjudged).reviewers["words"]
+    assert stopped.settled_on is None and stopped.unasked_reviews
 
 
 JUDGE = """\
