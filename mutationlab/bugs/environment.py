@@ -87,7 +87,7 @@ def variables_for(project: Snapshot, copy: Path, sandbox: Sandbox) -> dict[str, 
         "CARGO_NET_OFFLINE": "true",
         "GOPROXY": "off",
         "GOFLAGS": "-count=1",  # Or a test that passed would not run again.
-        "GOCACHE": os.path.normpath(copy / BUILD_CACHE),
+        "GOCACHE": str(copy.with_name(BUILD_CACHE)),
         # Without its settings, Maven would disown what it once fetched through a mirror.
         "MAVEN_OPTS": "-Daether.enhancedLocalRepository.trackingFilename=none -Djansi.strip=true",
     }

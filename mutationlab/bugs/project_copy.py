@@ -58,7 +58,7 @@ def likely_roots(files: Files, sources: Collection[str]) -> list[str]:
 MAX_TOTAL_BYTES = 1_000_000_000
 _MAX_LINKED_BYTES = 200_000_000
 NODE_PACKAGES = "node_modules"
-BUILD_CACHE = "../cache"  # From a copy. It lasts from run to run.
+BUILD_CACHE = "cache"  # Beside a copy. It lasts from run to run.
 _NODE_CACHES = (".cache", ".tmp", ".vite")  # Tools make them anew in the copy.
 _SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
 _PROSE = (".md", ".rst", ".log")
@@ -155,7 +155,7 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
         files=files,
         folders=frozenset(folders),
         executable=frozenset(path for path in files if os.access(root / path, os.X_OK)),
-        links=links,
+        links={path: links[path] for path in links.keys() - files.keys() - folders},
         packages=tuple(map(str, packages)),
         python=python,
         digest=sha256(canonical([hashes(needed), links])),
@@ -228,62 +228,67 @@ class Copy:
         self.folder = top / name
         # Not the snapshot itself, whose end removes its copies.
         self._project, self._clock = replace(project), 0.0
-        self._written: dict[str, tuple[int, ...]] = {}
+        paths = ("..", *project.folders, *project.files, *project.links)
+        # By their places on the disk, with each folder before what it holds.
+        self._paths = dict(sorted((os.path.normpath(self.folder / p), p) for p in paths))
+        self._stamps: dict[str, tuple[int, ...]] = {}
 
     def prepare(self, changed: Files) -> Path:
-        project = self._project
         # Python trusts bytecode on size and whole seconds, and cargo what is newer than a source.
         self._clock = max(self._clock + 1, time.time())
-        intact = self._sweep(str(self.folder.parent), "../")
-        for path in sorted(project.folders - intact):
-            (self.folder / path).mkdir(parents=True, exist_ok=True)
-        for path in (project.files.keys() - intact) | changed.keys():
-            target = self.folder / path
-            target.write_bytes(changed.get(path, project.files[path]))
-            if path in project.executable:
-                target.chmod(0o755)
-            os.utime(target, (self._clock, self._clock))
-            self._written[path] = () if path in changed else _stamp(target.stat())
-        for path in project.links.keys() - intact:
-            target, to = self.folder / path, project.links[path]
-            with contextlib.suppress(OSError):
-                if not os.path.isabs(to):
-                    target.symlink_to(os.path.relpath(self.folder / to, target.parent))
-                elif not isinstance(project, Suite):  # No sandbox keeps that from writing there.
-                    target.symlink_to(to)
-                elif os.path.isdir(to):
-                    shutil.copytree(to, target, symlinks=True)
-                else:
-                    shutil.copy(to, target)
-                self._written[path] = _stamp(target.lstat())
+        for place, path in self._paths.items():
+            if path in changed or _stamp(place) != self._stamps.get(place):
+                self._restore(Path(place), path, changed)
+                self._stamps[place] = (-1,) if path in changed else _stamp(place)
         return self.folder
 
-    def _sweep(self, folder: str, above: str) -> set[str]:
-        """Remove what a run made or changed, less build caches, and return what is still right."""
-        os.chmod(folder, 0o700)
-        intact, itself = set(), str(self.folder)
-        for entry in list(os.scandir(folder)):
-            path = "." if entry.path == itself else above + entry.name
-            if not entry.is_dir(follow_symlinks=False):
-                if self._written.get(path) == _stamp(entry.stat(follow_symlinks=False)):
-                    intact.add(path)
+    def _restore(self, place: Path, path: str, changed: Files) -> None:
+        project = self._project
+        if path in project.links:
+            _remove(place)
+            to = project.links[path]
+            with contextlib.suppress(OSError):
+                if not os.path.isabs(to):
+                    place.symlink_to(os.path.relpath(self.folder / to, place.parent))
+                elif not isinstance(project, Suite):  # No sandbox keeps that from writing there.
+                    place.symlink_to(to)
+                elif os.path.isdir(to):
+                    shutil.copytree(to, place, symlinks=True)
                 else:
-                    os.unlink(entry.path)
-            elif path in self._project.folders:
-                intact |= {path, *self._sweep(entry.path, f"{path}/".removeprefix("./"))}
-            elif path in self._project.links and isinstance(self._project, Suite):
-                intact.add(path)
-            elif path in self._project.files or not _is_build_cache(path, Path(entry.path)):
-                remove_tree(Path(entry.path))
-        return intact
+                    shutil.copy(to, place)
+        elif path in project.files:
+            _remove(place)
+            place.write_bytes(changed.get(path, project.files[path]))
+            if path in project.executable:
+                place.chmod(0o755)
+            os.utime(place, (self._clock, self._clock))
+        elif place.is_symlink() or not place.is_dir():
+            _remove(place)
+            place.mkdir()
+        else:
+            place.chmod(0o700)
+            for entry in place.iterdir():
+                if str(entry) not in self._paths and not self._is_build_cache(entry):
+                    _remove(entry)
+
+    def _is_build_cache(self, entry: Path) -> bool:
+        is_named = entry.name == "__pycache__" or entry == self.folder.with_name(BUILD_CACHE)
+        return is_named or has(entry, ".rustc_info.json")
 
 
-def _is_build_cache(path: str, folder: Path) -> bool:
-    return path == BUILD_CACHE or folder.name == "__pycache__" or has(folder, ".rustc_info.json")
+def _remove(place: Path) -> None:
+    if place.is_dir() and not place.is_symlink():
+        remove_tree(place)
+    else:
+        place.unlink(missing_ok=True)
 
 
-def _stamp(stat: os.stat_result) -> tuple[int, ...]:
-    """No program can set the last one back."""
+def _stamp(place: str) -> tuple[int, ...]:
+    """No program can set the last one back. A folder's changes with its list of names."""
+    try:
+        stat = os.lstat(place)
+    except OSError:
+        return ()
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 

@@ -167,9 +167,10 @@ class Sandbox:
             words += ["--dir", str(Path.home())]
         # A link inside a folder that is shown is there already, and nothing can be mounted on it.
         shown = [p for p in shown if not (os.path.islink(p) and set(p.parents) & set(shown))]
-        mounts = [(path, ["--ro-bind", str(path), str(path)]) for path in shown if path.exists()]
+        targets = {path: realpath(path) for path in shown if path.exists()}
+        mounts = [(path, ["--ro-bind", str(path), str(path)]) for path in targets]
         for secret in self.hidden:
-            mounts += ((place, _blank(secret, place)) for place in _appearances(secret, shown))
+            mounts += ((place, _blank(secret, place)) for place in _appearances(secret, targets))
         mounts.append((top, ["--bind", str(top), str(top)]))
         # Parents first, so that the most exact rule for a path wins.
         for _, mount in sorted(mounts, key=lambda mount: len(mount[0].parts)):
@@ -218,13 +219,13 @@ def allowed_paths(typed: Sequence[Path]) -> tuple[Path, ...]:
     return tuple(map(realpath, typed))
 
 
-def _appearances(secret: Path, shown: Iterable[Path]) -> set[Path]:
+def _appearances(secret: Path, targets: Mapping[Path, Path]) -> set[Path]:
     """Every path under which a mount would show the secret, as /lib and /usr/lib both may."""
     real = secret.resolve()
     if not real.exists():
         return set()
-    targets = ((path, path.resolve()) for path in shown)
-    return {path / real.relative_to(to) for path, to in targets if real.is_relative_to(to)}
+    above = {real, *real.parents}
+    return {path / real.relative_to(to) for path, to in targets.items() if to in above}
 
 
 def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tuple[Path, ...]:
