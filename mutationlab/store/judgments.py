@@ -30,8 +30,12 @@ class Judgments:
         match line:
             case {"judge": str(name), "id": str(judge)}:
                 self.judge, self.judge_id = name, judge
-            case {"id": str(judge), "question": str(question), "answer": dict(answer)}:
-                self.answers.setdefault((judge, question), answer)
+            case {
+                "id": str(judge),
+                "question": str(question),
+                "answer": {"matches": list()} | {"verdict": str(), "story": str()},
+            }:
+                self.answers.setdefault((judge, question), line["answer"])
             case {"id": str(judge), "question": str(question), "error": str(error)}:
                 self.errors.setdefault((judge, question), []).append(error)
             case {"cut_short": True}:

@@ -102,7 +102,8 @@ def read_rulings(
             if kind != "right":
                 if not (words := " ".join(entry.get("says", "").split())):
                     raise MutationLabError(f"{place}: says is missing; give the finding's words")
-                plant = _plant(place, key, entry)
+                if not (plant := _plant(place, key, entry)).real:
+                    raise MutationLabError(f"{place}: only a real bug has a judge to overrule")
                 matches[plant] = {**matches.get(plant, {}), words: kind == "match"}
                 continue
             name, line = entry["path"], entry["line"]
