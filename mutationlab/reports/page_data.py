@@ -30,7 +30,7 @@ class Caps(NamedTuple):
     characters: int  # Of one message or reasoning.
     quotes: int  # Findings of one review, nearest to the bug first.
     rows: int  # Of one edit.
-    comments: int  # Of one review of a pull request, and so many of its tool calls.
+    comments: int  # Of one review, for each plant in its batch, and so many of its tool calls.
 
 
 CAPS = (Caps(500, 10_000, 3, 600, 100), Caps(2_000, 1_000, 3, 60, 20), Caps(inf, 200, 1, 15, 1))
@@ -60,6 +60,8 @@ class _FlaggedLine(NamedTuple):
 def as_json(result: ScoredRun) -> Markup:
     verdicts = sum(len(card.outcomes) for card in result.contenders)
     caps = next(caps for caps in CAPS if verdicts <= caps.verdicts)
+    in_a_batch = max(Counter(plant.batch for plant in result.run.plants).values())
+    caps = caps._replace(comments=caps.comments * in_a_batch)
     contenders = {card.name for card in result.contenders}
     short_names = shortened([card.name for card in result.cards], _NAME_IN_A_MENU)
     clean = clean_files(result.run.key)

@@ -312,13 +312,15 @@ def rank_of(card: Scorecard, result: ScoredRun) -> str:
     return f"{result.number_of(card)}. " if card.is_ranked and not card.is_panel else ""
 
 
-def exposure_of(card: Scorecard) -> str:
+def label_of(card: Scorecard) -> str:
+    if card.is_panel:
+        return " (panel)"
     return " (not isolated)" if card.metrics.isolated is False else ""
 
 
 def marks_of(card: Scorecard, result: ScoredRun) -> str:
     unclear = " ~" if card.name in result.unclear else ""
-    unclear += " (panel)" if card.is_panel else exposure_of(card)
+    unclear += label_of(card)
     return unclear if card.metrics.complete else f"{unclear} (incomplete)"
 
 

@@ -24,7 +24,7 @@ from mutationlab.scoring.metrics import Scorecard
 _WIDTH, _MARGIN, _BAR_X, _BAR_WIDTH, _ROW = 760, 24, 200, 440, 22
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 404, 14, 214  # Of a plot.
 _WIDE_RANGE = 30  # flag-all's noise is a thousand times anyone's, which takes a logarithmic axis.
-_NEAR = 10  # Dots in one square of this size share a label.
+_NEAR = 10  # Dots this close share a label.
 
 
 def asset(name: str) -> Markup:
@@ -153,17 +153,17 @@ def plot(
         y = y_of(quarter / 4)
         parts.append(tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid"))
         parts.append(_text(_LEFT - 6, y + 4, rate(quarter / 4), "tick end"))
-    labels: dict[tuple[int, int], list[str]] = {}
+    labels: dict[tuple[float, float], list[str]] = {}
     for card, value in points:
         x, y = x_of(value), y_of(card.rate)
         if bounds := card.metrics.interval:
             bottom, top = map(y_of, bounds)
             parts.append(tag("line", x1=x, x2=x, y1=bottom, y2=top, class_="whisker"))
         parts.append(tag("circle", cx=x, cy=y, r=4))
-        square = round(x / _NEAR) * _NEAR, round(y / _NEAR) * _NEAR
-        labels.setdefault(square, []).append(str(result.number_of(card)))
+        near = next((at for at in labels if math.dist(at, (x, y)) < _NEAR), (x, y))
+        labels.setdefault(near, []).append(str(result.number_of(card)))
     for (x, y), numbers in labels.items():
-        offset, style = (_NEAR, "label") if x < 0.85 * _RIGHT else (-_NEAR, "label end")
+        offset, style = (6, "label") if x < 0.85 * _RIGHT else (-6, "label end")
         parts.append(_text(x + offset, y + 4, ", ".join(numbers), style))
     return tag("svg", *parts, viewBox="0 0 420 264", role="img", aria_label=title)
 

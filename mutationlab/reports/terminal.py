@@ -81,9 +81,7 @@ def _ranking(result: ScoredRun) -> Iterator[str]:
         Column(f"cost a {unit}", _cost_of_a_review),
     ]
     ranking = sections.by_reviewer("", cards, columns)
-    marks = (
-        sections.exposure_of(c) + ("" if c.metrics.complete else " (incomplete)") for c in cards
-    )
+    marks = (sections.label_of(c) + ("" if c.metrics.complete else " (incomplete)") for c in cards)
     rows = [[n + mark, *row[1:]] for n, mark, row in zip(names, marks, ranking.rows, strict=True)]
     yield from table(["", *ranking.header[1:]], rows)
     if any(card.metrics.backwards for card in cards):
@@ -291,7 +289,7 @@ def _summary_row(entry: Appearance) -> list[str]:
     days = dict.fromkeys(time[:10] for time in card.reviews.period or ())
     versions = ", ".join(card.metrics.model_versions)
     return [
-        card.name + sections.exposure_of(card) + ("" if card.metrics.complete else " (incomplete)"),
+        card.name + sections.label_of(card) + ("" if card.metrics.complete else " (incomplete)"),
         entry.folder.as_posix(),
         commit[:SHORT_COMMIT] + dash + dirty or "-",
         " to ".join(days) or "-",

@@ -221,7 +221,7 @@ def test_a_mirrored_pull_request_has_its_plants_and_all_comments_in_place(page, 
     assert len(page.visible(".comment")) == 2
     page.navigate("all('.note.clean a')[0].click()")
     assert filters(page) == {"batch": live[0]["twin"]}
-    assert page.visible(".live > :focus") == ["Bug: broad-except. "]
+    assert page.visible(".live > :focus") == ["Bug: broad-except"]
 
 
 def test_pull_requests_are_plotted_against_stray_comments(page, mirrored):

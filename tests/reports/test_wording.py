@@ -47,8 +47,8 @@ def test_a_panel_is_labelled_and_apart_and_the_note_names_the_bundled(tmp_path):
     mutationlab.review(run, {"a": grep("except Exception"), "b": grep("limit + 1")})
     mutationlab.review(run, "silent")
     said = cli("score", run, "--panel", "both=union:a,b").stdout
-    rows = [line.split("  ")[0] for line in said.split("---\n")[1].splitlines()[:4]]
-    assert [row.removesuffix(" ~") for row in rows] == ["1. a", "2. b", "3. silent", "both (panel)"]
+    rows = [line.split("  ")[0] for line in said.splitlines() if "  " in line and "%" in line]
+    assert rows[-4:] == ["a", "b", "silent", "both (panel)"]
     assert "The bundled reviewers (silent) are" in said
     assert "a panel of the reviewers above" in (run / "report.html").read_text("utf-8")
 

@@ -24,12 +24,13 @@ function markOfPlant(plant, batch, reviewers) {
   const isLive = plant.batch === batch;
   const badges = element("div", { class: "badges" }, namedBadgesOf(plant, reviewers));
   const facts = isLive
-    ? [plant.story, " ", linkToPlant(plant, "See the edit."), badges]
+    ? [plant.story, badges]
     : ["The twin has ", linkToPull(plant.batch, plant, "a bug in this place"), ". "];
   return element(
     "div",
     { class: `note ${isLive ? "live" : "clean"}`, "data-number": plant.number },
-    element("b", {}, isLive ? `Bug: ${plant.defect}. ` : "Clean here. "),
+    isLive ? linkToPlant(plant, `Bug: ${plant.defect}`) : element("b", {}, "Clean here"),
+    ". ",
     facts,
   );
 }
