@@ -24,22 +24,19 @@ _SAYING = re.compile(
     r"|fail|exception|critical|throw|raise"
 )
 _PLACEHOLDER = re.compile(r"%\S|\{\w*")
-_TYPO = re.compile(r"(?i)typo|spell")
 _ABOUT_THE_PROJECT = re.compile(
     r"(?i)(\w*_|package|app)?(version(_info)?|copyright|author)_*|__all__"
 )
 _LITERAL = re.compile(
     r"""[\w\s]*?(\w+)(?:: ?[&\w]+| string)? *[:=] *["'(]?v?\d[\w.\-+, "']*\)?[;,]?\s*"""
 )
-_PROSE = re.compile(r"\s*([A-Za-z][\w'()]*[,.]? ){6}")  # A line inside a long string.
-_FUNCTION_NAME = re.compile(r"(return (async )?function) \w*(?=\()")
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 _Swap = tuple[list[str], list[str]]  # Tokens, and those that take their place.
 
 
-def changes_behaviour(path: str, buggy: bytes, fixed: bytes, subject: str) -> bool:
-    """For a commit, with its subject. A rename, a rewording or a change of types does not."""
+def changes_behaviour(path: str, buggy: bytes, fixed: bytes) -> bool:
+    """For a commit. A rename, a rewording or a change of types does not."""
     language = language_of(path)
     if language is None or is_generated(fixed):
         return False
@@ -51,11 +48,6 @@ def changes_behaviour(path: str, buggy: bytes, fixed: bytes, subject: str) -> bo
     if not hunks or all(map(_is_a_version, [*old, *new])):
         return False
     swaps = _swapped_tokens(old, new)
-    only_strings = all(_is_one(_is_string, side) for swap in swaps for side in swap)
-    if swaps and only_strings and _TYPO.search(subject):
-        return False
-    if all(line.lstrip().startswith("# ") for line in (*old, *new)):  # In a script in a string.
-        return False
     if _is_a_rename(swaps):
         had = _names_around(before, [hunk.planted.start for hunk in hunks])
         has = _names_around(after, [hunk.twin.start for hunk in hunks])
@@ -65,8 +57,7 @@ def changes_behaviour(path: str, buggy: bytes, fixed: bytes, subject: str) -> bo
         for old_text, new_text in (short, (buggy, fixed)):
             with contextlib.suppress(SkipFile):  # Such as Python 2, of which its tokens must tell.
                 return _differ(parse(path, old_text).tree, parse(path, new_text).tree)
-    if _unnamed(old) == _unnamed(new) or all(map(_PROSE.match, [*old, *new])):
-        return False
+    only_strings = all(_is_one(_is_string, side) for swap in swaps for side in swap)
     words = (word for name in names_in([*old, *new]) for word in _WORD_IN_A_NAME.findall(name))
     is_message = any(map(_SAYING.fullmatch, words))
     return not only_strings or not all(
@@ -104,11 +95,6 @@ def _names_around(lines: Sequence[str], numbers: Sequence[int]) -> set[str]:
     return names_in(re.sub(r"\.\w+", "", text).split("\n"))
 
 
-def _unnamed(lines: Sequence[str]) -> list[str]:
-    """The name of a returned function shows in stack traces alone."""
-    return [_FUNCTION_NAME.sub(r"\1", line) for line in lines]
-
-
 def _swapped_tokens(old: Sequence[str], new: Sequence[str]) -> list[_Swap]:
     left, right = (
         [token for line in side for token in tokens_of(line) if token not in (",", ";")]
@@ -136,8 +122,6 @@ def _is_a_rename(swaps: Sequence[_Swap]) -> bool:
 def _is_wording(old: str, new: str, is_message: bool) -> bool:
     if _PLACEHOLDER.findall(old) != _PLACEHOLDER.findall(new):
         return False  # A wrong placeholder crashes.
-    if all(re.fullmatch(r"v?\d+(\.\w+)+|[0-9a-f]{32,}", text) for text in (old, new)):
-        return True  # A release's number or checksum.
     is_prose = re.search(r"[A-Za-z]{2,},? [A-Za-z]{2,}", f"{old}\n{new}") is not None
     return is_message or is_prose or "".join(old.split()) == "".join(new.split())
 

@@ -28,7 +28,6 @@ STORY = Story(
 _LARGEST_FIX = 40  # Lines added and removed, comments included.
 _LARGEST_LATER_FIX = 400
 _MOST_FILES = 8  # With those that change only in comments or types, and mirrors.
-_SMALLEST_FEATURE = 5
 _LONGEST_BRANCH = 5  # Of which a merge's message may describe one commit.
 _NEXT_VERSIONS = 3  # Of a file, in which an undoing is always looked for.
 
@@ -58,6 +57,7 @@ class SkipReason(StrEnum):
     NOT_ADDED = "the accepted lines are not among those that the commit added"
     LARGE_CHANGE = "the commit that wrote the lines is too large to review"
     BROKE_LATER = "the code may have been right when written, and broken by a later change"
+    LATE_FIX = "the fix came over 180 days after the lines were written, so it needs a judge"
     OVERLAPS = "another bug of the same commit lies on the same lines"
 
     @property
@@ -135,7 +135,7 @@ class RepairFinder:
         longest_file: int | None,
         unsure: bool = False,
     ) -> None:
-        self._selection, self._longest_file, self._unsure = selection, longest_file, unsure
+        self._selection, self._longest_file, self.unsure = selection, longest_file, unsure
         self._later_fixes: dict[str, list[LaterFix]] = {}  # By path.
         self._later_edits: dict[str, list[ChangedFile]] = {}
         self._seen: set[tuple[str, LineChange]] = set()
@@ -184,7 +184,7 @@ class RepairFinder:
     def _files_to_read(self, commit: Commit) -> list[ChangedFile]:
         """Those of any commit that may be a fix, or show an earlier fix to be wrong."""
         purpose = purpose_of(commit.message)
-        if purpose is Purpose.OTHER or (purpose is Purpose.UNKNOWN and not self._unsure):
+        if purpose is Purpose.OTHER or (purpose is Purpose.UNKNOWN and not self.unsure):
             return []
         files = _product_files(self._selection, commit)
         edited = (file for file in files if file.old_path and file.new_path)
@@ -198,7 +198,7 @@ class RepairFinder:
         if purpose is Purpose.OTHER:
             return SkipReason.OTHER_PURPOSE
         is_sure = _is_a_fix(commit, found)
-        if not is_sure and not self._unsure:
+        if not is_sure and not self.unsure:
             return SkipReason.NOT_A_FIX
         repair = (
             SkipReason.ASIDE if {*sources}.isdisjoint(files) else self._only_repair(files, found)
@@ -210,7 +210,7 @@ class RepairFinder:
     def _remember(self, commit: Commit, found: Mapping[ChangedFile, Repair]) -> None:
         later = self._later_fixes
         for file, repair in found.items() if _is_a_fix(commit, found) else ():
-            is_real = cache(partial(self._changes_behaviour, commit, file))
+            is_real = cache(partial(self._changes_behaviour, file))
             later.setdefault(repair.path, []).append(LaterFix(commit.id, repair.change, is_real))
             self._seen.add(repair.signature)
         for file in commit.files:
@@ -221,9 +221,9 @@ class RepairFinder:
             if file.old_path and file.new_path in later and file.old_path != file.new_path:
                 later.setdefault(file.old_path, []).extend(later[file.path])
 
-    def _changes_behaviour(self, commit: Commit, file: ChangedFile) -> bool:
+    def _changes_behaviour(self, file: ChangedFile) -> bool:
         buggy, fixed = blobs(self._selection.root, [file.old_blob, file.new_blob])
-        return changes_behaviour(file.path, buggy, fixed, commit.subject)
+        return changes_behaviour(file.path, buggy, fixed)
 
     def _only_repair(
         self, files: Sequence[ChangedFile], found: Mapping[ChangedFile, Repair]
@@ -239,7 +239,7 @@ class RepairFinder:
         real = [
             each
             for each in map(found.__getitem__, written)
-            if changes_behaviour(each.path, each.buggy, each.fixed, each.commit.subject)
+            if changes_behaviour(each.path, each.buggy, each.fixed)
         ]
         if not real:
             return SkipReason.NO_BEHAVIOUR
@@ -290,19 +290,10 @@ def _is_a_fix(commit: Commit, found: Mapping[ChangedFile, Repair]) -> bool:
     purpose = purpose_of(commit.message)
     if purpose is not Purpose.FIX_IF_TESTED:
         return purpose is Purpose.FIX
-    size = sum(map(_size_less_tests, found.values()))
-    return (
-        any(is_test(file.new_path or "") for file in commit.files)
-        or any(
-            len(inline_tests(language_of(r.path), r.fixed))
-            > len(inline_tests(language_of(r.path), r.buggy))
-            for r in found.values()
-        )
-        or (
-            size < _SMALLEST_FEATURE
-            and "fix" in commit.subject.lower()
-            and "typo" not in commit.subject.lower()
-        )
+    return any(is_test(file.new_path or "") for file in commit.files) or any(
+        len(inline_tests(language_of(r.path), r.fixed))
+        > len(inline_tests(language_of(r.path), r.buggy))
+        for r in found.values()
     )
 
 

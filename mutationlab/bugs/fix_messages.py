@@ -7,7 +7,7 @@ from functools import lru_cache
 
 class Purpose(Enum):
     FIX = auto()
-    FIX_IF_TESTED = auto()  # It hints at a fix.
+    FIX_IF_TESTED = auto()  # It closes an issue.
     UNKNOWN = auto()
     OTHER = auto()
 
@@ -23,10 +23,6 @@ _SYMPTOM = _words(
 _FIX = _words(
     r"(bug|hot)?fix(e[sd]|ing)?(?!-)|correct\w*|prevent\w*|repair\w*|properly",
     r"bugs?|regression|broken?",
-)
-_HINT = _words(
-    r"handl(e[sd]?|ing)|avoid\w*|guard\w*|ensure\w*|don'?t|do not|never|preserv\w+|respect\w*",
-    r"escap\w+|missing|empty|fail\w*|typos?|(?-i:[A-Z]\w+Error)|security|commit from fork",
 )
 # These may change what the code does, and still mend no bug.
 _OTHER_PURPOSE = _words(
@@ -55,7 +51,7 @@ _MERGED = re.compile(
 
 @lru_cache(maxsize=1024)
 def purpose_of(message: str) -> Purpose:
-    subject, _, body = message.strip().partition("\n")
+    subject = message.strip().partition("\n")[0]
     label = match[0] if (match := _LABEL.match(subject)) else ""
     words = _SAYS_NOTHING.sub("", _ISSUE.sub("", subject))
     if _OTHER_LABEL.search(label):
@@ -69,11 +65,9 @@ def purpose_of(message: str) -> Purpose:
         return Purpose.UNKNOWN
     if _FIX.search(words) and "typo" not in words.lower():
         return Purpose.FIX
-    if _HINT.search(words) and (_SYMPTOM.search(body) or _FIX.search(_ISSUE.sub("", body))):
-        return Purpose.FIX
     # An issue may as well have asked for a feature, and some trackers call every issue a bug.
     closes_an_issue = any(each[0].lower().startswith("fix") for each in _ISSUE.finditer(subject))
-    return Purpose.FIX_IF_TESTED if closes_an_issue or _HINT.search(words) else Purpose.UNKNOWN
+    return Purpose.FIX_IF_TESTED if closes_an_issue else Purpose.UNKNOWN
 
 
 def title_of_merge(message: str) -> str:

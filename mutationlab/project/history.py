@@ -25,7 +25,8 @@ from mutationlab.system.process import find_program
 
 _REGULAR = ("100644", "100755")
 _DIFF = ("-z", "--raw", "--no-abbrev", "--relative")
-_LOG = ("log", "--stdin", "-z", "--no-walk=unsorted", "--format=%H %P%x00%B")
+# The 0 keeps the field where a commit has no readable date.
+_LOG = ("log", "--stdin", "-z", "--no-walk=unsorted", "--format=%H 0%at %P%x00%B")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Commit:
     parents: tuple[str, ...]
     message: str
     files: tuple[ChangedFile, ...]
+    time: int  # When it was written, in seconds.
 
     @property
     def subject(self) -> str:
@@ -104,7 +106,10 @@ def read_messages(root: Path, ids: Sequence[str]) -> dict[str, Commit]:
     """The commits, merges too, without their files."""
     fields = _readable(root, _LOG, ids).decode(errors="replace").split("\0")
     rows = zip(map(str.split, fields[::2]), fields[1::2], strict=False)
-    return {name: Commit(name, tuple(parents), text, ()) for (name, *parents), text in rows}
+    return {
+        name: Commit(name, tuple(parents), text, (), int(time))
+        for (name, time, *parents), text in rows
+    }
 
 
 def contents(root: Path, ids: Sequence[str]) -> Iterator[tuple[str, bytes]]:
@@ -156,11 +161,11 @@ def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     )
     commits, tokens = [], _tokens(out)
     while len(tokens) > 2:
-        name, *parents = tokens.pop().split()
+        name, time, *parents = tokens.pop().split()
         message = tokens.pop().encode(errors="replace").decode()
         files = [replace(file, counts=_pop_counts(tokens)) for file in _pop_files(tokens)]
         if len(parents) < 2:
-            commits.append(Commit(name, tuple(parents), message, tuple(files)))
+            commits.append(Commit(name, tuple(parents), message, tuple(files), int(time)))
     return commits, len(ids) - len(commits)
 
 

@@ -278,11 +278,22 @@ def test_both_origins_read_a_subject_alike(tmp_path, origin, subject, is_fix):
     cli(*words, cwd=repo, status=0 if is_fix else 2)
 
 
-def test_a_regression_test_is_evidence(repo):
-    change(repo, *ROUND_UP, "Handle a last page that is not full")
+def test_a_commit_that_only_closes_an_issue_needs_a_regression_test(repo):
+    change(repo, *ROUND_UP, "Fixed #7 -- Rounded up")
     assert cases(repo) == []
-    change(repo, *GUARD, "Handle a missing user", beside={"src/list.test.js": "title(null)\n"})
+    change(repo, *GUARD, "Fixed #8 -- No user", beside={"src/list.test.js": "title(null)\n"})
     assert cases(repo) == [("Add pages", "src/list.js", TRIM_LINE - 1)]
+
+
+def test_a_late_fix_is_left_to_a_judge(repo):
+    written = int(git(repo, "log", "-1", "--format=%at"))
+    for days, fix in ((180, ROUND_UP), (181, GUARD)):
+        change(repo, *fix, "Fix a crash")
+        git(repo, "commit", "--amend", "--no-edit", f"--date={written + days * 86400} +0000")
+    assert cases(repo) == [("Add pages", "src/list.js", FLOOR_LINE)]
+    assert "needs a judge" in listed(repo)["dropped"][0]["reason"]
+    offered = mine(files.select([repo], repo, [], [], [], None), "HEAD", None, QUIET, unsure=True)
+    assert [case.is_unsure for case in offered.cases] == [True, False]
 
 
 def test_a_range_limits_the_fixes_and_not_the_commits_that_they_repair(repo):
@@ -362,14 +373,6 @@ def test_a_missing_object_is_a_counted_skip(repo, name):
     assert (("Add pages", "src/list.js", FLOOR_LINE) in cases(repo)) == (name != "HEAD")
 
 
-def test_a_line_whose_neighbours_were_rewritten_is_dropped(repo):
-    kept = "  const count = Math.floor(items.length / size)\n"
-    text = f"export function* pages(items, size) {{\n{kept}  yield* cut(items, count)\n}}\n"
-    commit(repo, {"src/list.js": text}, "Yield the pages")
-    change(repo, *ROUND_UP, "Fix the count")
-    assert "right when written" in only_reason(repo)
-
-
 def test_a_run_in_several_languages_is_scored_by_each(repo):
     for path in ("a.go", "a.py", "a.rb", "a.rs"):
         commit(repo, {path: f"last = {path} - 1\n"}, "Add it")
@@ -419,7 +422,7 @@ def test_tests_in_the_source_file_are_no_part_of_a_case(repo):
     assert "or tests" in only_reason(repo)
     added = "    #[test]\n    fn large() {\n" + "        assert!(last(9) > 7);\n" * 50 + "    }\n"
     text = RUST.replace("- 2", "- 1").replace("    #[test]\n", added + "    #[test]\n")
-    commit(repo, {"src/lib.rs": text}, "Handle the last index")
+    commit(repo, {"src/lib.rs": text}, "Fixes #7")
     assert [(plant["line"], plant["after"]) for plant in plants(replayed(repo))] == [
         (2, "    size - 2")
     ]

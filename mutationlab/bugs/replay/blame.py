@@ -100,17 +100,6 @@ def _kept_tokens(base: Sequence[str], buggy: Sequence[str], lines: Sequence[int]
     return kept
 
 
-_WORLD_MOVED = re.compile(
-    r"(?i)\b(compatib\w+|newer|latest|no longer|anymore|upstream|breaking change"
-    r"|(python|go|node|deno|bun|java|ruby|php|typescript|rust)(\.js|lang)? ?v?\d+(\.\d+)*"
-    r"|(after|since|following|by) (the )?(\w+ ){0,2}(updat|upgrad|chang|renam|refactor|merg)\w*)"
-)
-_BLAMED = re.compile(
-    r"(?i)\b(?:introduced|broken?|regress\w+|caused|since|fixes:)\D{0,20}\b([0-9a-f]{7,40})\b"
-)
-_NEIGHBOURS = 10  # Lines on each side of the bug.
-_LEAST_KEPT = 2 / 3  # The share of them that must last until the fix.
-
 _ASSIGNED = re.compile(r"(?m:^[\w \t,()]+ (?=:?= ))")
 _PARAMETERS = r"\(((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+)\)"
 _DEFINITION = re.compile(
@@ -139,13 +128,8 @@ class Hindsight:
         self, traced: TracedFix, commit: Commit, buggy: bytes, lines: Sequence[int]
     ) -> SkipReason | None:
         """`buggy` is the commit's version of the file, with the bug on `lines`."""
-        repair, fix = traced.repair, traced.repair.commit
-        blamed = (name for name in _BLAMED.findall(fix.message) if not name.isdigit())
-        if _WORLD_MOVED.search(fix.subject) or not all(map(commit.id.startswith, blamed)):
-            return SkipReason.BROKE_LATER
+        repair = traced.repair
         first, last = running_lines(traced.path, buggy), running_lines(repair.path, repair.buggy)
-        if _neighbours_were_rewritten(first, last, lines):
-            return SkipReason.BROKE_LATER
         fixed = running_lines(repair.path, repair.fixed)
         old = [last[n - 1] for hunk in repair.hunks for n in hunk.planted]
         new = [fixed[n - 1] for hunk in repair.hunks for n in hunk.twin]
@@ -226,14 +210,3 @@ def _bound_names(lines: Sequence[str]) -> set[str]:
     """Roughly, the parameters and the variables of functions."""
     pattern = rf"\b{KEYWORD}\b[^{{]*?\)(?::|[^\n]*\{{)|\A.*|{_ASSIGNED.pattern}"
     return names_in(re.findall(pattern, "\n".join(lines)))
-
-
-def _neighbours_were_rewritten(
-    first: Sequence[str], last: Sequence[str], lines: Sequence[int]
-) -> bool:
-    near = first[max(0, min(lines) - _NEIGHBOURS - 1) : max(lines) + _NEIGHBOURS]
-    neighbours = [words for line in near if (words := re.sub(r"\W+", "", line))]
-    if {*near} <= {*last}:
-        return False
-    text = re.sub(r"\W+", "", "".join(last))  # A formatter may have moved line breaks.
-    return sum(each in text for each in neighbours) < _LEAST_KEPT * len(neighbours)

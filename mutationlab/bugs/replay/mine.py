@@ -25,6 +25,8 @@ from mutationlab.system.words import Progress
 
 _MOST_FILES, _MOST_ADDED_LINES = 40, 1500  # Of a change that can be reviewed.
 _COMMITS_AT_ONCE = 250
+# In seconds. A later fix is as often a change of mind, or of the world, as a bug of the commit.
+_LONGEST_WAIT = 180 * 24 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Case:
     twin: bytes
     fix: Commit
     introduced: Commit
-    is_unsure: bool  # The fix's message does not read as one, so a judge must decide.
+    is_unsure: bool  # The fix came late, or its message does not read as one, so a judge decides.
     mirrors: frozenset[str]  # Files that repeat the source, and would keep the bug in the twin.
 
     def evidence(self, selection: Selection) -> dict[str, str]:
@@ -79,7 +81,7 @@ def mine(
     progress: Progress,
     unsure: bool = False,
 ) -> Mined:
-    """`unsure` adds the small changes of behaviour whose messages do not read as fixes."""
+    """`unsure` adds late fixes, and small changes of behaviour that are not called fixes."""
     ids = history.commit_ids(selection.root, revisions)
     finder = RepairFinder(selection, ids, longest_file, unsure)
     results = dict(_sweep(selection.root, revisions, set(ids), finder, progress))
@@ -138,7 +140,8 @@ def _sweep(
             if name in merges:
                 tracer.pass_merge(name, parents[name], merges[name])
             elif name in commits:
-                yield from _pass_commit(tracer, hindsight, commits[name], repairs.get(name))
+                commit, repair = commits[name], repairs.get(name)
+                yield from _pass_commit(tracer, hindsight, commit, repair, finder.unsure)
             else:
                 tracer.pass_unread(name, parents[name])
     yield from tracer.lost.items()
@@ -146,7 +149,7 @@ def _sweep(
 
 
 def _pass_commit(
-    tracer: Tracer, hindsight: Hindsight, commit: Commit, repair: Repair | None
+    tracer: Tracer, hindsight: Hindsight, commit: Commit, repair: Repair | None, unsure: bool
 ) -> Iterator[Result]:
     """Make a case of each later fix whose code the commit wrote, and follow its own fix."""
     joined = frozenset([commit.id])
@@ -160,13 +163,21 @@ def _pass_commit(
             whole = repair_between(repair.commit, repair.path, repair.buggy, twin)
             repair = replace(whole, is_unsure=repair.is_unsure, mirrors=repair.mirrors)
             joined |= traced.joined
-        yield traced.repair.commit.id, _make_case(tracer, hindsight, traced, commit, file, twin)
+        fix = traced.repair.commit
+        if _is_late(fix, commit) and not unsure:
+            yield fix.id, SkipReason.LATE_FIX
+        else:
+            yield fix.id, _make_case(tracer, hindsight, traced, commit, file, twin)
     if repair:
         parts = SkipReason.MENDED_AGAIN if repair.mended_by else parts_of(repair)
         if isinstance(parts, SkipReason):
             yield commit.id, parts
         else:
             tracer.start(repair, parts, joined)
+
+
+def _is_late(fix: Commit, introduced: Commit) -> bool:
+    return fix.time - introduced.time > _LONGEST_WAIT
 
 
 def _is_completed_by(repair: Repair, later: TracedFix) -> bool:
@@ -214,6 +225,7 @@ def _make_case(
         return SkipReason.MISSING
     may_be_broken = PYTHON.has(path) and not compiles(less_shared_functions(twin, buggy)[0])
     is_broken = may_be_broken and not compiles(twin) and compiles(buggy)
-    if is_broken or not changes_behaviour(path, buggy, twin, repair.commit.subject):
+    if is_broken or not changes_behaviour(path, buggy, twin):
         return SkipReason.DOES_NOT_APPLY
-    return Case(site, twin, repair.commit, commit, repair.is_unsure, repair.mirrors - {path})
+    is_unsure = repair.is_unsure or _is_late(repair.commit, commit)
+    return Case(site, twin, repair.commit, commit, is_unsure, repair.mirrors - {path})
