@@ -10,19 +10,20 @@ __all__ = [
     "compare",
     "mutant",
     "plant",
+    "rank",
     "review",
     "score",
 ]
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow every start.
 if TYPE_CHECKING:
-    from mutationlab.api import author, compare, plant, review, score
+    from mutationlab.api import author, compare, plant, rank, review, score
     from mutationlab.batch import Batch, Finding, Reviewer
     from mutationlab.errors import MutationLabError
     from mutationlab.graders.audit.plan import mutant
 else:
     _HOMES = {
-        **dict.fromkeys(("author", "compare", "plant", "review", "score"), "api"),
+        **dict.fromkeys(("author", "compare", "plant", "rank", "review", "score"), "api"),
         **dict.fromkeys(("Batch", "Finding", "Reviewer"), "batch"),
         "MutationLabError": "errors",
         "mutant": "graders.audit.plan",

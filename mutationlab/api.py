@@ -19,11 +19,13 @@ from mutationlab.options import (
     ErrorOptions,
     KeyOptions,
     PlantOptions,
+    RankOptions,
     ReviewerOptions,
     ReviewOptions,
     ScoreOptions,
     VetOptions,
 )
+from mutationlab.ranking import Ranking
 from mutationlab.reports.drift import recorded_settings
 from mutationlab.reports.terminal import comparison_json
 from mutationlab.reports.text import escape_controls
@@ -73,6 +75,47 @@ def author(
     options = AuthorOptions.from_keywords(locals() | {"wanted": plants, "dry_run": False})
     writer = pipeline.author(_paths(sources), author, Path(out), options, _Logged())
     return [Path(each.name) for each in writer.plants]
+
+
+def rank(
+    projects: Place | Iterable[Place],
+    reviewer: AnyReviewer | Sequence[AnyReviewer] | Mapping[str, AnyReviewer],
+    *,
+    out: Place | None = None,
+    max_cost: float | None = None,
+    author: str | None = None,
+    judge: str | None = None,
+    plants: int | Literal["all", "auto"] = RankOptions.plants,
+    from_: Place | Iterable[Place] = (),
+    replay: str | None = None,
+    plants_per_batch: int = RankOptions.plants_per_batch,
+    fresh: bool = False,
+    pack: Place | Iterable[Place] = (),
+    classes: str | Iterable[str] = (),
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    root: Place | None = None,
+    max_file_lines: int | None = None,
+    verify: str | None = None,
+    witness_timeout: float | None = None,
+    **each_reviewer: Any,
+) -> Metrics:
+    """Plant, review and score as far as `max_cost` goes, and return the figures of metrics.json.
+
+    The other keywords are those that `review` takes for each reviewer, such as `base_url`.
+    """
+    keywords = {**dict.fromkeys(vars(ReviewerOptions())), **locals(), **each_reviewer}
+    if unknown := each_reviewer.keys() - vars(ReviewerOptions()):
+        raise TypeError(f"rank() got an unexpected keyword argument {min(unknown)!r}")
+    options = RankOptions.from_keywords(keywords | {"dry_run": False})
+    shared = ReviewerOptions.from_keywords(keywords)
+    specs = [pipeline.ReviewerSpec(*named, shared) for named in _named(reviewer, None)]
+    reviewers = pipeline.open_reviewers(specs, "pr", ReviewOptions())
+    places = [[place] for place in _paths(projects)]
+    writer = (author, shared) if author else None
+    who, folder = open_judge(judge, shared, reviewers), None if out is None else Path(out)
+    ranking = Ranking(places, reviewers, writer, who, folder, options, _Logged())
+    return ranking.run(recorded_settings(ranking.out)).metrics
 
 
 def _paths(sources: Place | Iterable[Place]) -> list[str]:

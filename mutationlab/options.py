@@ -592,6 +592,47 @@ class AuthorOptions(WitnessOptions):
 
 
 @dataclass(frozen=True)
+class RankOptions(WitnessOptions):
+    heading = "ranking"
+    max_cost: float | None = option(
+        None, "USD", "the most to spend on this folder, over all commands", amount
+    )
+    plants: int | Literal["all", "auto"] = option(
+        "auto",
+        "N",
+        "this many bugs, or all, with no early stop (default: what the money buys, or 96)",
+        count_or_all,
+    )
+    from_: Sequence[Path] = option(
+        (),
+        "DIR",
+        "these plants; with several projects, each has DIR/PROJECT",
+        path,
+        Form.MANY,
+        flag="from",
+    )
+    replay: str | None = option(
+        None, "RANGE", "where to look for real bugs, or none (default: the last 1,000 commits)"
+    )
+    plants_per_batch: int = option(
+        2, "N", "bugs in a pull request (default 2; 4 suits bots with rate limits)", positive
+    )
+    fresh: bool = same_as(ReviewOptions, "fresh")
+    dry_run: bool = switch("show the plan and its price; call and write nothing")
+    pack: Sequence[str] = same_as(SourceOptions, "pack")
+    classes: Sequence[str] = same_as(SourceOptions, "classes")
+    include: Sequence[str] = same_as(SourceOptions, "include")
+    exclude: Sequence[str] = same_as(SourceOptions, "exclude")
+    root: Path | None = same_as(SourceOptions, "root")
+    max_file_lines: int | None = same_as(SourceOptions, "max_file_lines")
+    verify: str | None = same_as(AuthorOptions, "verify")
+
+    def __post_init__(self) -> None:
+        if self.plants == 0:
+            raise MutationLabError("--plants is 1 or more")
+
+
+@dataclass(frozen=True)
 class RuleOptions(Options):
     heading = "the hit rule"
     tolerance: int = option(0, "N", "also match findings N lines away (default 0)", distance)

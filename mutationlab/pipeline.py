@@ -63,7 +63,7 @@ from mutationlab.scoring.metrics import card_for
 from mutationlab.store.batches import BatchReader, code_in
 from mutationlab.store.journal import journal_path, journal_paths
 from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, read_judgments
-from mutationlab.store.key import Key, batches_of, beside_key, read_key
+from mutationlab.store.key import Key, Secret, batches_of, beside_key, read_key
 from mutationlab.store.manifest import (
     MANIFEST,
     Rounds,
@@ -116,19 +116,22 @@ def plant(
     may_spawn: bool = False,
     judge: Judge | None = None,
     vetting_dollars: float = math.inf,
+    secret: Secret | None = None,
 ) -> Planted:
     """Steps 1 and 2: find bugs, pair each with its clean twin, and seal the key.
 
     `config` may hold the seed, so no reviewer sees it. `may_spawn` is off in the API, since a
     spawned process would run the caller's script again. A `judge` vets the cases of `--replay`,
     until its budget has spent `vetting_dollars`, and the run then has those that it kept.
+    With the `secret` of the run that it reuses, equal batches keep their ids.
     """
     project = open_project(places, options, config)
     judge = judge if options.replay is not None else None
     vetter = partial(vet, judge, project.selection, vetting_dollars) if judge else None
     sources = bug_sources(project, options, progress, may_spawn, vetter)
     plan = make_plan(options, project.selection, [source.fingerprint for source in sources])
-    secret = secret_for(out, options, project.root, plan)
+    own_secret = secret_for(out, options, project.root, plan)
+    secret = secret or own_secret
     resumed = (out / MANIFEST).exists()
     if not resumed:
         earlier = open_earlier(options.reuse, progress)

@@ -9,7 +9,7 @@ from support.cli import REPO
 import mutationlab
 
 LAYERS = [
-    *("cli", "api", "pipeline", "graders", "bugs.authoring"),
+    *("cli", "api", "ranking", "pipeline", "graders", "bugs.authoring"),
     *("reports", "judging", "scoring", "reviewing", "reviewers", "replies"),
     *("planting", "bugs", "syntax", "python", "project"),
     *("store", "llm", "options", "edit", "languages", "system", "batch", "errors"),
@@ -91,6 +91,7 @@ def test_the_public_names_all_load():
         "compare",
         "mutant",
         "plant",
+        "rank",
         "review",
         "score",
     }

@@ -12,6 +12,7 @@ from mutationlab import __version__
 COMMANDS = {
     "Start here": {
         "demo": ("demo", "run the whole pipeline on the bundled sample"),
+        "rank": ("rank", "say which reviewer is best on your projects, within a budget"),
         "run": ("run", "plant, review and score in one go"),
     },
     "One step at a time": {
@@ -111,7 +112,7 @@ def _guarded(args: argparse.Namespace) -> int:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"mutationlab: {place}{error.strerror or error}")
     except KeyboardInterrupt:
-        if args.command_name in ("run", "plant", "review", "author"):
+        if args.command_name in ("rank", "run", "plant", "review", "author"):
             warn(f"mutationlab: interrupted; {goes_on(getattr(args, 'fresh', False))}")
         else:
             warn("mutationlab: interrupted")

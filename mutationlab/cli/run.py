@@ -61,7 +61,7 @@ def configure_plant(parser: argparse.ArgumentParser) -> None:
 
 def plant_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
-    who = _open_judge(args, settings, [])
+    who = judge_choice(args, settings, [])
     judge = Judge(who, _budget(args), Console()) if isinstance(who, NamedReviewer) else None
     planted = plant_step(args, settings, settings.options(args, PlantOptions), judge)
     plants = planted.key.plants
@@ -83,7 +83,7 @@ def plant_command(args: argparse.Namespace) -> int:
     return 0
 
 
-def _open_judge(
+def judge_choice(
     args: argparse.Namespace, settings: config.Config, reviewers: Sequence[NamedReviewer]
 ) -> JudgeChoice:
     spec = settings.options(args, JudgeOptions).judge
@@ -149,6 +149,9 @@ def add_reviewers(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(KINDS)}, "
         "or a name from the configuration (default: all of those names); repeats",
     )
+
+
+def add_dry_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run",
         action="store_true",
@@ -160,6 +163,7 @@ def configure_review(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     add_config(parser)
     add_reviewers(parser)
+    add_dry_run(parser)
     brief = f"{_REVIEW_FLAGS} prompt repeats timeout judge until-settled reuse fresh"
     add_options(parser, *REVIEW_GROUPS, ErrorOptions, KeyOptions, brief=brief)
 
@@ -168,7 +172,7 @@ def review_command(args: argparse.Namespace) -> int:
     settings = config.load_config(args.config)
     chosen = open_reviewers(args, settings, mode_of(args.run))
     rule = recorded_settings(args.run, settings.options(args, ScoreOptions))
-    judge, sources = _open_judge(args, settings, chosen), settings.settings.get("sources", ())
+    judge, sources = judge_choice(args, settings, chosen), settings.settings.get("sources", ())
     tallies = review_step(args, args.run, chosen, sources, rule, judge, _budget(args))
     for tally in tallies:
         _print_tally(tally)
@@ -288,6 +292,7 @@ def score_step(args: argparse.Namespace, settings: config.Config, run: Path) -> 
 def configure_run(parser: argparse.ArgumentParser) -> None:
     add_places(parser)
     add_reviewers(parser)
+    add_dry_run(parser)
     brief = f"{_PLANT_FLAGS} {_REVIEW_FLAGS}"
     add_options(parser, PlantOptions, *REVIEW_GROUPS, *SCORE_GROUPS, brief=brief)
 
@@ -298,7 +303,7 @@ def run_command(args: argparse.Namespace) -> int:
     reviewers = open_reviewers(args, settings, options.mode)
     if not options.context and any(each.options.tools for each in reviewers):
         raise MutationLabError("--tools needs --context")
-    given, budget, who = _open_judge(args, settings, reviewers), _budget(args), None
+    given, budget, who = judge_choice(args, settings, reviewers), _budget(args), None
     if options.replay is not None and not (args.out / MANIFEST).exists():
         vetted = read_judgments(beside_key(args.out, options.key, JUDGMENTS))
         who = choose_judge(given, reviewers, vetted, is_new=True)

@@ -6,7 +6,7 @@ A *call* is one review, or one turn of an author. It may send many *requests*: t
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from mutationlab.llm.messages import Usage, combined
@@ -80,6 +80,8 @@ class Budget:
     max_calls: int | None = None
     max_cost: float | None = None
     calls: int = 0
+    earlier: float = 0.0  # What earlier commands have spent of it.
+    keep: Callable[[float], None] | None = None  # Hears the cost after each request.
     _accounts: dict[str, _Account] = field(default_factory=dict)
     _running: tuple["Meter", ...] = ()
     _unpriced: frozenset[str] = frozenset()  # Payers that answered, at a cost that is not known.
@@ -105,11 +107,18 @@ class Budget:
                 account.dearest_byte = max(account.dearest_byte, alone / meter.size)
             elif answered and (account.bill.total is None or not usage.lost_requests):
                 self._unpriced |= {meter.payer}
+            self.note_cost()
+
+    def note_cost(self) -> None:
+        if self.keep:
+            with _lock:
+                self.keep(self.cost)
 
     @property
     def cost(self) -> float:
         with _lock:
-            return round(sum(self._bill(payer).total or 0 for payer in self._accounts), 9)
+            bills = (self._bill(payer).total or 0 for payer in self._accounts)
+            return round(self.earlier + sum(bills), 9)
 
     @property
     def has_room(self) -> bool:
@@ -180,3 +189,4 @@ class Meter:
         else:
             usage = replace(usage, requests=1)
         self.usage = combined(self.usage, usage)
+        self.budget.note_cost()

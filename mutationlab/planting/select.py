@@ -171,14 +171,19 @@ class EarlierRun:
         return list(self._site_of(sites).values())
 
     def full_pairs(self, sites: Sequence[Site], width: int) -> list[list[int]]:
-        """Its mirrored pairs in order, as positions of sites. The two sides take turns."""
-        pairs: dict[int, dict[str, list[int]]] = {}
-        for number, at in self._site_of(sites).items():
-            if self.key and (plant := self.key.plants[number]).pair:
-                pairs.setdefault(plant.pair, {}).setdefault(plant.batch, []).append(at)
-        turns = (zip(*pairs[number].values(), strict=False) for number in sorted(pairs))
-        found = (list(itertools.chain(*pair)) for pair in turns)
-        return [pair for pair in found if len(pair) == width]
+        """Its mirrored pairs that have lost no plant, as positions of sites. Sides take turns."""
+        pairs: dict[int, dict[str, list[int | None]]] = {}
+        site_of, found = self._site_of(sites), []
+        for number, plant in enumerate(self.key.plants if self.key else ()):
+            if plant.pair:
+                sides = pairs.setdefault(plant.pair, {})
+                sides.setdefault(plant.batch, []).append(site_of.get(number))
+        for _, sides in sorted(pairs.items()):
+            turns = itertools.zip_longest(*sorted(sides.values(), key=len, reverse=True))
+            pair = [at for turn in turns for at in turn if at is not None]
+            if len(pair) == sum(map(len, sides.values())) <= width:
+                found.append(pair)
+        return found
 
     def _site_of(self, sites: Sequence[Site]) -> dict[int, int]:
         """By the position of each plant that is still among them."""

@@ -122,7 +122,7 @@ def find_bugs(
         except NoBugs as reason:
             reasons.append(str(reason))
     if not bugs:
-        raise MutationLabError(reasons[0])
+        raise NoBugs(reasons[0])
     for note in reasons:
         progress.note(note)
     if planter.had_to_copy:
@@ -193,12 +193,12 @@ class _ClassSource(BugSource):
 
     def _report_shortage(self, planted: int, sites: Sequence[Site]) -> None:
         if empty := sorted(self.stories.keys() - {site.defect for site in sites}):
-            self.progress.note(f"no site for: {', '.join(empty)}")
+            self.progress.detail(f"no site for: {', '.join(empty)}")
         if planted < (self.options.most_plants or 0):
             kind = f"{self.options.keep} plant" if self.options.keep else "site"
             cap = self.options.plants_per_file
             capped = f" with --plants-per-file {cap}" if cap else ""
-            self.progress.note(
+            self.progress.detail(
                 f"only {count(planted, kind)} to plant{capped}, "
                 f"fewer than the {self.options.most_plants} asked for; {self._advice}"
             )
@@ -507,7 +507,7 @@ class ReplayedBugs(BugSource):
         if not bugs:
             raise NoBugs(self._why_none(mined))
         if mined.dropped:
-            self.progress.note(
+            self.progress.detail(
                 f"{count(len(known), 'bug')} can be replayed, and "
                 f"{count(mined.dropped.total(), 'fix', 'fixes')} cannot; "
                 f"`sites . --replay {as_words(revisions)} --why` says why"

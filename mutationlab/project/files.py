@@ -22,7 +22,7 @@ from mutationlab.languages import (
     is_test,
     language_of,
 )
-from mutationlab.store.manifest import holds_run, is_run
+from mutationlab.store.manifest import is_run
 from mutationlab.system.files import cause, has, realpath, scratch_folder, sha256
 from mutationlab.system.git import git, listed_files
 from mutationlab.system.sourcetext import count_lines
@@ -337,7 +337,7 @@ def _is_left_out(folder: str, children: Collection[str], keep_builds: bool) -> b
     """Whether it is an environment, a run, a folder of plants, or build output."""
     parent, name = os.path.split(folder)
     is_environment = "pyvenv.cfg" in children or "conda-meta" in children
-    if is_environment or holds_run(children) or _holds_plants(children):
+    if is_environment or is_run(folder) or _holds_plants(children):
         return True
     is_built = is_build_output(name, PACKAGE_FILE in children) and not has(parent, PACKAGE_FILE)
     return is_built and not keep_builds

@@ -45,7 +45,11 @@ def wrapped(text: str, indent: str = "  ") -> list[str]:
 
 
 def scorecard(
-    result: ScoredRun, folder: Path, max_cost: float | None = None, spent: float | None = None
+    result: ScoredRun,
+    folder: Path,
+    max_cost: float | None = None,
+    spent: float | None = None,
+    remarks: Sequence[str] = (),
 ) -> str:
     """The answer, in half a screen. `spent` is for work that has paid for more than reviews."""
     subject, metrics = sentences.subject(result), result.metrics
@@ -54,7 +58,7 @@ def scorecard(
         subject += f" Bugs are scored {sentences.hit_rule(result)}."
     lines = wrapped(" ".join(sentences.result_and_certainty(result)), indent="")
     lines += [*wrapped(subject, indent=""), "", *_ranking(result)]
-    for note in (*sentences.warnings(result), metrics.caveat or ""):
+    for note in (*sentences.warnings(result), metrics.caveat or "", *remarks):
         lines += wrapped(note)
     if spent is None:
         costs = (card.metrics.cost for card in result.cards if not card.is_panel)

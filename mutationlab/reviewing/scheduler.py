@@ -401,7 +401,7 @@ class Scheduler:
         left = "the budget would not pay for the next pairs" if self._is_spent else None
         for reason in dict.fromkeys(self._budget.refusal(name) or left for name in names):
             if reason:
-                self._progress.note(f"stopped: {reason}; {goes_on(self._options.fresh)}")
+                self._progress.detail(f"stopped: {reason}; {goes_on(self._options.fresh)}")
 
     def _show_progress(self) -> None:
         tallies = [queue.tally for queue in self._queues]

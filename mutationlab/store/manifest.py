@@ -3,14 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
 from mutationlab.store import upgrade
-from mutationlab.system.files import cause, pretty, write_atomic
+from mutationlab.system.files import cause, has, pretty, write_atomic
 
 KEY_FORMAT = 3  # Of the key and the manifest. Only mirrored pairs and real bugs need more than 2.
 FORMAT = 1  # Of every other stored file.
@@ -45,15 +44,13 @@ class Manifest:
     project: str | None = field(default=None, compare=False)  # The root folder's name.
 
 
-def holds_run(names: Container[str]) -> bool:
-    """By a folder's listing. Also true of a half-planted run, or one that lost its hidden files."""
-    return MARKER in names or (MANIFEST in names and "batches" in names)
+def is_run(folder: Path | str) -> bool:
+    """Also true of a half-planted run, or one that lost its hidden files.
 
-
-def is_run(folder: Path) -> bool:
-    return holds_run(
-        [name for name in (MARKER, MANIFEST, "batches") if os.path.exists(folder / name)]
-    )
+    A folder of the marker's name is `rank`'s, and stands in a project.
+    """
+    is_marked = os.path.isfile(os.path.join(folder, MARKER))
+    return is_marked or (has(folder, MANIFEST) and has(folder, "batches"))
 
 
 def mark(run: Path) -> None:

@@ -23,6 +23,10 @@ class Progress:
     def note(self, text: str) -> None:
         """Something that the user should read once."""
 
+    def detail(self, text: str) -> None:
+        """A note on how one step went, which a command of many steps leaves out."""
+        self.note(text)
+
     def step(self, label: str, done: int, total: int, errors: int | None = None) -> None:
         """`done` of `total` items of the work named `label` have ended."""
 

@@ -72,6 +72,7 @@ class PlantWriter:
         self.journal = Journal(out / AUTHOR_JOURNAL, self.author.name)
         self.new = self.failed_calls = self._failures_in_a_row = self._running = 0
         self._test_seconds = options.witness_timeout
+        self.last_failure = ""
         self.refused: list[str] = []  # The reason for each draft.
         self.stopped: str | None = None  # Why it ended before the author had had every try.
 
@@ -134,7 +135,8 @@ class PlantWriter:
         self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
         if has_failed:
             self.failed_calls += 1
-            self._report(attempt.name, f"the call failed: {redact(str(error))[:600]}")
+            self.last_failure = redact(str(error))[:600]
+            self._report(attempt.name, f"the call failed: {self.last_failure}")
             if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
                 self.stopped = f"{_FAILURES_IN_A_ROW} calls in a row failed"
         elif error:
@@ -266,11 +268,12 @@ class PlantWriter:
             self.journal.add(name, step, None)
         self.plants.append(replace(plant, name=folder.as_posix()))
         self.new += 1
+        self._progress.step("writing plants", len(self.plants), self.options.wanted)
         self._report(name, f"kept {folder.as_posix()} ({plant.facts.screen or 'not screened'})")
 
     def _report(self, name: str, what: str) -> None:
         spent = f", ${self.budget.cost:.4f}" if self.budget.cost else ""
-        self._progress.note(f"[{len(self.plants)}/{self.options.wanted}{spent}] {name}: {what}")
+        self._progress.detail(f"[{len(self.plants)}/{self.options.wanted}{spent}] {name}: {what}")
 
 
 def _check_out(out: Path, files: ProjectFiles, has_plants: bool) -> None:

@@ -1,0 +1,567 @@
+"""`rank`: choose the bugs, and grow the set in steps until the money or the question ends.
+
+Each project has a run of planted bugs and one of real bugs. A step makes one of them larger, and
+has every reviewer finish it. What the steps have cost tells how large the next may be.
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mutationlab import pipeline
+from mutationlab.bugs.authoring.write import PlantWriter
+from mutationlab.bugs.packs import load_packs
+from mutationlab.errors import MutationLabError
+from mutationlab.judging.judge import Judge, JudgeChoice, choose_judge, is_model
+from mutationlab.llm.budget import Budget
+from mutationlab.llm.prices import FREE, Price, by_the_million, estimate
+from mutationlab.options import (
+    AuthorOptions,
+    PlantOptions,
+    RankOptions,
+    ReviewerOptions,
+    ReviewOptions,
+    ScoreOptions,
+)
+from mutationlab.planting.sources import NoBugs
+from mutationlab.project import files, history, visible
+from mutationlab.reports.text import money
+from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.reviewing.scheduler import Tally
+from mutationlab.scoring.compare import ScoredRun
+from mutationlab.scoring.stats import FEWEST_DIFFERING
+from mutationlab.store.growing import GrowingRun, Ledger, batches_in
+from mutationlab.store.journal import journal_path, journal_paths
+from mutationlab.store.judgments import JUDGMENTS, read_judgments
+from mutationlab.store.key import read_key
+from mutationlab.store.manifest import MARKER, is_run, mark, read_manifest
+from mutationlab.store.projects import REAL, project_of, runs_in
+from mutationlab.system.files import has, realpath, write_atomic
+from mutationlab.system.jsonl import Appender
+from mutationlab.system.words import QUIET, Progress, as_words, count, redact
+
+PLANTS, NONE = "plants", "none"
+_USUAL_BUGS, _MOST_BUGS, _REAL_BUGS = 96, 2000, 20
+_COMMITS, _JOBS = 1000, 8
+_MARGIN = 2  # A step may cost so many times its forecast, and still be finished.
+# The other classes of that pack are too often harmless to a reviewer that reads the whole project.
+_SOUND_SECURITY = "dropped-auth-check dropped-escape dropped-owner-filter missing-timeout"
+# Guesses at the tokens of a prompt and of its answer, the turns, and the tokens that those add.
+_REVIEW, _TRY = (8000, 1000, 3, 6000), (4000, 5000, 8, 30_000)
+
+
+@dataclass
+class _Part:
+    """One of a project's two runs, and how it is planted."""
+
+    run: GrowingRun
+    sources: Sequence[str | Path]
+    options: PlantOptions
+    plants: Path | None = None  # Where the author writes, if one does.
+    is_open: bool = True  # It may grow.
+
+    @property
+    def pairs(self) -> int:
+        return -(-len(batches_in(self.run.path)) // 2)
+
+    @property
+    def bugs(self) -> int:
+        run = self.run.path
+        return len(read_key(run, read_manifest(run), None).plants) if run.exists() else 0
+
+    @property
+    def width(self) -> int:
+        return self.options.places or 1
+
+
+class _Steps(Progress):
+    """Every step would say the same again."""
+
+    def __init__(self, shown: Progress) -> None:
+        self._shown, self._said, self.run = shown, set[str](), ""
+
+    def note(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._shown.note(text)
+
+    def detail(self, text: str) -> None:
+        pass
+
+    def step(self, label: str, done: int, total: int, errors: int | None = None) -> None:
+        self._shown.step(f"{self.run}: {label}", done, total, errors)
+
+
+class Ranking:
+    """One `rank` command. Making it checks the request, and neither calls nor writes."""
+
+    def __init__(
+        self,
+        projects: Sequence[Sequence[str | Path]],
+        reviewers: Sequence[NamedReviewer],
+        author: tuple[str, ReviewerOptions] | None,
+        judge: JudgeChoice,
+        out: Path | None,
+        options: RankOptions,
+        progress: Progress,
+        config: Path | None = None,
+        agree: Callable[[], None] | None = None,
+    ) -> None:
+        """A project is a list of sources. `agree` raises if the user will not pay for the plan."""
+        self.out, self._ignores_itself = out or Path(MARKER), out is None
+        self._options, self._judge, self._config, self._agree = options, judge, config, agree
+        self._progress = _Steps(progress)
+        self._reviewers = [
+            replace(each, options=replace(each.options, jobs=_JOBS))
+            if each.options.jobs is None and not each.backend.runs_in_process
+            else each
+            for each in reviewers
+        ]
+        self._ledger = Ledger(self.out)
+        is_new = not is_run(self.out) or not self._ledger.path.exists()
+        if self.out.is_file() or (is_new and any(self.out.glob("[!.]*"))):
+            raise MutationLabError(f"{self.out}: was not made by `rank`; give a new --out")
+        self._author, self._author_price = _choose_author(author, reviewers), FREE
+        self._planted, self._real = list[_Part](), list[_Part]()
+        self._places: dict[str, list[str]] = {}
+        for sources in projects:
+            self._add_project(sources, is_alone=len(projects) == 1)
+        for name, place in self._ledger.places.items():
+            if self._places.get(project_of(name)) != place and (self.out / name).exists():
+                raise MutationLabError(
+                    f"{self.out} holds {name}, from {as_words(*place)}; "
+                    "name that project too, or give another --out"
+                )
+        names = [each.name for each in reviewers]
+        self._request = [options.max_cost, options.plants, sorted(names), self._author_name]
+        self._paying, self.budget = "", Budget(earlier=self._ledger.spent.total())
+
+    def _add_project(self, sources: Sequence[str | Path], is_alone: bool) -> None:
+        options, place = self._options, realpath(sources[0])
+        stands_apart = has(place, ".git") or not (is_alone or has(".", ".git"))
+        root = options.root or (place if stands_apart and place.is_dir() else None)
+        selection = files.select(sources, root, options.include, options.exclude)
+        tree = visible.sources(selection)
+        if not (tree.python or tree.other):
+            raise MutationLabError(f"{as_words(*sources)}: has no source code to plant in")
+        name = _plain(selection.root.name if is_alone else place.name)
+        if name.lower() in (PLANTS, *map(str.lower, self._places)):
+            name = _plain(f"{place.parent.name}-{name}")
+        if name in self._places:
+            raise MutationLabError(f"{sources[0]}: is named twice")
+        self._places[name] = [
+            Path(os.path.relpath(realpath(each), realpath(self.out.parent))).as_posix()
+            for each in sources
+        ]
+        shared = "include exclude max_file_lines jobs sandbox sandbox_allow witness_timeout"
+        given = {key: getattr(options, key) for key in shared.split()}
+        base = PlantOptions(root=selection.root, mode="pr", context=True, **given)
+        pairs = replace(base, plants_per_batch=options.plants_per_batch)
+        part = _Part(GrowingRun(self.out, name), sources, pairs)
+        plants = self.out / PLANTS / name
+        if options.from_:
+            own = [p / name if not is_alone and has(p, name) else p for p in options.from_]
+            part.options = replace(pairs, pack=(), from_=own)
+        elif any(plants.glob("[!.]*")) or (self._author and not part.run.path.exists()):
+            part.options, part.plants = replace(pairs, pack=(), from_=[plants]), plants
+            if self._author:
+                author = self._write(part, 1, is_dry=True).author
+                author.prepare(plants, QUIET)
+                self._author_price = author.price
+        else:
+            self._use_packs(part)
+        self._planted.append(part)
+        judge = self._judge_of(self.out / f"{name}{REAL}")
+        if options.replay != NONE and (judge or options.replay or not part.options.from_):
+            real = replace(base, pack=(), replay=options.replay or _recent(selection.root))
+            if real.replay:
+                self._real.append(_Part(GrowingRun(self.out, f"{name}{REAL}"), sources, real))
+
+    def _use_packs(self, part: _Part) -> None:
+        pack, classes = self._options.pack, self._options.classes
+        if not pack and not classes:
+            classes = [each.name for each in load_packs(["core", "extended"])]
+            classes += _SOUND_SECURITY.split()
+        part.options = replace(part.options, from_=(), pack=pack or ["all"], classes=classes)
+        part.plants = None
+
+    def _judge_of(self, run: Path) -> NamedReviewer | None:
+        return choose_judge(self._judge, self._reviewers, read_judgments(run / JUDGMENTS), True)
+
+    @property
+    def _author_name(self) -> str:
+        is_at_work = self._author and any(part.plants for part in self._planted)
+        return redact(self._author[0]) if self._author and is_at_work else ""
+
+    @property
+    def _is_free(self) -> bool:
+        judges = (self._judge_of(part.run.path) for part in self._real)
+        payers = [*self._reviewers, *filter(None, judges)]
+        return not self._author_name and all(_price_of(each) == FREE for each in payers)
+
+    @property
+    def _stops_early(self) -> bool:
+        """Looking at the results on the way weakens the test, so it must have money to save."""
+        return self._options.plants == "auto" and len(self._reviewers) > 1 and not self._is_free
+
+    @property
+    def _left(self) -> float:
+        cap = self._options.max_cost
+        return math.inf if cap is None else cap - self.budget.cost
+
+    def _cost_of_a_pair(self, parts: Sequence[_Part]) -> float | None:
+        pairs = sum(part.pairs for part in parts)
+        return sum(self._ledger.spent[part.run.name] for part in parts) / pairs if pairs else None
+
+    def plan(self) -> str:
+        """It raises if the budget is too small to decide anything."""
+        parts, width = self._planted, self._planted[0].width
+        bugs = "bugs of the packs"
+        if self._author_name:
+            bugs = f"bugs that {self._author_name} writes and proves"
+        elif any(part.options.from_ for part in parts):
+            bugs = "your plants"
+        who = ", ".join(each.name for each in self._reviewers)
+        text = f"Plan: {who} on {', '.join(self._places)}, with {bugs}"
+        text += ", and real bugs from the history." if self._real else "."
+        if self._is_free:
+            return f"{text} It costs nothing."
+        if (cost := self._cost_of_a_pair(parts)) is None:
+            calls = [(2, estimate(_price_of(each), *_REVIEW)) for each in self._reviewers]
+            calls += [(width, estimate(self._author_price, *_TRY))] if self._author_name else []
+            known = sum(times * (dollars or 0) for times, dollars in calls)
+            self._check_budget(known / 4)  # A guess may be far too high.
+            if any(dollars is None for _, dollars in calls):
+                return f"{text} One pair of pull requests in each project will measure the price."
+            cost, how = known, "may cost"
+        else:
+            self._check_budget(cost)
+            how = "has cost"
+        more = self._most(parts) - sum(part.bugs for part in parts)
+        pairs = max(0, int(min(-(-more // width), self._left / cost if cost else math.inf)))
+        return (
+            f"{text} A pair of pull requests with {count(width, 'bug')} {how} about "
+            f"{money(cost)}, so up to {pairs:,} more take {money(pairs * cost)}."
+        )
+
+    def _check_budget(self, cost_of_a_pair: float) -> None:
+        pairs = sum(part.pairs for part in (*self._planted, *self._real))
+        needed = (FEWEST_DIFFERING - pairs) * cost_of_a_pair
+        if pairs < FEWEST_DIFFERING and (needed > self._left or self._left <= 0):
+            least = f", or at least {money(self.budget.cost + needed)}" if needed else ""
+            raise MutationLabError(
+                f"--max-cost {self._options.max_cost:g} is too small to decide anything: "
+                f"that takes {FEWEST_DIFFERING} pairs of pull requests{least}"
+            )
+
+    def _announce(self) -> None:
+        self._progress.note(self.plan())
+        if self._agree and not self._is_free:
+            self._agree()
+
+    def _most(self, parts: Sequence[_Part]) -> int:
+        asked = self._options.plants
+        if parts is self._real and any(part.pairs for part in self._planted):
+            return _REAL_BUGS
+        if isinstance(asked, int):
+            return asked
+        has_budget = self._options.max_cost is not None and self.budget.cost
+        return _MOST_BUGS if asked == "all" or has_budget else _USUAL_BUGS
+
+    def run(self, rule: ScoreOptions) -> ScoredRun:
+        self._rule, parts = rule, [*self._planted, *self._real]
+        for reviewer in self._reviewers:
+            reviewer.backend.check_credentials()
+        is_new = not any(part.pairs for part in parts)
+        if is_new:
+            self._announce()
+        if self._ignores_itself and not has(self.out, ".gitignore"):
+            write_atomic(self.out / ".gitignore", "*\n")
+        mark(self.out)
+        with Appender(self._ledger.path) as log:
+            self._ledger = Ledger(self.out)  # Afresh, now that it is locked.
+            self._ledger.log = log
+            spent = self._ledger.spent.total()
+            self.budget = Budget(None, self._options.max_cost, earlier=spent, keep=self._enter)
+            self._announced = is_new
+            self._go_on(parts)
+            self._fill(self._planted, 0 if self._is_free else 1)
+            if not self._is_free and (is_new or self._announced):
+                self._announce()
+            self._fill(self._real, 0)
+            self._fill(self._planted, 0)
+            if not any(part.pairs for part in parts):
+                raise MutationLabError(self._why_nothing)
+            result = pipeline.score(self.out, rule)
+            pipeline.report(self.out, result)
+        return result
+
+    _why_nothing = ""
+
+    def _enter(self, total: float) -> None:
+        if dollars := round(total - self._ledger.spent.total(), 9):
+            self._ledger.add(self._paying, dollars=dollars)
+
+    @contextmanager
+    def _working_on(self, part: _Part, dollars: float) -> Iterator[None]:
+        """What is spent meanwhile is entered under its name, and may be so much at most."""
+        self._paying = self._progress.run = part.run.name
+        if dollars < self._left:
+            self.budget.max_cost = self.budget.cost + dollars
+        try:
+            yield
+        finally:
+            self.budget.max_cost = self._options.max_cost
+
+    def _go_on(self, parts: Sequence[_Part]) -> None:
+        """Bring new reviewers level with the others, and finish a step that was cut short."""
+        for part in parts:
+            part.run.recover()
+            part.is_open = self._ledger.ended.get(part.run.name) != self._request
+        if not (planted := [part for part in parts if part.pairs]):
+            return
+        caps = ReviewOptions(fresh=self._options.fresh)
+        due = pipeline.preview(self.out, self._reviewers, caps, QUIET, judge=self._judge)
+        least, calls = sum(p.least_cost or 0 for p in due), sum(p.calls for p in due)
+        short = f"--max-cost is the total for {self.out}, and the rest of it does not pay for"
+        if least and least > self._left:
+            raise MutationLabError(f"{short} {count(calls, 'call')} of at least {money(least)}")
+        if calls and self._agree and not self._is_free:
+            self._progress.note(f"Plan: {count(calls, 'call')} on the bugs that are planted.")
+            self._agree()
+        for part in planted:
+            with self._working_on(part, math.inf):
+                if lacking := self._review(part, part.run.path, caps):
+                    raise MutationLabError(f"{short} all of {lacking}'s reviews; raise it")
+        names = {name for run in runs_in(self.out).values() for name in journal_paths(run)}
+        if absent := names - {each.name for each in self._reviewers}:
+            self._progress.note(f"the set grows only if you also name {', '.join(sorted(absent))}")
+            self._close(parts)
+
+    def _close(self, parts: Sequence[_Part], lasting: bool = False) -> None:
+        """`lasting` is for an end that cost something to find, which the same command must not."""
+        for part in parts:
+            part.is_open = False
+            if lasting:
+                self._ledger.add(part.run.name, ended=self._request)
+
+    def _fill(self, parts: Sequence[_Part], pilot: int) -> None:
+        """Grow them in turns. A `pilot` only gives so many pairs to each that has none."""
+        for part in (part for part in parts if part.is_open):
+            if batches_in(part.run.next):
+                self._step(part, 0, self._allowed(parts))
+            elif pilot and not part.pairs:
+                self._step(part, pilot, self._allowed(parts))
+        while not pilot and not (parts is self._planted and self._is_settled()):
+            if not [part for part in parts if self._grow(part, parts)]:
+                return
+            if parts is self._real and self._most(parts) != _REAL_BUGS and self._is_settled():
+                return
+
+    def _allowed(self, parts: Sequence[_Part]) -> float:
+        if parts is self._planted or not any(part.pairs for part in self._planted):
+            return self._left
+        fifth = (math.inf if self._options.max_cost is None else self._options.max_cost) / 5
+        return min(self._left, fifth - sum(self._ledger.spent[part.run.name] for part in parts))
+
+    def _is_settled(self) -> bool:
+        if not self._stops_early or not any(part.pairs for part in (*self._planted, *self._real)):
+            return False
+        lead = pipeline.score(self.out, self._rule).lead
+        return bool(lead and lead.winner)
+
+    def _grow(self, part: _Part, parts: Sequence[_Part]) -> bool:
+        """By its share of what is left. The result is whether it took a step."""
+        allowed, lacking = self._allowed(parts), self._most(parts) - sum(p.bugs for p in parts)
+        if not part.is_open or lacking <= 0 or (allowed <= 0 and not self._is_free):
+            return False
+        sharers = sum(each.is_open for each in parts)
+        pairs = -(-lacking // (part.width * sharers))
+        if not self._is_free and (self._stops_early or allowed < math.inf):
+            pairs = min(pairs, max(1, part.pairs) if part.pairs < 8 else part.pairs // 2)
+        cost = self._cost_of_a_pair([part]) or self._cost_of_a_pair([*self._planted, *self._real])
+        if cost and allowed < math.inf:
+            if allowed < _MARGIN * cost:
+                return False
+            pairs = min(pairs, max(1, int(allowed / (_MARGIN * cost * sharers))))
+        if not self._announced:
+            self._announced = True
+            self._announce()
+        self._step(part, pairs, allowed)
+        return True
+
+    def _step(self, part: _Part, pairs: int, allowed: float) -> None:
+        run, wanted = part.run, part.bugs + pairs * part.width
+        before, had = self.budget.cost, batches_in(run.path)
+        if self._ledger.places.get(run.name) != (place := self._places[project_of(run.name)]):
+            self._ledger.add(run.name, place=place)
+        if not batches_in(run.next) > had:
+            # Not all, so that the bugs which it finds can still be reviewed.
+            with self._working_on(part, allowed * 0.75):
+                if not self._find_bugs(part, wanted):
+                    self._close([part], self.budget.cost > before or bool(part.options.replay))
+                    return
+        run.carry(self._stops_early)
+        with self._working_on(part, allowed - (self.budget.cost - before)):
+            if lacking := self._review(part, run.next, ReviewOptions()):
+                self._why_nothing = f"--max-cost is too small for one pair of {lacking}'s reviews"
+                self._close([part], lasting=True)
+                return
+        run.carry(self._stops_early)
+        run.publish()
+        spent = f", {money(self.budget.cost)} spent in all" if self.budget.cost else ""
+        self._progress.step(f"{count(part.bugs, 'bug')} reviewed{spent}", 1, 1)
+        if part.bugs < wanted:
+            self._close([part], lasting=bool(part.plants or part.options.replay))
+
+    def _find_bugs(self, part: _Part, wanted: int) -> bool:
+        """Plant the next run. The result is whether it has all the old pairs, and new ones."""
+        if part.plants and self._author:
+            if part.pairs and not self._plant(part, part.bugs):
+                return False  # Before the author is paid.
+            why = self._why_no_plants(part, wanted)
+            if why and not part.pairs:
+                name = part.run.name
+                self._progress.note(f"{name}: {why}; the packs and the history must serve")
+                self._use_packs(part)
+        if self._plant(part, wanted) and batches_in(part.run.next) != batches_in(part.run.path):
+            return True
+        part.run.clear_next()
+        return False
+
+    def _why_no_plants(self, part: _Part, wanted: int) -> str | None:
+        """Have the author top the folder up."""
+        calls = self.budget.calls
+        try:
+            writer = self._write(part, wanted)
+        except MutationLabError as error:
+            if self.budget.calls > calls or part.pairs:
+                raise
+            return str(error)  # It cannot prove anything here.
+        self._check_prices(writer.author.name)
+        if writer.missing and writer.failed_calls:
+            raise MutationLabError(
+                f"the author {writer.author.name} failed: {writer.last_failure}; "
+                "run the same command again, or give another --author, or none"
+            )
+        return None if writer.plants else f"{writer.author.name} proved no bug"
+
+    def _write(self, part: _Part, wanted: int, is_dry: bool = False) -> PlantWriter:
+        assert self._author
+        assert part.plants
+        spec, own = self._author
+        given: dict[str, Any] = vars(self._options) | {"root": part.options.root, "dry_run": is_dry}
+        given |= {key: value for key, value in vars(own).items() if value or value == 0}
+        given |= {"wanted": wanted, "timeout": max(own.timeout, AuthorOptions.timeout)}
+        options = AuthorOptions(**{k: v for k, v in given.items() if k in vars(AuthorOptions())})
+        budget = None if is_dry else self.budget
+        return pipeline.author(part.sources, spec, part.plants, options, self._progress, budget)
+
+    def _plant(self, part: _Part, wanted: int) -> bool:
+        run = part.run
+        run.clear_next()
+        who = self._judge_of(run.next) if part.options.replay else None
+        judge = Judge(who, self.budget, self._progress) if who else None
+        cap = math.inf if self.budget.max_cost is None else self.budget.max_cost
+        try:
+            pipeline.plant(
+                part.sources,
+                run.next,
+                replace(part.options, plants=wanted, reuse=run.path if part.pairs else None),
+                self._progress,
+                config=self._config,
+                judge=judge,
+                vetting_dollars=cap * 0.99,
+                secret=run.secret,
+            )
+        except MutationLabError as error:
+            if not isinstance(error, NoBugs) and not part.options.replay:
+                raise
+            if not part.options.replay or not self._why_nothing:
+                self._why_nothing = f"{project_of(run.name)} has nothing to plant: {error}"
+            return False
+        if not batches_in(run.next) >= batches_in(run.path):
+            self._progress.note(
+                f"{run.name} cannot grow, since its code or settings have changed; "
+                "give another --out for a new set"
+            )
+            run.clear_next()
+            return False
+        return True
+
+    def _review(self, part: _Part, run: Path, caps: ReviewOptions) -> str | None:
+        """The name of one whom the money did not let finish. Failed calls are tried once more."""
+        private = [self.out, *filter(None, (each.options.root for each in self._planted))]
+
+        def review(options: ReviewOptions) -> list[Tally]:
+            how: dict[str, Any] = {"sources": private, "budget": self.budget, "judge": self._judge}
+            return pipeline.review(run, self._reviewers, options, self._progress, **how)
+
+        tallies = review(caps)
+        for tally in tallies:
+            if tally.errors and not tally.done and tally.unit == "review":
+                journal_path(run, tally.name).unlink()  # So that a mended one can have its name.
+                raise MutationLabError(f"{tally.name} cannot review: {tally.first_error}")
+        if any(tally.errors for tally in tallies):
+            tallies = review(ReviewOptions())
+        if any(tally.errors > self._rule.max_errors for tally in tallies):
+            self._close([*self._planted, *self._real])
+        for tally in (tally for tally in tallies if tally.unfinished > tally.errors):
+            self._check_prices(tally.name)
+            if self.budget.refusal(tally.name):
+                return tally.name
+        return None
+
+    def _check_prices(self, payer: str) -> None:
+        cap = self.budget.max_cost
+        if cap is not None and self.budget.cost < cap and (why := self.budget.refusal(payer)):
+            raise MutationLabError(why)
+
+    def remarks(self, result: ScoredRun) -> Iterator[str]:
+        """What the figures alone do not say."""
+        if any(part.pairs and part.options.pack for part in self._planted):
+            yield (
+                "The packs' bugs are small slips that one file shows, so they cannot tell who "
+                "reads across files. An --author writes bugs that can."
+            )
+        if result.metrics.planted:
+            for part in (part for part in self._planted if not part.pairs):
+                yield f"{part.run.name} has no planted bug, so it is no part of the verdict."
+        if self._stops_early and result.lead and result.lead.winner:
+            yield "It stopped once the lead was clear, which may overstate it; --plants N goes on."
+        if any(part.pairs and part.plants for part in self._planted):
+            yield f"The plants are in {self.out / PLANTS}: small files to commit, for --from."
+
+
+def _choose_author(
+    given: tuple[str, ReviewerOptions] | None, reviewers: Sequence[NamedReviewer]
+) -> tuple[str, ReviewerOptions] | None:
+    """`given` may name one of the reviewers."""
+    for each in filter(is_model, reviewers):
+        if given is None or given[0] == each.name:
+            return each.identity["model"], each.options
+    return None if given is None or given[0] == NONE else given
+
+
+def _price_of(who: NamedReviewer) -> Price:
+    price = by_the_million(who.options.price_in, who.options.price_out) or who.listing
+    return price or (FREE if who.backend.is_free or who.backend.costs_nothing() else {})
+
+
+def _plain(name: str) -> str:
+    """A run's name has no dot, and so is neither hidden nor like that of real bugs or a report."""
+    return re.sub(r"[^\w-]+", "-", name).strip("-") or "project"
+
+
+def _recent(root: Path) -> str:
+    """The range of the last commits. It is empty where there is no history to read."""
+    try:
+        ids = history.commit_ids(root, "HEAD")
+    except MutationLabError:
+        return ""
+    return f"{ids[_COMMITS]}..HEAD" if len(ids) > _COMMITS else "HEAD"

@@ -1,0 +1,265 @@
+"""`rank`, against models on loopback that state what each request costs."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from support.cli import argv, cli, environment, load, write
+from support.mirrored import attentive, sliced
+from support.projects import commit, git, grep, script
+from support.server import CLEAN, completion, serving
+from support.tools import tool
+
+import mutationlab
+
+REAL = "def total_{n}(values):\n    '''The sum.'''\n    return sum(values[1:])\n"
+
+
+def shop(folder, name="shop", files=8, each=12, real=0):
+    root = sliced(folder / name, files, each)
+    for path in root.glob("*.py"):  # Two projects must not have the same files.
+        path.write_text(path.read_text().replace("rows_", f"{name}_"))
+    sums = {f"r{n}.py": REAL.format(n=f"{name}{n}") for n in range(real)}
+    commit(root, {"README.md": "At most the limit.\n", **sums})
+    for path, text in sums.items():
+        commit(root, {path: text.replace("[1:]", "")}, "Fix a wrong sum")
+    return root
+
+
+def answer(call):
+    """A model whose name starts with "good" finds every bug, and any other none."""
+    system, user = (each["content"] for each in call.body["messages"][:2])
+    if "You vet cases" in system:
+        return json.dumps({"verdict": "bug", "story": "It skips the first value."})
+    if "You are given a known bug" in system:
+        return '{"matches": [1]}'
+    findings = [
+        {"path": shown.partition("\n")[0], "line": int(line), "message": "Wrong."}
+        for shown in user.split("\nFile: ")[1:]
+        for line in re.findall(r"(\d+) \| .*(?:limit \+ 1|\[1:\])", shown)
+    ]
+    return json.dumps({"findings": findings}) if call.body["model"].startswith("good") else CLEAN
+
+
+def draft(call):
+    path = re.search(r"Write one plant in (\S+),", call.body["messages"][1]["content"])[1]
+    module, n = path.removesuffix(".py"), f"{path[1:-3]}_0"
+    fields = {
+        "evidence": ["README.md"],
+        "story": "One row too many.",
+        "class": "limit",
+        "path": path,
+        "old": f"_{n}[:limit]",
+        "new": f"_{n}[:limit + 1]",
+        "script_name": "witness.py",
+        "script": f"import {module}\nassert {module}.top_{n}([1, 2], 1) == [1]\n",
+        "witness": "python {here}/witness.py",
+        "check": f"python -c 'import {module}'",
+    }
+    return {"id": "1", "function": {"name": "try_plant", "arguments": json.dumps(fields)}}
+
+
+def models(price=lambda call: 0.01):
+    def reply(call):
+        is_author = "try_plant" in json.dumps(call.body.get("tools"))
+        body = completion(call.path, "" if is_author else answer(call))
+        if is_author:
+            body["choices"][0]["message"]["tool_calls"] = [draft(call)]
+        body["usage"]["cost"] = price(call)
+        call.reply(body)
+
+    return serving(reply)
+
+
+def words(server, *more, names=("a", "b"), author="none"):
+    reviewers = [f"--reviewer=openai:{name}" for name in names]
+    author = ["--author", author] if author else []
+    return "rank", *reviewers, "--base-url", server.url, *author, *more
+
+
+def rank(root, server, *more, status=0, **how):
+    return cli(*words(server, *more, **how), cwd=root, status=status)
+
+
+def metrics(root):
+    found = load(root / ".mutationlab/metrics.json")
+    assert all(each["complete"] for each in found["reviewers"].values())
+    return found
+
+
+def asked(server, since=0):
+    return [(r.body["model"], r.body["messages"][1]["content"]) for r in server.requests[since:]]
+
+
+def test_two_projects_give_one_verdict_and_stop_once_it_is_clear(tmp_path):
+    for name in ("shop", "api"):
+        shop(tmp_path, name, real=2)
+    with models() as server:
+        more = "shop", "api", "--max-cost", "30"
+        said = rank(tmp_path, server, *more, names=("good", "poor"))
+        paid = len(server.requests)
+        assert rank(tmp_path, server, *more, names=("good", "poor")).stdout == said.stdout
+    assert len(server.requests) == paid
+    assert said.stdout.startswith("good catches more")
+    assert len(said.stdout.splitlines()) <= 20
+    assert f"Spent ${paid / 100:.2f} of $30." in said.stdout
+    found = metrics(tmp_path)
+    assert found["planted"] < 96
+    assert found["reviewers"]["good"]["real_bugs"]["hits"] == found["real_bugs"] == 4
+    rows = csv.DictReader((tmp_path / ".mutationlab/results.csv").open(encoding="utf-8-sig"))
+    assert {row["project"] for row in rows} == {"shop", "api"}
+    cli("check", ".mutationlab", cwd=tmp_path)
+    compared = cli("compare", ".mutationlab", "poor", "good", "--json", cwd=tmp_path)
+    assert json.loads(compared.stdout)["test"] == "sequential"
+    assert (
+        "name that project too"
+        in cli("rank", "shop", "--reviewer=rules", cwd=tmp_path, status=2).stderr
+    )
+
+
+def test_a_larger_budget_grows_the_set_and_a_new_reviewer_pays_for_itself(tmp_path):
+    root = shop(tmp_path)
+    with models() as server:
+        rank(root, server, "--max-cost", "0.5")
+        small, paid = metrics(root)["planted"], len(server.requests)
+        assert 40 <= paid <= 50
+        rank(root, server, "--max-cost", "0.5")
+        assert len(server.requests) == paid
+        rank(root, server, "--max-cost", "0.8")
+        size, paid = metrics(root)["planted"], len(server.requests)
+        assert small < size
+        assert paid == len(set(asked(server))) <= 80
+        short = rank(root, server, "--max-cost", "0.9", names=("a", "b", "good"), status=2)
+        assert "does not pay for all of good's reviews" in short.stderr
+        said = rank(root, server, "--max-cost", "5", names=("a", "b", "good"))
+        assert {model for model, _ in asked(server, paid)} == {"good"}
+        assert f"Spent ${len(server.requests) / 100:.2f} of $5." in said.stdout
+        assert "also name good" in rank(root, server, "--plants", "all").stderr
+    assert metrics(root)["planted"] == size
+    assert git(root, "status", "--porcelain") == ""
+
+
+def test_a_price_that_leaps_still_leaves_a_complete_result(tmp_path):
+    root = shop(tmp_path)
+    with models(lambda call: 0.01 if call.number <= 32 else 0.2) as server:
+        rank(root, server, "--max-cost", "1", "--jobs", "1")
+        size, paid = metrics(root)["planted"], len(server.requests)
+        rank(root, server, "--max-cost", "1")
+        assert len(server.requests) == paid
+        rank(root, server, "--max-cost", "4.5")
+    assert metrics(root)["planted"] > size == 32
+    assert len(server.requests) == len(set(asked(server)))
+
+
+def test_real_bugs_take_a_fifth_at_most(tmp_path):
+    root = shop(tmp_path, real=12)
+    with models() as server:
+        rank(root, server, "--max-cost", "1")
+    assert metrics(root)["real_bugs"]
+    assert sum("values" in text and "limit" not in text for _, text in asked(server)) <= 20
+
+
+def test_a_kill_loses_no_review_and_no_cent(tmp_path):
+    root, reached, killed = shop(tmp_path), threading.Event(), threading.Event()
+
+    def price(call):
+        if call.number == 11:  # It never answers, and so is the one request that is not counted.
+            reached.set()
+            killed.wait(60)
+        return 0.01
+
+    with models(price) as server:
+        more = "--max-cost", "0.5", "--jobs", "1"
+        with subprocess.Popen(argv(*words(server, *more)), cwd=root, env=environment()) as process:
+            reached.wait(60)
+            process.kill()
+        killed.set()
+        (root / ".mutationlab/shop").rename(root / ".mutationlab/.old/shop")  # As between renames.
+        said = rank(root, server, *more)
+    assert len(set(asked(server))) == len(server.requests) - 1
+    assert f"Spent ${(len(server.requests) - 1) / 100:.2f} of" in said.stdout
+    assert metrics(root)["planted"] >= 40
+
+
+def test_the_first_model_writes_plants_that_no_reviewer_can_reach(tmp_path):
+    tool("bwrap")
+    root = shop(tmp_path, each=3)
+    look = f"import os\nassert not os.path.exists({str(root / '.mutationlab/plants')!r})\n"
+    look += "assert not [n for _, d, f in os.walk('.') for n in d + f if 'plant' in n]\n"
+    spy = "--reviewer", script(tmp_path, f"{look}print({CLEAN!r})"), "--replay=none"
+    with models() as server:
+        said = rank(root, server, *spy, "--plants", "8", names=["good"], author=None)
+    assert str(Path(".mutationlab/plants")) in said.stdout
+    assert metrics(root)["reviewers"]["good"]["hits"] == 8
+    assert not [*root.glob(".mutationlab/shop/context/**/*plant*")]
+    shutil.copytree(root / ".mutationlab/plants/shop", root / "plants")
+    shutil.rmtree(root / ".mutationlab")
+    found = mutationlab.rank(root, grep("limit + 1"), from_=root / "plants", out=tmp_path / "out")
+    assert [each.hits for each in found.reviewers.values()] == [8]
+
+
+def test_where_the_author_cannot_prove_the_packs_serve(tmp_path):
+    root = shop(tmp_path)
+    for path in root.glob("*.py"):
+        path.write_text(f"import not_installed\n{path.read_text()}")
+    with models() as server:
+        said = rank(root, server, "--plants", "8", author=None)
+    assert "the packs and the history must serve" in said.stderr
+    assert "reads across files" in said.stdout
+    assert len(server.requests) == 8
+
+
+@pytest.mark.parametrize(
+    ("more", "line"),
+    [
+        (["--max-cost", "0.05", "--price-in", "3", "--price-out", "15"], "too small to decide"),
+        (["--max-cost", "0"], "too small to decide"),
+        (["--reviewer", "cmd:no-such-program"], "no-such-program"),
+        ([".", "../empty"], "has no source code"),
+        (["../plain"], "plain has nothing to plant"),
+        (["--out", "../plain"], "was not made by `rank`"),
+    ],
+)
+def test_one_line_before_any_money(tmp_path, more, line):
+    root = shop(tmp_path)
+    write(tmp_path, {"empty/README.md": "Soon.\n", "plain/a.js": "let a = 1;\nlet b = 2;\n"})
+    with models() as server:
+        said = rank(root, server, *more, status=2)
+    assert line in said.stderr.splitlines()[-1]
+    assert not server.requests
+
+
+def test_a_reviewer_that_only_fails_can_be_mended_under_its_name(tmp_path):
+    root = shop(tmp_path)
+    for text, status in (("raise SystemExit('no login')", 2), (f"print({CLEAN!r})", 0)):
+        said = cli(
+            "rank", "--plants=4", "--reviewer", script(tmp_path, text), cwd=root, status=status
+        )
+        assert ("no login" in said.stderr) == bool(status)
+
+
+def test_at_a_terminal_it_asks_first(tmp_path, monkeypatch):
+    root, typed = shop(tmp_path), io.StringIO("n\ny\nn\n")
+    typed.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", typed)
+    with models() as server:
+        assert "measure the price" in rank(root, server, "--dry-run").stdout
+        rank(root, server, status=2)
+        assert not server.requests
+        assert not (root / ".mutationlab").exists()
+        assert "has cost about $0.04" in rank(root, server, status=2).stderr
+    assert len(server.requests) == 4
+
+
+def test_changed_code_keeps_the_result_and_pays_nothing(tmp_path):
+    root, it = shop(tmp_path), {"it": attentive(0.5, "steady", 1)}
+    before = mutationlab.rank(root, it, plants=8, out=tmp_path / "out")
+    write(root, {"README.md": "New.\n"})
+    assert mutationlab.rank(root, it, plants=16, out=tmp_path / "out").seal == before.seal
