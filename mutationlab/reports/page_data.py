@@ -181,7 +181,7 @@ def _reviews(run: SealedRun, card: Scorecard, batch: str, caps: Caps) -> list[di
     found = []
     for repeat in range(card.metrics.repeats):
         review = card.reviews.of(batch, repeat)
-        marks = [*chain(*review.files.values())] if batch in run.diffs else []
+        marks = review.findings if batch in run.diffs else []
         listed = [] if card.is_baseline else marks[: caps.comments]
         fields = {
             "unasked": not review.made,

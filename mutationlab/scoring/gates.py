@@ -9,6 +9,7 @@ from mutationlab.scoring import stats
 from mutationlab.scoring.compare import Comparison
 from mutationlab.scoring.load import SealedRun
 from mutationlab.scoring.metrics import Scorecard
+from mutationlab.scoring.noise import FileLine, Noise, NoiseKind
 from mutationlab.store.key import batches_of
 from mutationlab.system.words import count
 
@@ -81,13 +82,26 @@ def paired_noise(run: SealedRun, a: Scorecard, b: Scorecard) -> list[stats.Paire
     """Each one's stray findings in a cluster, over one pass of the batches that both reviewed."""
     both = a.noise.by_batch.keys() & b.noise.by_batch.keys()
 
-    def stray(card: Scorecard, cluster: Sequence[int]) -> Fraction:
-        batches = both & batches_of(run.plants[index] for index in cluster)
-        counts = (card.noise.by_batch[batch] for batch in batches)
-        return sum((Fraction(sum(each), len(each)) for each in counts), Fraction())
-
     clusters = run.clusters(range(len(run.plants)))
-    return [(stray(a, each), stray(b, each), len(each)) for each in clusters]
+    groups = [both & batches_of(run.plants[index] for index in each) for each in clusters]
+    of_a, of_b = (_stray_once(card.noise, groups) for card in (a, b))
+    return list(zip(of_a, of_b, map(len, clusters), strict=True))
+
+
+def _stray_once(noise: Noise, groups: Sequence[set[str]]) -> Iterator[Fraction]:
+    """A place counts in the first group that has it, or one shared file could fail the gate."""
+    places: dict[str, list[tuple[int, FileLine | None]]] = {}
+    for each in noise.findings:
+        if each.kind in (NoiseKind.FALSE_ALARM, NoiseKind.SPURIOUS, "stray-on-both"):
+            places.setdefault(each.batch, []).append((each.repeat, each.at))
+    seen: set[tuple[int, FileLine | None]] = set()
+    for batches in groups:
+        stray = Fraction()
+        for batch in batches:
+            again = sum(place in seen for place in places.get(batch, ()))
+            stray += Fraction(sum(noise.by_batch[batch]) - again, len(noise.by_batch[batch]))
+        seen.update(place for batch in batches for place in places.get(batch, ()))
+        yield stray
 
 
 def gated(cards: Sequence[Scorecard], limits: GateOptions) -> list[Scorecard]:

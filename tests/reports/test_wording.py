@@ -4,7 +4,7 @@ import itertools
 import json
 
 from support.cli import cli, load, write
-from support.projects import commit, grep, planted, scored
+from support.projects import commit, grep, planted, project, scored
 from support.server import serving
 
 import mutationlab
@@ -68,6 +68,14 @@ def test_a_place_weighs_once_however_many_batches_hold_it(tmp_path):
     del manifest["weighs_once"]  # As release 0.2 wrote it.
     write(run, {"manifest.json": json.dumps(manifest)})
     assert noise_of(most) > noise_of(fewest)
+
+
+def test_one_remark_on_a_shared_control_does_not_fail_the_gate(tmp_path):
+    root = write(project(tmp_path / "project", 12), {"pkg/util.py": "X = 1\n"})
+    run = mutationlab.plant(root, tmp_path / "run", root=root, classes="broad-except", controls=12)
+    mutationlab.review(run, {"a": grep("Exception"), "b": grep("Exception", "X = 1")})
+    assert mutationlab.score(run).reviewers["b"].stray_per_review == 1
+    cli("compare", run, "a", "b", "--fail-if-worse", status=4)
 
 
 def test_compare_gives_the_subject_of_a_real_bugs_fix(tmp_path):
