@@ -219,23 +219,27 @@ def replay(args, scratch):
 
 
 def proofs(args, scratch):
-    root = shutil.copytree(args.large.parent, scratch / "project")
-    path = "django/utils/http.py"
-    text = (root / path).read_text("utf-8")
-    check = "import django.utils.http"
-    witness = f"{check} as t; assert t.int_to_base36(1) == '1'"
-    lines = {"witness": f'python -c "{witness}"', "check": f'python -c "{check}"'}
-    for number in range(24):
-        edit = patch("return char_set[i]", f"return 'x{number}'", text, (path, path))
+    os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
+    small = ("click/utils.py", "safecall(int)(1) == 1", "return func(*args, **kwargs)")
+    yield from prove(shutil.copytree(args.small.parent, scratch / "small"), 12, *small)
+    large = ("django/utils/http.py", "int_to_base36(1) == '1'", "return char_set[i]")
+    yield from prove(shutil.copytree(args.large.parent, scratch / "large"), 24, *large)
+
+
+def prove(root, plants, path, fact, line):
+    check = f"import {path.removesuffix('.py').replace('/', '.')} as m"
+    lines = {"witness": f'python -c "{check}; assert m.{fact}"', "check": f'python -c "{check}"'}
+    for number in range(plants):
+        edit = patch(line, f"return 'x{number}'", (root / path).read_text("utf-8"), (path, path))
         plant_folder(root, str(number), edit, **lines)
     # A proof is five runs of the witness, and two of the check.
-    proof = "; ".join([lines["witness"]] * 5 + [lines["check"]] * 2)
-    os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
-    ours = argv("sites", "django", "--from", "plants", "--prove", "--jobs", "1")
-    floor, first, again = measure(["sh", "-c", "; ".join([proof] * 24)], ours, ours, cwd=root)
-    yield f"the witnesses and checks of 24 plants, bare: {floor.wall:.1f} s"
-    yield f"proving them: {first.wall:.1f} s, {first.wall / floor.wall:.2f} times"
-    yield f"proving them again: {again.wall:.1f} s"
+    bare = ["sh", "-ec", "; ".join(([lines["witness"]] * 5 + [lines["check"]] * 2) * plants)]
+    ours = argv("sites", path.partition("/")[0], "--from", "plants", "--prove", "--jobs", "1")
+    floor, first, again = measure(bare, ours, ours, cwd=root)
+    yield (
+        f"{plants} plants in {path}: {first.wall:.1f} s, {first.wall / floor.wall:.2f} times their "
+        f"bare witnesses and checks ({floor.wall:.1f} s); again, {again.wall:.1f} s"
+    )
 
 
 def main():
