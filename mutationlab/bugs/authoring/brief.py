@@ -97,9 +97,9 @@ _EXAMPLES = {
         "python -c 'from shop.session import lifetime; lifetime(0)'",
     ),
     "TypeScript": (
-        "witness.mts",
+        "witness.ts",
         _FOR_NODE,
-        "cp {here}/*.mts . && tsx witness.mts",
+        "cp {here}/witness.ts . && tsx witness.ts",
         "tsc --noEmit",
     ),
     "JavaScript": (
