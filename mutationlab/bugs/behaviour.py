@@ -30,6 +30,7 @@ _ABOUT_THE_PROJECT = re.compile(
 _LITERAL = re.compile(
     r"""[\w\s]*?(\w+)(?:: ?[&\w]+| string)? *[:=] *["'(]?v?\d[\w.\-+, "']*\)?[;,]?\s*"""
 )
+_PROSE = re.compile(r"\s*(# |([A-Za-z][\w'()]*[,.]? ){6})")  # A line inside a long string.
 _WORD_IN_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 _Swap = tuple[list[str], list[str]]  # Tokens, and those that take their place.
@@ -57,6 +58,8 @@ def changes_behaviour(path: str, buggy: bytes, fixed: bytes) -> bool:
         for old_text, new_text in (short, (buggy, fixed)):
             with contextlib.suppress(SkipFile):  # Such as Python 2, of which its tokens must tell.
                 return _differ(parse(path, old_text).tree, parse(path, new_text).tree)
+    if all(map(_PROSE.match, [*old, *new])):
+        return False
     only_strings = all(_is_one(_is_string, side) for swap in swaps for side in swap)
     words = (word for name in names_in([*old, *new]) for word in _WORD_IN_A_NAME.findall(name))
     is_message = any(map(_SAYING.fullmatch, words))
