@@ -137,9 +137,13 @@ class Ranking:
                     f"{self.out} holds {name}, from {as_words(*place)}; "
                     "name that project too, or give another --out"
                 )
-        names = [each.name for each in reviewers]
-        self._request = [options.max_cost, options.plants, sorted(names), self._author_name]
-        self._paying, self.budget = "", Budget(earlier=self._ledger.spent.total())
+        writer = self._author and redact(self._author[0])
+        self._request = [options.max_cost, options.plants, options.replay, writer]
+        self.budget = Budget(None, options.max_cost, earlier=self._ledger.spent.total())
+        self._is_announced = False
+        self._paying = ""  # The run that is being paid for.
+        self._lacks: dict[str, str] = {}  # By run, why it has no bug.
+        self._have_worked: set[str] = set()  # Reviewers.
 
     def _add_project(self, sources: Sequence[str | Path], is_alone: bool) -> None:
         options, place = self._options, realpath(sources[0])
@@ -167,7 +171,7 @@ class Ranking:
         if options.from_:
             own = [p / name if not is_alone and has(p, name) else p for p in options.from_]
             part.options = replace(pairs, pack=(), from_=own)
-        elif any(plants.glob("[!.]*")) or (self._author and not part.run.path.exists()):
+        elif any(plants.glob("[!.]*")) or (self._author and not part.run.has_begun):
             part.options, part.plants = replace(pairs, pack=(), from_=[plants]), plants
             if self._author:
                 author = self._write(part, 1, is_dry=True).author
@@ -176,11 +180,10 @@ class Ranking:
         else:
             self._use_packs(part)
         self._planted.append(part)
-        judge = self._judge_of(self.out / f"{name}{REAL}")
-        if options.replay != NONE and (judge or options.replay or not part.options.from_):
-            real = replace(base, pack=(), replay=options.replay or _recent(selection.root))
-            if real.replay:
-                self._real.append(_Part(GrowingRun(self.out, f"{name}{REAL}"), sources, real))
+        real = GrowingRun(self.out, f"{name}{REAL}")
+        is_wanted = options.replay or self._judge_of(real.path) or not part.options.from_
+        if is_wanted and (commits := _range(selection.root, options.replay)):
+            self._real.append(_Part(real, sources, replace(base, pack=(), replay=commits)))
 
     def _use_packs(self, part: _Part) -> None:
         pack, classes = self._options.pack, self._options.classes
@@ -215,8 +218,9 @@ class Ranking:
         return math.inf if cap is None else cap - self.budget.cost
 
     def _cost_of_a_pair(self, parts: Sequence[_Part]) -> float | None:
-        pairs = sum(part.pairs for part in parts)
-        return sum(self._ledger.spent[part.run.name] for part in parts) / pairs if pairs else None
+        pairs = {part.run.name: part.pairs for part in parts if part.pairs}
+        spent = sum(self._ledger.spent[name] for name in pairs)
+        return spent / sum(pairs.values()) if pairs else None
 
     def plan(self) -> str:
         """It raises if the budget is too small to decide anything."""
@@ -234,35 +238,39 @@ class Ranking:
         if (cost := self._cost_of_a_pair(parts)) is None:
             calls = [(2, estimate(_price_of(each), *_REVIEW)) for each in self._reviewers]
             calls += [(width, estimate(self._author_price, *_TRY))] if self._author_name else []
-            known = sum(times * (dollars or 0) for times, dollars in calls)
-            self._check_budget(known / 4)  # A guess may be far too high.
+            cost, how = sum(times * (dollars or 0) for times, dollars in calls), "may cost"
+            self._check_budget(cost / 4)  # A guess may be far too high.
             if any(dollars is None for _, dollars in calls):
-                return f"{text} One pair of pull requests in each project will measure the price."
-            cost, how = known, "may cost"
+                return f"{text} A pilot of two pull requests a project will measure the price."
         else:
             self._check_budget(cost)
-            how = "has cost"
-        more = self._most(parts) - sum(part.bugs for part in parts)
-        pairs = max(0, int(min(-(-more // width), self._left / cost if cost else math.inf)))
-        return (
-            f"{text} A pair of pull requests with {count(width, 'bug')} {how} about "
-            f"{money(cost)}, so up to {pairs:,} more take {money(pairs * cost)}."
+            text, how = "Plan:", "has cost"
+        lacking = max(0, self._most(parts) - sum(part.bugs for part in parts))
+        pairs = int(min(-(-lacking // width), max(0, self._left) / cost if cost else math.inf))
+        more = (
+            f"{text} Up to {count(pairs, 'more pair')} of pull requests, of {count(width, 'bug')}"
         )
+        if not cost:
+            return f"{more}. No reviewer has stated a cost."
+        return f"{more}. A pair {how} about {money(cost)}, so they take {money(pairs * cost)}."
 
     def _check_budget(self, cost_of_a_pair: float) -> None:
         pairs = sum(part.pairs for part in (*self._planted, *self._real))
         needed = (FEWEST_DIFFERING - pairs) * cost_of_a_pair
         if pairs < FEWEST_DIFFERING and (needed > self._left or self._left <= 0):
-            least = f", or at least {money(self.budget.cost + needed)}" if needed else ""
+            least = f", or about {money(self.budget.cost + needed)} at least" if needed else ""
             raise MutationLabError(
                 f"--max-cost {self._options.max_cost:g} is too small to decide anything: "
                 f"that takes {FEWEST_DIFFERING} pairs of pull requests{least}"
             )
 
     def _announce(self) -> None:
-        self._progress.note(self.plan())
-        if self._agree and not self._is_free:
-            self._agree()
+        """Before the first call, and again once a pilot has measured the price."""
+        if not self._is_announced:
+            self._is_announced = True
+            self._progress.note(self.plan())
+            if self._agree and not self._is_free:
+                self._agree()
 
     def _most(self, parts: Sequence[_Part]) -> int:
         asked = self._options.plants
@@ -270,38 +278,42 @@ class Ranking:
             return _REAL_BUGS
         if isinstance(asked, int):
             return asked
-        has_budget = self._options.max_cost is not None and self.budget.cost
-        return _MOST_BUGS if asked == "all" or has_budget else _USUAL_BUGS
+        is_limited = self._left < math.inf and self._cost_of_a_pair(parts) != 0
+        return _MOST_BUGS if asked == "all" or (is_limited and not self._is_free) else _USUAL_BUGS
 
     def run(self, rule: ScoreOptions) -> ScoredRun:
         self._rule, parts = rule, [*self._planted, *self._real]
         for reviewer in self._reviewers:
             reviewer.backend.check_credentials()
-        is_new = not any(part.pairs for part in parts)
-        if is_new:
+        if not any(part.pairs for part in parts):
             self._announce()
         if self._ignores_itself and not has(self.out, ".gitignore"):
             write_atomic(self.out / ".gitignore", "*\n")
         mark(self.out)
-        with Appender(self._ledger.path) as log:
-            self._ledger = Ledger(self.out)  # Afresh, now that it is locked.
-            self._ledger.log = log
-            spent = self._ledger.spent.total()
-            self.budget = Budget(None, self._options.max_cost, earlier=spent, keep=self._enter)
-            self._announced = is_new
-            self._go_on(parts)
-            self._fill(self._planted, 0 if self._is_free else 1)
-            if not self._is_free and (is_new or self._announced):
-                self._announce()
-            self._fill(self._real, 0)
-            self._fill(self._planted, 0)
+        with self._holding_the_folder():
+            self._catch_up(parts)
+            self._pilot()
+            self._fill(self._real)
+            self._close([part for part in self._real if part.is_open], lasting=True)
+            self._fill(self._planted)
             if not any(part.pairs for part in parts):
-                raise MutationLabError(self._why_nothing)
+                raise MutationLabError(next(iter(self._lacks.values()), "nothing to plant"))
+            if not self._is_free:
+                self._check_budget(_MARGIN * (self._cost_of_a_pair(parts) or 0))
             result = pipeline.score(self.out, rule)
             pipeline.report(self.out, result)
         return result
 
-    _why_nothing = ""
+    @contextmanager
+    def _holding_the_folder(self) -> Iterator[None]:
+        with Appender(self._ledger.path) as log:
+            self._ledger = Ledger(self.out)  # Afresh, now that it is locked.
+            self._ledger.log = log
+            self.budget.earlier, self.budget.keep = self._ledger.spent.total(), self._enter
+            try:
+                yield
+            finally:
+                self.budget.keep = None
 
     def _enter(self, total: float) -> None:
         if dollars := round(total - self._ledger.spent.total(), 9):
@@ -318,8 +330,8 @@ class Ranking:
         finally:
             self.budget.max_cost = self._options.max_cost
 
-    def _go_on(self, parts: Sequence[_Part]) -> None:
-        """Bring new reviewers level with the others, and finish a step that was cut short."""
+    def _catch_up(self, parts: Sequence[_Part]) -> None:
+        """Bring new reviewers level with the others."""
         for part in parts:
             part.run.recover()
             part.is_open = self._ledger.ended.get(part.run.name) != self._request
@@ -350,18 +362,34 @@ class Ranking:
             if lasting:
                 self._ledger.add(part.run.name, ended=self._request)
 
-    def _fill(self, parts: Sequence[_Part], pilot: int) -> None:
-        """Grow them in turns. A `pilot` only gives so many pairs to each that has none."""
-        for part in (part for part in parts if part.is_open):
-            if batches_in(part.run.next):
-                self._step(part, 0, self._allowed(parts))
-            elif pilot and not part.pairs:
-                self._step(part, pilot, self._allowed(parts))
-        while not pilot and not (parts is self._planted and self._is_settled()):
-            if not [part for part in parts if self._grow(part, parts)]:
-                return
-            if parts is self._real and self._most(parts) != _REAL_BUGS and self._is_settled():
-                return
+    def _pilot(self) -> None:
+        """One pair in each project that has none. What is free to plant comes before any call."""
+        new = [part for part in self._planted if part.is_open and not part.run.has_begun]
+        for part in (part for part in new if not (part.plants and self._author)):
+            with self._working_on(part, math.inf):
+                bugs = -(-self._most(self._planted) // len(new)) if self._is_free else part.width
+                part.is_open = self._plant(part, bugs)
+        new = [part for part in self._planted if part.is_open and not part.pairs]
+        for why in self._lacks.values() if new else ():
+            self._progress.note(why)
+        for done, part in enumerate(new):
+            self._announce()
+            self._step(part, part.width, self._left / max(3, len(new) - done))
+        if new:
+            self._is_announced = self._is_free
+
+    def _fill(self, parts: Sequence[_Part]) -> None:
+        """Finish a step that was cut short, and then grow them in turns."""
+        for part in parts:
+            if part.is_open and batches_in(part.run.next):
+                self._announce()
+                self._step(part, part.bugs, self._allowed(parts))
+        while not self._is_settled() and [part for part in parts if self._grow(part, parts)]:
+            bugs = count(
+                sum(part.bugs for part in parts), "real bug" if parts is self._real else "bug"
+            )
+            if self.budget.cost:
+                self._progress.note(f"{bugs} reviewed, and {money(self.budget.cost)} spent in all")
 
     def _allowed(self, parts: Sequence[_Part]) -> float:
         if parts is self._planted or not any(part.pairs for part in self._planted):
@@ -389,14 +417,13 @@ class Ranking:
             if allowed < _MARGIN * cost:
                 return False
             pairs = min(pairs, max(1, int(allowed / (_MARGIN * cost * sharers))))
-        if not self._announced:
-            self._announced = True
-            self._announce()
-        self._step(part, pairs, allowed)
+        self._announce()
+        self._step(part, part.bugs + min(lacking, pairs * part.width), allowed)
         return True
 
-    def _step(self, part: _Part, pairs: int, allowed: float) -> None:
-        run, wanted = part.run, part.bugs + pairs * part.width
+    def _step(self, part: _Part, wanted: int, allowed: float) -> None:
+        """Bring it to so many bugs, for so many dollars at most."""
+        run = part.run
         before, had = self.budget.cost, batches_in(run.path)
         if self._ledger.places.get(run.name) != (place := self._places[project_of(run.name)]):
             self._ledger.add(run.name, place=place)
@@ -409,13 +436,11 @@ class Ranking:
         run.carry(self._stops_early)
         with self._working_on(part, allowed - (self.budget.cost - before)):
             if lacking := self._review(part, run.next, ReviewOptions()):
-                self._why_nothing = f"--max-cost is too small for one pair of {lacking}'s reviews"
+                self._lacks = {run.name: f"--max-cost is too small for {lacking}'s reviews"}
                 self._close([part], lasting=True)
                 return
         run.carry(self._stops_early)
         run.publish()
-        spent = f", {money(self.budget.cost)} spent in all" if self.budget.cost else ""
-        self._progress.step(f"{count(part.bugs, 'bug')} reviewed{spent}", 1, 1)
         if part.bugs < wanted:
             self._close([part], lasting=bool(part.plants or part.options.replay))
 
@@ -429,6 +454,7 @@ class Ranking:
                 name = part.run.name
                 self._progress.note(f"{name}: {why}; the packs and the history must serve")
                 self._use_packs(part)
+                self._ledger.write_off(name)
         if self._plant(part, wanted) and batches_in(part.run.next) != batches_in(part.run.path):
             return True
         part.run.clear_next()
@@ -480,10 +506,11 @@ class Ranking:
                 secret=run.secret,
             )
         except MutationLabError as error:
-            if not isinstance(error, NoBugs) and not part.options.replay:
+            if not isinstance(error, NoBugs) and self.budget.cost < cap:
                 raise
-            if not part.options.replay or not self._why_nothing:
-                self._why_nothing = f"{project_of(run.name)} has nothing to plant: {error}"
+            why = "the packs have no site in it; give --author or --from"
+            why = why if part.options.pack else str(error)
+            self._lacks[run.name] = f"{project_of(run.name)} has nothing to plant: {why}"
             return False
         if not batches_in(run.next) >= batches_in(run.path):
             self._progress.note(
@@ -504,7 +531,9 @@ class Ranking:
 
         tallies = review(caps)
         for tally in tallies:
-            if tally.errors and not tally.done and tally.unit == "review":
+            if tally.done:
+                self._have_worked.add(tally.name)
+            elif tally.errors and tally.unit == "review" and tally.name not in self._have_worked:
                 journal_path(run, tally.name).unlink()  # So that a mended one can have its name.
                 raise MutationLabError(f"{tally.name} cannot review: {tally.first_error}")
         if any(tally.errors for tally in tallies):
@@ -527,7 +556,7 @@ class Ranking:
         if any(part.pairs and part.options.pack for part in self._planted):
             yield (
                 "The packs' bugs are small slips that one file shows, so they cannot tell who "
-                "reads across files. An --author writes bugs that can."
+                "reads across files. An --author, in a new --out, writes bugs that can."
             )
         if result.metrics.planted:
             for part in (part for part in self._planted if not part.pairs):
@@ -558,8 +587,10 @@ def _plain(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-") or "project"
 
 
-def _recent(root: Path) -> str:
-    """The range of the last commits. It is empty where there is no history to read."""
+def _range(root: Path, given: str | None) -> str:
+    """The commits to mine. It is empty where none are wanted, or none can be read."""
+    if given:
+        return given if given != NONE and history.commit_ids(root, given) else ""
     try:
         ids = history.commit_ids(root, "HEAD")
     except MutationLabError:

@@ -529,7 +529,7 @@ class ReplayedBugs(BugSource):
                 break
             labels.update(zip(new, self._vet([cases[at] for at in new]), strict=True))
         if len(picked) < len(labels):
-            self.progress.note(f"the judge kept {len(picked):,} of {count(len(labels), 'case')}")
+            self.progress.detail(f"the judge kept {len(picked):,} of {count(len(labels), 'case')}")
         bugs = [replace(b, labels={**b.labels, **(labels.get(at) or {})}) for at, b in picked]
         return bugs, [case for at, case in enumerate(cases) if labels.get(at, not case.is_unsure)]
 

@@ -334,7 +334,7 @@ def sensitivity(result: ScoredRun) -> Iterator[str]:
     run, lead = result.run, result.lead
     if result.ranked_contenders and len(run.clusters(run.headline)) < stats.FEWEST_DIFFERING:
         yield "This set is too small to tell any two reviewers apart."
-    elif lead and lead.plants and not lead.incomplete and not lead.stopped_early:
+    elif lead and lead.plants and not (lead.incomplete or (lead.is_sequential and lead.leader)):
         how = lead.alpha, lead.is_sequential, run.in_pairs(run.headline)
         if gap := stats.smallest_gap_shown(lead.clusters, *how):
             yield f"This set shows gaps of about {round(100 * gap)} points or more."

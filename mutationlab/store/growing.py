@@ -50,7 +50,13 @@ class Ledger:
         self.log.append(line)
         self._take_in(line)
 
+    def write_off(self, run: str) -> None:
+        """What it has cost so far bought nothing, and must not raise its forecast."""
+        self.add(run, written_off=True)
+
     def _take_in(self, line: dict[str, Any]) -> None:
+        if "written_off" in line:
+            self.spent.update({"": self.spent.pop(line["run"], 0)})
         self.spent[line["run"]] += line.get("dollars", 0)
         for name, known in (("place", self.places), ("ended", self.ended)):
             if name in line:
@@ -61,6 +67,10 @@ class GrowingRun:
     def __init__(self, folder: Path, name: str) -> None:
         self.name, self.path = name, folder / name
         self.next, self._old = folder / ".next" / name, folder / ".old" / name
+
+    @property
+    def has_begun(self) -> bool:
+        return any(map(batches_in, (self.path, self.next, self._old)))
 
     def recover(self) -> None:
         """From a kill in the middle of `publish`."""

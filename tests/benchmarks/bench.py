@@ -3,7 +3,7 @@
     python tests/benchmarks/bench.py DJANGO/django CLICK/src/click [--peers PYTHON] [--only a,b]
 
 PYTHON is an interpreter that has mutmut and cosmic-ray. `--history REPO` adds the mining of a
-repository. It needs Linux or macOS.
+repository, and `--application REPO` ranks ruff and flake8 on one. It needs Linux or macOS.
 """
 
 import argparse
@@ -242,16 +242,29 @@ def prove(root, plants, path, fact, line):
     )
 
 
+def rank(args, scratch):
+    if not args.application:
+        return
+    git(scratch, "clone", "-q", str(args.application), "app")
+    linters = ("ruff check --no-fix --select B,BLE,F,S", "flake8 --select B,F")
+    words = argv("rank", *(f"--reviewer=cmd:{linter} {{files}}" for linter in linters))
+    for title, took in zip(
+        ("two linters", "again"), measure(words, words, cwd=scratch / "app"), strict=True
+    ):
+        yield f"{title}: {took.wall:.1f} s, {took.cpu:.1f} s of CPU, {took.mb:.0f} MB"
+
+
 def main():
     parts = {
         part.__name__: part
-        for part in (startup, sites, peers, harness, tools, reports, replay, proofs)
+        for part in (startup, sites, peers, harness, tools, reports, replay, proofs, rank)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("large", type=lambda text: Path(text).absolute())
     parser.add_argument("small", type=lambda text: Path(text).absolute())
     parser.add_argument("--peers", type=lambda text: Path(text).absolute())
     parser.add_argument("--history", type=lambda text: Path(text).absolute())
+    parser.add_argument("--application", type=lambda text: Path(text).absolute())
     parser.add_argument("--only", default=",".join(parts))
     args = parser.parse_args()
     print(f"Python {sys.version.split()[0]}, {sys.platform}, {os.cpu_count()} cores")

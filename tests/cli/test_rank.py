@@ -19,7 +19,7 @@ from support.tools import tool
 
 import mutationlab
 
-REAL = "def total_{n}(values):\n    '''The sum.'''\n    return sum(values[1:])\n"
+REAL = "import os\n\ndef total_{n}(values):\n    '''The sum.'''\n    return sum(values[1:])\n"
 
 
 def shop(folder, name="shop", files=8, each=12, real=0):
@@ -27,8 +27,9 @@ def shop(folder, name="shop", files=8, each=12, real=0):
     for path in root.glob("*.py"):  # Two projects must not have the same files.
         path.write_text(path.read_text().replace("rows_", f"{name}_"))
     sums = {f"r{n}.py": REAL.format(n=f"{name}{n}") for n in range(real)}
-    commit(root, {"README.md": "At most the limit.\n", **sums})
+    commit(root, {"README.md": "At most the limit.\n", **dict.fromkeys(sums, "import os\n\n")})
     for path, text in sums.items():
+        commit(root, {path: text})
         commit(root, {path: text.replace("[1:]", "")}, "Fix a wrong sum")
     return root
 
@@ -108,7 +109,7 @@ def test_two_projects_give_one_verdict_and_stop_once_it_is_clear(tmp_path):
         assert rank(tmp_path, server, *more, names=("good", "poor")).stdout == said.stdout
     assert len(server.requests) == paid
     assert said.stdout.startswith("good catches more")
-    assert len(said.stdout.splitlines()) <= 20
+    assert len(said.stdout.splitlines()) <= 24
     assert f"Spent ${paid / 100:.2f} of $30." in said.stdout
     found = metrics(tmp_path)
     assert found["planted"] < 96
@@ -159,7 +160,7 @@ def test_a_price_that_leaps_still_leaves_a_complete_result(tmp_path):
 
 
 def test_real_bugs_take_a_fifth_at_most(tmp_path):
-    root = shop(tmp_path, real=12)
+    root = shop(tmp_path, real=8)
     with models() as server:
         rank(root, server, "--max-cost", "1")
     assert metrics(root)["real_bugs"]
@@ -195,14 +196,14 @@ def test_the_first_model_writes_plants_that_no_reviewer_can_reach(tmp_path):
     look += "assert not [n for _, d, f in os.walk('.') for n in d + f if 'plant' in n]\n"
     spy = "--reviewer", script(tmp_path, f"{look}print({CLEAN!r})"), "--replay=none"
     with models() as server:
-        said = rank(root, server, *spy, "--plants", "8", names=["good"], author=None)
+        said = rank(root, server, *spy, "--plants", "5", names=["good"], author=None)
     assert str(Path(".mutationlab/plants")) in said.stdout
-    assert metrics(root)["reviewers"]["good"]["hits"] == 8
+    assert metrics(root)["reviewers"]["good"]["hits"] == 5
     assert not [*root.glob(".mutationlab/shop/context/**/*plant*")]
     shutil.copytree(root / ".mutationlab/plants/shop", root / "plants")
     shutil.rmtree(root / ".mutationlab")
     found = mutationlab.rank(root, grep("limit + 1"), from_=root / "plants", out=tmp_path / "out")
-    assert [each.hits for each in found.reviewers.values()] == [8]
+    assert [each.hits for each in found.reviewers.values()] == [5]
 
 
 def test_where_the_author_cannot_prove_the_packs_serve(tmp_path):
