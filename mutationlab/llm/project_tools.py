@@ -16,10 +16,11 @@ Texts = Mapping[str, str]
 _MOST_CHARACTERS = 16_000
 _LONGEST_LINE = 500
 _MOST_LISTED = 200
-_LONGEST_PATTERN, _MOST_ALTERNATIVES = 500, 10
+_LONGEST_PATTERN, _MOST_ALTERNATIVES = 500, 30
 _PATTERN = (
     "The pattern is plain text, and case counts. It is no regular expression, but | separates "
-    "alternatives, .* stands for any text, and a backslash makes the sign after it plain."
+    f"up to {_MOST_ALTERNATIVES} alternatives, .* stands for any text, and a backslash makes the "
+    "sign after it plain."
 )
 
 

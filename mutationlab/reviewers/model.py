@@ -53,7 +53,7 @@ class ModelBackend(ReviewerBackend):
         def check(answer: Answer) -> str | None:
             return review_in(answer).error and "it is not the JSON object that was asked for"
 
-        system, user = prompt.system(self.instructions), prompt.user(batch)
+        system, user = prompt.system(self.instructions, self.has_tools), prompt.user(batch)
         question = self.model, system, user, prompt.SCHEMA, self.timeout
         try:
             if not self.has_tools:
@@ -87,7 +87,7 @@ class ModelBackend(ReviewerBackend):
         return replace(self, has_tools=bool(options.tools))
 
     def prompt_for(self, batch: Batch) -> str:
-        system = prompt.system(self.instructions)
+        system = prompt.system(self.instructions, self.has_tools)
         system = tool_loop.with_form(system, prompt.SCHEMA) if self.has_tools else system
         return f"{system}\n\n{prompt.user(batch)}"
 

@@ -17,6 +17,11 @@ its names, messages, documentation or callers expect. Leave out style, naming, m
 documentation and general advice. Report a problem only if you can say what goes wrong, and
 point to the line that has to change. It is fine to report nothing."""
 
+_LOOK_AROUND = """\
+The tools show the rest of the project. Code that reads well can still break what another file
+expects, so go through the new code function by function. Read the definition of each name that it
+takes from elsewhere, and see how its own results are used."""
+
 # Kept when --prompt replaces the instructions, so that any prompt gets a readable reply. It holds
 # no sample reply, which a program that echoes its input would pass off as a review.
 _REPLY = """\
@@ -36,7 +41,9 @@ _GAP = "[unchanged lines are left out here]"
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 
 
-def system(instructions: str) -> str:
+def system(instructions: str, has_tools: bool = False) -> str:
+    if has_tools and instructions == INSTRUCTIONS:  # A user's own prompt is what is being tested.
+        instructions += f"\n\n{_LOOK_AROUND}"
     return f"{instructions.strip()}\n\n{_REPLY}"
 
 

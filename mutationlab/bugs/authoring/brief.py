@@ -59,8 +59,12 @@ The surest plants rest on an arbitrary internal choice in B, which could as well
 way: a spelling, an order, a unit, a sentinel. Then A reads equally well with the edit and without.
 
 With B open, the bug must be plain: it contradicts what the project states, and a maintainer would
-fix it at once. A reviewer must be able to get to B from the edited line, by following a call or
-searching for a name. A matter of taste, a hidden requirement or an impossible input is no bug.
+fix it at once. A matter of taste, a hidden requirement or an impossible input is no bug.
+
+A plant that no reviewer finds measures nothing either. So B must be **one step away**: a reviewer
+who opens the definition of a name on the edited line, or the one caller of the edited function,
+sees the clash in those few lines. The bug must show in ordinary use, with no rare mix of options,
+and with no chain of reasoning through a third file.
 
 ## Rules for the edit
 
