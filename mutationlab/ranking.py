@@ -46,7 +46,7 @@ from mutationlab.system.jsonl import Appender
 from mutationlab.system.words import QUIET, Progress, as_words, count, redact
 
 PLANTS, NONE = "plants", "none"
-_USUAL_BUGS, _MOST_BUGS, _REAL_BUGS = 96, 2000, 20
+_USUAL_BUGS, _REAL_BUGS, _ALL = 96, 20, 10**6
 _COMMITS, _JOBS = 1000, 8
 _MARGIN = 2  # A step may cost so many times its forecast, and still be finished.
 # The other classes of that pack are too often harmless to a reviewer that reads the whole project.
@@ -129,6 +129,7 @@ class Ranking:
         self._author, self._author_price = _choose_author(author, reviewers), FREE
         self._planted, self._real = list[_Part](), list[_Part]()
         self._places: dict[str, list[str]] = {}
+        self._has_python = False
         for sources in projects:
             self._add_project(sources, is_alone=len(projects) == 1)
         for name, place in self._ledger.places.items():
@@ -137,6 +138,8 @@ class Ranking:
                     f"{self.out} holds {name}, from {as_words(*place)}; "
                     "name that project too, or give another --out"
                 )
+        if options.plants == "all" and self._author_name and options.max_cost is None:
+            raise MutationLabError("an author has no end, so --plants all needs --max-cost")
         writer = self._author and redact(self._author[0])
         self._request = [options.max_cost, options.plants, options.replay, writer]
         self.budget = Budget(None, options.max_cost, earlier=self._ledger.spent.total())
@@ -153,7 +156,8 @@ class Ranking:
         tree = visible.sources(selection)
         if not (tree.python or tree.other):
             raise MutationLabError(f"{as_words(*sources)}: has no source code to plant in")
-        name = _plain(selection.root.name if is_alone else place.name)
+        self._has_python |= bool(tree.python)
+        name = _plain(place.name if len(sources) == 1 else selection.root.name)
         if name.lower() in (PLANTS, *map(str.lower, self._places)):
             name = _plain(f"{place.parent.name}-{name}")
         if name in self._places:
@@ -213,6 +217,11 @@ class Ranking:
         return self._options.plants == "auto" and len(self._reviewers) > 1 and not self._is_free
 
     @property
+    def _is_real_only(self) -> bool:
+        """Then the real bugs decide, and have the whole budget."""
+        return bool(self._real) and not any(p.is_open or p.pairs for p in self._planted)
+
+    @property
     def _left(self) -> float:
         cap = self._options.max_cost
         return math.inf if cap is None else cap - self.budget.cost
@@ -224,15 +233,16 @@ class Ranking:
 
     def plan(self) -> str:
         """It raises if the budget is too small to decide anything."""
-        parts, width = self._planted, self._planted[0].width
-        bugs = "bugs of the packs"
-        if self._author_name:
-            bugs = f"bugs that {self._author_name} writes and proves"
-        elif any(part.options.from_ for part in parts):
-            bugs = "your plants"
-        who = ", ".join(each.name for each in self._reviewers)
-        text = f"Plan: {who} on {', '.join(self._places)}, with {bugs}"
-        text += ", and real bugs from the history." if self._real else "."
+        parts = self._real if self._is_real_only else self._planted
+        width, who = parts[0].width, ", ".join(each.name for each in self._reviewers)
+        kinds = {
+            f"bugs that {self._author_name} writes and proves": self._author_name,
+            "your plants": not self._author_name and any(p.options.from_ for p in parts),
+            "the packs' bugs": self._has_python and any(p.options.pack for p in parts),
+            "real bugs from the history": self._real,
+        }
+        bugs = ", and ".join(kind for kind, is_used in kinds.items() if is_used) or "no bugs"
+        text = f"Plan: {who} on {', '.join(self._places)}, with {bugs}."
         if self._is_free:
             return f"{text} It costs nothing."
         if (cost := self._cost_of_a_pair(parts)) is None:
@@ -245,14 +255,14 @@ class Ranking:
         else:
             self._check_budget(cost)
             text, how = "Plan:", "has cost"
-        lacking = max(0, self._most(parts) - sum(part.bugs for part in parts))
-        pairs = int(min(-(-lacking // width), max(0, self._left) / cost if cost else math.inf))
-        more = (
-            f"{text} Up to {count(pairs, 'more pair')} of pull requests, of {count(width, 'bug')}"
-        )
-        if not cost:
-            return f"{more}. No reviewer has stated a cost."
-        return f"{more}. A pair {how} about {money(cost)}, so they take {money(pairs * cost)}."
+        text += f" A pair of pull requests has {count(width, 'bug')}, and "
+        text += f"{how} about {money(cost)}." if cost else "no reviewer states its cost."
+        lacking = self._most(parts) - sum(part.bugs for part in parts)
+        pairs = max(0, min(lacking / width, self._left / cost if cost else math.inf))
+        if self._options.plants == "all" and (self._left == math.inf or not cost):
+            return text
+        price = f", for {money(int(pairs) * cost)}" if cost else ""
+        return f"{text} Up to {int(pairs):,} more will follow{price}."
 
     def _check_budget(self, cost_of_a_pair: float) -> None:
         pairs = sum(part.pairs for part in (*self._planted, *self._real))
@@ -274,12 +284,12 @@ class Ranking:
 
     def _most(self, parts: Sequence[_Part]) -> int:
         asked = self._options.plants
-        if parts is self._real and any(part.pairs for part in self._planted):
+        if parts is self._real and not self._is_real_only:
             return _REAL_BUGS
         if isinstance(asked, int):
             return asked
         is_limited = self._left < math.inf and self._cost_of_a_pair(parts) != 0
-        return _MOST_BUGS if asked == "all" or (is_limited and not self._is_free) else _USUAL_BUGS
+        return _ALL if asked == "all" or (is_limited and not self._is_free) else _USUAL_BUGS
 
     def run(self, rule: ScoreOptions) -> ScoredRun:
         self._rule, parts = rule, [*self._planted, *self._real]
@@ -292,7 +302,9 @@ class Ranking:
         mark(self.out)
         with self._holding_the_folder():
             self._catch_up(parts)
-            self._pilot()
+            self._pilot(self._planted)
+            if self._is_real_only:
+                self._pilot(self._real)
             self._fill(self._real)
             self._close([part for part in self._real if part.is_open], lasting=True)
             self._fill(self._planted)
@@ -362,19 +374,19 @@ class Ranking:
             if lasting:
                 self._ledger.add(part.run.name, ended=self._request)
 
-    def _pilot(self) -> None:
+    def _pilot(self, parts: Sequence[_Part]) -> None:
         """One pair in each project that has none. What is free to plant comes before any call."""
-        new = [part for part in self._planted if part.is_open and not part.run.has_begun]
-        for part in (part for part in new if not (part.plants and self._author)):
+        new = [part for part in parts if part.is_open and not part.run.has_begun]
+        bugs = -(-self._most(parts) // len(new)) if new and self._is_free else 0
+        for part in (p for p in new if not (p.options.replay or (p.plants and self._author))):
             with self._working_on(part, math.inf):
-                bugs = -(-self._most(self._planted) // len(new)) if self._is_free else part.width
-                part.is_open = self._plant(part, bugs)
-        new = [part for part in self._planted if part.is_open and not part.pairs]
-        for why in self._lacks.values() if new else ():
+                part.is_open = self._plant(part, bugs or part.width)
+        new = [part for part in parts if part.is_open and not part.pairs]
+        for why in self._lacks.values() if new and parts is self._planted else ():
             self._progress.note(why)
         for done, part in enumerate(new):
             self._announce()
-            self._step(part, part.width, self._left / max(3, len(new) - done))
+            self._step(part, bugs or part.width, self._left / max(3, len(new) - done))
         if new:
             self._is_announced = self._is_free
 
@@ -392,7 +404,7 @@ class Ranking:
                 self._progress.note(f"{bugs} reviewed, and {money(self.budget.cost)} spent in all")
 
     def _allowed(self, parts: Sequence[_Part]) -> float:
-        if parts is self._planted or not any(part.pairs for part in self._planted):
+        if parts is self._planted or self._is_real_only:
             return self._left
         fifth = (math.inf if self._options.max_cost is None else self._options.max_cost) / 5
         return min(self._left, fifth - sum(self._ledger.spent[part.run.name] for part in parts))
@@ -558,9 +570,13 @@ class Ranking:
                 "The packs' bugs are small slips that one file shows, so they cannot tell who "
                 "reads across files. An --author, in a new --out, writes bugs that can."
             )
-        if result.metrics.planted:
-            for part in (part for part in self._planted if not part.pairs):
-                yield f"{part.run.name} has no planted bug, so it is no part of the verdict."
+        if not result.metrics.planted:
+            yield (
+                "Real bugs alone are few, and some are unfair, so they show only wide gaps. "
+                "An --author writes proven bugs, in any language that runs here."
+            )
+        elif idle := [part.run.name for part in self._planted if not part.pairs]:
+            yield f"The verdict leaves out {' and '.join(idle)}, where nothing could be planted."
         if self._stops_early and result.lead and result.lead.winner:
             yield "It stopped once the lead was clear, which may overstate it; --plants N goes on."
         if any(part.pairs and part.plants for part in self._planted):

@@ -22,7 +22,7 @@ import mutationlab
 REAL = "import os\n\ndef total_{n}(values):\n    '''The sum.'''\n    return sum(values[1:])\n"
 
 
-def shop(folder, name="shop", files=8, each=12, real=0):
+def shop(folder, name="shop", files=4, each=24, real=0):
     root = sliced(folder / name, files, each)
     for path in root.glob("*.py"):  # Two projects must not have the same files.
         path.write_text(path.read_text().replace("rows_", f"{name}_"))
@@ -82,7 +82,15 @@ def models(price=lambda call: 0.01):
 def words(server, *more, names=("a", "b"), author="none"):
     reviewers = [f"--reviewer=openai:{name}" for name in names]
     author = ["--author", author] if author else []
-    return "rank", *reviewers, "--base-url", server.url, *author, *more
+    return (
+        "rank",
+        *reviewers,
+        "--classes=off-by-one-slice",
+        "--base-url",
+        server.url,
+        *author,
+        *more,
+    )
 
 
 def rank(root, server, *more, status=0, **how):
@@ -120,8 +128,7 @@ def test_two_projects_give_one_verdict_and_stop_once_it_is_clear(tmp_path):
     compared = cli("compare", ".mutationlab", "poor", "good", "--json", cwd=tmp_path)
     assert json.loads(compared.stdout)["test"] == "sequential"
     assert (
-        "name that project too"
-        in cli("rank", "shop", "--reviewer=rules", cwd=tmp_path, status=2).stderr
+        "name that project too" in rank(tmp_path, server, "shop", names=["good"], status=2).stderr
     )
 
 
@@ -160,11 +167,19 @@ def test_a_price_that_leaps_still_leaves_a_complete_result(tmp_path):
 
 
 def test_real_bugs_take_a_fifth_at_most(tmp_path):
-    root = shop(tmp_path, real=8)
+    root = shop(tmp_path, real=6)
     with models() as server:
-        rank(root, server, "--max-cost", "1")
+        rank(root, server, "--max-cost", "0.6")
     assert metrics(root)["real_bugs"]
-    assert sum("values" in text and "limit" not in text for _, text in asked(server)) <= 20
+    assert sum("values" in text and "limit" not in text for _, text in asked(server)) <= 12
+
+
+def test_where_nothing_can_be_planted_the_history_has_the_whole_budget(tmp_path):
+    root = shop(tmp_path, files=0, real=9)
+    with models() as server:
+        said = rank(root, server, "--max-cost", "0.7", names=("good", "poor"))
+    assert "Real bugs alone" in said.stdout
+    assert metrics(root)["reviewers"]["good"]["real_bugs"]["hits"] >= 6
 
 
 def test_a_kill_loses_no_review_and_no_cent(tmp_path):
@@ -191,7 +206,7 @@ def test_a_kill_loses_no_review_and_no_cent(tmp_path):
 
 def test_the_first_model_writes_plants_that_no_reviewer_can_reach(tmp_path):
     tool("bwrap")
-    root = shop(tmp_path, each=3)
+    root = shop(tmp_path, files=5, each=3)
     look = f"import os\nassert not os.path.exists({str(root / '.mutationlab/plants')!r})\n"
     look += "assert not [n for _, d, f in os.walk('.') for n in d + f if 'plant' in n]\n"
     spy = "--reviewer", script(tmp_path, f"{look}print({CLEAN!r})"), "--replay=none"
