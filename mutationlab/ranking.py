@@ -122,6 +122,7 @@ class Ranking:
             else each
             for each in reviewers
         ]
+        self._names = [each.name for each in reviewers]
         self._ledger = Ledger(self.out)
         is_new = not is_run(self.out) or not self._ledger.path.exists()
         if self.out.is_file() or (is_new and any(self.out.glob("[!.]*"))):
@@ -152,7 +153,7 @@ class Ranking:
         options, place = self._options, realpath(sources[0])
         stands_apart = has(place, ".git") or not (is_alone or has(".", ".git"))
         root = options.root or (place if stands_apart and place.is_dir() else None)
-        selection = files.select(sources, root, options.include, options.exclude)
+        selection = files.select(sources, root, options.include, options.exclude, options.from_)
         tree = visible.sources(selection)
         if not (tree.python or tree.other):
             raise MutationLabError(f"{as_words(*sources)}: has no source code to plant in")
@@ -187,7 +188,9 @@ class Ranking:
         real = GrowingRun(self.out, f"{name}{REAL}")
         is_wanted = options.replay or self._judge_of(real.path) or not part.options.from_
         if is_wanted and (commits := _range(selection.root, options.replay)):
-            self._real.append(_Part(real, sources, replace(base, pack=(), replay=commits)))
+            hidden = [*options.exclude, *selection.plants]  # The history may hold them too.
+            replay = replace(base, pack=(), replay=commits, exclude=hidden)
+            self._real.append(_Part(real, sources, replay))
 
     def _use_packs(self, part: _Part) -> None:
         pack, classes = self._options.pack, self._options.classes
@@ -234,7 +237,7 @@ class Ranking:
     def plan(self) -> str:
         """It raises if the budget is too small to decide anything."""
         parts = self._real if self._is_real_only else self._planted
-        width, who = parts[0].width, ", ".join(each.name for each in self._reviewers)
+        width, who = parts[0].width, ", ".join(self._names)
         kinds = {
             f"bugs that {self._author_name} writes and proves": self._author_name,
             "your plants": not self._author_name and any(p.options.from_ for p in parts),
@@ -346,6 +349,8 @@ class Ranking:
         """Bring new reviewers level with the others."""
         for part in parts:
             part.run.recover()
+            if self._options.fresh and part.run.has_next:
+                part.run.clear_next()
             part.is_open = self._ledger.ended.get(part.run.name) != self._request
         if not (planted := [part for part in parts if part.pairs]):
             return
@@ -363,7 +368,7 @@ class Ranking:
                 if lacking := self._review(part, part.run.path, caps):
                     raise MutationLabError(f"{short} all of {lacking}'s reviews; raise it")
         names = {name for run in runs_in(self.out).values() for name in journal_paths(run)}
-        if absent := names - {each.name for each in self._reviewers}:
+        if absent := names.difference(self._names):
             self._progress.note(f"the set grows only if you also name {', '.join(sorted(absent))}")
             self._close(parts)
 
@@ -377,23 +382,24 @@ class Ranking:
     def _pilot(self, parts: Sequence[_Part]) -> None:
         """One pair in each project that has none. What is free to plant comes before any call."""
         new = [part for part in parts if part.is_open and not part.run.has_begun]
-        bugs = -(-self._most(parts) // len(new)) if new and self._is_free else 0
+        bugs = -(-self._most(parts) // max(1, len(new)))
+        bugs = bugs if self._is_free else min(bugs, parts[0].width)
         for part in (p for p in new if not (p.options.replay or (p.plants and self._author))):
             with self._working_on(part, math.inf):
-                part.is_open = self._plant(part, bugs or part.width)
+                part.is_open = self._plant(part, bugs)
         new = [part for part in parts if part.is_open and not part.pairs]
         for why in self._lacks.values() if new and parts is self._planted else ():
             self._progress.note(why)
         for done, part in enumerate(new):
             self._announce()
-            self._step(part, bugs or part.width, self._left / max(3, len(new) - done))
+            self._step(part, bugs, self._left / max(3, len(new) - done))
         if new:
             self._is_announced = self._is_free
 
     def _fill(self, parts: Sequence[_Part]) -> None:
         """Finish a step that was cut short, and then grow them in turns."""
         for part in parts:
-            if part.is_open and batches_in(part.run.next):
+            if part.is_open and part.run.has_next:
                 self._announce()
                 self._step(part, part.bugs, self._allowed(parts))
         while not self._is_settled() and [part for part in parts if self._grow(part, parts)]:
@@ -435,23 +441,22 @@ class Ranking:
 
     def _step(self, part: _Part, wanted: int, allowed: float) -> None:
         """Bring it to so many bugs, for so many dollars at most."""
-        run = part.run
-        before, had = self.budget.cost, batches_in(run.path)
+        run, before = part.run, self.budget.cost
         if self._ledger.places.get(run.name) != (place := self._places[project_of(run.name)]):
             self._ledger.add(run.name, place=place)
-        if not batches_in(run.next) > had:
+        if not run.has_next:
             # Not all, so that the bugs which it finds can still be reviewed.
             with self._working_on(part, allowed * 0.75):
                 if not self._find_bugs(part, wanted):
                     self._close([part], self.budget.cost > before or bool(part.options.replay))
                     return
-        run.carry(self._stops_early)
+        run.carry(self._names, self._stops_early)
         with self._working_on(part, allowed - (self.budget.cost - before)):
             if lacking := self._review(part, run.next, ReviewOptions()):
                 self._lacks = {run.name: f"--max-cost is too small for {lacking}'s reviews"}
                 self._close([part], lasting=True)
                 return
-        run.carry(self._stops_early)
+        run.carry(self._names, self._stops_early)
         run.publish()
         if part.bugs < wanted:
             self._close([part], lasting=bool(part.plants or part.options.replay))
@@ -467,10 +472,7 @@ class Ranking:
                 self._progress.note(f"{name}: {why}; the packs and the history must serve")
                 self._use_packs(part)
                 self._ledger.write_off(name)
-        if self._plant(part, wanted) and batches_in(part.run.next) != batches_in(part.run.path):
-            return True
-        part.run.clear_next()
-        return False
+        return self._plant(part, wanted) and part.run.has_next
 
     def _why_no_plants(self, part: _Part, wanted: int) -> str | None:
         """Have the author top the folder up."""
@@ -535,7 +537,8 @@ class Ranking:
 
     def _review(self, part: _Part, run: Path, caps: ReviewOptions) -> str | None:
         """The name of one whom the money did not let finish. Failed calls are tried once more."""
-        private = [self.out, *filter(None, (each.options.root for each in self._planted))]
+        roots = filter(None, (each.options.root for each in self._planted))
+        private = [self.out, *roots, *self._options.from_]
 
         def review(options: ReviewOptions) -> list[Tally]:
             how: dict[str, Any] = {"sources": private, "budget": self.budget, "judge": self._judge}

@@ -6,6 +6,7 @@ the folder's own runs are complete whenever the money ends or the command is kil
 
 import shutil
 from collections import Counter
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -70,13 +71,19 @@ class GrowingRun:
 
     @property
     def has_begun(self) -> bool:
-        return any(map(batches_in, (self.path, self.next, self._old)))
+        return self.path.exists() or self._old.exists() or bool(_journals(self.next))
+
+    @property
+    def has_next(self) -> bool:
+        return batches_in(self.next) > batches_in(self.path)
 
     def recover(self) -> None:
-        """From a kill in the middle of `publish`."""
+        """From a kill. A next run that nobody has begun to review is free to plant again."""
         if self._old.exists() and not self.path.exists():
             self._old.rename(self.path)
         remove_tree(self._old)
+        if self.next.exists() and not _journals(self.next):
+            self.clear_next()
 
     @property
     def secret(self) -> Secret | None:
@@ -95,9 +102,12 @@ class GrowingRun:
         mark(self.next)
         self._carry_judgments()
 
-    def carry(self, watched: bool) -> None:
+    def carry(self, reviewers: Container[str], watched: bool) -> None:
         """Give the next run all that this one has. `watched` is as in a journal's settings."""
         self._carry_judgments()
+        for name, paths in journal_paths(self.next).items():
+            for path in paths if name not in reviewers else ():  # It would never finish.
+                path.replace(path.with_name(f"{path.name}.old"))
         had, seal = batches_in(self.path), read_manifest(self.next).seal
         for name in {path.name for run in (self.path, self.next) for path in _journals(run)}:
             old, new = (_lines(run / "reviews" / name) for run in (self.path, self.next))

@@ -211,14 +211,15 @@ def test_the_first_model_writes_plants_that_no_reviewer_can_reach(tmp_path):
     look += "assert not [n for _, d, f in os.walk('.') for n in d + f if 'plant' in n]\n"
     spy = "--reviewer", script(tmp_path, f"{look}print({CLEAN!r})"), "--replay=none"
     with models() as server:
-        said = rank(root, server, *spy, "--plants", "5", names=["good"], author=None)
+        rank(root, server, *spy, "--plants", "2", names=["good"], author=None)
+        said = rank(root, server, *spy, "--plants", "4", names=["good"], author=None)
     assert str(Path(".mutationlab/plants")) in said.stdout
-    assert metrics(root)["reviewers"]["good"]["hits"] == 5
+    assert metrics(root)["reviewers"]["good"]["hits"] == 4
     assert not [*root.glob(".mutationlab/shop/context/**/*plant*")]
     shutil.copytree(root / ".mutationlab/plants/shop", root / "plants")
     shutil.rmtree(root / ".mutationlab")
     found = mutationlab.rank(root, grep("limit + 1"), from_=root / "plants", out=tmp_path / "out")
-    assert [each.hits for each in found.reviewers.values()] == [5]
+    assert [each.hits for each in found.reviewers.values()] == [4]
 
 
 def test_where_the_author_cannot_prove_the_packs_serve(tmp_path):
