@@ -19,6 +19,7 @@ from mutationlab.bugs.prove import BASELINE_SECONDS
 from mutationlab.bugs.witness import runnable
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
+from mutationlab.languages import is_aside
 from mutationlab.llm.budget import Budget, OverBudget
 from mutationlab.llm.messages import CallFailed, Usage
 from mutationlab.options import AuthorOptions
@@ -288,11 +289,11 @@ def _check_out(out: Path, files: ProjectFiles, has_plants: bool) -> None:
 
 
 def _targets(files: ProjectFiles) -> list[str]:
-    """The files to plant in, shuffled alike each time, with the short ones last."""
+    """The files to plant in, shuffled alike each time, with examples and short ones last."""
     sizes = {}
     for path in files.paths:
         with contextlib.suppress(SkipFile):
             sizes[path] = len(visible.substance(files.source(path)))
     if not (targets := [path for path, size in sizes.items() if size > 1]):
         raise MutationLabError(f"no file to plant in, among {count(len(files.paths), 'source')}")
-    return sorted(targets, key=lambda path: (sizes[path] < _SHORT_FILE, sha256(path.encode())))
+    return sorted(targets, key=lambda p: (is_aside(p), sizes[p] < _SHORT_FILE, sha256(p.encode())))
