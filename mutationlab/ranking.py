@@ -262,7 +262,7 @@ class Ranking:
         text += f"{how} about {money(cost)}." if cost else "no reviewer states its cost."
         lacking = self._most(parts) - sum(part.bugs for part in parts)
         pairs = max(0, min(lacking / width, self._left / cost if cost else math.inf))
-        if self._options.plants == "all" and (self._left == math.inf or not cost):
+        if not 1 <= pairs < _ALL / 100:  # Or there is no limit but that of the bugs.
             return text
         price = f", for {money(int(pairs) * cost)}" if cost else ""
         return f"{text} Up to {int(pairs):,} more will follow{price}."
@@ -568,16 +568,11 @@ class Ranking:
 
     def remarks(self, result: ScoredRun) -> Iterator[str]:
         """What the figures alone do not say."""
+        advice = "" if self._author else " An --author, in a new --out, writes better ones."
         if any(part.pairs and part.options.pack for part in self._planted):
-            yield (
-                "The packs' bugs are small slips that one file shows, so they cannot tell who "
-                "reads across files. An --author, in a new --out, writes bugs that can."
-            )
+            yield f"The packs' bugs are local, and cannot tell who reads across files.{advice}"
         if not result.metrics.planted:
-            yield (
-                "Real bugs alone are few, and some are unfair, so they show only wide gaps. "
-                "An --author writes proven bugs, in any language that runs here."
-            )
+            yield f"Real bugs alone are few and noisy, and show only wide gaps.{advice}"
         elif idle := [part.run.name for part in self._planted if not part.pairs]:
             yield f"The verdict leaves out {' and '.join(idle)}, where nothing could be planted."
         if self._stops_early and result.lead and result.lead.winner:
