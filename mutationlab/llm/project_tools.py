@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from functools import partial
 
 from mutationlab.llm.messages import Tool, closed_object
 from mutationlab.llm.tool_loop import BadCall
@@ -14,8 +14,10 @@ from mutationlab.system.words import count
 Texts = Mapping[str, str]
 
 _MOST_CHARACTERS = 16_000
+_MOST_READ = 36_000  # About 600 ordinary lines, with their numbers.
 _LONGEST_LINE = 500
 _MOST_LISTED = 200
+_MOST_STEPS = 1_500_000  # Of one search. They take about half a second.
 _LONGEST_PATTERN, _MOST_ALTERNATIVES = 500, 30
 _PATTERN = (
     "The pattern is plain text, and case counts. It is no regular expression, but | separates "
@@ -27,14 +29,10 @@ _PATTERN = (
 def project_tools(files: Texts) -> list[Tool]:
     """`files` is by relative path. It is not copied, so any number of calls can share it."""
 
-    def tool(
-        lines: Callable[..., Iterator[str]], about: str, required: Sequence[str], **types: str
-    ) -> Tool:
-        def run(**arguments: Any) -> str:
-            return capped(lines(files, **arguments))
-
+    def tool(run: Callable[..., str], about: str, required: Sequence[str], **types: str) -> Tool:
         properties = {name: {"type": kind} for name, kind in types.items()}
-        return Tool(lines.__name__, about, closed_object(properties) | {"required": required}, run)
+        parameters = closed_object(properties) | {"required": required}
+        return Tool(run.__name__, about, parameters, partial(run, files))
 
     listing = "List the files in a folder of the project, by default in all of it."
     finding = f"Find lines in the project, or in one folder or file. {_PATTERN}"
@@ -46,56 +44,83 @@ def project_tools(files: Texts) -> list[Tool]:
     ]
 
 
-def capped(lines: Iterable[str]) -> str:
-    """A tool's output. It takes no more of `lines` than it shows."""
-    shown, room = [], _MOST_CHARACTERS
-    for line in lines:
-        shown.append(line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [cut]")
-        room -= len(shown[-1]) + 1
-        if room < 0:
-            shown[-1] = "[The output was cut here. Ask for a smaller part.]"
-            break
+def list_files(files: Texts, path: str = "") -> str:
+    found = _paths_under(files, path)
+    if len(found) > _MOST_LISTED:
+        start = len(_normal(path)) + 1
+        sizes = Counter(each[: each.find("/", start) + 1] or each for each in found)
+        found = [f"{p} ({count(n, 'file')})" if p.endswith("/") else p for p, n in sizes.items()]
+    return _capped(found)
+
+
+def search(files: Texts, pattern: str, path: str = "") -> str:
+    found = _matches(files, _alternatives(pattern), _paths_under(files, path))
+    return _capped(found) or f"No line matches. {_PATTERN}"
+
+
+def read_file(files: Texts, path: str, start_line: int = 1, end_line: int | None = None) -> str:
+    text = files.get(_normal(path))
+    if text is None or "\0" in text:
+        return "The project has no text file at that path."
+    lines, first = sourcetext.lines(text), max(start_line, 1)
+    last = end_line if end_line and end_line > 0 else len(lines)
+    numbered = (f"{n:>4} | {line}" for n, line in enumerate(lines[first - 1 : last], first))
+    shown, is_cut = _fitting(numbered, _MOST_READ)
+    if is_cut:
+        shown.append(f"[The output was cut here. Read on with start_line {first + len(shown)}.]")
+    return "\n".join([f"{_normal(path)} has {count(len(lines), 'line')}.", *shown])
+
+
+def _capped(lines: Iterable[str]) -> str:
+    shown, is_cut = _fitting(lines, _MOST_CHARACTERS)
+    if is_cut:
+        shown.append("[The output was cut here. Ask for a smaller part.]")
     return "\n".join(shown)
 
 
-def list_files(files: Texts, path: str = "") -> Iterator[str]:
-    found = _paths_under(files, path)
-    if len(found) <= _MOST_LISTED:
-        yield from found
-        return
-    start = len(_normal(path)) + 1
-    folders = Counter(each[: each.find("/", start) + 1] or each for each in found)
-    for name, size in folders.items():
-        yield f"{name} ({count(size, 'file')})" if name.endswith("/") else name
+def _fitting(lines: Iterable[str], room: int) -> tuple[list[str], bool]:
+    """The lines that fit, and whether there are more. It does not read on."""
+    shown: list[str] = []
+    for line in lines:
+        short = line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [cut]"
+        room -= len(short) + 1
+        if room < 0:
+            return shown, True
+        shown.append(short)
+    return shown, False
 
 
-def search(files: Texts, pattern: str, path: str = "") -> Iterator[str]:
-    alternatives = _alternatives(pattern)
-    # Each part is taken at its first place and never given back, so the time is linear.
-    steps = ("".join(f"(?>.*?{re.escape(part)})" for part in parts) for parts in alternatives)
-    matches, is_found = re.compile("|".join(steps)).match, False
-    for name in _paths_under(files, path):
-        text = files[name]
-        if any(all(part in text for part in parts) for parts in alternatives) and "\0" not in text:
-            for number, line in enumerate(sourcetext.lines(text), 1):
-                if matches(line):
-                    is_found = True
-                    yield f"{name}:{number}: {line}"
-    if not is_found:
-        yield f"No line matches. {_PATTERN}"
+def _matches(files: Texts, alternatives: list[list[str]], paths: list[str]) -> Iterator[str]:
+    steps = 0
+    for path in paths:
+        text = files[path]
+        if "\0" in text:
+            continue
+        numbers = set()
+        for parts in alternatives:
+            start, number = 0, 1
+            # No line can match that ends before the parts first come in order, over any lines.
+            while (end := _end_of(parts, text, start)) >= 0:
+                steps += len(parts) + 4  # The rest of a round takes as long as four parts.
+                if steps > _MOST_STEPS:
+                    yield f"[The search stopped at {path}. Give a simpler pattern, or a folder.]"
+                    return
+                if breaks := text.count("\n", start, end):
+                    start, number = text.rfind("\n", start, end) + 1, number + breaks
+                else:
+                    numbers.add(number)
+                    start, number = text.find("\n", end) + 1 or len(text), number + 1
+        lines = sourcetext.lines(text) if numbers else []
+        yield from (f"{path}:{number}: {lines[number - 1]}" for number in sorted(numbers))
 
 
-def read_file(
-    files: Texts, path: str, start_line: int = 1, end_line: int | None = None
-) -> Iterator[str]:
-    text = files.get(_normal(path))
-    if text is None or "\0" in text:
-        yield "The project has no text file at that path."
-        return
-    lines, first = sourcetext.lines(text), max(start_line, 1)
-    last = end_line if end_line and end_line > 0 else len(lines)
-    yield f"{_normal(path)} has {count(len(lines), 'line')}."
-    yield from (f"{n:>4} | {line}" for n, line in enumerate(lines[first - 1 : last], first))
+def _end_of(parts: list[str], text: str, at: int) -> int:
+    """Each part is taken at its first place and never given back, so the time is linear."""
+    for part in parts:
+        if (at := text.find(part, at)) < 0:
+            return -1
+        at += len(part)
+    return at
 
 
 def _alternatives(pattern: str) -> list[list[str]]:

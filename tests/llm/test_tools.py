@@ -1,4 +1,5 @@
 import json
+import random
 import re
 
 import pytest
@@ -238,6 +239,30 @@ def test_output_is_capped_and_says_so():
         "image.png",
         "many/ (300 files)",
     ]
+
+
+def test_a_long_file_is_read_whole_or_says_where_to_go_on():
+    line = "    total = sum(item.price for item in self.items)\n"
+    read = project_tools({"short": line * 600, "long": line * 1000})[2].run
+    assert read(path="short").endswith(f" 600 | {line[:-1]}")
+    *_, last, note = read(path="long", start_line=5).split("\n")
+    assert note.endswith(f"start_line {int(last.split()[0]) + 1}.]")
+
+
+def test_a_search_agrees_with_a_regular_expression():
+    rng = random.Random(1)
+    for _ in range(500):
+        text = "".join(rng.choices(["a", "b", "c", "\n", "\r\n"], k=30))
+        pattern = "a" + "".join(rng.choices(["a", "b", "c", ".*", "|b"], k=4))
+        lines = enumerate(text.splitlines(), 1)
+        wanted = "\n".join(f"f:{n}: {line}" for n, line in lines if re.search(pattern, line))
+        found = project_tools({"f": text})[1].run(pattern=pattern)
+        assert found == wanted or (not wanted and found.startswith("No line"))
+
+
+def test_a_costly_search_says_where_it_stopped(monkeypatch):
+    monkeypatch.setattr("mutationlab.llm.project_tools._MOST_STEPS", 100)
+    assert use("search", pattern="os.*import").startswith("[The search stopped at many/0/m.py")
 
 
 def test_paths_name_the_mapping_and_never_the_disk():
