@@ -29,7 +29,7 @@ from mutationlab.project.files import Selection
 from mutationlab.store.batches import Files, hashes
 from mutationlab.store.key import SuiteLabel
 from mutationlab.system import jsonl
-from mutationlab.system.files import canonical, scratch_home, sha256, write_atomic
+from mutationlab.system.files import canonical, scratch_folder, sha256, write_atomic
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.process import ProcessResult
 from mutationlab.system.sandbox import SandboxUnavailable
@@ -276,8 +276,9 @@ def _try_proof(task: ProofTask) -> str | None:
     verdict = verdict_on(task)
     if not verdict.reason or not verdict.output:
         return verdict.reason or None
-    whole = scratch_home() / f"output-{sha256(verdict.output.encode())[:12]}.txt"
-    write_atomic(whole, verdict.output + "\n")
+    with scratch_folder() as folder:  # Beside it, the file is private and outlasts the command.
+        whole = folder.with_name(f"output-{sha256(verdict.output.encode())[:12]}.txt")
+        write_atomic(whole, verdict.output + "\n")
     return f"{verdict.reason} (all output: {whole}): {tail(verdict.output, 200)}"
 
 

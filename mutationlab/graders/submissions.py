@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.system import process
 from mutationlab.system.files import cause, realpath, scratch_folder
 
 MAX_ENTRIES = 100_000
@@ -77,13 +76,8 @@ def fresh_copy(listing: SubmissionFiles) -> Iterator[Path]:
     """A writable copy, alone in a scratch folder, under a name that tells nothing."""
     if sum(listing.files.values()) > MAX_BYTES:
         raise MutationLabError(f"{listing.root}: larger than the limit of 1 GB")
-    try:
-        with scratch_folder() as scratch:
-            yield _copied(listing, scratch / COPY_NAME)
-    except RecursionError:
-        # A program left folders nested deeper than Python can remove.
-        if process.run(["rm", "-rf", "--", str(scratch)]).code:
-            raise MutationLabError(f"cannot remove the scratch folder {scratch}") from None
+    with scratch_folder() as scratch:
+        yield _copied(listing, scratch / COPY_NAME)
 
 
 def _copied(listing: SubmissionFiles, copy: Path) -> Path:

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import stat
+import subprocess
 import sys
 import tempfile
 import tomllib
@@ -126,7 +127,7 @@ def check_kinds(place: object, table: Mapping[str, Any], kinds: Mapping[str, typ
 
 def write_atomic(path: Path, data: str | bytes, *, private: bool = False) -> None:
     raw = data.encode("utf-8", "replace") if isinstance(data, str) else data
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f".{path.name}.{uuid4().int}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY
@@ -200,25 +201,22 @@ def remove_tree(folder: Path) -> None:
 
     `TemporaryDirectory` would do, but before Python 3.11.8 it changes modes through links.
     """
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
+    try:
+        shutil.rmtree(folder, ignore_errors=True)
         for parent, folders, files in os.walk(folder):
             for name in folders + files:
-                path = os.path.join(parent, name)
-                if not os.path.islink(path):
+                if not os.path.islink(path := os.path.join(parent, name)):
                     with contextlib.suppress(OSError):
                         os.chmod(path, stat.S_IRWXU)
         shutil.rmtree(folder, ignore_errors=True)
+    except RecursionError:  # A program nested its folders deeper than Python can follow.
+        subprocess.run(["rm", "-rf", "--", folder], capture_output=True, check=False)
 
 
 def scratch_home() -> Path:
     """All scratch folders lie in this one, so that a sandbox can hide them from each other."""
     user = 0 if sys.platform == "win32" else os.getuid()
-    home = realpath(tempfile.gettempdir()) / f"scratch-of-user-{user}"
-    home.mkdir(0o700, exist_ok=True)
-    if home.is_symlink() or home.stat().st_uid != user:
-        raise MutationLabError(f"{home}: belongs to another user; set TMPDIR to another folder")
-    return home
+    return realpath(tempfile.gettempdir()) / f"scratch-of-user-{user}"
 
 
 @contextlib.contextmanager
@@ -227,26 +225,47 @@ def scratch_folder() -> Iterator[Path]:
 
     It is locked while in use. So one with no lock was left by a killed process, and is removed.
     """
-    home = scratch_home()
+    home, folder = scratch_home(), None
     with contextlib.ExitStack() as held:
-        with _locked(home, wait=True):  # Or a new folder could be removed before it is locked.
-            for other in home.glob("tmp*") if sys.platform != "win32" else ():
-                with contextlib.suppress(OSError), _locked(other):
-                    remove_tree(other)
-            folder = Path(tempfile.mkdtemp(dir=home))
-            held.enter_context(_locked(folder))
-        held.callback(remove_tree, folder)
-        yield folder
+        while folder is None:  # Its last user may remove the home just as we come.
+            with contextlib.suppress(FileExistsError):
+                home.mkdir(0o700)
+            # Without the home's lock, a new folder could be removed before it has its own.
+            with contextlib.suppress(FileNotFoundError), _locked(home, wait=True):
+                for other in home.glob("tmp*") if sys.platform != "win32" else ():
+                    with contextlib.suppress(OSError, MutationLabError), _locked(other):
+                        remove_tree(other)
+                folder = held.enter_context(_locked(Path(tempfile.mkdtemp(dir=home))))
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
+            if sys.platform != "win32":
+                with contextlib.suppress(OSError), _locked(home, wait=True):
+                    home.rmdir()
 
 
 @contextlib.contextmanager
-def _locked(folder: Path, wait: bool = False) -> Iterator[None]:
+def _locked(folder: Path, wait: bool = False) -> Iterator[Path]:
+    """Anyone can make a name in the temporary folder, so what counts is the folder that opens."""
     with contextlib.ExitStack() as held:
         if sys.platform != "win32":
-            descriptor = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
-            held.callback(os.close, descriptor)
+            try:
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+                held.callback(os.close, descriptor)
+                facts = os.fstat(descriptor)
+                if facts.st_uid != os.getuid() or facts.st_mode & stat.S_IWOTH:
+                    raise PermissionError
+            except FileNotFoundError:
+                raise
+            except OSError:
+                raise MutationLabError(
+                    f"{folder}: is not a private folder of yours; set TMPDIR to another folder"
+                ) from None
             fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
+            if not os.path.samestat(facts, folder.lstat()):
+                raise FileNotFoundError(folder)
+        yield folder
 
 
 def load_file(path: Path) -> types.ModuleType:
