@@ -265,7 +265,7 @@ class Ranking:
         if not 1 <= pairs < _ALL / 100:  # Or there is no limit but that of the bugs.
             return text
         price = f", for {money(int(pairs) * cost)}" if cost else ""
-        return f"{text} Up to {int(pairs):,} more will follow{price}."
+        return f"{text} Up to {count(int(pairs), 'more pair')} will follow{price}."
 
     def _check_budget(self, cost_of_a_pair: float) -> None:
         pairs = sum(part.pairs for part in (*self._planted, *self._real))

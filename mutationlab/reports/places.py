@@ -26,19 +26,16 @@ def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
 
 def cautions(result: ScoredRun) -> Iterator[str]:
     plants = result.run.plants
-    authors = Counter(plant.author for plant in plants if plant.author)
-    screens = Counter(plant.screened_by for plant in plants if plant.screened_by)
-    for card in result.cards:
-        if own := sum(n for name, n in authors.items() if _is_author(name, card.reviews.identity)):
-            yield (
-                f"{card.name} also wrote {own:,} of these plants. A model may find its own bugs "
-                "more easily, or share their blind spots, so compare it on another author's too."
-            )
-        if own := sum(n for name, n in screens.items() if _is_author(name, card.reviews.identity)):
-            yield (
-                f"{card.name} also screened {own:,} of these plants. Those that it missed were "
-                "preferred, so the set leans against it."
-            )
+    for own, who in _reviewers_among([plant.author for plant in plants], result):
+        yield (
+            f"{who} also wrote {own:,} of these plants. A model may find its own bugs "
+            "more easily, or share their blind spots, so compare it on another author's too."
+        )
+    for own, who in _reviewers_among([plant.screened_by for plant in plants], result):
+        yield (
+            f"{who} also screened {own:,} of these plants. Those that the screen missed were "
+            "preferred, so the set leans against that model."
+        )
     if caution := too_obvious([plant.screen for plant in plants]):
         yield caution
     # A plant that the project's tests kill is shown to change behaviour.
@@ -47,6 +44,13 @@ def cautions(result: ScoredRun) -> Iterator[str]:
             f"Neither a witness nor a failing test backs {count(doubtful, 'plant')} from outside, "
             "so a miss there may be no fault."
         )
+
+
+def _reviewers_among(makers: Sequence[str | None], result: ScoredRun) -> Iterator[tuple[int, str]]:
+    """For each maker that also reviews, its plants and its names: two prompts share a model."""
+    for maker, plants in Counter(filter(None, makers)).items():
+        if names := [c.name for c in result.cards if _is_author(maker, c.reviews.identity)]:
+            yield plants, " and ".join(names)
 
 
 def too_obvious(screens: Sequence[str | None]) -> str | None:

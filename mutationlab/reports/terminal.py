@@ -146,8 +146,8 @@ def comparison(found: Comparison, real: Comparison | None) -> str:
     lines = table(header, [row[: len(header)] for row in rows])
     test = "The stopping rule's test" if found.is_sequential else "Exact sign-flip test"
     lines.append(
-        f"Plants: {found.plants:,}. Files: {found.files:,}, of which {found.differing_files:,} "
-        f"differ. {test}: p = {found.p_value:.3g}."
+        f"Plants: {found.plants:,}. {'Pairs' if found.in_pairs else 'Files'}: {found.files:,}, "
+        f"of which {found.differing_files:,} differ. {test}: p = {found.p_value:.3g}."
     )
     lines += _caught_alone(a.name, found.only_a) + _caught_alone(b.name, found.only_b)
     for note in (*sentences.mixed_versions(a), *sentences.mixed_versions(b)):

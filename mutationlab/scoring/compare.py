@@ -47,6 +47,7 @@ class Comparison:
     is_sequential: bool  # The p-value is the stopping rule's, since that has looked at the results.
     alpha: float  # A lead is clear below this p-value.
     clusters: Sequence[stats.Paired]
+    in_pairs: bool  # The clusters are mirrored pairs, and not files.
     incomplete: Sequence[Scorecard]  # Those with more failed or missing reviews than allowed.
     leader: Scorecard | None  # Clearly ahead on the plants that decide.
     plants_needed: int | None
@@ -151,6 +152,7 @@ def compare(
         is_sequential=is_sequential,
         alpha=alpha,
         clusters=clusters,
+        in_pairs=run.in_pairs(shared),
         incomplete=incomplete,
         leader=leader,
         plants_needed=needed,
