@@ -1,69 +1,105 @@
-"""The manual's commands, run as they are written, with a stand-in for every model."""
+"""The manual's commands, run as they are written, with a stand-in for every model.
+
+`python tests/test_manual.py` writes the table of options anew.
+"""
 
 import json
 import os
+import random
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from support.cli import REPO, cli, load, write
 from support.projects import MODULE, commit
-from support.server import serving
+from support.server import completion, serving
+from support.tools import tool
+
+from mutationlab import options
 
 PAGES = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
-# These need the network, and .ci/run makes the same environment.
-SETTING_UP = ("python3 -m venv ", "git clone ")
+CONFIGURATION, TABLE_HEAD = REPO / "docs/configuration.md", "| Flag | Meaning |\n|---|---|\n"
+SETTING_UP = "python3 -m venv "  # It needs the network, and .ci/run makes the same environment.
 STEP = re.compile(
     r"as `(?P<file>[\w./]+)`:\n\n```\w+\n(?P<content>.*?)```"
-    r"|```sh\n(?P<commands>.*?)```(?:\n\n```text\n(?P<output>.*?)```)?"
-    r"|\| `(?P<in_table>mutationlab [^`]*)` \|",
+    r"|```sh\n(?P<commands>.*?)```(?:\n\n```text\n(?P<output>.*?)```)?",
     re.DOTALL,
 )
-PAGE_COUNT = "export function pages(items, size) {\n  return Math.floor(items.length / size)\n}\n"
 LAST = "def last(rows):\n    count = len(rows)\n    return rows[count]\n"
+SKILLS = (0.0, 1.0)  # Far apart, so that few plants settle it.
+PRICES = {
+    "MODEL_A": {"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6},
+    "MODEL_B": {"input_cost_per_token": 5e-6, "output_cost_per_token": 2e-5},
+}
 
 
-@pytest.fixture
-def application(tmp_path):
-    """It has sites for the packs, and a past bug in each of two languages."""
-    root = tmp_path / "shop"
-    commit(root, {f"shop/part{n}.py": MODULE.format(n=n) for n in range(24)}, "Start")
-    commit(root, {"web/pages.js": PAGE_COUNT, "shop/rows.py": LAST}, "Add pages")
-    commit(root, {"web/pages.js": PAGE_COUNT.replace("floor", "ceil")}, "Fix the lost last page")
-    commit(root, {"shop/rows.py": LAST.replace("[count]", "[count - 1]")}, "Fix a crash in last")
-    return root
+def make_shop(folder, files=32):
+    """It has sites for the packs, and one past bug."""
+    root = folder / "shop"
+    parts = {f"src/part{n}.py": MODULE.format(n=n) for n in range(files)}
+    commit(root, {"README.md": "A page has at most `limit` rows.\n", **parts}, "Start")
+    commit(root, {"src/rows.py": LAST}, "Add rows")
+    commit(root, {"src/rows.py": LAST.replace("[count]", "[count - 1]")}, "Fix a crash in last")
+    return write(root, {"prices.json": json.dumps(PRICES)})
 
 
 def stand_in(call):
-    """It finds the bugs above if it is MODEL_B, or has the tutorial's better prompt."""
-    is_good = call.body["model"] == "MODEL_B" or "neighbours" in json.dumps(call.body)
-    user = call.body["messages"][-1]["content"]
+    """An author, a judge and a reviewer, which is the better as MODEL_B or with the new prompt."""
+    asked, user = json.dumps(call.body), call.body["messages"][-1]["content"]
+    # Proofs are slow, so only the tutorial's model writes plants. The others fall back on packs.
+    if call.body["model"] == "MODEL" and "try_plant" in json.dumps(call.body.get("tools")):
+        return call.reply(draft(call))
+    skill = SKILLS[call.body["model"] == "MODEL_B" or "neighbours" in asked]
+    files = [each.partition("\n") for each in re.split(r"\nFile: |\n\+\+\+ b/", user)[1:]]
     findings = [
-        {"path": shown.partition("\n")[0], "line": int(line), "message": word}
-        for shown in re.split(r"\nFile: |\n\+\+\+ b/", user)[1:]
-        for line, word in re.findall(r"(\d+) \| .*(Exception|limit \+ 1|floor|\[count\])", shown)
+        {"path": path, "line": int(line), "message": word}
+        for path, _, shown in files
+        for line, word in re.findall(r"(\d+) \| .*(Exception|limit \+ 1|\[count\])", shown)
+        if random.Random(f"{skill} {path} {line}").random() < skill
     ]
-    bug = "".join(re.findall(r"(?m)^-.*", user))
-    matches = [int(n) for n, word in re.findall(r"(?m)^\[(\d+)\] (.*)", user) if word in bug]
+    matches = [int(n) for n in re.findall(r"(?m)^\[(\d+)\] \[count\]", user)]
     as_judge = {"verdict": "bug", "story": "It is off by one.", "matches": matches}
-    call.say(json.dumps({"findings": findings if is_good else [], **as_judge}))
+    usage = {"prompt_tokens": len(asked) // 3, "completion_tokens": 300}
+    return call.say(json.dumps({"findings": findings, **as_judge}), usage=usage)
+
+
+def draft(call):
+    path = re.search(r"Write one plant in (\S+),", call.body["messages"][1]["content"])[1]
+    n = re.search(r"\d*(?=\.py)", path)[0]
+    plant = {
+        "evidence": ["README.md"],
+        "story": "A page has one row too many.",
+        "class": "limit",
+        "path": path,
+        "old": "[:limit]",
+        "new": "[: limit + 1]",
+        "script_name": "witness.py",
+        "script": f"from src.part{n} import *\nassert top_{n}([1, 2], 1) == [1]\n",
+        "witness": "python -S {here}/witness.py",
+        "check": "true",
+    }
+    body = completion(call.path, "")
+    used = {"id": "1", "function": {"name": "try_plant", "arguments": json.dumps(plant)}}
+    body["choices"][0]["message"]["tool_calls"] = [used]
+    return body
 
 
 def follow(page, folder):
     """Do what the page says, and check that what it shows of the output is printed."""
     with serving(stand_in) as server:
-        env = {"OPENAI_BASE_URL": server.url, "ANTHROPIC_BASE_URL": server.url}
+        env = {"OPENAI_BASE_URL": server.url}
         env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         for step in STEP.finditer((REPO / page).read_text("utf-8")):
             if step["file"]:
                 write(folder, {step["file"]: step["content"]})
                 continue
-            lines = (step["commands"] or step["in_table"]).replace("\\\n", "").splitlines()
-            printed = "".join(run(line, folder, env) for line in lines)
-            if step["output"]:
-                assert wording(step["output"].splitlines()[-1]) in wording(printed)
+            lines = step["commands"].replace("\\\n", "").splitlines()
+            printed = wording("".join(run(line, folder, env) for line in lines))
+            for shown in (step["output"] or "").split("...\n"):
+                assert wording(shown) in printed
 
 
 def run(line, folder, env):
@@ -72,34 +108,66 @@ def run(line, folder, env):
     program, *words = shlex.split(line.removeprefix("python3 -m "), comments=True)
     if program == "export":
         env.update(word.split("=") for word in words)
-        return ""
-    assert program == "mutationlab", line
-    return cli(*words, cwd=folder, env=env).stdout
+    elif program == "mutationlab":
+        return cli(*words, cwd=folder, env=env).stdout
+    else:
+        subprocess.run(["sh", "-c", line], cwd=folder, check=True)
+    return ""
 
 
 def wording(text):
-    return re.sub(r"\d[\d,.]*", "0", " ".join(text.split()))
+    return re.sub(r"-?\d[\d,.]*", "0", " ".join(re.sub(r"--+", "", text).split()))
 
 
-def test_the_readme(application):
-    follow("README.md", application)
-    runs = {run.name: load(run / "metrics.json") for run in (application / "bench").iterdir()}
-    assert runs["packs"]["reviewers"]["ruff"]["hits"] > 0
-    assert runs["real"]["reviewers"]["MODEL_B"]["real_bugs"]["hits"] == 2
-    assert list(runs["other"]["reviewers"]["MODEL"]["by_language"]) == ["JavaScript"]
-    assert runs["ab"]["reviewers"]["MODEL_B"]["settled_on"] < runs["ab"]["planted"]
-    assert (application / "runs/report.html").is_file()
+@pytest.fixture
+def shop(tmp_path):
+    tool("bwrap")
+    return make_shop(tmp_path)
 
 
-def test_the_tutorial(application):
-    follow("docs/tutorial.md", application)
-    found = cli("compare", "bench/prompts", "current", "candidate", "--json", cwd=application)
-    assert json.loads(found.stdout)["winner"] == "candidate"
+def test_the_readme(shop):
+    follow("README.md", shop)
+    ranked = load(shop / ".mutationlab/metrics.json")["reviewers"]
+    assert ranked["MODEL_B"]["hits"] > ranked["MODEL_A"]["hits"]
+    assert load(shop / "bench/linters/metrics.json")["reviewers"]["ruff"]["hits"] > 0
+    assert (shop / "runs/report.html").is_file()
 
 
-def test_the_page_on_cost(application):
-    follow("docs/cost.md", application)
-    assert load(application / "bench/larger/metrics.json")["reviewers"]["MODEL_B"]["reused_reviews"]
+def test_the_readme_has_the_test_command_that_ci_runs():
+    command = re.search(r"(?m)^(python3 -m venv .*) \|\| exit$", (REPO / ".ci/run").read_text())
+    assert f"\n{command[1]}\n" in (REPO / "README.md").read_text("utf-8")
+
+
+def test_the_tutorial_ends_in_a_gate_that_fails_the_worse_prompt(shop):
+    follow("docs/tutorial.md", shop)
+    cli("compare", "bench/gate", "candidate", "baseline", "--fail-if-worse", cwd=shop, status=1)
+    page = (REPO / "docs/tutorial.md").read_text("utf-8")
+    in_workflow = re.findall(r"- run: (mutationlab .*)", page)
+    assert "\n".join(["```sh", *in_workflow, "```"]) in page
+
+
+def table_of_options():
+    """A flag returns under a later heading only where it means something else there."""
+    groups = (
+        *(options.PlantOptions, options.ReviewOptions, options.ReviewerOptions),
+        *(options.JudgeOptions, options.ScoreOptions, options.GateOptions),
+        *(options.CompareOptions, options.RankOptions, options.AuthorOptions),
+    )
+    rows, heading = {}, None
+    for each in (each for group in groups for each in group.declared()):
+        flag = f"--{each.flag} {each.metavar}".strip().replace("|", r"\|")
+        if (flag, each.help) not in rows:
+            title = f"| **{each.group.capitalize()}** | |\n" * (each.group != heading)
+            rows[flag, each.help], heading = f"{title}| `{flag}` | {each.help} |\n", each.group
+    return TABLE_HEAD + "".join(rows.values())
+
+
+def with_todays_options():
+    return CONFIGURATION.read_text("utf-8").partition(TABLE_HEAD)[0] + table_of_options()
+
+
+def test_the_table_of_options_is_that_of_the_code():
+    assert CONFIGURATION.read_text("utf-8") == with_todays_options(), f"run python {__file__}"
 
 
 def headings(page):
@@ -121,8 +189,12 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
     assert reached >= set(PAGES)
 
 
-def test_the_tutorials_packs_stay_out_of_a_replay(application):
-    write(application, {"mutationlab.toml": 'pack = ["all"]\n'})
-    done = cli("plant", ".", "--replay=HEAD", "--out=bench/real", cwd=application)
-    assert "Classes: real-bug 2\n" in done.stdout
+def test_the_files_packs_stay_out_of_a_replay(tmp_path):
+    root = write(make_shop(tmp_path, files=2), {"mutationlab.toml": 'pack = ["all"]\n'})
+    done = cli("plant", ".", "--replay=HEAD", "--out=bench/real", cwd=root)
+    assert "Classes: real-bug 1\n" in done.stdout
     assert "also using the settings in mutationlab.toml" in done.stderr
+
+
+if __name__ == "__main__":
+    CONFIGURATION.write_text(with_todays_options(), "utf-8", newline="\n")

@@ -9,8 +9,8 @@ from mutationlab.bugs.packs import load_packs
 from mutationlab.bugs.sites import sites_in
 from mutationlab.errors import MutationLabError
 
-MANUAL = (REPO / "docs" / "writing-a-class.md").read_text(encoding="utf-8")
-FILES = dict(re.findall(r"### `(\S+)`\n.*?```\w+\n(.*?)```", MANUAL, re.DOTALL))
+MANUAL = (REPO / "docs" / "defect-classes.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r"as `mine/endless-wait/(\S+)`:\n\n```\w+\n(.*?)```", MANUAL, re.DOTALL))
 
 
 def make_pack(folder, name="endless-wait", **changes):

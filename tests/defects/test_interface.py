@@ -28,10 +28,8 @@ def imports_from_mutationlab(tree):
             yield from ((node.module, alias.name) for alias in node.names)
 
 
-def test_the_page_the_module_and_the_classes_agree():
-    page = names_in_tables((REPO / "docs/syntax.md").read_text("utf-8"))
+def test_the_module_and_the_classes_agree():
     imported = {each for tree in TREES.values() for each in imports_from_mutationlab(tree)}
-    assert sorted(page) == sorted(syntax.__all__)
     assert imported == {("mutationlab.syntax", name) for name in syntax.__all__}
 
 
@@ -43,8 +41,8 @@ def test_each_helper_has_a_docstring_of_one_line():
 
 @pytest.mark.parametrize("tree", TREES.values(), ids=TREES)
 def test_a_class_uses_only_the_promised_members_of_source(tree):
-    manual = (REPO / "docs/writing-a-class.md").read_text("utf-8")
-    section = manual.partition("## The `source` object")[2].partition("\n## ")[0]
+    manual = (REPO / "docs/defect-classes.md").read_text("utf-8")
+    section = manual.partition("## The `source` object")[2].partition("\n#")[0]
     used = {
         node.attr
         for node in ast.walk(tree)

@@ -1,4 +1,10 @@
-"""A condition loses its parentheses, so that a guard or a stated rule stops covering an arm."""
+"""A condition loses its parentheses, so that a guard or a stated rule stops covering an arm.
+
+Planted: an arm escapes its guard, or a docstring, comment or message states the rule.
+
+Refused: an arm that may imply the guard, an `or` that gives a default, a condition over several
+lines.
+"""
 
 import ast
 import re

@@ -1,4 +1,14 @@
-"""`except X` becomes `except Exception`, where that hides an unrelated failure that matters."""
+"""`except X` becomes `except Exception`, where that hides an unrelated failure that matters.
+
+Planted: the last handler would hide a failed write, or a failed callable that was passed in, by
+going on or by blaming something else. Or a failed query, request or file read would pass for
+"nothing there".
+
+Refused: a handler that raises again, shows the error or says that the call failed; a read that is
+answered with an error or followed by more work; a second try; conversions and look-ups; a library's
+root error; versions, caches and temporary files; clean-up code, probes and code that runs on
+import; a comment on the line.
+"""
 
 import ast
 import builtins

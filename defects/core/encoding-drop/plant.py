@@ -1,4 +1,10 @@
-"""`encoding=` is left out, so that a text file is read or written in the machine's locale."""
+"""`encoding=` is left out, so that a text file is read or written in the machine's locale.
+
+Planted: a text file is opened with a literal codec.
+
+Refused: `.encode`, `.decode`, subprocesses, `codecs.open`, an ASCII payload, files that ship with
+the code.
+"""
 
 import ast
 import re

@@ -1,4 +1,10 @@
-"""`==` becomes `is`, where equal values are separate objects."""
+"""`==` becomes `is`, where equal values are separate objects.
+
+Planted: a string made at run time, such as a part of a split, meets one of 2 or more characters;
+two lengths; a number above 256.
+
+Refused: small numbers, single characters, enums, a string that may be the same literal.
+"""
 
 import ast
 import re

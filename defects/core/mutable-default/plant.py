@@ -1,4 +1,9 @@
-"""`=None` becomes `=[]`, `={}` or `=set()`, where calls would then share what they add to it."""
+"""`=None` becomes `=[]`, `={}` or `=set()`, where calls would then share what they add to it.
+
+Planted: after an `is None` guard the default itself is filled, directly or through `self`.
+
+Refused: `x or []`, a copy, read-only use, the same keys on every call.
+"""
 
 import ast
 from collections.abc import Iterator

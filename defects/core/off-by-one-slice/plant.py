@@ -1,4 +1,11 @@
-"""`[:n]` becomes `[: n + 1]`, where the file states the bound a second time."""
+"""`[:n]` becomes `[: n + 1]`, where the file states the bound a second time.
+
+Planted: the file gives the bound again: a limit parameter or field, a page size, the docstring, a
+`len` test, an `[n:]` partner, a `range` stride, a compared literal.
+
+Refused: negative bounds, `len(x)`, a bound that may be `None`, a bare number, midpoints, `zip`,
+unpacking, batches that filter a query |.
+"""
 
 import ast
 import re

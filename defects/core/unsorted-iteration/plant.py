@@ -1,4 +1,11 @@
-"""`sorted()` is left out, where an arbitrary order then reaches the output."""
+"""`sorted()` is left out, where an arbitrary order then reaches the output.
+
+Planted: a set or a directory listing reaches a join, write, yield or return; or the function's name
+or docstring promises the order.
+
+Refused: order-blind uses, dicts, an indexed result, a source that the loop changes, log and error
+messages, a result whose order the file's own callers do not use.
+"""
 
 import ast
 import re

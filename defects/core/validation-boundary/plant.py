@@ -1,4 +1,12 @@
-"""A guard that raises lets one forbidden value through, and its message still states the rule."""
+"""A guard that raises lets one forbidden value through, and its message still states the rule.
+
+Planted: one forbidden value passes a guard that raises, and the message or docstring states the
+rule.
+
+Refused: versions, clocks, a value that another test refuses, a message that fits the plant; a cap
+that the code picked for itself and nothing depends on, a cap on nesting or retries, a literal cap
+of 1,000 items or more.
+"""
 
 import ast
 import re

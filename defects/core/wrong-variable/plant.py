@@ -1,4 +1,10 @@
-"""Another local of the same type is returned or passed, where a name or docstring says which."""
+"""Another local of the same type is returned or passed, where a name or docstring says which.
+
+Planted: both have one type and are bound on every path; the function's name, its docstring or the
+keyword names the right one.
+
+Refused: copies, names that a test around the line mentions, a name left unused |.
+"""
 
 import ast
 import re

@@ -1,4 +1,11 @@
-"""`continue` becomes `break` in a per-item skip, and `break` becomes `continue` in a search."""
+"""`continue` becomes `break` in a per-item skip, and `break` becomes `continue` in a search.
+
+Planted: a `for` loop skips one item and acts on the rest. In reverse: later items would spoil a
+search's result, and the file says to stop or the `continue` would do nothing.
+
+Refused: the test is the same for every item or reads as a limit; the items are sorted; only one
+item can match; the `break` only saves time; `while` loops and `for`-`else`.
+"""
 
 import ast
 import re

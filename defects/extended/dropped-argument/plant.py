@@ -1,4 +1,11 @@
-"""A function stops forwarding one of its parameters, and the callee's default takes over."""
+"""A function stops forwarding one of its parameters, and the callee's default takes over.
+
+Planted: the callee is in the file, has a default for `x` and uses it, or is one like `sorted` with
+its `key`; the caller still reads `x`.
+
+Refused: a test of `x` surrounds the call; `x` is stored where the callee may find it; the callee
+works it out again; other calls often omit it.
+"""
 
 import ast
 import re

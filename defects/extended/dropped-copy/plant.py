@@ -1,4 +1,11 @@
-"""A copy is left out, so that a change meant for the copy lands on the original."""
+"""A copy is left out, so that a change meant for the copy lands on the original.
+
+Planted: the original comes from outside the function and the copy is changed; or a loop resizes
+what it runs over.
+
+Refused: the copy is only read or replaces the original; the call may convert a type; the result
+would be `x = x`.
+"""
 
 import ast
 from bisect import bisect_right

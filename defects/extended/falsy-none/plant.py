@@ -1,4 +1,11 @@
-"""`is None` becomes a truth test where 0 or False is a real value, and the reverse."""
+"""`is None` becomes a truth test where 0 or False is a real value, and the reverse.
+
+Planted: an annotation, a name or the docstring shows that 0 or `False` is a real value. In reverse:
+the guard's message says "empty", or it protects `x[0]` or a division.
+
+Refused: the fallback is falsy too; 0 is absurd (a width) or changes nothing (an offset); the value
+is never empty (a match, a split on a separator); `/` may join a path; 0 has a branch of its own.
+"""
 
 import ast
 import re

@@ -1,4 +1,10 @@
-"""A guard is negated, so that its own message or body contradicts it."""
+"""A guard is negated, so that its own message or body contradicts it.
+
+Planted: the guard's message states the rule; or its body fills in what was missing; or one branch
+uses the value or key that the test shows to be there, and the other does not.
+
+Refused: compound tests, a message about something else, code that runs on import.
+"""
 
 import ast
 import re

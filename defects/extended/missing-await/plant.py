@@ -1,4 +1,10 @@
-"""An `await` is dropped, so that a coroutine never runs and stands in for its result."""
+"""An `await` is dropped, so that a coroutine never runs and stands in for its result.
+
+Planted: the callee is a coroutine of the file, or one such as `asyncio.sleep`; the function still
+waits for something else.
+
+Refused: the callee may return a task; the result is used in a way that crashes at once.
+"""
 
 import ast
 from collections.abc import Iterator

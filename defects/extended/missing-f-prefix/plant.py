@@ -1,4 +1,9 @@
-"""An f-string loses its `f`, so that its braces are shown instead of the values."""
+"""An f-string loses its `f`, so that its braces are shown instead of the values.
+
+Planted: the string is final text, and its names are still used elsewhere.
+
+Refused: templates, names to look up, SQL, patterns and generated code.
+"""
 
 import ast
 import re

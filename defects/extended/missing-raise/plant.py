@@ -1,4 +1,10 @@
-"""A guard builds its exception and does not raise it, so execution goes on."""
+"""A guard builds its exception and does not raise it, so execution goes on.
+
+Planted: the statement ends a guard, and execution then goes on; or it ends a last `else` or
+handler, and the function then returns `None`.
+
+Refused: the code below would raise anyway; `raise ... from`; a guard marked unreachable.
+"""
 
 import ast
 import re

@@ -1,4 +1,10 @@
-"""Two neighbouring arguments change places, against the names of the callee's parameters."""
+"""Two neighbouring arguments change places, against the names of the callee's parameters.
+
+Planted: the file shows the callee's parameters, the arguments bear their names, and the two have
+one type.
+
+Refused: the callee is symmetric or ignores one; the types may differ; the values are lookup keys.
+"""
 
 import ast
 from collections.abc import Iterator

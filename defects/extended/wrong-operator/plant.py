@@ -1,4 +1,10 @@
-"""`min`/`max`, `any`/`all`, `+=`/`-=` or `and`/`or` is exchanged, where the file says which."""
+"""`min`/`max`, `any`/`all`, `+=`/`-=` or `and`/`or` is exchanged, where the file says which.
+
+Planted: a name, docstring, comment or message says which; a clamp; a range check; the fields that
+`__eq__` compares.
+
+Refused: nothing says which; `+=` on text or lists; a counter that drives a `while` loop.
+"""
 
 import ast
 import re

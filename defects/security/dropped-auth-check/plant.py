@@ -1,4 +1,10 @@
-"""A view loses its login or permission check: a decorator, a mixin, a dependency or a guard."""
+"""A view loses its login or permission check: a decorator, a mixin, a dependency or a guard.
+
+Planted: sibling views have the same check, and this view changes data or reads it.
+
+Refused: the class, the router, a hook, a helper or a second guard may still protect the view. The
+check may also supply the user, so that the view would fail for everybody.
+"""
 
 import ast
 import re

@@ -1,4 +1,10 @@
-"""Text from outside goes into markup, or into a path, without its escaping."""
+"""Text from outside goes into markup, or into a path, without its escaping.
+
+Planted: the value comes from outside, and the function puts it into markup or a path.
+
+Refused: the value is a number, a constant or an optional parameter, or is escaped again. The
+function does not show where it goes.
+"""
 
 import ast
 import re

@@ -1,4 +1,11 @@
-"""A block loses the lock that its other users hold, or the transaction around its writes."""
+"""A block loses the lock that its other users hold, or the transaction around its writes.
+
+Planted: the block takes two steps to change something that another holder of the lock also changes.
+Or two database writes run on one path.
+
+Refused: the block is one atomic step. Another lock or transaction may still hold, as in a signal's
+receiver. The block needs its transaction to run at all, as `select_for_update` does.
+"""
 
 import ast
 from collections import Counter

@@ -1,4 +1,10 @@
-"""A look-up is no longer limited to the rows of its user, or of the user's team."""
+"""A look-up is no longer limited to the rows of its user, or of the user's team.
+
+Planted: another query in the file is limited so, or the query looks up one of the caller's rows.
+
+Refused: the result is checked afterwards. A token, or a parent that was checked, still limits the
+query. The query was begun elsewhere, or would fail for everybody.
+"""
 
 import ast
 import re

@@ -1,4 +1,11 @@
-"""A close, a release or a rollback is lost on one path, and the other paths still show it."""
+"""A close, a release or a rollback is lost on one path, and the other paths still show it.
+
+Planted: the function took the lock or opened the connection. It goes on to use the session, or to
+read the file.
+
+Refused: the caller owns the resource. A `finally` still frees it. It is a cursor, or a file that is
+only read, which Python closes by itself.
+"""
 
 import ast
 import re

@@ -1,4 +1,11 @@
-"""A network call loses its timeout, in a library that then waits for ever."""
+"""A network call loses its timeout, in a library that then waits for ever.
+
+Planted: the library then waits for ever, as requests, urllib, `http.client`, `socket` and `smtplib`
+do.
+
+Refused: the library has a limit of its own, as httpx has. The file sets a default timeout or mounts
+an adapter.
+"""
 
 import ast
 import re

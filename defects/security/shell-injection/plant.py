@@ -1,4 +1,10 @@
-"""An argument list, or a quoted value, becomes raw text for a shell."""
+"""An argument list, or a quoted value, becomes raw text for a shell.
+
+Planted: the value comes from a parameter or from the request.
+
+Refused: the value is a whole command. A shell would read a fixed argument differently. The list is
+used again. The file starts no shell, or the text is only printed.
+"""
 
 import ast
 import re

@@ -1,4 +1,10 @@
-"""A bound parameter becomes text that is formatted into the SQL."""
+"""A bound parameter becomes text that is formatted into the SQL.
+
+Planted: the value is text from a parameter or from the request.
+
+Refused: the value is a number, a constant or the name of a table or column, or was validated.
+Quotes would break the query, as after `IN`. The SQL is not one literal.
+"""
 
 import ast
 import re

@@ -1,4 +1,10 @@
-"""A constant-time comparison becomes `==`, or `secrets` becomes `random`."""
+"""A constant-time comparison becomes `==`, or `secrets` becomes `random`.
+
+Planted: the names or the docstring say token, key, signature or the like.
+
+Refused: the value is a checksum, or both sides come from the session. `random` is neither imported
+nor able to take the place of the import of `secrets`.
+"""
 
 import ast
 import re
