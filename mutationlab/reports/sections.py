@@ -315,6 +315,8 @@ def rank_of(card: Scorecard, result: ScoredRun) -> str:
 def label_of(card: Scorecard) -> str:
     if card.is_panel:
         return " (panel)"
+    if card.reviews.left_tools_unused:
+        return " (used no tools)"
     return " (not isolated)" if card.metrics.isolated is False else ""
 
 

@@ -72,6 +72,7 @@ class ReviewQueue:
     tally: Tally
     reused: list[ReviewRecord] = field(default_factory=list)  # Not yet in the journal.
     in_flight: int = 0
+    has_spent: bool = False  # In this command, perhaps on a call that gave no review.
     part: str = ""  # Its run's name, in a folder of runs.
     journal: Appender = field(init=False)  # Set by `resume.claim`. A dry run has none.
 
@@ -314,6 +315,7 @@ class Scheduler:
         if not call.backend.is_free:
             self._budget.end(call.meter, result.usage, answered=result.error is None)
         if result.cut_short:
+            queue.has_spent |= result.usage not in (Usage(), Usage(requests=0))
             if result.usage != Usage() or result.fatal_reason:
                 queue.journal.append(replace(result, fatal_reason=None).stored())
             if result.fatal_reason:
@@ -385,10 +387,11 @@ class Scheduler:
             queue.change_settings(settled_after=rounds)
 
     def _free_unused_names(self) -> None:
-        """A new journal with no review is emptied, so a corrected reviewer can have its name."""
+        """A new journal with no review or cost is emptied, to free the name for a corrected one."""
         for queue in self._queues:
             tally = queue.tally
-            if queue.found_settings is None and not (tally.reused or tally.made or tally.errors):
+            is_used = tally.reused or tally.made or tally.errors or queue.has_spent
+            if queue.found_settings is None and not is_used:
                 queue.journal.clear()
 
     def _explain_early_end(self) -> None:

@@ -248,6 +248,12 @@ class Reviews:
     def takes(self, batch: str) -> bool:
         return self.taken is None or batch in self.taken
 
+    @property
+    def left_tools_unused(self) -> bool:
+        """In every review, as when its server drops them from the request in silence."""
+        reads = [review.read for review in self.made.values()]
+        return bool(self.identity.get("tools") and reads and not any(reads))
+
     def of(self, batch: str, repeat: int) -> Review:
         review = self.made.get((batch, repeat), NOT_ASKED)
         is_whole = self.min_severity == "low" or not review.made

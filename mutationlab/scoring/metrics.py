@@ -303,7 +303,7 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
 def _sees(run: SealedRun, reviews: Reviews) -> str:
     """A model needs tools to read the context, and the bundled reviewers never do."""
     can_look = reviews.identity.get("tools", reviews.identity.get("kind") != "bundled")
-    if can_look and run.key.contexts:
+    if can_look and run.key.contexts and not reviews.left_tools_unused:
         return "project"
     return "diff" if run.diffs else "files"
 

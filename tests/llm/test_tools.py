@@ -269,3 +269,22 @@ def test_paths_name_the_mapping_and_never_the_disk():
     assert use("list_files", path="./a/") == "a/one.py"
     assert use("read_file", path="/a/one.py", start_line=3).endswith("3 lines.\n   3 | f(2)")
     assert "no text file" in use("read_file", path=__file__)
+
+
+def test_a_model_that_never_reads_is_not_said_to_have_seen_the_project(run):
+    requests, _ = reviewed(run, lambda call: call.say())
+    assert all(each.body["tools"] for each in requests)
+    assert mutationlab.score(run).reviewers["m"].sees == "files"
+    assert "m (used no tools)" in cli("score", run).stdout
+
+
+def test_a_fatal_fault_in_the_first_review_keeps_its_cost(run):
+    def expiring(call):
+        if len(history(call)) == 2:
+            return respond(call, "", READ)
+        return call.reply({"error": {"message": "invalid_api_key"}}, 401)
+
+    reviewed(run, expiring, "--jobs", "1", status=2)
+    assert [(each["cut_short"], each["input_tokens"]) for each in records(run)] == [(True, 100)]
+    reviewed(run, searcher)
+    assert mutationlab.score(run).reviewers["m"].input_tokens == 500

@@ -243,7 +243,8 @@ def test_zero_tokens_are_unknown():
 def test_claudes_tokens_include_those_of_its_subagents():
     model = {"inputTokens": 5, "cacheReadInputTokens": 2, "outputTokens": 3, "costUSD": 0.25}
     counts = {"usage": {"input_tokens": 0}, "modelUsage": {"big": model, "small": model}}
-    assert read({**CLAUDE_CLEAN, **counts, "total_cost_usd": 0}).usage == Usage(14, 6, 0.5)
+    usage = read({**CLAUDE_CLEAN, **counts, "total_cost_usd": 0}).usage
+    assert usage == Usage(14, 6, 0.5, cached_tokens=4)
 
 
 BAD_KEY = "401 Unauthorized: invalid_api_key. " + "See the docs. " * 40
