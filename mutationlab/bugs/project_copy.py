@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing.util
 import os
+import posixpath
 import re
 import shutil
 import sys
@@ -21,6 +22,7 @@ from mutationlab.store.batches import Files, hashes
 from mutationlab.store.manifest import holds_secret
 from mutationlab.system import process
 from mutationlab.system.files import canonical, has, realpath, remove_tree, scratch_folder, sha256
+from mutationlab.system.sandbox import Sandbox
 
 
 def editable_roots(root: Path, program: Path) -> Iterator[str]:
@@ -76,16 +78,12 @@ class Snapshot:
     packages: tuple[str, ...]  # The folders that hold those.
     python: str | None  # That of the project's virtual environment, if it has one.
     digest: str  # Of all that a witness may depend on.
+    code_digest: str  # The results in a run's log hold while the code and its tests are the same.
     token: str = field(default_factory=lambda: uuid4().hex, kw_only=True)
 
     def python_path(self, copy: Path) -> str:
         """So that a copy's packages win over installed ones."""
         return os.pathsep.join(str(copy / name) for name in self.import_roots)
-
-    def code_digest(self) -> str:
-        """Results hold while the code and its tests are the same."""
-        code = {path: data for path, data in self.files.items() if is_code(path)}
-        return sha256(canonical(hashes(code)))
 
 
 @dataclass(frozen=True)
@@ -126,39 +124,39 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
     entries = [e for e in found if not e.path.endswith(litter) and not withholds(e.path)]
     paths = {*(entry.path for entry in entries if not entry.problem), *sources}
     links = {}
-    for path in (entry.path for entry in entries if (root / entry.path).is_symlink()):
+    for path in (e.path for e in entries if e.problem and (root / e.path).is_symlink()):
         if (place := realpath(root / path)).is_relative_to(root):
             links[path] = str(place.relative_to(root))
         else:
             entered.update([path] if os.path.isdir(place) else [])  # It may be empty.
             paths.update(each for each in _behind_link(root, path) if not withholds(each))
-    if sum((root / path).stat().st_size for path in paths) > MAX_TOTAL_BYTES:
+    places = {path: root / path for path in sorted(paths)}
+    if sum(map(os.path.getsize, places.values())) > MAX_TOTAL_BYTES:
         raise MutationLabError(
             f"{root}: over the limit of 1 GB for a scratch copy; give a smaller --root"
         )
-    files = {p: data for p in sorted(paths) if not holds_secret(data := (root / p).read_bytes())}
+    files = {p: data for p, file in places.items() if not holds_secret(data := file.read_bytes())}
     homes = [] if all(map(PYTHON.has, sources)) else [root, *(root / path for path in entered)]
     homes += (above for above in root.parents if homes and has(above, "package.json"))
     packages, linked = _node_packages(root, homes)
     links = {path: to for path, to in links.items() if Path(path).name != NODE_PACKAGES} | linked
-    folders = {str(above) for path in (*files, *links) for above in PurePosixPath(path).parents}
-    folders |= {
-        path for path in entered if os.access(root / path, os.R_OK) and not os.listdir(root / path)
-    }
-    folders |= {str(above) for path in folders for above in PurePosixPath(path).parents}
+    ends = {posixpath.dirname(path) for path in (*files, *links)}
+    ends |= {p for p in entered - ends if os.access(root / p, os.R_OK) and not os.listdir(root / p)}
+    folders = {str(each) for p in map(PurePosixPath, ends) for each in (p, *p.parents)}
     python = _own_python(root)
     roots = [*editable_roots(root, Path(python or sys.executable)), *likely_roots(files, sources)]
-    needed = {path: data for path, data in files.items() if not path.endswith(_PROSE)}
+    needed = {path: digest for path, digest in hashes(files).items() if not path.endswith(_PROSE)}
     project = Snapshot(
         root=str(root),
         import_roots=_among(folders, roots),
         files=files,
         folders=frozenset(folders),
-        executable=frozenset(path for path in files if os.access(root / path, os.X_OK)),
+        executable=frozenset(path for path in files if os.access(places[path], os.X_OK)),
         links={path: links[path] for path in links.keys() - files.keys() - folders},
         packages=tuple(map(str, packages)),
         python=python,
-        digest=sha256(canonical([hashes(needed), links])),
+        digest=sha256(canonical([needed, links])),
+        code_digest=sha256(canonical({path: needed[path] for path in filter(is_code, needed)})),
     )
     weakref.finalize(project, release, project.token)
     return project
@@ -230,8 +228,9 @@ class Copy:
         self._project, self._clock = replace(project), 0.0
         paths = ("..", *project.folders, *project.files, *project.links)
         # By their places on the disk, with each folder before what it holds.
-        self._paths = dict(sorted((os.path.normpath(self.folder / p), p) for p in paths))
+        self._paths = dict(sorted((os.path.normpath(f"{self.folder}/{p}"), p) for p in paths))
         self._stamps: dict[str, tuple[int, ...]] = {}
+        self.sandbox: Sandbox | None = None  # Opening one takes as long as a quick witness.
 
     def prepare(self, changed: Files) -> Path:
         # Python trusts bytecode on size and whole seconds, and cargo what is newer than a source.

@@ -2,24 +2,18 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.project_copy import Snapshot, Suite, snapshot, suite_of
-from mutationlab.bugs.witness import (
-    ProofTask,
-    Witness,
-    import_suspects,
-    run_with,
-    verdict_on,
-    was_proven,
-)
+from mutationlab.bugs.witness import Witness, failure_of, import_suspects, mark_of_proof, verdict_on
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON
@@ -44,14 +38,8 @@ _LOADED = 97
 _BROKEN = b"import os\n\nos._exit(%d)\n" % _LOADED
 _TESTS = "tests:"  # It opens the name of each result of `--verify` in the log.
 Subject = TypeVar("Subject")
-Task = TypeVar("Task")
+Work = Callable[[], Any]  # It needs no disk, so it can travel to a worker.
 Witnesses = Mapping[Site, Witness | None]
-
-
-def project_for_witnesses(selection: Selection, sources: Collection[str]) -> Snapshot:
-    """The code may import what is excluded, and nothing of these proofs leaves the machine."""
-    whole = replace(selection, exclude=(), withheld=set())
-    return snapshot(whole.root, sources, lambda path: not visible.may_show(path, selection=whole))
 
 
 def holds_labels(log: Path) -> bool:
@@ -78,26 +66,27 @@ class Prover:
         self._progress, self._executor = progress, executor
         self._jobs = jobs_for(options.jobs, executor)
 
-    def refute(
-        self, project: Snapshot, witnesses: Mapping[Site, Witness | None]
-    ) -> dict[Site, str]:
+    def copy_for_witnesses(self, sources: Collection[str]) -> Snapshot:
+        """The code may import what is excluded, and nothing of these proofs leaves the machine."""
+        whole = replace(self._selection, exclude=(), withheld=set())
+        return snapshot(whole.root, sources, lambda p: not visible.may_show(p, selection=whole))
+
+    def refute(self, project: Snapshot, witnesses: Witnesses) -> dict[Site, str]:
         """The plants that do not hold, each with the reason in one line."""
-        code, options = project.code_digest(), self._options
-        limits = [options.witness_timeout, list(map(str, options.sandbox_allow))]
-        sites = {}
-        for site, witness in witnesses.items():
-            if witness or PYTHON.has(site.path):
-                given = witness and [witness.command, hashes(witness.files)]
-                sites[sha256(canonical([code, site.signature, given, limits]))] = site
-
-        def task(site: Site) -> ProofTask:
-            planted = site.plant(project.files[site.path])
-            return ProofTask(project, site.path, planted, witnesses[site], options)
-
+        options = self._options
+        basis = [project.code_digest, options.witness_timeout, *map(str, options.sandbox_allow)]
+        sites = {site: each for site, each in witnesses.items() if each or PYTHON.has(site.path)}
         try:
-            cleared = self._cleared(project, [s for s in sites.values() if not witnesses[s]])
-            sites = {name: site for name, site in sites.items() if site not in cleared}
-            reasons = self._run("proving plants", sites, task, _try_proof)
+            cleared = self._cleared(project, [site for site in sites if not sites[site]])
+            proofs = {
+                site: (
+                    _name(basis, site.signature, witness and witness.identity),
+                    partial(_try_proof, project, site, witness, options),
+                )
+                for site, witness in sites.items()
+                if site not in cleared
+            }
+            reasons = self._run("proving plants", proofs)
         except SandboxUnavailable:
             if any(witnesses.values()):
                 raise
@@ -110,7 +99,7 @@ class Prover:
 
     def of_two_sides(self, sources: Collection[str]) -> Callable[[Witnesses, Witnesses], bool]:
         """A test of a mirrored pair: every witness fails on its own finished tree alone."""
-        copy = cache(lambda: project_for_witnesses(self._selection, sources))
+        copy = cache(lambda: self.copy_for_witnesses(sources))
 
         def holds(*sides: Witnesses) -> bool:
             witnesses = {site: each for side in sides for site, each in side.items() if each}
@@ -118,21 +107,15 @@ class Prover:
                 return True
             project = copy()
             trees = [{s.path: s.plant(project.files[s.path]) for s in side} for side in sides]
-            code = [project.code_digest(), list(map(hashes, trees))]
             runs = {
-                sha256(canonical([code, at, each.command, hashes(each.files), site.path])): (
-                    site,
-                    at,
+                (site, at): (
+                    _name(project.code_digest, hashes(tree), witness.identity),
+                    partial(_try_tree, project, tree, witness, self._options),
                 )
-                for site, each in witnesses.items()
-                for at in (0, 1)
+                for site, witness in witnesses.items()
+                for at, tree in enumerate(trees)
             }
-
-            def task(run: tuple[Site, int]) -> tuple[ProofTask, Files]:
-                site, at = run
-                return ProofTask(project, site.path, b"", witnesses[site], self._options), trees[at]
-
-            failed = self._run("proving a pair", runs, task, _try_tree)
+            failed = self._run("proving a pair", runs)
             return all(bool(failed[site, at]) == (site in sides[at]) for site, at in failed)
 
         return holds
@@ -184,22 +167,15 @@ class Prover:
     def _label_wave(
         self, tests: Suite, sites: Sequence[Site], timeout: float
     ) -> dict[Site, SuiteLabel]:
-        code = tests.code_digest()
+        def trial(path: str, site: Site | None = None) -> tuple[str, Work]:
+            name = _TESTS + _name(tests.code_digest, path, site and site.signature)
+            return name, partial(_try_tests, tests, path, site, timeout)
 
-        def name(*parts: object) -> str:
-            return _TESTS + sha256(canonical([code, *parts]))
-
-        def broken(path: str) -> _Trial:
-            return _Trial(tests, {path: _BROKEN}, timeout)
-
-        def planted(site: Site) -> _Trial:
-            return _Trial(tests, {site.path: site.plant(tests.files[site.path])}, timeout)
-
-        paths = {name(site.path): site.path for site in sites}
-        if_broken = self._run("checking that the tests load each file", paths, broken, _try_tests)
+        broken = {site.path: trial(site.path) for site in sites}
+        if_broken = self._run("checking that the tests load each file", broken)
         passed = (SuiteLabel.SURVIVED, SuiteLabel.FLAKY)
-        loaded = {name(s.signature): s for s in sites if if_broken[s.path] not in passed}
-        results = self._run("testing plants", loaded, planted, _try_tests)
+        loaded = [site for site in sites if if_broken[site.path] not in passed]
+        results = self._run("testing plants", {site: trial(site.path, site) for site in loaded})
         labels = {site: SuiteLabel(results.get(site) or SuiteLabel.NOT_LOADED) for site in sites}
         if {SuiteLabel.KILLED, SuiteLabel.TIMEOUT} & set(labels.values()):
             try:
@@ -219,8 +195,8 @@ class Prover:
     def _run_untouched(self, tests: Suite, times: int, complaint: str) -> float:
         """The seconds that the slowest run took."""
         self._progress.note("running the tests on an untouched copy")
-        trials = [_Trial(tests, {}, BASELINE_SECONDS) for _ in range(times)]
-        runs = [done for _, done in run_all(_run_tests, trials, times, self._executor)]
+        work = partial(project_copy.run, tests, {}, BASELINE_SECONDS)
+        runs: list[ProcessResult] = [done for _, done in self._side_by_side([("", work)] * times)]
         for done in runs:
             if done.code or done.timed_out or done.overflowed:
                 advice = "; if they cannot run side by side, use --jobs 1" if times > 1 else ""
@@ -239,41 +215,45 @@ class Prover:
             bare = [site for site in bare if group[site.path] is not site]
         return cleared
 
-    def _run(
-        self,
-        title: str,
-        subjects: Mapping[str, Subject],
-        task_of: Callable[[Subject], Task],
-        work: Callable[[Task], str | None],
-    ) -> dict[Subject, str | None]:
+    def _run(self, title: str, tasks: Mapping[Subject, tuple[str, Work]]) -> dict[Subject, Any]:
         """Each subject's result: from the log by its name, or else worked out and logged."""
         with jsonl.Appender(self._log, private=True) as log:
             known = _read_log(self._log)
-            waiting = [name for name in subjects if name not in known]
-            tasks = ((name, task_of(subjects[name])) for name in waiting)
-            results = run_all(partial(_unnamed, work), tasks, self._jobs, self._executor)
-            logged = len(subjects) - len(waiting)
-            self._progress.step(title, logged, len(subjects))
-            with contextlib.closing(results):
-                for done, ((name, _), result) in enumerate(results, logged + 1):
+            waiting = {name: work for name, work in tasks.values() if name not in known}
+            logged = len(tasks) - len(waiting)
+            self._progress.step(title, logged, len(tasks))
+            with contextlib.closing(self._side_by_side(waiting.items())) as results:
+                for done, ((name, *_), result) in enumerate(results, logged + 1):
                     known[name] = result
                     log.append({name: result})
-                    self._progress.step(title, done, len(subjects))
-        return {subject: known[name] for name, subject in subjects.items()}
+                    self._progress.step(title, done, len(tasks))
+        return {subject: known[name] for subject, (name, _) in tasks.items()}
+
+    def _side_by_side(self, named: Iterable[tuple[str, Work]]) -> Generator[Any, None, None]:
+        """Each task is made unique, or Dask would answer from its cache."""
+        tasks = ((name, work, uuid4().hex) for name, work in named)
+        return run_all(_carry_out, tasks, self._jobs, self._executor)
 
 
-def _unnamed(work: Callable[[Task], str | None], named: tuple[str, Task]) -> str | None:
-    return work(named[1])
+def _carry_out(task: tuple[str, Work, str]) -> Any:
+    return task[1]()
 
 
-def _try_tree(task: tuple[ProofTask, Files]) -> str | None:
-    return run_with(*task).reason or None
+def _name(*basis: object) -> str:
+    return sha256(canonical(basis))
 
 
-def _try_proof(task: ProofTask) -> str | None:
-    if was_proven(task):
+def _try_tree(project: Snapshot, tree: Files, witness: Witness, options: WitnessOptions) -> str:
+    return failure_of(project, tree, witness, options).reason
+
+
+def _try_proof(
+    project: Snapshot, site: Site, witness: Witness | None, options: WitnessOptions
+) -> str | None:
+    mark = witness and mark_of_proof(project, site, witness, options)
+    if mark and os.path.exists(mark):
         return None
-    verdict = verdict_on(task)
+    verdict = verdict_on(project, site, witness, options)
     if not verdict.reason or not verdict.output:
         return verdict.reason or None
     with scratch_folder() as folder:  # Beside it, the file is private and outlasts the command.
@@ -282,22 +262,12 @@ def _try_proof(task: ProofTask) -> str | None:
     return f"{verdict.reason} (all output: {whole}): {tail(verdict.output, 200)}"
 
 
-@dataclass(frozen=True)
-class _Trial:
-    tests: Suite
-    changed: Files
-    timeout: float
-    unique: str = field(default_factory=lambda: uuid4().hex)  # Or Dask would answer from its cache.
-
-
-def _run_tests(trial: _Trial) -> ProcessResult:
-    return project_copy.run(trial.tests, trial.changed, trial.timeout)
-
-
-def _try_tests(trial: _Trial) -> SuiteLabel:
-    done = _run_tests(trial)
+def _try_tests(tests: Suite, path: str, site: Site | None, timeout: float) -> SuiteLabel:
+    changed = {path: site.plant(tests.files[path]) if site else _BROKEN}
+    done = project_copy.run(tests, changed, timeout)
     if done.timed_out or done.overflowed:
         return SuiteLabel.TIMEOUT
     if done.code == 0:
         return SuiteLabel.SURVIVED
-    return SuiteLabel.KILLED if done.code == _LOADED or _run_tests(trial).code else SuiteLabel.FLAKY
+    is_steady = done.code == _LOADED or project_copy.run(tests, changed, timeout).code
+    return SuiteLabel.KILLED if is_steady else SuiteLabel.FLAKY

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from uuid import uuid4
 
 from mutationlab import __version__
 from mutationlab.bugs import project_copy
 from mutationlab.bugs.environment import TRIALS, open_witness_sandbox, variables_for
 from mutationlab.bugs.project_copy import Snapshot
+from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, language_of
 from mutationlab.options import WitnessOptions
@@ -27,7 +27,6 @@ from mutationlab.system.words import redact, tail
 _Run = Callable[..., process.ProcessResult]
 _BUILD_SECONDS = 900
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
-_IMPORT = "import importlib, sys\n\nsys.path[0] = {root!r}\nimportlib.import_module({module!r})\n"
 _IMPORT_EACH = """\
 import importlib, sys
 
@@ -38,6 +37,7 @@ for number, (sys.path[0], module) in enumerate({modules!r}):
     except ModuleNotFoundError as error:
         verdict = "lacks " + str(error.name)
     except BaseException:
+        sys.excepthook(*sys.exc_info())
         verdict = "fails"
     print("\\nmodule", number, verdict, file=sys.__stdout__, flush=True)
 """
@@ -50,17 +50,10 @@ class Witness:
     executable: frozenset[str] = frozenset()
     check: str = ""  # Another such line, which must pass on the clean and on the planted code.
 
-
-@dataclass(frozen=True)
-class ProofTask:
-    """That an edit breaks the project. It needs no disk, so it can travel to a worker."""
-
-    project: Snapshot
-    path: str
-    planted: bytes = field(repr=False)
-    witness: Witness | None
-    options: WitnessOptions
-    unique: str = field(default_factory=lambda: uuid4().hex)  # Or Dask would answer from its cache.
+    @property
+    def identity(self) -> list[object]:
+        scripts = {n: data for n, data in self.files.items() if n not in (FACTS_FILE, PATCH_FILE)}
+        return [self.command, self.check, hashes(scripts), sorted(self.executable)]
 
 
 @dataclass(frozen=True)
@@ -69,47 +62,51 @@ class Verdict:
     output: str = ""  # Of the run that decided: for a plant that holds, its witness as it failed.
 
 
-def verdict_on(claim: ProofTask) -> Verdict:
+def verdict_on(
+    project: Snapshot, site: Site, witness: Witness | None, options: WitnessOptions
+) -> Verdict:
     """With no witness, only the import is checked. Threads may call this side by side."""
-    with _runner(claim.project, claim.options) as run:
-        if PYTHON.has(claim.path) and (objection := _to_the_import(claim, run)):
-            return objection
-        verdict = _to_the_witness(claim, claim.witness, run) if claim.witness else Verdict("")
+    planted = {site.path: site.plant(project.files[site.path])}
+    with _runner(project, options) as run:
+        if PYTHON.has(site.path):  # Any witness would fail on a file that cannot be loaded.
+            said, output = _import_each(run, project, planted, planted)
+            loads = {site.path: "loads"}
+            if said != loads and _import_each(run, project, planted, {})[0] == loads:
+                return Verdict("the clean file imports, and the planted one does not", output)
+        if not witness:
+            return Verdict("")
+        padded = {site.path: _padded(project.files[site.path])}
+        verdict = _try_witness(run, witness, planted, padded, options.witness_timeout)
     # A refusal is not kept, since installing a package may cure it.
-    if not verdict.reason and (mark := _mark_of(claim)):
+    if not verdict.reason and (mark := mark_of_proof(project, site, witness, options)):
         with contextlib.suppress(OSError):
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
     return verdict
 
 
-def was_proven(claim: ProofTask) -> bool:
-    mark = _mark_of(claim)
-    return bool(mark and os.path.exists(mark))
-
-
-def _mark_of(claim: ProofTask) -> Path | None:
+def mark_of_proof(
+    project: Snapshot, site: Site, witness: Witness, options: WitnessOptions
+) -> Path | None:
     """The empty file that records this proof. None in the checkout, where a commit could put it."""
     cache = realpath(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    witness, root = claim.witness, Path(claim.project.root)
+    root = Path(project.root)
     tops = (top for top in root.parents if has(top, ".git") and top != Path.home())
-    if not witness or any(map(cache.is_relative_to, (root, *tops))):
+    if any(map(cache.is_relative_to, (root, *tops))):
         return None
-    scripts = {n: data for n, data in witness.files.items() if n not in (FACTS_FILE, PATCH_FILE)}
-    lines = [witness.command, witness.check, hashes(scripts), sorted(witness.executable)]
-    plant = [__version__, claim.project.digest, claim.path, sha256(claim.planted), lines]
-    name = sha256(canonical([plant, claim.options.witness_timeout]))
-    return cache / "mutationlab/proofs" / name
+    planted = sha256(site.plant(project.files[site.path]))
+    proof = [__version__, project.digest, site.path, planted, witness.identity]
+    return cache / "mutationlab/proofs" / sha256(canonical([proof, options.witness_timeout]))
 
 
 def runnable(project: Snapshot, sources: Collection[str], options: WitnessOptions) -> list[str]:
     """Those of the sources whose code can run here. If none can, the error says why."""
     paths = [path for path in sorted(sources) if project.files[path].strip()]
     python = list(filter(PYTHON.has, paths))
-    said, output = _import_each(project, python, {}, options) if python else ({}, "")
-    stuck = {path: output for path in python if said.get(path) == "lacks"}
     trials = {path: line for path in paths if (line := _trial_line(project, path))}
     with _runner(project, options) as run:
+        said, output = _import_each(run, project, python, {})
+        stuck = {path: output for path in python if said.get(path) == "lacks"}
         for line in dict.fromkeys(trials.values()):
             if not _passed(done := run(Witness(line, {}), {}, _BUILD_SECONDS)):
                 stuck |= {path: _output(done) for path in trials if trials[path] == line}
@@ -131,43 +128,34 @@ def _trial_line(project: Snapshot, path: str) -> str | None:
     return f"cd {_quoted(str(home))} && {line}"
 
 
-def run_with(claim: ProofTask, changed: Files) -> Verdict:
-    """One run of its witness, with these files in the project. The reason is empty if it passes."""
-    assert claim.witness
-    with _runner(claim.project, claim.options) as run:
-        done = run(claim.witness, changed)
+def failure_of(
+    project: Snapshot, changed: Files, witness: Witness, options: WitnessOptions
+) -> Verdict:
+    """One run, with these files in the project. The reason is empty if it passes."""
+    with _runner(project, options) as run:
+        done = run(witness, changed)
     return Verdict("" if _passed(done) else _how(done), _output(done))
 
 
-def _to_the_import(claim: ProofTask, run: _Run) -> Verdict | None:
-    """Any witness would fail on a file that cannot be loaded."""
-    root, module = _module_of(claim.path, claim.project.import_roots)
-    script = _IMPORT.format(root=root, module=module).encode()
-    importer = Witness("python {here}/load.py", {"load.py": script})
-    planted = run(importer, {claim.path: claim.planted})
-    if _passed(planted) or not _passed(run(importer, {})):
-        return None
-    return Verdict("the clean file imports, and the planted one does not", _output(planted))
-
-
 def import_suspects(project: Snapshot, planted: Files, options: WitnessOptions) -> set[str]:
-    """Those of the planted files that need an import of their own. One copy clears the others."""
-    said, _ = _import_each(project, list(planted), planted, options)
-    failing = [path for path in planted if said.get(path) != "loads"]
-    said, _ = _import_each(project, failing, {}, options) if failing else ({}, "")
+    """Those of the planted files that need an import of their own. One run clears the others."""
+    with _runner(project, options) as run:
+        said, _ = _import_each(run, project, planted, planted)
+        failing = [path for path in planted if said.get(path) != "loads"]
+        said, _ = _import_each(run, project, failing, {})
     return {path for path in failing if said.get(path, "loads") == "loads"}
 
 
 def _import_each(
-    project: Snapshot, paths: Sequence[str], changed: Files, options: WitnessOptions
+    run: _Run, project: Snapshot, paths: Collection[str], changed: Files
 ) -> tuple[dict[str, str], str]:
     """What became of each file that was reached, and the output."""
+    if not paths:
+        return {}, ""
     script = _IMPORT_EACH.format(modules=[_module_of(p, project.import_roots) for p in paths])
-    importer = Witness("python {here}/load.py", {"load.py": script.encode()})
-    with _runner(project, options) as run:
-        output = _output(run(importer, changed))
-    said = re.findall(r"(?m)^module (\d+) (\w+)", output)
-    return {paths[int(number)]: verdict for number, verdict in said}, output
+    output = _output(run(Witness("python {here}/load.py", {"load.py": script.encode()}), changed))
+    said = dict(re.findall(r"(?m)^module (\d+) (\w+)", output))
+    return {path: said[str(n)] for n, path in enumerate(paths) if str(n) in said}, output
 
 
 def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
@@ -176,28 +164,24 @@ def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
     return root, ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
 
 
-def _to_the_witness(claim: ProofTask, witness: Witness, run: _Run) -> Verdict:
+def _try_witness(
+    run: _Run, witness: Witness, planted: Files, padded: Files, limit: float
+) -> Verdict:
     """The sides take turns, so that a witness that fails from some moment on proves nothing."""
-    check = replace(witness, command=witness.check)
-    sides = {"clean": {}, "planted": {claim.path: claim.planted}} if witness.check else {}
-    for side, changed in sides.items():
-        if not _passed(done := run(check, changed)):
+    for side, changed in (("clean", {}), ("planted", planted)) if witness.check else ():
+        if not _passed(done := run(replace(witness, command=witness.check), changed)):
             return Verdict(f"its check {_how(done)} on the {side} code", _output(done))
-    limit = claim.options.witness_timeout
     for again in ("", " the second time"):
-        clean = run(witness, {})
-        if not _passed(clean):
+        if not _passed(clean := run(witness, {})):
             return Verdict(f"its witness {_how(clean)} on the clean code{again}", _output(clean))
-        planted = run(witness, {claim.path: claim.planted}, limit)
-        if _passed(planted):
-            return Verdict(f"its witness passes on the planted code{again}", _output(planted))
-        if again and planted.timed_out and 3 * clean.seconds > limit:
+        if _passed(broken := run(witness, planted, limit)):
+            return Verdict(f"its witness passes on the planted code{again}", _output(broken))
+        if again and broken.timed_out and 3 * clean.seconds > limit:
             return Verdict("its witness is too slow to tell a hang; raise --witness-timeout")
-    padded = run(witness, {claim.path: _padded(claim.project.files[claim.path])})
-    if not _passed(padded):
-        reason = f"its witness {_how(padded)} when the clean file only gains a blank line"
-        return Verdict(reason, _output(padded))
-    return Verdict("", _output(planted))
+    if not _passed(done := run(witness, padded)):
+        reason = f"its witness {_how(done)} when the clean file only gains a blank line"
+        return Verdict(reason, _output(done))
+    return Verdict("", _output(broken))
 
 
 def _padded(data: bytes) -> bytes:
@@ -208,7 +192,6 @@ def _padded(data: bytes) -> bytes:
 @contextlib.contextmanager
 def _runner(project: Snapshot, options: WitnessOptions) -> Iterator[_Run]:
     """All its runs share one copy, so that no side of a proof meets a colder build cache."""
-    sandbox = open_witness_sandbox(options, project)
     # An empty cache makes Go and Rust build every dependency first.
     builds = any(path.endswith(("go.mod", "Cargo.toml")) for path in project.files)
     usual = options.witness_timeout * (5 if builds else 1)
@@ -229,6 +212,7 @@ def _runner(project: Snapshot, options: WitnessOptions) -> Iterator[_Run]:
         return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))
 
     with project_copy.borrowed(project) as held:
+        sandbox = held.sandbox = held.sandbox or open_witness_sandbox(options, project)
         yield run
 
 

@@ -99,12 +99,12 @@ def sites_command(args: argparse.Namespace) -> int:
 
 
 def _prove(imports: Imports, options: WitnessOptions, console: Console) -> Imports:
-    from mutationlab.bugs.prove import PROOF_LOG, Prover, project_for_witnesses
+    from mutationlab.bugs.prove import PROOF_LOG, Prover
 
     selection = imports.files.selection
-    project = project_for_witnesses(selection, imports.files.paths)
     with scratch_folder() as folder:
         prover = Prover(selection, options, folder / PROOF_LOG, console)
+        project = prover.copy_for_witnesses(imports.files.paths)
         refuted = prover.refute(project, {each.site: each.facts.witness for each in imports.plants})
     skipped = [(each.name, refuted[each.site]) for each in imports.plants if each.site in refuted]
     sound = [plant for plant in imports.plants if plant.site not in refuted]

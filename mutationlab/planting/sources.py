@@ -13,7 +13,7 @@ from mutationlab.bugs import commits, fix_commits
 from mutationlab.bugs.commits import Fix
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
 from mutationlab.bugs.packs import ALL, DefectClass, load_packs
-from mutationlab.bugs.prove import Prover, project_for_witnesses
+from mutationlab.bugs.prove import Prover
 from mutationlab.bugs.replay.mine import Case, Mined, mine
 from mutationlab.bugs.sites import scan
 from mutationlab.edit import Site
@@ -359,7 +359,7 @@ class ImportedPlants(BugSource):
         if not any(plant.facts.witness or PYTHON.has(site.path) for site, plant in plants.items()):
             yield from ordered
             return
-        project = project_for_witnesses(self.project.selection, self.project.paths)
+        project = prover.copy_for_witnesses(self.project.paths)
         while wave := list(itertools.islice(ordered, self.options.most_plants or None)):
             refuted = prover.refute(project, {site: plants[site].facts.witness for site in wave})
             for name, reason in sorted((plants[site].name, why) for site, why in refuted.items()):

@@ -4,23 +4,25 @@ import itertools
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mutationlab.bugs import imported
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles
 from mutationlab.bugs.project_copy import Snapshot
-from mutationlab.bugs.witness import ProofTask, Verdict, Witness, run_with, verdict_on
+from mutationlab.bugs.witness import verdict_on
 from mutationlab.options import AuthorOptions
 from mutationlab.project import diffs
 from mutationlab.project.files import FACTS_FILE, PATCH_FILE, SkipFile, is_patch
-from mutationlab.store.batches import Files
 from mutationlab.store.manifest import FORMAT
 from mutationlab.system.files import remove_tree, scratch_folder, write_tree
 
 Draft = Mapping[str, str]  # Its files by name, as text that the journal can hold.
 OUTPUT_TOLD = 3000  # Characters.
+_COPY_HOLDS = (
+    "The copy holds only what a reviewer may see and the installed packages, with no untracked, "
+    "ignored or private file, so a script must itself make any other file or folder that it needs."
+)
 _READS_A_FILE = re.compile(r"\b(open|read_text|read_bytes|readFile(Sync)?|grep|cat)\b")
 _READS_CODE = re.compile(r"\b(getsource(lines)?|co_code|co_consts)\b")
 
@@ -86,17 +88,11 @@ def read(draft: Draft, files: ProjectFiles) -> ImportedPlant:
 
 def prove(plant: ImportedPlant, project: Snapshot, options: AuthorOptions) -> str:
     """The witness's output on the planted code."""
-    planted = plant.site.plant(project.files[plant.site.path])
-    verdict = verdict_on(ProofTask(project, plant.site.path, planted, plant.facts.witness, options))
+    verdict = verdict_on(project, plant.site, plant.facts.witness, options)
     if verdict.reason:
-        raise SkipFile(f"{verdict.reason}\n{verdict.output[-OUTPUT_TOLD:]}")
+        hint = f"\n{_COPY_HOLDS}" if "on the clean code" in verdict.reason else ""
+        raise SkipFile(f"{verdict.reason}\n{verdict.output[-OUTPUT_TOLD:]}{hint}")
     return verdict.output[-OUTPUT_TOLD:]
-
-
-def run_tests(changed: Files, project: Snapshot, options: AuthorOptions, seconds: float) -> Verdict:
-    """Those of `--verify`. They run as a witness does, since nobody has read the edit yet."""
-    tests, options = Witness(options.verify or "", {}), replace(options, witness_timeout=seconds)
-    return run_with(ProofTask(project, "", b"", tests, options), changed)
 
 
 def save(out: Path, name: str, draft: Draft) -> Path:

@@ -16,7 +16,7 @@ from mutationlab.bugs.authoring.screen import remarks_on
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
 from mutationlab.bugs.project_copy import snapshot
 from mutationlab.bugs.prove import BASELINE_SECONDS
-from mutationlab.bugs.witness import runnable
+from mutationlab.bugs.witness import Verdict, Witness, failure_of, runnable
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import is_aside
@@ -25,6 +25,7 @@ from mutationlab.llm.messages import CallFailed, Usage
 from mutationlab.options import AuthorOptions
 from mutationlab.project import visible
 from mutationlab.project.files import AUTHOR_JOURNAL, FACTS_FILE, Selection, SkipFile
+from mutationlab.store.batches import Files
 from mutationlab.store.key import Screen
 from mutationlab.store.manifest import is_run
 from mutationlab.system import jsonl
@@ -100,7 +101,7 @@ class PlantWriter:
         self._targets = [path for path in self._targets if path in can_run]
         if options.verify:
             started = time.monotonic()
-            if (done := drafts.run_tests({}, project, options, BASELINE_SECONDS)).reason:
+            if (done := self._run_tests({}, BASELINE_SECONDS)).reason:
                 said = f"it {done.reason} on an untouched copy, in the witnesses' sandbox"
                 raise MutationLabError(f"--verify: {said} ({tail(done.output)})")
             self._test_seconds += 3 * (time.monotonic() - started)
@@ -222,9 +223,14 @@ class PlantWriter:
             return proven, error
         return proven, None
 
+    def _run_tests(self, changed: Files, seconds: float) -> Verdict:
+        """Those of `--verify`. They run as a witness does, since nobody has read the edit yet."""
+        options = replace(self.options, witness_timeout=seconds)
+        return failure_of(self._project, changed, Witness(options.verify or "", {}), options)
+
     def _failed_tests(self, site: Site) -> str:
         changed = {site.path: site.plant(self._project.files[site.path])}
-        done = drafts.run_tests(changed, self._project, self.options, self._test_seconds)
+        done = self._run_tests(changed, self._test_seconds)
         return done.reason and f"The tests said:\n{done.output[-drafts.OUTPUT_TOLD :]}"
 
     def _read(self, draft: Draft, name: str = "") -> ImportedPlant:
