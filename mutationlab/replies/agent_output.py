@@ -39,12 +39,14 @@ class AgentAnswer:
 
 def opened(values: Sequence[Any], wanted: str) -> AgentAnswer | None:
     """The answer inside, or None when these values are no envelope."""
-    events = [
-        event for value in values for event in (value if isinstance(value, list) else [value])
-    ]
+    events = unpacked(values)
     readers = {"claude": _claude, "codex": _codex, "gemini": _gemini}
     answers = (read(events) for name, read in readers.items() if wanted in ("auto", name))
     return next(filter(None, answers), None)
+
+
+def unpacked(values: Sequence[Any]) -> list[Any]:
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
 def _of_type(events: list[Any], *types: str) -> list[Any]:

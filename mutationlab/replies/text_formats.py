@@ -63,7 +63,7 @@ def refuse_unread_by_eslint(message: str) -> None:
         raise Unreadable(f"the linter could not read a file: {message[:200]}")
 
 
-_LONGEST_MESSAGE = 4000
+LONGEST_MESSAGE = 4000
 # What may stand before the place that a line begins with: a bullet, a number or a label.
 _LEAD = re.compile(r"\s*+(?:--> |[-*] +|#+ |\d+[.)] +)?[`*]*+(?:(?:File|Location)[:* ]++`?)?")
 _CODEX_TITLE = re.compile(r"- .* \u2014 ")  # `codex review` ends each title with its place.
@@ -137,8 +137,8 @@ def marks_of(lines: Sequence[TextLine]) -> list[StoredFinding]:
 def _heading(line: str, above: str, issue: str) -> str | None:
     """The message of a place that ruff or bandit prints on a line of its own."""
     if line.lstrip().startswith("--> "):
-        return above[:_LONGEST_MESSAGE]
-    return issue[:_LONGEST_MESSAGE] if line.lstrip().startswith("Location: ") else None
+        return above[:LONGEST_MESSAGE]
+    return issue[:LONGEST_MESSAGE] if line.lstrip().startswith("Location: ") else None
 
 
 def _continues_pyright(line: str) -> bool:
@@ -178,7 +178,7 @@ def _opening_list(line: str, places: Sequence[WrittenPlace]) -> list[WrittenPlac
 
 
 def _marks(places: Sequence[WrittenPlace], said: str) -> list[StoredFinding]:
-    message, rule = _message_and_rule(said[:_LONGEST_MESSAGE])
+    message, rule = _message_and_rule(said[:LONGEST_MESSAGE])
     return [mark(place.path, place.line, place.end_line, message, rule) for place in places]
 
 

@@ -14,7 +14,8 @@ from mutationlab.reviewers import identity, prompt, reply
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.builtin import BUNDLED, BundledBackend
 from mutationlab.reviewers.command import open_command
-from mutationlab.reviewers.forges.reviewer import FORGES, ForgeBackend, open_forge
+from mutationlab.reviewers.forges.api import FORGES
+from mutationlab.reviewers.forges.reviewer import ForgeBackend, open_forge
 from mutationlab.reviewers.function import PythonBackend
 from mutationlab.reviewers.human import open_answers
 from mutationlab.reviewers.model import ModelBackend
@@ -93,16 +94,15 @@ def check_forge_addresses(reviewers: Sequence[NamedReviewer], shared: str | None
     `shared` is the one that the configuration sets for every reviewer.
     """
     for reviewer in reviewers:
-        forge, address = reviewer.backend, reviewer.options.base_url
-        if not isinstance(forge, ForgeBackend) or address is None:
+        backend, address = reviewer.backend, reviewer.options.base_url
+        if not isinstance(backend, ForgeBackend) or address is None:
             continue
         beside = [each.backend for each in reviewers if each.options.base_url == address]
-        other_forges = {each.site.kind for each in beside if isinstance(each, ForgeBackend)}
-        has_a_model = any(isinstance(each, ModelBackend) for each in beside)
-        if address == shared or has_a_model or other_forges != {forge.site.kind}:
+        kinds = {type(each.forge) for each in beside if isinstance(each, ForgeBackend)}
+        if address == shared or len(kinds) > 1 or any(isinstance(b, ModelBackend) for b in beside):
             raise MutationLabError(
                 f"{reviewer.name}: its base-url is also that of other reviewers, and "
-                f"{forge.site.token_variable} would go there; give each reviewer its own"
+                f"{backend.forge.site.token_variable} would go there; give each reviewer its own"
             )
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
+from mutationlab.replies.agent_output import unpacked
 from mutationlab.replies.base import NO_LINE, Unreadable, line_number, mark, pick, sample, shape
 from mutationlab.store.journal import StoredFinding
 from mutationlab.system import strictjson
@@ -198,7 +199,6 @@ def _latest_statuses(items: Sequence[Mapping[str, Any]]) -> list[ForgeComment]:
 
 
 COPILOT = "copilot-pull-request-reviewer[bot]"
-_ALIASES = {"copilot": COPILOT}  # Its inline comments have another login than its reviews.
 _SPACE = re.compile(r"\s*+")
 
 
@@ -221,12 +221,18 @@ class ForgeThread:
         comments = [each for each in self.comments() if each.text.strip() != self.trigger]
         if self.commit:
             comments = [each for each in comments if each.commit in (self.commit, None, "")]
-        bot = self.bot or _only_author(comments)
-        return [each for each in comments if account(each.author) == account(bot)]
+        authors = {account(each.author) for each in comments if each.kind is not CommentKind.REPLY}
+        if self.bot:
+            authors = {account(self.bot)}
+        elif len(authors) > 1:
+            names = ", ".join(sorted(authors)[:5])
+            raise Unreadable(f"comments by {names}; say whose count with --bot")
+        return [each for each in comments if account(each.author) in authors]
 
 
 def account(login: str) -> str:
-    return _ALIASES.get(login.lower(), login.lower())
+    """Copilot's inline comments have another login than its reviews."""
+    return COPILOT if login.lower() == "copilot" else login.lower()
 
 
 def thread_in(reply: str, wanted: str, bot: str | None) -> ForgeThread | None:
@@ -235,7 +241,7 @@ def thread_in(reply: str, wanted: str, bot: str | None) -> ForgeThread | None:
     match values:
         case [{"forge_objects": list(objects), "bot": str(login), "commit": str(commit)} as kept]:
             return ForgeThread(objects, login, commit, kept.get("trigger"))
-    objects = _unpacked(_unpacked(values))  # `gh api --slurp` gives a list of pages.
+    objects = unpacked(unpacked(values))  # `gh api --slurp` gives a list of pages.
     if wanted in ("auto", "json", "forge") and any(map(is_from_a_forge, objects)):
         return ForgeThread(objects, bot)
     if wanted == "forge":
@@ -255,16 +261,3 @@ def _values_in(reply: str) -> list[Any]:
         if space := _SPACE.match(text, at):
             at = space.end()
     return values
-
-
-def _unpacked(values: Sequence[Any]) -> list[Any]:
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
-
-
-def _only_author(comments: Sequence[ForgeComment]) -> str:
-    authors = sorted(
-        {account(each.author) for each in comments if each.kind is not CommentKind.REPLY}
-    )
-    if len(authors) > 1:
-        raise Unreadable(f"comments by {', '.join(authors[:5])}; say whose count with --bot")
-    return authors[0] if authors else ""

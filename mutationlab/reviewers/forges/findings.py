@@ -2,18 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import unquote
 
-from mutationlab.replies.base import (
-    BatchNames,
-    Unreadable,
-    any_of,
-    mark,
-    places_in,
-    sample,
-)
+from mutationlab.replies.base import BatchNames, Unreadable, any_of, mark, places_in, sample
+from mutationlab.replies.text_formats import LONGEST_MESSAGE
 from mutationlab.reviewers.forges.comments import CommentKind, ForgeComment, ForgeThread
 from mutationlab.store.journal import StoredFinding
 
@@ -107,46 +100,29 @@ def _visible(text: str) -> str:
     return "\n".join(line for line in lines if line)
 
 
-_CHECK_IS_OVER = (
-    *("success", "neutral", "warning", "failure", "failed", "error", "action_required"),
-    *("skipped", "cancelled", "canceled", "timed_out", "stale"),
-)
 _CHECK_GAVE_UP = ("skipped", "cancelled", "canceled", "timed_out", "stale", "error")
 _CHECK_FAILED = ("failure", "failed", "action_required")
+_CHECK_IS_OVER = ("success", "neutral", "warning", *_CHECK_GAVE_UP, *_CHECK_FAILED)
 
 
-class BotPhase(Enum):
-    WAITING = auto()
-    REFUSED = auto()
-    DONE = auto()
-
-
-@dataclass(frozen=True)
-class BotState:
-    phase: BotPhase
-    reason: str = ""  # Why there is no review.
-
-
-def state_of(comments: Sequence[ForgeComment], clean_pattern: str | None) -> BotState:
-    """`comments` are the bot's own, on our commit."""
+def state_of(comments: Sequence[ForgeComment], clean_pattern: str | None) -> tuple[Notice, str]:
+    """How far the bot is, and why there is no review. `comments` are its own, on our commit."""
     has_findings = any(each.place or _may_list_findings(each.text) for each in comments)
     said = [(comment, _notice(comment, clean_pattern, has_findings)) for comment in comments]
     finished = [comment for comment, notice in said if notice is Notice.FINISHED]
     standing = [(each, notice) for each, notice in said if not _is_overtaken(each, finished)]
-    for comment, notice in standing:
-        if notice is Notice.WORKING:
-            return BotState(BotPhase.WAITING, f"the bot had not finished: {_quoted(comment)}")
-    for comment, notice in standing:
-        if notice is Notice.REFUSED:
-            return BotState(BotPhase.REFUSED, f"the bot did not review: {_quoted(comment)}")
+    for state, words in ((Notice.WORKING, "had not finished"), (Notice.REFUSED, "did not review")):
+        for comment, notice in standing:
+            if notice is state:
+                return state, f"the bot {words}: {_quoted(comment)}"
     if finished:
-        return BotState(BotPhase.DONE)
+        return Notice.FINISHED, ""
     if failed := _failed_checks(comments):
-        return BotState(BotPhase.REFUSED, f"the bot's check failed: {_quoted(failed[0])}")
+        return Notice.REFUSED, f"the bot's check failed: {_quoted(failed[0])}"
     reason = "the bot left no review, summary or finished check"
     if comments:
         reason += f" (if this is its summary, give --clean-pattern): {_quoted(comments[-1])}"
-    return BotState(BotPhase.WAITING, reason)
+    return Notice.WORKING, reason
 
 
 def _failed_checks(comments: Sequence[ForgeComment]) -> list[ForgeComment]:
@@ -170,12 +146,9 @@ def _notice(comment: ForgeComment, clean_pattern: str | None, has_findings: bool
     if comment.kind is CommentKind.CHECK:
         return _notice_of_check(comment.state, notice)
     # Words that we do not know can end a review that has findings, and never a clean one.
-    is_verdict = comment.kind is CommentKind.REVIEW and (
-        has_findings or comment.state == "approved"
-    )
-    if notice is Notice.OTHER and (is_verdict or _may_list_findings(comment.text)):
-        return Notice.FINISHED
-    return notice
+    is_verdict = comment.state == "approved" or has_findings
+    ends = (comment.kind is CommentKind.REVIEW and is_verdict) or _may_list_findings(comment.text)
+    return Notice.FINISHED if notice is Notice.OTHER and ends else notice
 
 
 def _may_list_findings(text: str) -> bool:
@@ -232,9 +205,8 @@ _FILE = re.compile(r"<summary>(?P<path>.{1,1000}) \(\d++\)</summary>")
 _LINES = r"(?P<line>\d{1,9})(?:-(?P<end>\d{1,9}))?"
 _UNDER_A_FILE = re.compile(rf"(?:Line range hint )?`{_LINES}`:(?P<text>.*)")
 _WITH_ITS_FILE = re.compile(rf"(?:\*\*|`)(?P<path>[^`]{{1,1000}}?):{_LINES}(?:\*\*|`)(?P<text>)")
-_NUMBERED = re.compile(
-    rf"\d++\. `(?P<path>[^`]{{1,1000}})`, lines? {_LINES}(?P<text>).*"
-)  # Greptile.
+# Greptile numbers them.
+_NUMBERED = re.compile(rf"\d++\. `(?P<path>[^`]{{1,1000}})`, lines? {_LINES}(?P<text>).*")
 _SPAN = r"#L(?P<line>\d{1,9})(?:-L(?P<end>\d{1,9}))?"
 _LINK = re.compile(rf"^https?://\S{{1,500}}?/blob/\w++/(?P<path>[^\s#]++){_SPAN} *$", re.MULTILINE)
 _END_OF_TEXT = re.compile(r"</?(?:details|blockquote)|---$")
@@ -249,32 +221,21 @@ _LOCATIONS = re.compile(r"<!-- LOCATIONS START([^<>]*+)")  # Bugbot.
 _LOCATION = re.compile(rf"^ *+(?P<path>[^#\n]++){_SPAN}", re.MULTILINE)
 
 
-@dataclass
-class FoldedSection:
-    title: str
-    count: int
-    lines: list[str] = field(default_factory=list)
-
-
-def _folded_findings(body: str) -> list[StoredFinding]:
-    marks = []
-    for section in _sections(body):
-        if _PRAISE.search(section.title) and not any(map(_NUMBERED.match, section.lines)):
+def _folded_findings(body: str) -> Iterator[StoredFinding]:
+    for title, count, lines in _sections(body):
+        if _PRAISE.search(title) and not any(map(_NUMBERED.match, lines)):
             continue
-        found = list(_findings_in(section.lines))[: section.count]
-        if len(found) < section.count:
-            raise Unreadable(
-                f"the review folds {section.count} findings under {section.title!r}, "
-                f"and only {len(found)} could be read"
-            )
-        marks += found
-    return marks
+        found = list(_findings_in(lines))[:count]
+        if len(found) < count:
+            folded = f"the review folds {count} findings under {title!r}"
+            raise Unreadable(f"{folded}, and only {len(found)} could be read")
+        yield from found
 
 
 def _linked_findings(body: str) -> Iterator[StoredFinding]:
     """Codex heads each with a link to its lines, where it cannot comment on the diff."""
     for link in _LINK.finditer(body):
-        text = body[link.end() : link.end() + _LONGEST_MESSAGE].partition("<details")[0]
+        text = body[link.end() : link.end() + LONGEST_MESSAGE].partition("<details")[0]
         yield mark(unquote(link["path"]), link["line"], link["end"], _LINK.split(text)[0].strip())
 
 
@@ -290,8 +251,9 @@ def _with_other_places(found: StoredFinding) -> Iterator[StoredFinding]:
         yield found._replace(path=other.path, line=other.line, end_line=other.end_line)
 
 
-def _sections(body: str) -> list[FoldedSection]:
-    sections: list[FoldedSection] = []
+def _sections(body: str) -> list[tuple[str, int, list[str]]]:
+    """Each one's title, the number of findings that this counts, and its lines outside code."""
+    sections: list[tuple[str, int, list[str]]] = []
     fence = ""
     for quoted in body.split("\n"):
         line = quoted.lstrip("> \t").rstrip()
@@ -299,7 +261,7 @@ def _sections(body: str) -> list[FoldedSection]:
         may_be_heading = "<summary>" in line or (not fence and line.startswith(("#", "**")))
         if may_be_heading and (heading := _HEADING.fullmatch(_visible(line))):
             title, count = heading["title"] or "previously missed", heading["count"]
-            sections.append(FoldedSection(title, int(count or heading["missed"])))
+            sections.append((title, int(count or heading["missed"]), []))
             fence = ""
         elif fence:
             if line.startswith(fence) and not line.strip("`"):
@@ -307,7 +269,7 @@ def _sections(body: str) -> list[FoldedSection]:
         elif opening := re.fullmatch(r"(`{3,}+)[^`]*+", line):
             fence = opening[1]
         elif sections:
-            sections[-1].lines.append(line)
+            sections[-1][2].append(line)
     return sections
 
 
@@ -335,16 +297,16 @@ def _finding(path: str, place: re.Match[str], below: Sequence[str]) -> StoredFin
     return mark(path, place["line"], place["end"], "\n".join(filter(None, text)).strip())
 
 
-_LONGEST_MESSAGE = 4000
-
-
 def bot_findings(
     thread: ForgeThread, names: BatchNames, clean_pattern: str | None
 ) -> list[StoredFinding]:
     comments = thread.bots_comments()
-    state = state_of(comments, clean_pattern)
-    if state.phase is not BotPhase.DONE:
-        raise Unreadable(state.reason if comments else state.reason + _who_wrote(thread))
+    state, reason = state_of(comments, clean_pattern)
+    if state is not Notice.FINISHED:
+        authors = sorted({each.author for each in thread.comments() if each.author})
+        if authors and not comments:  # This shows a slip in --bot.
+            reason += f"; --bot is {thread.bot}, and these wrote: {', '.join(authors[:5])}"
+        raise Unreadable(reason)
     marks = []
     for comment in comments:
         if comment.place:
@@ -354,13 +316,7 @@ def bot_findings(
     if not marks:
         _refuse_unless_clean(comments, names, clean_pattern)
     everywhere = (each for found in marks for each in _with_other_places(found))
-    return list(dict.fromkeys(m._replace(message=m.message[:_LONGEST_MESSAGE]) for m in everywhere))
-
-
-def _who_wrote(thread: ForgeThread) -> str:
-    """It shows a slip in --bot."""
-    authors = sorted({comment.author for comment in thread.comments() if comment.author})
-    return f"; --bot is {thread.bot}, and these wrote: {', '.join(authors[:5])}" if authors else ""
+    return list(dict.fromkeys(m._replace(message=m.message[:LONGEST_MESSAGE]) for m in everywhere))
 
 
 def _refuse_unless_clean(

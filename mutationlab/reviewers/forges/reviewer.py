@@ -14,91 +14,26 @@ from mutationlab.options import ReviewerOptions
 from mutationlab.replies.base import Unreadable
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.forges import pushing
-from mutationlab.reviewers.forges.api import (
-    Forge,
-    ForgeClient,
-    ForgeSite,
-    Gitea,
-    GitHub,
-    GitLab,
-    pause,
-    site_of,
-)
+from mutationlab.reviewers.forges.api import FORGES, Forge, pause, site_of
 from mutationlab.reviewers.forges.comments import ForgeThread
-from mutationlab.reviewers.forges.findings import BotPhase, state_of
-from mutationlab.reviewers.forges.pushing import OpenRequest, RequestKeeper, connected
+from mutationlab.reviewers.forges.findings import Notice, state_of
+from mutationlab.reviewers.forges.pushing import ScratchRepository
 from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system import process
+from mutationlab.system.files import scratch_folder
 from mutationlab.system.words import QUIET, Progress, redact
 
-_LONGEST_GAP = 15.0
-
-
-@dataclass(frozen=True)
-class PollSettings:
-    """In seconds."""
-
-    timeout: float  # For the bot's last word. The quiet after it may run past this.
-    quiet_for: float
-    shortest_gap: float  # Between two looks.
-
-    @property
-    def gap(self) -> float:
-        return max(self.shortest_gap, min(_LONGEST_GAP, self.quiet_for / 3, self.timeout / 3))
-
-
-@dataclass(frozen=True)
-class LastLook:
-    thread: ForgeThread
-    was_cut_short: bool = False  # The bot was still writing, so its findings may be only a part.
-
-
-def wait_for_bot(
-    look: Callable[[], ForgeThread],
-    client: ForgeClient,
-    polling: PollSettings,
-    clean_pattern: str | None,
-) -> LastLook:
-    """A refusal must be followed by quiet too, since a trigger often overturns it."""
-
-    def clock() -> float:
-        """The forge's rate limit is no fault of the bot's, so the time stands still for it."""
-        return time.monotonic() - client.seconds_limited
-
-    deadline = clock() + polling.timeout
-    seen, changed_at = None, clock()
-    while True:
-        looked_at, thread = clock(), look()
-        comments = thread.bots_comments()
-        is_waiting = state_of(comments, clean_pattern).phase is BotPhase.WAITING
-        if is_waiting and looked_at >= deadline:
-            return LastLook(thread)
-        if comments != seen:
-            if changed_at >= deadline:
-                return LastLook(thread, was_cut_short=True)
-            seen, changed_at = comments, clock()
-        elif not is_waiting and looked_at - changed_at >= polling.quiet_for:
-            return LastLook(thread)
-        pause(polling.gap)
-
-
-FORGES: dict[str, Callable[[ForgeSite, Progress], Forge]] = {
-    "github": GitHub,
-    "gitlab": GitLab,
-    "gitea": Gitea,
-}
+_LONGEST_GAP = 15.0  # Seconds between two looks.
 
 
 @dataclass(frozen=True)
 class ForgeBackend(ReviewerBackend):
-    site: ForgeSite
     forge: Forge
     bot: str
-    trigger: str | None
-    polling: PollSettings
+    options: ReviewerOptions
     owner: str = ""  # Both are tags in the names of its branches.
     review_tag: str = ""
 
@@ -106,34 +41,51 @@ class ForgeBackend(ReviewerBackend):
     is_serial = True  # Or two versions of a file would be on the forge at once.
 
     def identity(self) -> Mapping[str, object]:
-        return {"forge": str(self.site), "bot": self.bot.lower()}
+        return {"forge": str(self.forge.site), "bot": self.bot.lower()}
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
         if unsafe := pushing.unsafe_files(shown):
             problem = f"not pushed, since the forge would act on {unsafe[0]}"
             return ReviewRecord(error=problem, aborted=True)
-        with connected(self.site) as remote:
-            return self._review(RequestKeeper(remote, self.forge, self.owner), shown, settings)
+        with scratch_folder() as folder:
+            repository = ScratchRepository(self.forge, self.owner, folder)
+            try:
+                number, commit = repository.request_for(self.review_tag, shown)
+                reply = self._reply_to(number, commit, settings.clean_pattern)
+                record = parse_reply(reply, settings, shown.files)
+            except (CallFailed, Unreadable) as error:
+                record = ReviewRecord(error=redact(str(error)), aborted=True)
+            except BaseException:  # Ctrl-C too. What stopped us matters more than a failure here.
+                with contextlib.suppress(CallFailed, MutationLabError):
+                    repository.clear()
+                raise
+            try:
+                repository.clear()
+            except CallFailed as error:
+                # The review is not kept, so that the next command comes back here and cleans up.
+                raise MutationLabError(f"{error}; the same command cleans up and goes on") from None
+        return record
 
     def check_credentials(self) -> None:
-        self.site.token()
+        self.forge.site.token()
 
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress
     ) -> Self:
-        forge = FORGES[self.site.kind](self.site, progress)
+        forge = type(self.forge)(self.forge.site, progress)
+        owner = pushing.tag(list(read_manifest(run).batches), journal)
         try:
-            pushing.check_repository(self.site, forge, run, private)
+            with scratch_folder() as folder:
+                ScratchRepository(forge, owner, folder).check(run, private)
         except CallFailed as error:
             raise MutationLabError(str(error)) from None
-        owner = pushing.tag(list(read_manifest(run).batches), journal)
         return replace(self, forge=forge, owner=owner)
 
     def for_review(self, batch: str, repeat: int) -> Self:
         return replace(self, review_tag=pushing.tag(batch, repeat))
 
     def destination(self) -> str:
-        return self.site.git_url
+        return self.forge.site.git_url
 
     def pushed_paths(self, shown: BatchBytes) -> Collection[str]:
         if pushing.unsafe_files(shown):
@@ -141,48 +93,53 @@ class ForgeBackend(ReviewerBackend):
         pushed = pushing.to_push(shown)
         return {*pushed.files, *pushed.base, *pushed.context}
 
-    def _review(
-        self, keeper: RequestKeeper, shown: BatchBytes, settings: JournalSettings
-    ) -> ReviewRecord:
-        try:
-            request = keeper.request_for(self.review_tag, shown)
-            record = parse_reply(self._reply_to(request, settings), settings, shown.files)
-        except (CallFailed, Unreadable) as error:
-            record = ReviewRecord(error=redact(str(error)), aborted=True)
-        except BaseException:  # Ctrl-C too. What stopped us matters more than a failure here.
-            with contextlib.suppress(CallFailed, MutationLabError):
-                keeper.clear()
-            raise
-        try:
-            keeper.clear()
-        except CallFailed as error:
-            # The review is not kept, so that the next command comes back here and cleans up.
-            raise MutationLabError(f"{error}; the same command cleans up and goes on") from None
-        return record
-
-    def _reply_to(self, request: OpenRequest, settings: JournalSettings) -> ReviewRecord:
+    def _reply_to(self, number: int, commit: str, clean_pattern: str | None) -> ReviewRecord:
         """The raw reply, not yet read."""
+        trigger = (self.options.trigger or "").strip() or None
 
         def look() -> ForgeThread:
-            objects = self.forge.objects(request.number, request.commit)
-            return ForgeThread(objects, self.bot, request.commit, self.trigger)
+            return ForgeThread(self.forge.objects(number, commit), self.bot, commit, trigger)
 
-        started = time.monotonic()
-        self._ask(request, look())
-        last = wait_for_bot(look, self.forge.client, self.polling, settings.clean_pattern)
-        seconds = round(time.monotonic() - started, 3)
-        reply = ReviewRecord(raw=redact(last.thread.as_reply()), seconds=seconds)
-        if last.was_cut_short:
-            problem = f"timeout: the bot was still writing after {self.polling.timeout:g} s"
-            return replace(reply, error=problem, aborted=True)
-        return reply
-
-    def _ask(self, request: OpenRequest, thread: ForgeThread) -> None:
-        """A request that was found again may have been asked already."""
-        if self.trigger and all(each.text.strip() != self.trigger for each in thread.comments()):
-            self.forge.comment(request.number, self.trigger)
+        started, thread = time.monotonic(), look()
+        # A request that was found again may have been asked already.
+        if trigger and all(each.text.strip() != trigger for each in thread.comments()):
+            self.forge.comment(number, trigger)
         if not thread.bots_comments():
-            self.forge.invite(request.number, self.bot)
+            self.forge.invite(number, self.bot)
+        thread, error = self._wait(look, clean_pattern)
+        raw, seconds = redact(thread.as_reply()), round(time.monotonic() - started, 3)
+        return ReviewRecord(error=error, raw=raw, aborted=bool(error), seconds=seconds)
+
+    def _wait(
+        self, look: Callable[[], ForgeThread], clean_pattern: str | None
+    ) -> tuple[ForgeThread, str | None]:
+        """The last look, and an error if the bot was still writing then.
+
+        The timeout is for the bot's last word, and the quiet after that may run past it. A refusal
+        must be followed by quiet too, since a trigger often overturns it.
+        """
+
+        def clock() -> float:
+            """The forge's rate limit is no fault of the bot's, so the time stands still for it."""
+            return time.monotonic() - self.forge.seconds_limited
+
+        timeout, quiet_for = self.options.timeout, self.options.quiet_for
+        # A server on this machine has no rate limit to spare.
+        shortest_gap = 0.05 if is_loopback(self.forge.site.api_url) else 5.0
+        seen, changed_at, deadline = None, clock(), clock() + timeout
+        while True:
+            looked_at, thread = clock(), look()
+            comments = thread.bots_comments()
+            is_waiting = state_of(comments, clean_pattern)[0] is Notice.WORKING
+            if is_waiting and looked_at >= deadline:
+                return thread, None
+            if comments != seen:
+                if changed_at >= deadline:
+                    return thread, f"timeout: the bot was still writing after {timeout:g} s"
+                seen, changed_at = comments, clock()
+            elif not is_waiting and looked_at - changed_at >= quiet_for:
+                return thread, None
+            pause(max(shortest_gap, min(_LONGEST_GAP, quiet_for / 3, timeout / 3)))
 
 
 def open_forge(kind: str, repository: str, options: ReviewerOptions, mode: str) -> ForgeBackend:
@@ -194,8 +151,4 @@ def open_forge(kind: str, repository: str, options: ReviewerOptions, mode: str) 
     if not bot:
         raise MutationLabError(f"{site} needs --bot LOGIN, such as --bot 'coderabbitai[bot]'")
     process.find_program("git", str(site))
-    # A server on this machine has no rate limit to spare.
-    shortest_gap = 0.05 if is_loopback(site.api_url) else 5.0
-    polling = PollSettings(options.timeout, options.quiet_for, shortest_gap)
-    trigger = (options.trigger or "").strip() or None
-    return ForgeBackend(site, FORGES[kind](site, QUIET), bot, trigger, polling)
+    return ForgeBackend(FORGES[kind](site, QUIET), bot, options)
