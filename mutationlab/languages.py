@@ -26,22 +26,9 @@ class Language:
         return path.endswith(self.suffixes)
 
     def code_lines(self, lines: Sequence[str]) -> list[int]:
-        """The numbers of the lines that are neither blank nor comments.
-
-        A block comment counts only where it opens a line. Elsewhere its mark may be in a string.
-        """
-        numbers, in_block = [], False
-        opening, closing = self.block_comment or ("", "")
-        for number, line in enumerate(lines, 1):
-            text = line.strip()
-            if opening and not in_block and text.startswith(opening):
-                in_block, text = True, text.removeprefix(opening)
-            if in_block:
-                _, closed, text = text.partition(closing)
-                in_block, text = not closed, text.strip()
-            if text and not text.startswith(self.line_comments):
-                numbers.append(number)
-        return numbers
+        """The numbers of the lines that are neither blank nor comments."""
+        texts = enumerate(map(str.strip, self._less_blocks("\n".join(lines))), 1)
+        return [n for n, text in texts if text and not text.startswith(self.line_comments)]
 
     def code(self, data: bytes) -> dict[int, str]:
         """A file's lines of code by number, each less the comment at its end."""
@@ -50,11 +37,15 @@ class Language:
 
     def less_comments(self, text: str) -> list[str]:
         """Every line. One with no code is empty."""
+        return list(map(self._less_comment, self._less_blocks(text)))
+
+    def _less_blocks(self, text: str) -> list[str]:
+        """A block comment counts only where it opens a line. Elsewhere it may be in a string."""
         if self.block_comment and self.block_comment[0] in text:
             opening, closing = map(re.escape, self.block_comment)
             block = rf"(?s)\n[^\S\n]*+{opening}.*?(?:{closing}|\Z)"
             text = re.sub(block, lambda match: "\n" * match[0].count("\n"), f"\n{text}")[1:]
-        return list(map(self._less_comment, sourcetext.lines(text)))
+        return sourcetext.lines(text)
 
     @cached_property
     def _less_comment(self) -> Callable[[str], str]:

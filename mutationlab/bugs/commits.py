@@ -1,8 +1,10 @@
 """Read bugs from commits: sites on the lines that they added, and their one-line fixes."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from mutationlab.bugs.fix_commits import Repair, RepairFinder
@@ -53,34 +55,26 @@ def _sites(
     selection: Selection, commits: Sequence[Commit], scan: Scanner
 ) -> list[tuple[Site, Commit]]:
     versions = [
-        (commit, file, file.new_path)
+        (commit, file)
         for commit in commits
         for file in commit.files
         if file.new_path and selection.wants(file.new_path) and file.counts and file.counts[0]
         if is_shown(file) and PYTHON.has(file.new_path)
     ]
+    root = selection.root
     with scratch_folder() as folder:
-        names = []
-        for index, data in enumerate(
-            blobs(selection.root, [file.new_blob for _, file, _ in versions])
-        ):
+        for index, data in enumerate(blobs(root, [file.new_blob for _, file in versions])):
             if not is_generated(data):
-                names.append(str(index))
-                (folder / names[-1]).write_bytes(data)
-        by_version: dict[int, list[Site]] = {}
-        for site in scan(folder, names).sites:
-            index = int(site.path)
-            by_version.setdefault(index, []).append(replace(site, path=versions[index][2]))
-    files = [versions[index][1] for index in by_version]
-    olds = blobs(
-        selection.root, [file.old_blob if file.old_path else file.new_blob for file in files]
-    )
-    news = blobs(selection.root, [file.new_blob for file in files])
+                (folder / str(index)).write_bytes(data)
+        sites = scan(folder, os.listdir(folder)).sites
+    by_version = [(*versions[int(n)], [*some]) for n, some in groupby(sites, lambda s: s.path)]
+    olds = blobs(root, [file.old_blob for _, file, _ in by_version if file.old_path])
+    news = blobs(root, [file.new_blob for _, file, _ in by_version])
     found = []
-    for (index, sites), file, old, new in zip(by_version.items(), files, olds, news, strict=True):
+    for commit, file, some in by_version:
         # A cheap first test. The real diff decides for the few sites that are picked.
-        gained = _counted(new) - _counted(old if file.old_path else b"")
-        found += [(site, versions[index][0]) for site in sites if _is_among(site, gained)]
+        gained = _counted(next(news)) - _counted(next(olds) if file.old_path else b"")
+        found += [(replace(s, path=file.path), commit) for s in some if _is_among(s, gained)]
     return found
 
 

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Self
 
 from mutationlab.bugs.behaviour import changes_behaviour
 from mutationlab.bugs.fix_messages import Purpose, purpose_of, title_of_merge
 from mutationlab.bugs.outline import inline_tests
 from mutationlab.edit import Hunk, hunks_between
-from mutationlab.languages import is_aside, is_code, is_copied, is_test, language_of, tokens_of
+from mutationlab.languages import is_aside, is_code, is_copied, is_test, tokens_of
 from mutationlab.project import history
 from mutationlab.project.files import Selection, is_generated
 from mutationlab.project.history import ChangedFile, Commit
@@ -96,13 +96,6 @@ class LineChange:
 
 
 @dataclass(frozen=True)
-class LaterFix:
-    commit: str
-    change: LineChange
-    is_real: Callable[[], bool]  # Whether it changed behaviour, which takes time to tell.
-
-
-@dataclass(frozen=True)
 class Repair:
     commit: Commit
     path: str
@@ -136,7 +129,8 @@ class RepairFinder:
         unsure: bool = False,
     ) -> None:
         self._selection, self._longest_file, self.unsure = selection, longest_file, unsure
-        self._later_fixes: dict[str, list[LaterFix]] = {}  # By path.
+        self._later_fixes: dict[str, list[tuple[str, LineChange, ChangedFile]]] = {}  # By path.
+        self._is_real = cache(self._changes_behaviour)  # It takes time to tell.
         self._later_edits: dict[str, list[ChangedFile]] = {}
         self._seen: set[tuple[str, LineChange]] = set()
         self.commits = history.read_messages(selection.root, ids)
@@ -210,8 +204,7 @@ class RepairFinder:
     def _remember(self, commit: Commit, found: Mapping[ChangedFile, Repair]) -> None:
         later = self._later_fixes
         for file, repair in found.items() if _is_a_fix(commit, found) else ():
-            is_real = cache(partial(self._changes_behaviour, file))
-            later.setdefault(repair.path, []).append(LaterFix(commit.id, repair.change, is_real))
+            later.setdefault(repair.path, []).append((commit.id, repair.change, file))
             self._seen.add(repair.signature)
         for file in commit.files:
             if file.old_path and file.new_path and is_code(file.path):
@@ -257,9 +250,9 @@ class RepairFinder:
         if (repair.change.added or repair.change.removed) and repair.signature in self._seen:
             return SkipReason.REPEATED  # As a backport does.
         mended_by = frozenset(
-            later.commit
-            for later in self._later_fixes.get(repair.path, ())
-            if repair.change.is_undone_by(later.change) and later.is_real()
+            commit
+            for commit, change, changed in self._later_fixes.get(repair.path, ())
+            if repair.change.is_undone_by(change) and self._is_real(changed)
         )
         if not mended_by and self._is_undone(file, repair):
             return SkipReason.UNDONE
@@ -291,15 +284,13 @@ def _is_a_fix(commit: Commit, found: Mapping[ChangedFile, Repair]) -> bool:
     if purpose is not Purpose.FIX_IF_TESTED:
         return purpose is Purpose.FIX
     return any(is_test(file.new_path or "") for file in commit.files) or any(
-        len(inline_tests(language_of(r.path), r.fixed))
-        > len(inline_tests(language_of(r.path), r.buggy))
+        len(inline_tests(r.path, r.fixed)) > len(inline_tests(r.path, r.buggy))
         for r in found.values()
     )
 
 
 def _size_less_tests(repair: Repair) -> int:
-    language = language_of(repair.path)
-    old, new = (inline_tests(language, data) for data in (repair.buggy, repair.fixed))
+    old, new = (inline_tests(repair.path, data) for data in (repair.buggy, repair.fixed))
     return sum(len({*hunk.planted} - old) + len({*hunk.twin} - new) for hunk in repair.hunks)
 
 

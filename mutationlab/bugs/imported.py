@@ -4,18 +4,20 @@ A plant on disk is a bare patch, a Stryker report, or a folder with bug.patch, p
 witness's files.
 """
 
+import contextlib
 import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from mutationlab.bugs import stryker
 from mutationlab.bugs.behaviour import is_same_code
-from mutationlab.bugs.patches import applied, read_patch, target_of
+from mutationlab.bugs.packs import CLASS_NAME
+from mutationlab.bugs.patches import apply_patch
 from mutationlab.bugs.sites import site_between
 from mutationlab.bugs.witness import Witness
 from mutationlab.edit import Site
@@ -49,6 +51,7 @@ from mutationlab.system.files import (
     sha256,
 )
 from mutationlab.system.sourcetext import count_lines
+from mutationlab.system.strictjson import dig
 from mutationlab.system.words import count, redact
 
 DEFAULT_CLASS = "imported"
@@ -57,23 +60,11 @@ STORY = Story(
     "A person, a model or another mutation tester wrote this edit. It is proven only if a witness "
     "passed on the clean code and failed on the planted code.",
 )
-ReadSource = Callable[[str], bytes]  # By path from the root. Raises SkipFile for what is no source.
 MAX_FOLDER_BYTES = 20_000_000
 STRYKER_REPORT = "mutation.json"  # Its usual name.
 MAX_STORY = 2000
-_CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
-_KINDS = {
-    "format": int,
-    "story": str,
-    "class": str,
-    "evidence": list,
-    "witness": str,
-    "check": str,
-    "author": str,
-    "screen": str,
-    "screened_by": str,
-    "tokens": int,
-}
+_TEXTS = ("story", "class", "witness", "check", "author", "screen", "screened_by")
+_KINDS = {"format": int, "evidence": list, "tokens": int} | dict.fromkeys(_TEXTS, str)
 _GIVE_AWAY = re.compile(
     r"""Stryker was here|["']XX.*XX["']"""  # The second is mutmut's mark.
     r"|(?i:(?<![a-z])(bug(gy|s)?|planted|mutant|intentional(ly)?|deliberate(ly)?|off.by.one)(?![a-z]))"
@@ -96,13 +87,6 @@ class PlantFacts:
     @property
     def scope(self) -> PlantScope:
         return PlantScope.PROJECT if self.evidence else PlantScope.FILE
-
-
-@dataclass(frozen=True)
-class Draft:
-    path: str
-    planted: bytes  # The whole file.
-    facts: PlantFacts
 
 
 @dataclass(frozen=True)
@@ -151,26 +135,17 @@ def _means_facts(name: str) -> bool:
     return name.lower().removesuffix(".txt") == FACTS_FILE
 
 
-def draft_at(place: Path, root: Path, read: ReadSource) -> Draft:
-    """Raises SkipFile, with the reason."""
-    is_folder = place.is_dir()
-    names = os.listdir(place) if is_folder else []
+def _read_folder(folder: Path) -> tuple[Path, PlantFacts]:
+    """Its patch, and what comes with that."""
+    names = os.listdir(folder)
     for name in names:
         if name != FACTS_FILE and _means_facts(name):
             raise SkipFile(f"rename {name} to {FACTS_FILE}")
-    facts = _facts(place) if FACTS_FILE in names else PlantFacts()
-    patch = read_patch(read_limited(_patch_in(place) if is_folder else place))
-    path = target_of(patch, root)
-    return Draft(path, applied(patch, read(path)), facts)
-
-
-def _patch_in(folder: Path) -> Path:
-    patches = [name for name in os.listdir(folder) if is_patch(name)]
-    if PATCH_FILE in patches:
-        return folder / PATCH_FILE
+    facts = _facts(folder) if FACTS_FILE in names else PlantFacts()
+    patches = [PATCH_FILE] if PATCH_FILE in names else list(filter(is_patch, names))
     if len(patches) != 1:
         raise SkipFile(f"it has no {PATCH_FILE}")
-    return folder / patches[0]
+    return folder / patches[0], facts
 
 
 def _facts(folder: Path) -> PlantFacts:
@@ -184,7 +159,7 @@ def _facts(folder: Path) -> PlantFacts:
     if not table:
         raise SkipFile(f"{path}: is empty")
     defect = table.get("class", DEFAULT_CLASS).strip().lower()
-    if not _CLASS_NAME.fullmatch(defect) or len(defect) > 60 or defect == REAL_BUG:
+    if not CLASS_NAME.fullmatch(defect) or len(defect) > 60 or defect == REAL_BUG:
         raise SkipFile(f"{path}: class must be a short name such as lost-lock, and not {REAL_BUG}")
     evidence, story = table.get("evidence", []), " ".join(table.get("story", "").split())
     if not all(isinstance(name, str) for name in evidence):
@@ -248,10 +223,8 @@ class ProjectFiles:
             raise SkipFile(f"{path} is not code, by its suffix")
         if path not in self.paths:
             raise SkipFile(f"{path} is not among the sources")
-        try:
+        with _about(f"{path}: "):
             data = self.read(path)
-        except SkipFile as reason:
-            raise SkipFile(f"{path}: {reason}") from None
         if self._max_lines is not None and count_lines(data) > self._max_lines:
             raise SkipFile(f"{path} is longer than {self._max_lines:,} lines (--max-file-lines)")
         return data
@@ -261,40 +234,44 @@ class ProjectFiles:
         """What a reviewer may see: nothing ignored or private, and no plant."""
         return self.paths | visible.working_paths(self.selection)
 
-    def admitted(self, name: str, draft: Draft) -> ImportedPlant:
-        """Raises SkipFile, with the reason, if the draft cannot be a plant."""
-        clean, language = self.source(draft.path), language_of(draft.path)
-        if draft.planted == clean:
+    def plant_at(self, place: Path) -> ImportedPlant:
+        """From a folder or a bare patch. Raises SkipFile, with the reason."""
+        patch, facts = _read_folder(place) if place.is_dir() else (place, PlantFacts())
+        path, planted = apply_patch(read_limited(patch), self.root, self.source)
+        return self.admitted(place.as_posix(), path, planted, facts)
+
+    def admitted(self, name: str, path: str, planted: bytes, facts: PlantFacts) -> ImportedPlant:
+        """Raises SkipFile, with the reason, if this version of the file cannot be a plant."""
+        clean, language = self.source(path), language_of(path)
+        if planted == clean:
             raise SkipFile("it changes nothing")
         if language is PYTHON:
-            _must_compile(clean, draft.path)
-            _must_compile(draft.planted, "the planted file")
-        if language and is_same_code(language, clean, draft.planted):
+            with _about(f"{path} "):
+                compile_warnings(clean)
+            with _about("the planted file "):
+                compile_warnings(planted)
+        if language and is_same_code(language, clean, planted):
             raise SkipFile("it changes only the layout or comments")
-        site = site_between(draft.facts.defect, draft.path, clean, draft.planted)
+        site = site_between(facts.defect, path, clean, planted)
         if len(_GIVE_AWAY.findall(site.edit.after)) > len(_GIVE_AWAY.findall(site.edit.before)):
             raise SkipFile("the edit holds a word or a mutation tester's marker that gives it away")
-        evidence = tuple(path for path in draft.facts.evidence if path != draft.path)
-        for path in evidence:
-            self._check_evidence(path, draft.path)
-        return ImportedPlant(name, site, replace(draft.facts, evidence=evidence))
-
-    def _check_evidence(self, path: str, planted: str) -> None:
-        try:
-            if path not in self.paths and path not in self.showable:
-                raise SkipFile("it is no file of the project that a reviewer may see")
-            data = self.read(path)
-            if not visible.may_show(path, data) or shows_edits(path, data, [planted]):
-                raise SkipFile("it would show a reviewer the answer, or a private key")
-        except SkipFile as reason:
-            raise SkipFile(f"its evidence, {path}: {reason}") from None
+        evidence = tuple(other for other in facts.evidence if other != path)
+        for other in evidence:
+            with _about(f"its evidence, {other}: "):
+                if other not in self.paths and other not in self.showable:
+                    raise SkipFile("it is no file of the project that a reviewer may see")
+                data = self.read(other)
+                if not visible.may_show(other, data) or shows_edits(other, data, [path]):
+                    raise SkipFile("it would show a reviewer the answer, or a private key")
+        return ImportedPlant(name, site, replace(facts, evidence=evidence))
 
 
-def _must_compile(data: bytes, name: str) -> None:
+@contextlib.contextmanager
+def _about(subject: str) -> Iterator[None]:
     try:
-        compile_warnings(data)
+        yield
     except SkipFile as reason:
-        raise SkipFile(f"{name} {reason}") from None
+        raise SkipFile(f"{subject}{reason}") from None
 
 
 @dataclass
@@ -305,12 +282,10 @@ class Imports:
     is_proven: bool = False  # The witnesses have been run.
     _names: dict[tuple[object, ...], str] = field(default_factory=dict)  # By a site's signature.
 
-    def add(self, name: str, draft: Draft) -> None:
-        """Raises SkipFile, with the reason."""
-        plant = self.files.admitted(name, draft)
+    def add(self, plant: ImportedPlant) -> None:
         if plant.site.signature in self._names:
             raise SkipFile(f"it makes the same edit as {self._names[plant.site.signature]}")
-        self._names[plant.site.signature] = name
+        self._names[plant.site.signature] = plant.name
         self.plants.append(plant)
 
     def digest(self) -> str:
@@ -320,12 +295,14 @@ class Imports:
 
 def gather(places: Sequence[Path], files: ProjectFiles) -> Imports:
     found = Imports(files)
-    for place in _each_once(places):
+    by_real_path = {realpath(each): each for place in places for each in _at(place)}
+    # Folders come first, so that of two equal edits the one with a story is kept.
+    for place in sorted(by_real_path.values(), key=lambda place: not place.is_dir()):
         if place.suffix.lower() == ".json" and not place.is_dir():
             _add_report(found, place)
             continue
         try:
-            found.add(place.as_posix(), draft_at(place, files.root, files.source))
+            found.add(files.plant_at(place))
         except SkipFile as reason:
             found.skipped.append((place.as_posix(), str(reason)))
         except OSError as error:
@@ -335,23 +312,18 @@ def gather(places: Sequence[Path], files: ProjectFiles) -> Imports:
 
 def _add_report(found: Imports, report: Path) -> None:
     """A report may hold thousands of mutants, so those that are skipped share a line."""
-    skipped: dict[str, list[str]] = {}
-    for mutant in stryker.mutants_in(report, found.files.root):
+    files, skipped = found.files, dict[str, list[str]]()
+    for path, reported, fields in stryker.mutants_in(report, files.root):
+        number = str(dig(fields, "id"))[:40]
         try:
-            planted, defect, tests = stryker.apply(mutant, found.files.source)
-            draft = Draft(mutant.path, planted, PlantFacts(defect, tests=tests))
-            found.add(f"{report.as_posix()}#{mutant.id}", draft)
+            planted, defect, tests = stryker.apply(fields, path, reported, files.source)
+            facts = PlantFacts(defect, tests=tests)
+            found.add(files.admitted(f"{report.as_posix()}#{number}", path, planted, facts))
         except SkipFile as reason:
-            skipped.setdefault(str(reason), []).append(mutant.id)
+            skipped.setdefault(str(reason), []).append(number)
     for why, ids in sorted(skipped.items()):
         more = f" and {count(len(ids) - 1, 'more mutant')}" if ids[1:] else ""
         found.skipped.append((f"{report.as_posix()}#{ids[0]}{more}", why))
-
-
-def _each_once(places: Sequence[Path]) -> list[Path]:
-    """Folders come first, so that of two equal edits the one with a story is kept."""
-    by_real_path = {realpath(each): each for place in places for each in _at(place)}
-    return sorted(by_real_path.values(), key=lambda place: not place.is_dir())
 
 
 def _at(place: Path) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from mutationlab.languages import Language, language_of
+from mutationlab.languages import language_name, language_of
 from mutationlab.system import sourcetext
 
 # These begin at a line break, and not at `^`, which is many times slower to search for.
@@ -46,9 +46,9 @@ def without_imports(lines: Sequence[str]) -> list[str]:
     return _IMPORT.sub(_emptied, "\n".join(["", *lines])).split("\n")[1:] or [""]
 
 
-def inline_tests(language: Language | None, data: bytes) -> set[int]:
+def inline_tests(path: str, data: bytes) -> set[int]:
     """The numbers of the lines of those tests."""
-    text = sourcetext.decode(data) if language and language.name == "Rust" else ""
+    text = sourcetext.decode(data) if language_name(path) == "Rust" else ""
     numbers = set[int]()
     for match in _RUST_TEST.finditer("\n" + sourcetext.with_lf(text)):
         first = match.string.count("\n", 0, match.start()) + 1

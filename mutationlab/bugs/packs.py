@@ -21,7 +21,7 @@ Operator = Callable[[Source], Iterable[object] | None]
 _RESERVED = "real-bug"
 _SWITCHES = ("may_warn", "may_leave_parameter_unused", "greppable")
 _GREPPABLE_WEIGHT = 1 / 6
-_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
+CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
 _operators: dict[Path, Operator] = {}
 
 
@@ -128,7 +128,7 @@ def _class_folders(pack: str) -> list[Path]:
 def _load_class(folder: Path) -> DefectClass:
     if folder.name == _RESERVED:
         raise MutationLabError(f"{folder}: the name {_RESERVED} is reserved; rename the folder")
-    if not _NAME.fullmatch(folder.name):
+    if not CLASS_NAME.fullmatch(folder.name):
         raise MutationLabError(f"{folder}: name a class in lower case, such as missing-timeout")
     path = folder / "defect.toml"
     table = read_versioned(path)

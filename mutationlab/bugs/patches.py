@@ -4,7 +4,7 @@ import codecs
 import email
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -31,15 +31,8 @@ class PatchHunk:
         return [row[1:] for row in self.rows if row[:1] in (b" ", sign)]
 
 
-@dataclass(frozen=True)
-class FilePatch:
-    old_name: str
-    new_name: str
-    hunks: tuple[PatchHunk, ...]
-
-
-def read_patch(data: bytes) -> FilePatch:
-    """Raises SkipFile unless it edits exactly one file."""
+def apply_patch(data: bytes, root: Path, read: Callable[[str], bytes]) -> tuple[str, bytes]:
+    """The path and the new contents of the one file that it edits. Or else it raises SkipFile."""
     data = data.removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:
         raise SkipFile("it is binary or UTF-16; save it as UTF-8")
@@ -63,8 +56,9 @@ def read_patch(data: bytes) -> FilePatch:
         raise SkipFile("it adds, removes or renames a file, and a plant edits one")
     starts = [at for at in range(first, len(lines)) if _HUNK.match(lines[at])]
     ends = [*starts[1:], len(lines)]
-    hunks = (_hunk(lines[start:end]) for start, end in zip(starts, ends, strict=True))
-    return FilePatch(old_name, new_name, tuple(hunks))
+    hunks = [_hunk(lines[start:end]) for start, end in zip(starts, ends, strict=True)]
+    path = _target([old_name, new_name], root)
+    return path, _applied(hunks, read(path))
 
 
 def _is_header(lines: list[bytes], at: int) -> bool:
@@ -98,10 +92,8 @@ def _hunk(lines: list[bytes]) -> PatchHunk:
                 raise SkipFile("a line in a hunk opens with no space, + or -; was it wrapped?")
             break
         rows.append(sign + line[1:])
-        if sign != b"+":
-            old += 1
-        if sign != b"-":
-            new += 1
+        old += sign != b"+"
+        new += sign != b"-"
     while rows and not rows[-1].strip():  # Some tools add a blank line past the end of the file.
         rows.pop()
     lacks_lines = new < new_count and new_count - new != old_count - old
@@ -114,13 +106,14 @@ def _hunk(lines: list[bytes]) -> PatchHunk:
     return PatchHunk(start, tuple(rows))
 
 
-def target_of(patch: FilePatch, root: Path) -> str:
+def _target(names: list[str], root: Path) -> str:
     """Its path from the root. Leading folders are dropped as needed, as by `patch -p`."""
-    names = [patch.old_name, patch.new_name]
-    if patch.old_name.startswith("a/") and patch.new_name.startswith("b/"):
+    if names[0].startswith("a/") and names[1].startswith("b/"):
         names = [name[2:] for name in names]
     inside = [parts for name in names if (parts := _parts_inside(name, root))]
-    for path in _shortened(inside):
+    # Longest first. `diff -u` may name a backup on one side.
+    depth = max(map(len, inside), default=0)
+    for path in ("/".join(parts[dropped:]) for dropped in range(depth) for parts in inside):
         if os.path.isfile(root / path):
             if not realpath(root / path).is_relative_to(root):
                 raise SkipFile(f"{path} is a link that leaves the root")
@@ -140,13 +133,7 @@ def _parts_inside(name: str, root: Path) -> list[str]:
     return [] if ".." in parts else parts
 
 
-def _shortened(names: Sequence[list[str]]) -> Iterator[str]:
-    """Longest first. `diff -u` may name a backup on one side."""
-    for dropped in range(max(map(len, names), default=0)):
-        yield from ("/".join(parts[dropped:]) for parts in names if parts[dropped:])
-
-
-def applied(patch: FilePatch, clean: bytes) -> bytes:
+def _applied(hunks: Sequence[PatchHunk], clean: bytes) -> bytes:
     """The file keeps its own line ends, its byte-order mark, and every line that stays."""
     mark = codecs.BOM_UTF8 if clean.startswith(codecs.BOM_UTF8) else b""
     lines = diffs.split(clean.removeprefix(mark))
@@ -154,7 +141,7 @@ def applied(patch: FilePatch, clean: bytes) -> bytes:
     ending = b"\r\n" if 2 * clean.count(b"\r\n") > clean.count(b"\n") else b"\n"
     result: list[bytes] = []
     done = drift = 0
-    for hunk in patch.hunks:
+    for hunk in hunks:
         at = _place(hunk, bare, done, drift)
         if hunk.start is not None:
             drift = at - hunk.start

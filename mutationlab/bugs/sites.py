@@ -42,21 +42,6 @@ def site_between(
     defect: str, path: str, clean: bytes, planted: bytes, code_lines: CodeLines | None = None
 ) -> Site:
     """Raises SkipFile, with the reason, if the difference cannot be a plant."""
-    edit = edit_between(path, clean, planted, code_lines)
-    if edit.is_too_wide:
-        raise SkipFile(f"it has more than {MAX_ACCEPTED_LINES} accepted lines on one side")
-    old, new = diffs.split(clean), diffs.split(planted)
-    head = shared_start(old, new)
-    tail = shared_start(old[head:][::-1], new[head:][::-1])
-    start, kept = sum(map(len, old[:head])), sum(map(len, old[len(old) - tail :]))
-    return Site(
-        defect, path, edit, Splice(start, len(clean) - kept, planted[start : len(planted) - kept])
-    )
-
-
-def edit_between(
-    path: str, clean: bytes, planted: bytes, code_lines: CodeLines | None = None
-) -> Edit:
     language = language_of(path)
     if language is None:
         raise SkipFile("its file is not code, by its suffix")
@@ -70,7 +55,17 @@ def edit_between(
     edit = edit_of(old, new, hunks, code_lines or language.code_lines, heads)
     if not edit.lines or not edit.twin_lines:
         raise SkipFile("it changes no code")
-    return edit
+    if edit.is_too_wide:
+        raise SkipFile(f"it has more than {MAX_ACCEPTED_LINES} accepted lines on one side")
+    return Site(defect, path, edit, _splice(clean, planted))
+
+
+def _splice(clean: bytes, planted: bytes) -> Splice:
+    old, new = diffs.split(clean), diffs.split(planted)
+    head = shared_start(old, new)
+    tail = shared_start(old[head:][::-1], new[head:][::-1])
+    start, kept = sum(map(len, old[:head])), sum(map(len, old[len(old) - tail :]))
+    return Splice(start, len(clean) - kept, planted[start : len(planted) - kept])
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +158,9 @@ class Scan:
     sites: list[Site] = field(default_factory=list)
     refused: list[RefusedEdit] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)  # Paths and reasons.
-    class_faults: list[str] = field(default_factory=list)
+
+
+_Scanned = tuple[SourceFile, list[Site], list[RefusedEdit]] | SkipFile
 
 
 def scan(
@@ -176,65 +173,53 @@ def scan(
     progress: Progress = QUIET,
 ) -> Scan:
     names = sorted(set(paths))
-    tasks = [names[at : at + _FILES_PER_TASK] for at in range(0, len(names), _FILES_PER_TASK)]
     if jobs is None:
         jobs = min(os.cpu_count() or 1, len(names) // _FILES_PER_PROCESS, _MAX_PROCESSES)
-    work = partial(_scan_files, root, classes, max_file_lines)
-    whole = Scan()
-    with contextlib.closing(_results(work, tasks, min(jobs, len(tasks)))) as results:
-        for part in results:
-            for name, found in vars(part).items():
-                getattr(whole, name).extend(found)
-            progress.step("finding sites", len(whole.files) + len(whole.skipped), len(names))
-    if faults := whole.class_faults:
+    work = partial(_scan_file, root, classes, max_file_lines)
+    whole, faults = Scan(), []
+    with contextlib.closing(_results(work, names, jobs)) as results:
+        for done, (path, result) in enumerate(zip(names, results, strict=True), 1):
+            if isinstance(result, SkipFile):
+                whole.skipped.append((path, str(result)))
+                faults += [f"{path}: {result}"] if isinstance(result, ClassFailed) else []
+            else:
+                file, sites, refused = result
+                whole.files.append(file)
+                whole.sites.extend(sites)
+                whole.refused.extend(sorted(refused, key=lambda each: (each.line, each.defect)))
+            progress.step("finding sites", done, len(names))
+    if faults:
         more = f" (and {len(faults) - 1:,} more)" if faults[1:] else ""
-        progress.note(f"skipped {min(faults)}{more}")
-    whole.files.sort(key=lambda file: file.path)
-    whole.sites.sort(key=lambda site: (site.path, site.line, site.defect))
-    whole.refused.sort(key=lambda refused: (refused.path, refused.line, refused.defect))
-    whole.skipped.sort()
-    whole.class_faults.sort()
+        progress.note(f"skipped {faults[0]}{more}")
     return whole
 
 
 def _results(
-    work: Callable[[list[str]], Scan], tasks: list[list[str]], jobs: int
-) -> Generator[Scan, None, None]:
-    if jobs <= 1:
-        yield from map(work, tasks)
+    work: Callable[[str], _Scanned], paths: list[str], jobs: int
+) -> Generator[_Scanned, None, None]:
+    if jobs <= 1 or len(paths) <= _FILES_PER_TASK:
+        yield from map(work, paths)
         return
     # Imported here, since a small tree is scanned in less time than these take to load.
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    from mutationlab.system.pool import run_all
-
     deaf = (signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is ours to report, once.
     workers = min(jobs, 61)  # The most that Windows allows.
     try:
         with ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, deaf) as pool:
-            yield from (result for _, result in run_all(work, tasks, 2 * workers, pool))
+            yield from pool.map(work, paths, chunksize=_FILES_PER_TASK)
     except BrokenProcessPool:
         raise MutationLabError("a process died while finding sites; try --jobs 1") from None
 
 
-def _scan_files(
-    root: Path, classes: Sequence[DefectClass], max_lines: int | None, paths: list[str]
-) -> Scan:
-    part = Scan()
-    with collector_paused():
-        for path in paths:
-            try:
-                data = read_limited(os.path.join(root, path))
-                lines = count_lines(data)
-                if max_lines is not None and lines > max_lines:
-                    raise SkipFile(f"longer than {max_lines:,} lines (--max-file-lines)")
-                sites, refused = examine(path, data, classes)
-                part.sites.extend(sites)
-                part.refused.extend(refused)
-                part.files.append(SourceFile(path, sha256(data), lines))
-            except SkipFile as reason:
-                part.skipped.append((path, str(reason)))
-                if isinstance(reason, ClassFailed):
-                    part.class_faults.append(f"{path}: {reason}")
-    return part
+def _scan_file(root: Path, classes: Sequence[DefectClass], most: int | None, path: str) -> _Scanned:
+    try:
+        data = read_limited(os.path.join(root, path))
+        lines = count_lines(data)
+        if most is not None and lines > most:
+            raise SkipFile(f"longer than {most:,} lines (--max-file-lines)")
+        with collector_paused():
+            return SourceFile(path, sha256(data), lines), *examine(path, data, classes)
+    except SkipFile as reason:
+        return reason

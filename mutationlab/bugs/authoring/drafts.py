@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from mutationlab.bugs import imported
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.bugs.witness import verdict_on
@@ -68,10 +67,9 @@ def read(draft: Draft, files: ProjectFiles) -> ImportedPlant:
     with scratch_folder() as place:
         _write(place, draft)
         try:
-            found = imported.draft_at(place, files.root, files.source)
+            plant = files.plant_at(place)
         except SkipFile as reason:
             raise SkipFile(str(reason).replace(str(place / FACTS_FILE), FACTS_FILE)) from None
-    plant = files.admitted("", found)
     witness = plant.facts.witness
     if not (witness and witness.check and plant.facts.story):
         raise SkipFile("it needs a story, a witness and a check")

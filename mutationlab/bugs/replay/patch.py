@@ -18,6 +18,10 @@ _CONVINCING = 40  # Fewer, with their context, may be equal by chance.
 _ACROSS_A_JOIN = 10
 _MOST_COPIES = 60
 _QUOTES, _LAYOUT = bytes.maketrans(b"'", b'"'), b" \t\r\f,;"
+_DEFINITION = re.compile(
+    rb"\s*((export|pub|public|private|protected|static|async) )*(def|func|fn|fun|function|class) "
+)
+Placed = tuple[range, list[bytes]]  # The numbers of the lines that go, and the lines that come.
 
 
 class BareCode:
@@ -105,11 +109,6 @@ def _shared(one: bytes, other: bytes) -> int:
     return _CONTEXT if one == other else shared_start(one, other)
 
 
-_DEFINITION = re.compile(
-    rb"\s*((export|pub|public|private|protected|static|async) )*(def|func|fn|fun|function|class) "
-)
-
-
 @dataclass(frozen=True)
 class Part:
     """One hunk of a fix, in lines without their endings."""
@@ -132,16 +131,14 @@ def parts_of(repair: Repair) -> list[Part] | SkipReason:
         start, end = buggy.offset(lines.start), buggy.offset(lines.stop)
         taken, given = old[lines.start - 1 : lines.stop - 1], [new[n - 1] for n in hunk.twin]
         if start < end:
-            if sum(map(bool, map(_DEFINITION.match, taken))) > sum(
-                map(bool, map(_DEFINITION.match, given))
-            ):
+            if _definitions(taken) > _definitions(given):
                 return SkipReason.NEW_CODE
             first = buggy.line_at(start)
             parts.append(
                 Part(CodeSpan(start, end), taken, given, old[first - 1], first - lines.start)
             )
         elif fixed.offset(hunk.twin.start) < fixed.offset(hunk.twin.stop):
-            if not 0 < start < len(buggy.text) or any(map(_DEFINITION.match, given)):
+            if not 0 < start < len(buggy.text) or _definitions(given):
                 return SkipReason.NEW_CODE
             above, below = buggy.line_at(start - 1), buggy.line_at(start)
             around = CodeSpan(buggy.offset(above), buggy.offset(below + 1))
@@ -149,6 +146,10 @@ def parts_of(repair: Repair) -> list[Part] | SkipReason:
             idle = len(old) if lines.start == below else lines.start - above - 1
             parts.append(Part(around, taken, given, old[above - 1], idle, start - around.start))
     return parts or SkipReason.NO_BEHAVIOUR
+
+
+def _definitions(lines: Sequence[bytes]) -> int:
+    return sum(bool(_DEFINITION.match(line)) for line in lines)
 
 
 def apply_parts(parts: Sequence[Part], spans: Sequence[CodeSpan], code: BareCode) -> bytes | None:
@@ -169,9 +170,6 @@ def apply_parts(parts: Sequence[Part], spans: Sequence[CodeSpan], code: BareCode
             raw[taken.start - 1 : taken.stop - 1] = [line + ending for line in given]
         free_above = taken.start
     return b"".join(raw)
-
-
-Placed = tuple[range, list[bytes]]  # The numbers of the lines that go, and the lines that come.
 
 
 def _insert(part: Part, span: CodeSpan, code: BareCode, lines: Sequence[bytes]) -> Placed | None:

@@ -37,7 +37,9 @@ class Tracer:
         self._waiting: dict[str, dict[str, list[TracedFix]]] = {}  # By commit, then by path.
         self.lost: dict[str, SkipReason] = {}  # By the fix's commit.
         self._contents: dict[str, bytes] = {}  # By blob.
-        self.code = lru_cache(maxsize=64)(lambda path, blob: BareCode(path, self.content(blob)))
+        self.code = lru_cache(maxsize=64)(
+            lambda path, blob: BareCode(path, self._read([blob])[blob])
+        )
 
     @property
     def is_done(self) -> bool:
@@ -59,18 +61,11 @@ class Tracer:
         self._contents = {}
         self._read(wanted)
 
-    def content(self, blob: str) -> bytes:
-        self._read([blob])
-        return self._contents[blob]
-
     def versions(self, files: Sequence[ChangedFile]) -> list[tuple[bytes, bytes]]:
         """Each file before and after its commit."""
         sides = [(f.old_path and f.old_blob, f.new_path and f.new_blob) for f in files]
-        self._read(blob for pair in sides for blob in pair if blob)
-        return [
-            (self._contents.get(old or "", b""), self._contents.get(new or "", b""))
-            for old, new in sides
-        ]
+        read = self._read(blob for pair in sides for blob in pair if blob)
+        return [(read[old] if old else b"", read[new] if new else b"") for old, new in sides]
 
     def pass_commit(self, commit: Commit) -> Iterator[tuple[TracedFix, ChangedFile]]:
         """Yield each fix whose code this commit wrote, at least in part."""
@@ -93,9 +88,7 @@ class Tracer:
     ) -> None:
         """A fix goes to the parent that has its file, or else to one that has its code."""
         fixes = self._waiting.pop(name, {})
-        by_path = (
-            [{file.new_path: file for file in files} for files in differences] if fixes else []
-        )
+        by_path = [{file.new_path: file for file in files} for files in differences if fixes]
         arrived = [t for path in [*fixes] if path in by_path[0] for t in fixes.pop(path)]
         self._hand_all_on(parents[0], fixes)
         for traced in arrived:
@@ -145,11 +138,8 @@ class Tracer:
             for span in traced.spans
         ]
         found = [span for span in spans if span]
-        return (
-            replace(traced, path=source.old_path, blob=source.old_blob, spans=found)
-            if all(spans)
-            else None
-        )
+        older = replace(traced, path=source.old_path, blob=source.old_blob, spans=found)
+        return older if all(spans) else None
 
     def _lost(self, older: TracedFix, source: ChangedFile) -> bool:
         if source.new_path is None:
@@ -168,6 +158,7 @@ class Tracer:
         if larger:
             self._waiting[commit] = larger
 
-    def _read(self, ids: Iterable[str]) -> None:
+    def _read(self, ids: Iterable[str]) -> dict[str, bytes]:
         missing = [blob for blob in dict.fromkeys(ids) if blob not in self._contents]
         self._contents.update(contents(self._root, missing))
+        return self._contents
