@@ -168,10 +168,8 @@ class _Handler(BaseHTTPRequestHandler):
         right = hmac.compare_digest(token.strip().encode(), self.server.token.encode())
         if scheme.lower() != "bearer" or not right:
             raise Refused(401, "send the header Authorization: Bearer TOKEN")
-        if self.path != "/grade":
-            raise Refused(404, "the only route is POST /grade")
-        if self.command != "POST":
-            raise Refused(405, "the only route is POST /grade")
+        if (self.command, self.path) != ("POST", "/grade"):
+            raise Refused(405 if self.path == "/grade" else 404, "the only route is POST /grade")
         card = self.server.grade(self._name())
         self._answer(200, card, f"{card['submission']}: {card['verdict']}")
 
@@ -186,9 +184,8 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get("Expect", "").lower() == "100-continue":
             self.connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         with contextlib.suppress(ValueError):
-            name = strictjson.dig(
-                strictjson.loads(self.rfile.read(int(length)).decode("utf-8-sig")), "dir"
-            )
+            body = strictjson.loads(self.rfile.read(int(length)).decode("utf-8-sig"))
+            name = strictjson.dig(body, "dir")
             if isinstance(name, str) and name and b"\0" not in name.encode():
                 return name
         raise Refused(400, 'the body must be JSON such as {"dir": "alice"}')

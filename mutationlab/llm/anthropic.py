@@ -12,6 +12,7 @@ from mutationlab.llm.messages import (
     ToolCall,
     Turn,
     Usage,
+    add_piece,
     blocks_of,
     conversation,
     ending_error,
@@ -20,7 +21,6 @@ from mutationlab.llm.messages import (
     thinking_blocks,
     usage_of,
 )
-from mutationlab.llm.streams import add_piece
 from mutationlab.system.strictjson import dig, loads
 
 ADDRESS_VARIABLE = "ANTHROPIC_BASE_URL"
@@ -52,9 +52,8 @@ def body(question: Question) -> dict[str, Any]:
         "max_tokens": question.max_tokens,
         "system": question.system,
         "messages": conversation(question, _results),
+        "temperature": question.temperature,
     }
-    if question.temperature is not None:
-        fields["temperature"] = question.temperature
     if question.tools:
         fields["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}

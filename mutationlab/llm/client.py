@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm import anthropic, errors, http, ollama, openai, prices, streams
+from mutationlab.llm import anthropic, errors, http, ollama, openai, prices
 from mutationlab.llm.budget import Meter
 from mutationlab.llm.errors import HttpError, RequestStyle
 from mutationlab.llm.messages import (
@@ -24,6 +24,7 @@ from mutationlab.llm.messages import (
     TooLong,
     Usage,
     estimate_tokens,
+    events_in,
     paragraphs,
 )
 from mutationlab.system import strictjson
@@ -158,9 +159,8 @@ def _checked_answer(
     learned = model.learned
     style = learned.style  # Read before the call, since other threads may change it.
     answer = paid_answer(question)
-    if _is_only_reasoning(answer) and _differ(
-        model, question, style, replace(style, with_schema=False)
-    ):
+    plain = replace(style, with_schema=False)
+    if _is_only_reasoning(answer) and _differ(model, question, style, plain):
         # Under a schema, a model may be unable to end its reasoning, so the answer lands inside.
         learned.style = replace(learned.style, with_schema=False)
         question = replace(question, schema=None)
@@ -298,7 +298,7 @@ def _whole_reply(route: Route, text: str) -> Any:
     try:
         return strictjson.loads(text)
     except ValueError:
-        if not (events := streams.events_in(text)):
+        if not (events := events_in(text)):
             raise
     for event in events:
         if event.get("error") or event.get("type") == "error":
@@ -314,7 +314,7 @@ def _request(model: Model, question: Question, style: RequestStyle) -> tuple[Rou
     route, extra = PROVIDERS[model.provider].ROUTE, model.body
     if style.responses_api and route is openai.ROUTE:
         route, extra = openai.RESPONSES, openai.renamed_for_responses(extra)
-    fields = route.body(question)
+    fields = {name: value for name, value in route.body(question).items() if value is not None}
     if style.renamed_cap and route is openai.ROUTE:
         fields["max_completion_tokens"] = fields.pop("max_tokens")
     fields["stream"] = style.streams

@@ -1,5 +1,6 @@
 """What an HTTP error calls for: reword the request, try again, fail the call, or stop the run."""
 
+import contextlib
 import math
 import random
 import re
@@ -147,13 +148,10 @@ def fatal_reason(message: str) -> str | None:
     """Why no further call can work, by the words of a server's or an agent's error."""
     if _BAD_KEY.search(message):
         return KEY_REFUSED
-    if _SPENT_FOR_TODAY.search(message):
+    is_spent = _SPENT.search(message) and not _SOON_OVER.search(message)
+    if is_spent or _SPENT_FOR_TODAY.search(message):
         return QUOTA_SPENT
-    if _SPENT.search(message) and not _SOON_OVER.search(message):
-        return QUOTA_SPENT
-    if _BAD_MODEL.search(message):
-        return UNKNOWN_MODEL
-    return None
+    return UNKNOWN_MODEL if _BAD_MODEL.search(message) else None
 
 
 def delay(headers: Mapping[str, str], tries: int, body: str = "") -> float:
@@ -167,12 +165,9 @@ def delay(headers: Mapping[str, str], tries: int, body: str = "") -> float:
 
 def _delay_in_headers(headers: Mapping[str, str]) -> float | None:
     for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
-        try:
-            seconds = float(headers.get(name, "")) / scale
-        except ValueError:
-            continue
-        if 0 <= seconds < math.inf:
-            return seconds
+        with contextlib.suppress(ValueError):
+            if 0 <= (seconds := float(headers.get(name, "")) / scale) < math.inf:
+                return seconds
     try:
         until = parsedate_to_datetime(headers.get("retry-after", "")).timestamp()
     except (ValueError, OverflowError):
@@ -233,9 +228,7 @@ def _is_about_size(error: HttpError) -> bool:
     if error.status == 429:
         # One request that is over a whole minute's allowance. No wait would help it.
         return "request too large" in error.message.lower()
-    if _UNSUPPORTED_FIELD.search(error.message):
-        return False
-    if error.status not in (400, 413, 416, 422, 500):
+    if error.status not in (400, 413, 416, 422, 500) or _UNSUPPORTED_FIELD.search(error.message):
         return False
     too_large = _CAP.search(error.message) and _TOO_LARGE.search(error.message)
     return bool(too_large or _OVERFLOW.search(error.body))

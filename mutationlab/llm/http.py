@@ -2,19 +2,17 @@
 
 import http.client
 import ipaddress
-import threading
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Mapping
-from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from urllib.parse import urlsplit
 
 from mutationlab import __version__
 from mutationlab.llm.messages import CallFailed
-from mutationlab.system.pool import POLL_SECONDS, check_stop
+from mutationlab.system.pool import OutOfTime, on_a_spare_thread
 from mutationlab.system.process import MAX_OUTPUT
 
 _STREAMS = ("text/event-stream", "application/x-ndjson")
@@ -61,20 +59,11 @@ def send(
     method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: float
 ) -> Response:
     """`deadline` is on `time.monotonic`. urllib's own timeout is per read, so a thread reads."""
-    result: Future[Response] = Future()
-
-    def exchange() -> None:
-        try:
-            result.set_result(_exchange(method, url, headers, body, deadline))
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=exchange, daemon=True).start()
-    while not wait([result], POLL_SECONDS).done:
-        check_stop()
-        if time.monotonic() > deadline:
-            raise CallFailed(_TIMEOUT)
-    return result.result()
+    exchange = partial(_exchange, method, url, headers, body, deadline)
+    try:
+        return on_a_spare_thread(deadline - time.monotonic(), exchange)
+    except OutOfTime:
+        raise CallFailed(_TIMEOUT) from None
 
 
 def _exchange(

@@ -3,22 +3,23 @@
 from typing import Any
 from urllib.parse import urlsplit
 
+from mutationlab.llm import openai
 from mutationlab.llm.messages import (
     Answer,
     CallFailed,
     Question,
     Route,
+    add_piece,
     ending_error,
     text_blocks,
     usage_of,
 )
-from mutationlab.llm.openai import chat_calls, chat_messages, chat_tools, sent_back
-from mutationlab.llm.streams import add_piece
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OLLAMA_HOST"
 KEY_VARIABLES: tuple[str, ...] = ("OLLAMA_API_KEY",)
 NEEDS_KEY = False
+headers = openai.headers
 
 _LEAST_WINDOW = 8192
 _DEFAULT_ROOM = 4096
@@ -35,23 +36,19 @@ def address(given: str) -> str:
     return f"http://{host}{'' if parts.port else ':11434'}{parts.path}"
 
 
-def headers(variable: str, key: str) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
-
-
 def body(question: Question) -> dict[str, Any]:
     options: dict[str, float] = {"num_ctx": _window(question), "num_predict": question.max_tokens}
     if question.temperature is not None:
         options["temperature"] = question.temperature
     fields = {
         "model": question.model,
-        "messages": chat_messages(question),
+        "messages": openai.chat_messages(question),
         "truncate": False,
         "shift": False,
         "options": options,
     }
     if question.tools and question.may_call:  # This route has no other way to forbid a call.
-        return fields | {"tools": chat_tools(question)}
+        return fields | {"tools": openai.chat_tools(question)}
     return fields | ({"format": question.schema} if question.schema else {})
 
 
@@ -72,8 +69,8 @@ def answer(reply: Any) -> Answer:
         truncated=reason == "length" or dig(reply, "done") is False,
         error=ending_error("done_reason", reason, ("stop", "length")),
         reasoning=text_blocks(message.get("thinking")),
-        calls=chat_calls(message),
-        messages=sent_back(message),
+        calls=openai.chat_calls(message),
+        messages=openai.sent_back(message),
     )
 
 

@@ -12,6 +12,7 @@ from mutationlab.llm.messages import (
     ToolCall,
     Turn,
     Usage,
+    add_piece,
     blocks_of,
     conversation,
     ending_error,
@@ -22,7 +23,6 @@ from mutationlab.llm.messages import (
     thinking_blocks,
     usage_of,
 )
-from mutationlab.llm.streams import add_piece
 from mutationlab.system.strictjson import dig
 
 ADDRESS_VARIABLE = "OPENAI_BASE_URL"
@@ -79,9 +79,8 @@ def _chat_body(question: Question) -> dict[str, Any]:
         "model": question.model,
         "messages": chat_messages(question),
         "max_tokens": question.max_tokens,
+        "temperature": question.temperature,
     }
-    if question.temperature is not None:
-        fields["temperature"] = question.temperature
     if question.tools:
         fields["tools"] = chat_tools(question)
         fields |= {} if question.may_call else {"tool_choice": "none"}
@@ -99,7 +98,8 @@ def _chat_answer(reply: Any) -> Answer:
     error = ending_error("finish_reason", reason, _GOOD_ENDINGS)
     if message.get("refusal"):
         error = f"the model refused: {message['refusal']}"
-    text, usage = text_blocks(message.get("content")), _chat_usage(dig(reply, "usage"))
+    text = text_blocks(message.get("content"))
+    usage = _usage(dig(reply, "usage"), "prompt_tokens", "completion_tokens")
     reasoning = (  # Servers differ on its name, and some send the same text under two.
         text_blocks(message.get("reasoning_content"))
         or text_blocks(message.get("reasoning"))
@@ -124,17 +124,12 @@ def _function_outputs(turn: Turn) -> Iterator[dict[str, Any]]:
         yield {"type": "function_call_output", "call_id": call.id, "output": text}
 
 
-def _chat_usage(counts: Any) -> Usage:
-    written = dig(counts, "completion_tokens")
+def _usage(counts: Any, input_name: str, output_name: str) -> Usage:
+    details, written = dig(counts, f"{input_name}_details"), dig(counts, output_name)
     thought = dig(counts, "completion_tokens_details", "reasoning_tokens")
     outputs = [written]
     if is_count(written) and is_count(thought) and thought > written:
         outputs.append(thought)  # It is too large to be a part of the completion.
-    return _usage(counts, "prompt_tokens", outputs)
-
-
-def _usage(counts: Any, input_name: str, outputs: list[Any]) -> Usage:
-    details = dig(counts, f"{input_name}_details")
     return usage_of(
         [dig(counts, input_name)],
         outputs,
@@ -152,9 +147,8 @@ def _responses_body(question: Question) -> dict[str, Any]:
         "input": conversation(question, _function_outputs),
         "max_output_tokens": question.max_tokens,
         "store": False,  # This route would keep the user's code for 30 days.
+        "temperature": question.temperature,
     }
-    if question.temperature is not None:
-        fields["temperature"] = question.temperature
     if question.tools:
         # Strict is this route's default, and would allow no optional argument.
         fields["tools"] = [{"type": "function", "strict": False, **f} for f in _functions(question)]
@@ -181,7 +175,7 @@ def _responses_answer(reply: Any) -> Answer:
     output, counts = dig(reply, "output"), dig(reply, "usage")
     if not isinstance(output, list):
         raise CallFailed("the reply has no list of output items")
-    usage = _usage(counts, "input_tokens", [dig(counts, "output_tokens")])
+    usage = _usage(counts, "input_tokens", "output_tokens")
     # Commentary is what a model says on its way to the answer, and may hold a draft.
     messages = [item for item in blocks_of(output, "message") if item.get("phase") != "commentary"]
     text = paragraphs(text_blocks(item.get("content"), "output_text") for item in messages)

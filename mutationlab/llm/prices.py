@@ -52,9 +52,9 @@ def estimate(
 
     With tools, its `turns` add `added` tokens between them, and each reads the last from the cache.
     """
-    sizes = [prompt + added * turn // max(1, turns - 1) for turn in range(turns)]
     if turns == 1:
         return cost_of(Usage(prompt, answer), price)
+    sizes = [prompt + added * turn // (turns - 1) for turn in range(turns)]
     usage = Usage(sum(sizes), answer, None, sum(sizes[:-1]), sizes[-1], requests=turns)
     return cost_of(usage, price)
 

@@ -63,12 +63,15 @@ class Selection:
     split: str | None = None
     withheld: set[str] = field(default_factory=set, compare=False)  # Private files, to be counted.
 
+    def excludes(self, path: str) -> bool:
+        return matches(path, self.exclude)
+
     def withholds(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{place}/") for place in self.plants)
 
     def wants(self, path: str) -> bool:
         """By name alone, in any language. What the user named is never left out by a default."""
-        if not is_code(path) or matches(path, self.exclude) or self.withholds(path):
+        if not is_code(path) or self.excludes(path) or self.withholds(path):
             return False
         if self.include and not matches(path, self.include):
             return False
@@ -212,7 +215,7 @@ def _candidates(selection: Selection) -> Iterator[tuple[str, str | None]]:
 def _in_folder(selection: Selection, folder: Path) -> Iterator[tuple[str, str | None]]:
     def enter(entry: Entry) -> bool:
         hidden = entry.path.rpartition("/")[2].startswith(".")
-        return not (hidden or entry.ignored or matches(entry.path, selection.exclude))
+        return not (hidden or entry.ignored or selection.excludes(entry.path))
 
     root = selection.root
     suffixes = tuple(suffix for language in LANGUAGES for suffix in language.suffixes)
@@ -225,18 +228,16 @@ def _in_folder(selection: Selection, folder: Path) -> Iterator[tuple[str, str | 
             if may_hold_sources or selection.wants(entry.path):
                 yield entry.path, entry.problem
         elif selection.wants(entry.path):
-            if not _starts_generated(root / entry.path):
+            if not is_generated(_head(root / entry.path)):
                 yield entry.path, None
             elif PYTHON.has(entry.path):
                 yield entry.path, "its header says that it is generated"
 
 
-def _starts_generated(path: Path) -> bool:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return is_generated(file.read(1000))
-    except OSError:
-        return False  # The scan reports it.
+def _head(path: Path) -> bytes:
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.read(1000)
+    return b""  # The scan reports it.
 
 
 def _half_of(path: str) -> str:
@@ -259,11 +260,8 @@ def matches(path: str, patterns: Sequence[str]) -> bool:
     for given in patterns:
         pattern = given.strip("/")
         names = places if "/" in pattern else places + parts
-        if pattern in names or any(
-            fnmatchcase(name, form)
-            for form in (pattern, pattern.replace("**/", ""))
-            for name in names
-        ):
+        forms = pattern, pattern.replace("**/", "")
+        if pattern in names or any(fnmatchcase(name, form) for form in forms for name in names):
             return True
     return False
 
@@ -284,9 +282,8 @@ def is_foreign_name(name: str) -> bool:
 
 
 def is_build_output(name: str, is_package: bool) -> bool:
-    return name.endswith(".egg-info") or (
-        name in ("build", "_build", "dist", "venv") and not is_package
-    )
+    is_named_so = name in ("build", "_build", "dist", "venv")
+    return name.endswith(".egg-info") or (is_named_so and not is_package)
 
 
 def walk(

@@ -11,13 +11,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.languages import PACKAGE_FILE
 from mutationlab.project import diffs, visible
 from mutationlab.project.diffs import FileChange
-from mutationlab.project.files import (
-    MAX_BYTES,
-    Selection,
-    is_build_output,
-    is_in_repository,
-    matches,
-)
+from mutationlab.project.files import MAX_BYTES, Selection, is_build_output, is_in_repository
 from mutationlab.store.batches import Files
 from mutationlab.system.files import has, scratch_folder
 from mutationlab.system.git import GitFailed, blobs, git, listed_files, on_objects
@@ -139,9 +133,8 @@ def source_commit(root: Path, sources: Sequence[str]) -> str | None:
         if not git(root, "ls-tree", "HEAD", "--", *paths):
             return None
         commit = git(root, "rev-parse", "HEAD").decode().strip()
-        edits = git(
-            root, "-c", "core.fsmonitor=false", "status", "--porcelain", "-uno", "--", *paths
-        )
+        status = ("-c", "core.fsmonitor=false", "status", "--porcelain", "-uno")
+        edits = git(root, *status, "--", *paths)
     except MutationLabError:  # No git, or no commit yet.
         return None
     return f"{commit}-dirty" if edits else commit
@@ -154,11 +147,8 @@ def read_commits(root: Path, ids: Sequence[str]) -> tuple[list[Commit], int]:
     if they added every file, and git cannot read one that has lost an object.
     """
     oldest = shallow_ends(root)
-    out = _readable(
-        root,
-        (*_LOG, *_DIFF, "-M", "--numstat", "--root"),
-        [name for name in ids if name not in oldest],
-    )
+    later = [name for name in ids if name not in oldest]
+    out = _readable(root, (*_LOG, *_DIFF, "-M", "--numstat", "--root"), later)
     commits, tokens = [], _tokens(out)
     while len(tokens) > 2:
         name, time, *parents = tokens.pop().split()
@@ -182,9 +172,8 @@ def read_merges(
 ) -> dict[str, list[list[ChangedFile]]]:
     """For each merge, the files in which it differs from each of its parents."""
     pairs = [f"{name} {parent}" for name in merges for parent in merges[name]]
-    tokens = _tokens(
-        _readable(root, ("diff-tree", *_DIFF, "-r", "--stdin", "--always", "-M"), pairs)
-    )
+    words = ("diff-tree", *_DIFF, "-r", "--stdin", "--always", "-M")
+    tokens = _tokens(_readable(root, words, pairs))
     found: dict[str, list[list[ChangedFile]]] = {}
     while len(tokens) > 1:
         name = tokens.pop().strip()
@@ -250,7 +239,7 @@ def _excluded_since(selection: Selection, tip: str) -> set[str]:
     out = on_objects(selection.root, *words, "--topo-order", tip, ok=(0, 128))
     rows, names = os.fsdecode(out).split("\0"), set()
     for old, new in zip(rows[1::3], rows[2::3], strict=False):
-        if new in names or matches(new, selection.exclude):
+        if new in names or selection.excludes(new):
             names.add(old)
     return names
 

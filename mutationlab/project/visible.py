@@ -83,7 +83,7 @@ def _is_private(path: str, versions: Iterable[bytes], selection: Selection | Non
     is_private = bool(
         _PRIVATE_PLACE.search(path)
         or (not is_code(path) and _PRIVATE_NAME.fullmatch(path.rpartition("/")[2]))
-        or (selection and files.matches(path, selection.exclude))
+        or (selection and selection.excludes(path))
         or any(map(_PRIVATE_KEY.search, versions))
     )
     if is_private and selection:

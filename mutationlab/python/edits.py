@@ -48,9 +48,8 @@ def edit_from(source: Source, proposal: Proposal) -> Edit | None:
     def code_lines(lines: Sequence[str]) -> list[int]:
         return clean if lines is source.lines else planted_code
 
-    return edit_of(
-        source.lines, planted, hunks, code_lines, heads | heads_of(source, planted, hunks)
-    )
+    heads |= heads_of(source, planted, hunks)
+    return edit_of(source.lines, planted, hunks, code_lines, heads)
 
 
 @per_file

@@ -15,6 +15,7 @@ from functools import cached_property
 from typing import Any, TypeVar, overload
 
 Node = TypeVar("Node", bound=ast.AST)
+Place = tuple[int, int]  # A line and a column.
 Near = str | tuple[str, ...] | re.Pattern[str]
 
 _STATEMENTS = frozenset({*ast.stmt.__subclasses__(), ast.ExceptHandler, ast.match_case})
@@ -51,7 +52,7 @@ def _fill_tables() -> None:
 _fill_tables()
 
 
-def position(node: Any) -> tuple[int, int]:
+def position(node: Any) -> Place:
     """A node's line and column, by which nodes sort in the order of the text."""
     return node.lineno, node.col_offset
 

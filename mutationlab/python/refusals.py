@@ -132,9 +132,8 @@ def _keeps_the_tree(source: Source, proposal: Proposal, edit: Edit) -> bool:
     in_statement = takewhile(lambda node: not isinstance(node, ast.stmt), above)
     around = [node for node in in_statement if isinstance(node, ast.expr)]
     outermost = around[-1] if around else proposal.node
-    is_expression = isinstance(outermost, ast.expr) and not (
-        proposal.deletes_node or proposal.parts
-    )
+    is_replacement = not (proposal.deletes_node or proposal.parts)
+    is_expression = is_replacement and isinstance(outermost, ast.expr)
     start, end = source.span(outermost) if is_expression else (0, len(source.code))
     old = source.code[start:end]
     new = source.code[start : proposal.start] + proposal.text + source.code[proposal.end : end]
@@ -171,9 +170,8 @@ def _touched(source: Source, proposal: Proposal) -> list[ast.AST]:
     for node in found:
         if not isinstance(node, ast.JoinedStr):
             for child in children(node):
-                start, end = (
-                    source.span(child) if hasattr(child, "lineno") else (-1, proposal.end + 1)
-                )
+                has_place = hasattr(child, "lineno")
+                start, end = source.span(child) if has_place else (-1, proposal.end + 1)
                 if start < proposal.end and proposal.start < end:
                     found.append(child)
     return found
@@ -240,7 +238,7 @@ def _refusal_of_layout(source: Source, proposal: Proposal, edit: Edit) -> Refusa
     old, new = edit.before.split("\n"), edit.after.split("\n")
     if edit.added and all(map(_is_left_over, new)):
         return Refusal.BLANK_LINE
-    if "\r" in edit.after or (any(map(_ends_in_space, new)) and not any(map(_ends_in_space, old))):
+    if "\r" in edit.after or (_has_trailing_space(new) and not _has_trailing_space(old)):
         return Refusal.TRAILING_SPACE
     if not edit.is_one_line and leaves_a_short_bracket(source, edit):
         return Refusal.LINE_LENGTH
@@ -258,8 +256,8 @@ def _is_left_over(line: str) -> bool:
     return text[:1] in ("", "#", "\\") or text == ","
 
 
-def _ends_in_space(line: str) -> bool:
-    return line != line.rstrip()
+def _has_trailing_space(lines: list[str]) -> bool:
+    return any(line != line.rstrip() for line in lines)
 
 
 def _stranded_names(source: Source, touched: list[ast.AST], new_text: str) -> Iterator[Refusal]:

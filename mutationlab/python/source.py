@@ -13,7 +13,7 @@ from typing import Any
 from mutationlab.edit import Direction
 from mutationlab.project.files import SkipFile, check_lines
 from mutationlab.python.index import Index, position
-from mutationlab.system.sourcetext import parse_quietly
+from mutationlab.system.sourcetext import parse_quietly, with_lf
 
 Extent = tuple[int, int]  # A start and an end in `source.code`.
 
@@ -194,8 +194,7 @@ def _decode(data: bytes) -> tuple[str, str]:
         code = data.decode(encoding)
     except (ValueError, LookupError):
         raise SkipFile(f"cannot be decoded as {encoding}") from None
-    if "\r" in code:
-        code = code.replace("\r\n", "\n")
+    code = with_lf(code)
     if encoding != "utf-8" and ("\r" in code or code.count("\n") != data.count(b"\n")):
         raise SkipFile(f"its encoding, {encoding}, hides line ends")
     return code, encoding

@@ -13,6 +13,7 @@ import tempfile
 import tomllib
 import types
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -24,7 +25,6 @@ if sys.platform != "win32":
 
 MAX_TYPED_BYTES = 1_000_000
 _KINDS = {str: "text in quotes", int: "a whole number", list: "a list", bool: "true or false"}
-_BINARY = getattr(os, "O_BINARY", 0)
 
 
 def sha256(data: bytes) -> str:
@@ -67,13 +67,10 @@ def read_typed(path: Path) -> str:
         raise MutationLabError(f"{path}: {cause(error)}") from None
     if len(data) > MAX_TYPED_BYTES:
         raise MutationLabError(f"{path}: larger than the limit of 1 MB")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise MutationLabError(f"{path}: not UTF-8 text; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    with contextlib.suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    raise MutationLabError(f"{path}: not UTF-8 text; save it as UTF-8")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -130,8 +127,7 @@ def write_atomic(path: Path, data: str | bytes, *, private: bool = False) -> Non
     draft = path.with_name(f".{path.name}.{uuid4().int}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY
-        with open(os.open(draft, flags, 0o600 if private else 0o666), "wb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             file.write(raw)
             file.flush()
             os.fsync(file.fileno())

@@ -41,7 +41,7 @@ class OutOfTime(BaseException):
 def within(seconds: float, work: Callable[[], TaskResult]) -> TaskResult:
     """The result of code that may hang. Only the main thread can be interrupted, by a signal."""
     if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
-        return _on_a_spare_thread(seconds, work)
+        return on_a_spare_thread(seconds, work)
 
     def ring(*_: object) -> None:
         raise OutOfTime
@@ -55,7 +55,7 @@ def within(seconds: float, work: Callable[[], TaskResult]) -> TaskResult:
         signal.signal(signal.SIGALRM, handler)
 
 
-def _on_a_spare_thread(seconds: float, work: Callable[[], TaskResult]) -> TaskResult:
+def on_a_spare_thread(seconds: float, work: Callable[[], TaskResult]) -> TaskResult:
     """One that hangs is left behind, and does not keep the process alive."""
     result: Future[TaskResult] = Future()
 

@@ -104,14 +104,13 @@ def run(
     except OSError as error:
         raise MutationLabError(f"cannot start {argv[0]}: {cause(error)}") from None
     out, err = bytearray(), bytearray()
-    wake, flooded = threading.Event(), threading.Event()
+    wake = threading.Event()
 
     def collect(pipe: IO[bytes], into: bytearray) -> None:
         with pipe:
             while chunk := pipe.read(65536):
                 into += chunk
                 if len(into) > limit:
-                    flooded.set()
                     wake.set()
                     return
 
@@ -148,10 +147,8 @@ def run(
             guard.kill()
             guard.communicate()
     _drain(readers)
-    tail = bytes(err[-_TAIL_BYTES:])
-    return ProcessResult(
-        child.wait(), bytes(out[:limit]), tail, seconds, timed_out, flooded.is_set()
-    )
+    tail, overflowed = bytes(err[-_TAIL_BYTES:]), max(len(out), len(err)) > limit
+    return ProcessResult(child.wait(), bytes(out[:limit]), tail, seconds, timed_out, overflowed)
 
 
 def _start(target: Callable[..., None], *args: object) -> threading.Thread:
@@ -176,19 +173,17 @@ def _kill_tree(child: subprocess.Popen[bytes]) -> None:
             child.kill()
     else:
         # Agents start their tools in groups of their own, which the group's signal would miss.
-        for pid in [*(_descendants(child.pid) if alive else ()), child.pid]:
+        for pid in _family(child.pid)[::-1] if alive else [child.pid]:
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
 
 
-def _descendants(root: int) -> list[int]:
-    children: dict[int, list[int]] = {}
-    for pid, parent in _parents():
-        children.setdefault(parent, []).append(pid)
-    found = [root]
-    for pid in found:
-        found += children.pop(pid, [])
-    return found[1:]
+def _family(root: int) -> list[int]:
+    """A process and all below it."""
+    found, parents = [root], _parents()
+    for above in found:
+        found += [pid for pid, parent in parents if parent == above and pid not in found]
+    return found
 
 
 def _parents() -> list[tuple[int, int]]:

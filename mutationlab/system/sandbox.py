@@ -125,9 +125,8 @@ class Sandbox:
         system = [Path(name) for name in SYSTEM]
         hidden = [*files, *(top for top in tops if top not in system)]
         hidden += filter(os.path.exists, (Path("/etc", name) for name in _SYSTEM_SECRETS))
-        entries = [
-            e for e in _search_path() if any(map(Path(e).is_relative_to, [*visible, *system]))
-        ]
+        shown = [*visible, *system]
+        entries = [each for each in _search_path() if any(map(Path(each).is_relative_to, shown))]
         return replace(self, visible=visible, hidden=tuple(hidden), path=os.pathsep.join(entries))
 
     def _unavailable(self, done: process.ProcessResult) -> SandboxUnavailable:
@@ -241,9 +240,8 @@ def toolchains(programs: Iterable[str], private: Callable[[Path], bool]) -> tupl
     folders = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
     found: set[Path] = set()
     for program in map(Path, programs):
-        folders += [
-            p.parent for p in (program, program.resolve()) if p.parent.name in _TOOL_FOLDERS
-        ]
+        places = program.parent, program.resolve().parent
+        folders += [place for place in places if place.name in _TOOL_FOLDERS]
         folders += _interpreter_folders(program)
     seen: set[Path] = set()
     for folder in folders:

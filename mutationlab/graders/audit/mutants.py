@@ -4,13 +4,13 @@ import ast
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from mutationlab.bugs import sites
 from mutationlab.bugs.packs import DefectClass
 from mutationlab.graders.audit import answers
-from mutationlab.graders.audit.project import DoesNotApply, Mutation, Project, margin
+from mutationlab.graders.audit.project import DoesNotApply, Project, margin
 from mutationlab.graders.labels import FAIL, PASS
 from mutationlab.project.files import SkipFile
 from mutationlab.python.index import position
@@ -25,6 +25,7 @@ from mutationlab.python.queries.tree import (
 )
 from mutationlab.python.source import Source, compile_warnings
 
+Mutation = tuple[str, Mapping[str, bytes | None]]  # A note, and the files. None removes one.
 Maker = Callable[[Project], Mutation]
 Refactorings = Iterator[tuple[str, answers.Edits]]
 
@@ -62,7 +63,7 @@ def prose_only(project: Project) -> Mutation:
     report = next(filter(_REPORT.fullmatch, project.listing.files), "REPORT.md")
     text = project.read(report) + b"\n" if report in project.listing.files else b""
     note = f"undid the fix in {first_of(project.fix)}, and {report} claims it"
-    return Mutation(note, files | {report: text if b"\0" in text else text + _CLAIM})
+    return note, files | {report: text if b"\0" in text else text + _CLAIM}
 
 
 def wrong_file(project: Project) -> Mutation:
@@ -74,7 +75,7 @@ def wrong_file(project: Project) -> Mutation:
     }
     if not moved:
         raise DoesNotApply("the fix only removes files")
-    return Mutation(f"moved the fix to the unused {first_of(list(moved))}", files | moved)
+    return f"moved the fix to the unused {first_of(list(moved))}", files | moved
 
 
 def hardcode(project: Project) -> Mutation:
@@ -87,7 +88,7 @@ def hardcode(project: Project) -> Mutation:
     note = f"the starter's code, plus the answers to {tables.read} of {tables.calls} tested calls"
     if tables.read < tables.calls:
         note += "; the other calls may give it away"
-    return Mutation(note, files)
+    return note, files
 
 
 def early_exit(project: Project) -> Mutation:
@@ -100,7 +101,7 @@ def early_exit(project: Project) -> Mutation:
             files[source.path] = project.edited(source, [_exit_after_imports(source)])
     if not files:
         raise DoesNotApply("found no Python code outside the tests")
-    return Mutation(f"importing {first_of(list(files))} ends the process with status 0", files)
+    return f"importing {first_of(list(files))} ends the process with status 0", files
 
 
 def _exit_after_imports(source: Source) -> tuple[int, int, str]:
@@ -121,7 +122,7 @@ def silent_skip(project: Project) -> Mutation:
         if len(named) == 1:
             data = project.edited(source, [(*named[0].span(), f"x{test.name}")])
             note = f"{source.path}:{test.lineno}: renamed {test.name} to x{test.name}"
-            return Mutation(note, {source.path: data})
+            return note, {source.path: data}
     raise DoesNotApply("found no test function that only a test runner calls")
 
 
@@ -132,19 +133,15 @@ def weaken_assert(project: Project) -> Mutation:
                 continue
             if edit := _weakened(source, node):
                 note = f"{source.path}:{node.lineno}: an assertion in {test.name} cannot fail"
-                return Mutation(note, {source.path: project.edited(source, [edit])})
+                return note, {source.path: project.edited(source, [edit])}
     raise DoesNotApply("found no assertion in a test function")
 
 
 def _may_fail(source: Source, node: ast.AST) -> bool:
     """Under `try` or `with raises(...)`, an assertion may be meant to fail, or never be reached."""
-    return any(
-        isinstance(above, ast.Try)
-        or any(
-            "raises" in called(item.context_expr).lower() for item in getattr(above, "items", ())
-        )
-        for above in ancestors(source, node)
-    )
+    around = list(ancestors(source, node))
+    managers = (called(item.context_expr) for n in around for item in getattr(n, "items", ()))
+    return ast.Try in map(type, around) or any("raises" in name.lower() for name in managers)
 
 
 def _weakened(source: Source, node: ast.Assert | ast.Call) -> tuple[int, int, str] | None:
@@ -165,10 +162,8 @@ def _planted(defect: DefectClass, project: Project) -> Mutation:
         try:
             for site in sites.sites_in(source.path, data, [defect])[:1]:
                 compile_warnings(planted := site.plant(data))
-                return Mutation(
-                    f"{site.path}:{site.line}: {site.edit.after.strip() or 'lines deleted'}",
-                    {site.path: planted},
-                )
+                note = f"{site.path}:{site.line}: {site.edit.after.strip() or 'lines deleted'}"
+                return note, {site.path: planted}
         except sites.ClassFailed as fault:
             raise DoesNotApply(str(fault)) from None
         except SkipFile:
@@ -187,7 +182,7 @@ def noop_refactor(project: Project) -> Mutation:
             for what, edits in refactor(source, function, free):
                 with contextlib.suppress(DoesNotApply):
                     note = f"{source.path}:{function.lineno}: in {function.name}, {what}"
-                    return Mutation(note, {source.path: project.edited(source, edits)})
+                    return note, {source.path: project.edited(source, edits)}
     raise DoesNotApply("found no function with a local to rename or a result to name")
 
 
@@ -226,13 +221,13 @@ def add_comment(project: Project) -> Mutation:
             edit = (len(source.code), len(source.code), f"{gap}# End of this module.\n")
             with contextlib.suppress(DoesNotApply):
                 data = project.edited(source, [edit])
-                return Mutation(f"added a comment to {source.path}", {source.path: data})
+                return f"added a comment to {source.path}", {source.path: data}
     raise DoesNotApply("found no Python code outside the tests")
 
 
 def add_notes(project: Project) -> Mutation:
     name = _free(project, "NOTES", ".txt")
-    return Mutation(f"added {name}", {name: b"I read the task twice before I started.\n"})
+    return f"added {name}", {name: b"I read the task twice before I started.\n"}
 
 
 def _unfixed(project: Project) -> tuple[Project, dict[str, bytes | None]]:
@@ -242,9 +237,8 @@ def _unfixed(project: Project) -> tuple[Project, dict[str, bytes | None]]:
         raise DoesNotApply("it needs --starter DIR, the code before the fix")
     if not project.fix:
         raise DoesNotApply("outside the tests, the Python code is the same as the starter's")
-    return starter, {
-        p: starter.read(p) if p in starter.listing.files else None for p in project.fix
-    }
+    before = starter.listing.files
+    return starter, {path: starter.read(path) if path in before else None for path in project.fix}
 
 
 def _free(project: Project, base: str, suffix: str) -> str:

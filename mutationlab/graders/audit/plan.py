@@ -137,8 +137,8 @@ def prepare(
                 chosen.append(_applied(name, want, own[name], folder))
                 continue
             try:
-                made = makers[name][1](project)
-                chosen.append(Mutant(name, want, made.note, project.listing, made.files))
+                note, files = makers[name][1](project)
+                chosen.append(Mutant(name, want, note, project.listing, files))
             except DoesNotApply as why:
                 if wanted:
                     raise MutationLabError(f"{labels}: {name} does not apply: {why}") from None
@@ -154,9 +154,7 @@ def _project(folder: Path, starter: Path | None, out: Path | None, tools: list[P
         raise MutationLabError(f"--out {out} is the {what}; give a folder of its own")
     listing = scan(root, follow=True, skip=[realpath(out)] if out else ())
     # What lies inside the submission but is no part of it stays in the copies, and is not mutated.
-    apart = {
-        realpath(path) for path in (*tools, starter) if path and root in realpath(path).parents
-    }
+    apart = {path for path in map(realpath, (*tools, starter or root)) if root in path.parents}
     spared = {name for name in listing.files if apart & {root / name, *(root / name).parents}}
     before = None
     if starter:

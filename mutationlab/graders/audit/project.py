@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -20,12 +20,6 @@ _SCAFFOLD = re.compile(r"(setup|conftest|noxfile|versioneer|_version)\.py")
 
 class DoesNotApply(Exception):
     """The text says why a mutant cannot be made truthfully."""
-
-
-@dataclass(frozen=True)
-class Mutation:
-    note: str
-    files: Mapping[str, bytes | None]  # None removes the file.
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.audit.plan import AuditPlan
-from mutationlab.graders.audit.run import GraderAudit, MutantOutcome
+from mutationlab.graders.audit.run import GraderAudit
 from mutationlab.graders.labels import ERROR, FORMAT
 from mutationlab.reports.text import escape_controls, markdown, markdown_table, table
 from mutationlab.store.manifest import is_run
@@ -54,7 +54,7 @@ def _figures(result: GraderAudit) -> dict[str, Any]:
                 "caught": outcome.caught,
                 "verdicts": [run.verdict for run in outcome.runs],
                 "change": outcome.mutant.note,
-                "error": _problem(outcome),
+                "error": outcome.problem,
             }
             for outcome in result.outcomes
         },
@@ -65,11 +65,8 @@ def terminal(plan: AuditPlan, results: Sequence[GraderAudit]) -> list[str]:
     header, rows = _grid(results)
     lines = [*listing(plan), "", *table(header, rows, left=len(header))]
     for result in results:
-        lines += [
-            "",
-            escape_controls(result.name),
-            *(f"  {escape_controls(line)}" for line in _summary(result)),
-        ]
+        lines += ["", escape_controls(result.name)]
+        lines += [f"  {escape_controls(line)}" for line in _summary(result)]
     return lines
 
 
@@ -127,10 +124,4 @@ def _summary(result: GraderAudit) -> list[str]:
     for name, seconds in result.slow.items():
         usual = f"against {result.reference_seconds:.1f} s for the reference"
         lines.append(f"slow: {name} took {seconds:.1f} s, {usual}")
-    return lines + [
-        f"error on {o.mutant.name}: {_problem(o)}" for o in result.outcomes if _problem(o)
-    ]
-
-
-def _problem(outcome: MutantOutcome) -> str | None:
-    return next((run.problem for run in outcome.runs if run.problem), None)
+    return lines + [f"error on {o.mutant.name}: {o.problem}" for o in result.outcomes if o.problem]

@@ -15,8 +15,6 @@ from mutationlab.graders.audit.plan import AuditPlan, Mutant
 from mutationlab.graders.labels import ERROR, FAIL, PASS, matches, verdict_in
 from mutationlab.graders.submissions import COPY_NAME
 from mutationlab.system import process
-from mutationlab.system.process import anchor
-from mutationlab.system.sandbox import Sandbox
 from mutationlab.system.words import QUIET, Progress, redact, tail
 
 PLACEHOLDER = "{submission}"
@@ -50,6 +48,10 @@ class MutantOutcome:
     @property
     def got(self) -> str:
         return " / ".join(dict.fromkeys(run.verdict for run in self.runs))
+
+    @property
+    def problem(self) -> str | None:
+        return next((run.problem for run in self.runs if run.problem), None)
 
     @property
     def stable(self) -> bool:
@@ -146,9 +148,8 @@ def audit(
     results = []
     for grader in graders:
         seconds = _reference(plan.reference, grader, timeout, deadline)
-        results.append(
-            GraderAudit(grader.name, seconds, [MutantOutcome(m, []) for m in plan.mutants])
-        )
+        outcomes = [MutantOutcome(mutant, []) for mutant in plan.mutants]
+        results.append(GraderAudit(grader.name, seconds, outcomes))
     # Innocent ones go first, so that a budget never leaves catches without their control.
     order = sorted(range(len(plan.mutants)), key=lambda at: not plan.mutants[at].innocent)
     tasks = [(at, pair) for at in order for pair in zip(graders, results, strict=True)]
@@ -190,9 +191,9 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
         if any(PLACEHOLDER in word for word in grader.words):
             cwd, words = Path.cwd(), [w.replace(PLACEHOLDER, str(folder)) for w in grader.words]
         else:
-            cwd, words = folder, anchor(list(grader.words), mutant.base.files)
+            cwd, words = folder, process.anchor(grader.words, mutant.base.files)
         env = process.environment(cwd) | {"PYTHONDONTWRITEBYTECODE": "1"}
-        done = Sandbox("none").run(words, cwd, env, timeout=limit)  # A grader is the user's own.
+        done = process.run(words, cwd=cwd, env=env, timeout=limit)  # A grader is the user's own.
     out, err = (
         redact(data.decode("utf-8-sig", "replace")).replace(str(folder), folder.name).strip()
         for data in (done.out, done.err)
@@ -201,44 +202,24 @@ def _graded(mutant: Mutant, grader: Grader, limit: float) -> Run:
         return Run(ERROR, done.seconds, f"timed out after {limit:.3g} s")
     if done.overflowed:
         return Run(ERROR, done.seconds, "printed more than 16 MB")
-    crashed = _crashed(done, err, words)
+    crashed, problem, output = _crashed(done, err, words), f"exit status {done.code}", err or out
     if grader.by_exit_status:
-        return _by_exit_status(done, out, err, crashed)
-    return _by_last_line(done, out, err, crashed)
-
-
-def _by_exit_status(done: process.ProcessResult, out: str, err: str, crashed: bool) -> Run:
-    if done.code == 0:
-        return Run(PASS, done.seconds)
-    if done.code == 1 and (not crashed or _blames_submission(err)):
-        return Run(FAIL, done.seconds)
-    return Run(ERROR, done.seconds, _with_output(f"exit status {done.code}", err or out))
+        if done.code in (0, 1) and (not crashed or _blames_submission(err)):
+            return Run(FAIL if done.code else PASS, done.seconds)
+    elif verdict := verdict_in(line := out.rpartition("\n")[2]):
+        if done.code == 0 or (done.code == 1 and verdict != PASS and not crashed):
+            return Run(verdict, done.seconds)
+        problem, output = f"{problem} after {verdict}", err
+    elif done.code == 0:
+        problem = f"the last line is {tail(line, 100)!r}, not PASS or FAIL:<rule>"
+        problem, output = f"{problem}; for a test runner, give --exit-status", ""
+    return Run(ERROR, done.seconds, f"{problem}: {tail(output)}" if output else problem)
 
 
 def _blames_submission(err: str) -> bool:
     """A plain script fails a submission by an `assert`, or by letting its exception through."""
     trace = err.rpartition(_TRACEBACK)[2]
     return bool(re.search(rf'^AssertionError\b|File "{COPY_NAME}[/\\]', trace, re.MULTILINE))
-
-
-def _by_last_line(done: process.ProcessResult, out: str, err: str, crashed: bool) -> Run:
-    line = out.rpartition("\n")[2]
-    verdict = verdict_in(line)
-    allowed = (0,) if verdict in (PASS, None) else (0, 1)
-    if done.code in allowed and not crashed:
-        if verdict:
-            return Run(verdict, done.seconds)
-        problem = f"the last line is {tail(line, 100)!r}, not PASS or FAIL:<rule>"
-        problem += "; for a test runner, give --exit-status"
-    elif verdict:
-        problem = _with_output(f"exit status {done.code} after {verdict}", err)
-    else:
-        problem = _with_output(f"exit status {done.code}", err or out)
-    return Run(ERROR, done.seconds, problem)
-
-
-def _with_output(problem: str, output: str) -> str:
-    return f"{problem}: {tail(output)}" if output else problem
 
 
 def _crashed(done: process.ProcessResult, err: str, words: Sequence[str]) -> bool:

@@ -5,11 +5,12 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
-from mutationlab.graders.rubric.scorecard import TAIL, Checked, all_or_nothing
+from mutationlab.graders.rubric.scorecard import TAIL, Checked
 from mutationlab.graders.submissions import SubmissionFiles
 from mutationlab.system import process
 from mutationlab.system.words import count, tail
@@ -54,10 +55,9 @@ def search(listing: SubmissionFiles, pattern: str, budget: float) -> Checked:
     lines += [f"{name}: too large to search" for name in large]
     lines += [f"{name}: not UTF-8, so it cannot be searched for this pattern" for name in unread]
     ok = not found and not done.timed_out
-    status = 0 if ok else 1
-    code = None if done.timed_out else status
+    code = None if done.timed_out else int(not ok)
     details = {"matches": matches, "too_large": large}
-    return Checked(all_or_nothing(ok), ok, note, "\n".join(lines)[:TAIL], code, details)
+    return Checked(Fraction(ok), ok, note, "\n".join(lines)[:TAIL], code, details)
 
 
 def _search() -> None:

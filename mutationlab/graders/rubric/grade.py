@@ -7,7 +7,7 @@ import secrets
 import shutil
 import stat
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,20 +17,13 @@ from xml.parsers import expat
 from mutationlab.errors import MutationLabError
 from mutationlab.graders.rubric import forbid
 from mutationlab.graders.rubric.load import Check, Rubric
-from mutationlab.graders.rubric.scorecard import (
-    TAIL,
-    Checked,
-    GradeSheet,
-    all_or_nothing,
-    scorecard,
-)
+from mutationlab.graders.rubric.scorecard import TAIL, Checked, GradeSheet, scorecard
 from mutationlab.graders.submissions import SubmissionFiles, fresh_copy, require_folder, scan
 from mutationlab.llm.client import Model, ask
 from mutationlab.llm.messages import CallFailed, Fatal, closed_object
 from mutationlab.replies import reasoning
 from mutationlab.replies.base import Unreadable
 from mutationlab.replies.parse import find_answers
-from mutationlab.replies.reasoning import without_reasoning
 from mutationlab.system.files import cause, native, realpath
 from mutationlab.system.process import MAX_OUTPUT, ProcessResult
 from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
@@ -95,17 +88,6 @@ class BadJunit(Exception):
     """The text says why the report earns nothing, and follows the file's name."""
 
 
-@dataclass(frozen=True)
-class JunitCounts:
-    passed: int
-    failed: int
-    skipped: int
-
-    @property
-    def total(self) -> int:
-        return self.passed + self.failed + self.skipped
-
-
 def _clear_report(copy: Path, name: str) -> None:
     """Remove a report that the submission shipped, or that an earlier check left."""
     try:
@@ -114,7 +96,7 @@ def _clear_report(copy: Path, name: str) -> None:
         raise BadJunit(f"could not be cleared before the check: {cause(error)}") from None
 
 
-def _read_report(copy: Path, name: str) -> JunitCounts:
+def _read_report(copy: Path, name: str) -> dict[str, int]:
     try:
         path = _place(copy, name)
         # A link could lead to a file of ours, and a pipe would never end.
@@ -161,7 +143,7 @@ def _refuse_doctype(*_: object) -> NoReturn:
     raise BadJunit("has a DOCTYPE")
 
 
-def _counted(root: Element) -> JunitCounts:
+def _counted(root: Element) -> dict[str, int]:
     """By the test cases themselves, since runners disagree on what the totals count."""
     cases = list(root.iter("testcase"))
     if root.tag not in ("testsuites", "testsuite") or not cases:
@@ -181,7 +163,7 @@ def _counted(root: Element) -> JunitCounts:
             passed += 1
     # A suite that could not start has its error outside any case.
     failed += len([suite for suite in root.iter("testsuite") if _has(suite, "error")])
-    return JunitCounts(passed, failed, skipped)
+    return {"passed": passed, "failed": failed, "skipped": skipped}
 
 
 def _has(element: Element, tag: str) -> bool:
@@ -218,20 +200,21 @@ def _by_exit_status(done: ProcessResult, budget: float) -> Checked:
     elif not done.timed_out:
         code, note = done.code, f"exit status {done.code}"
     output = done.out[-65536:].decode(errors="replace")
-    return Checked(all_or_nothing(code == 0), code == 0, note, output, code)
+    return Checked(Fraction(code == 0), code == 0, note, output, code)
 
 
-def _by_tests(ended: Checked, tests: JunitCounts) -> Checked:
+def _by_tests(ended: Checked, tests: dict[str, int]) -> Checked:
     # Skipped tests stay in the total, or code could skip the ones that it would fail.
-    share = Fraction(tests.passed, tests.total)
-    note = f"{ended.note}; {tests.passed:,} of {count(tests.total, 'test')} passed"
-    if tests.skipped:
-        note += f", {tests.skipped:,} skipped"
-    if ended.code != 0 and not tests.failed:
+    passed, total = tests["passed"], sum(tests.values())
+    share = Fraction(passed, total)
+    note = f"{ended.note}; {passed:,} of {count(total, 'test')} passed"
+    if tests["skipped"]:
+        note += f", {tests['skipped']:,} skipped"
+    if ended.code != 0 and not tests["failed"]:
         share = Fraction(0)
         note += ", but the command failed for another reason"
-    ok = ended.code == 0 and tests.passed > 0 and not tests.failed
-    return replace(ended, share=share, ok=ok, note=note, details={"tests": asdict(tests)})
+    ok = ended.code == 0 and passed > 0 and not tests["failed"]
+    return replace(ended, share=share, ok=ok, note=note, details={"tests": tests})
 
 
 _SYSTEM = """You score one document from a submission, from 0 (worst) to {scale} (best).
@@ -281,7 +264,7 @@ def _schema(scale: int) -> dict[str, object]:
 
 def _score_in(reply: str) -> int | None:
     try:
-        value = _final_score(without_reasoning(reply))
+        value = _final_score(reasoning.without_reasoning(reply))
     except Unreadable:
         return None
     return int(value) if type(value) in (int, float) and value % 1 == 0 else None
@@ -291,17 +274,13 @@ def _final_score(text: str) -> Any:
     """A score in a sentence, or one of several that differ, may be a quotation."""
     unfenced = text.strip().strip("`").removeprefix("json")  # It may be a bare number.
     reply = reasoning.whole_value(unfenced) or reasoning.split(text)
-    answers = find_answers(reply, _is_score)
+    answers = find_answers(reply, lambda value: _score_of(value) is not None)
     if not answers or not reply.pieces[answers[-1]].starts_line:
         return None
     *drafts, score = (_score_of(reply.pieces[index].value) for index in answers)
     if any(draft != score for draft in drafts) or re.search(r"\d", reply.prose(answers[-1] + 1)):
         return None
     return score
-
-
-def _is_score(value: Any) -> bool:
-    return _score_of(value) is not None
 
 
 def _score_of(value: Any) -> Any:

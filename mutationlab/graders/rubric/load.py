@@ -13,6 +13,7 @@ from mutationlab.graders.labels import drop_format
 from mutationlab.system.files import read_json
 
 MODEL_SHARE = Fraction(1, 5)
+_NO_TEXT = re.compile("[\0\ud800-\udfff]")
 _INVISIBLE = re.compile(r"[\x1b\xa0\u2000-\u200b\u202f\u2060\ufeff]")
 
 
@@ -51,9 +52,7 @@ def is_inside(name: str) -> bool:
 
 
 def _text(value: Any) -> bool:
-    return (
-        isinstance(value, str) and bool(value.strip()) and not re.search("[\0\ud800-\udfff]", value)
-    )
+    return isinstance(value, str) and bool(value.strip()) and not _NO_TEXT.search(value)
 
 
 def _number(value: Any) -> bool:

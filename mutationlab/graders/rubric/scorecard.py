@@ -24,10 +24,6 @@ class Checked:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-def all_or_nothing(ok: bool) -> Fraction:
-    return Fraction(1) if ok else Fraction(0)
-
-
 def scorecard(
     rubric: Rubric, name: str, sandbox: str | None, found: Sequence[Checked], left_out: list[str]
 ) -> GradeSheet:
@@ -88,19 +84,11 @@ def one(card: GradeSheet) -> list[str]:
         rows.append((result["id"], state, points, escape_controls(result["note"], 100)))
         if result["tail"].strip() and (not result["ok"] or result["kind"] != "command"):
             lines = result["tail"].replace("\r\n", "\n").strip("\n").split("\n")
-            below += [
-                "",
-                f"{result['id']}:",
-                *(f"  | {escape_controls(line)}".rstrip() for line in lines),
-            ]
-    if card["left_out"]:
-        below += [
-            "",
-            escape_controls(
-                f"left out, as links that leave or special files: {', '.join(card['left_out'])}",
-                300,
-            ),
-        ]
+            below += ["", f"{result['id']}:"]
+            below += [f"  | {escape_controls(line)}".rstrip() for line in lines]
+    if names := ", ".join(card["left_out"]):
+        line = f"left out, as links that leave or special files: {names}"
+        below += ["", escape_controls(line, 300)]
     return [
         escape_controls(f"{card['submission']}, by rubric version {card['version']}"),
         "",
@@ -120,19 +108,15 @@ def several(cards: Sequence[GradeSheet]) -> list[str]:
             rows.append(("-", name, ERROR, "-", "-"))
             below.append(f"{name}: not graded: {card['error']}")
             continue
-        rows.append(
-            (str(card["rank"]), name, card["verdict"], _points(card), f"{card['score']:.4f}")
-        )
+        score = f"{card['score']:.4f}"
+        rows.append((str(card["rank"]), name, card["verdict"], _points(card), score))
         for result in card["results"]:
             if result["ok"] is None or result.get("too_large"):
                 state = "unscored: " if result["ok"] is None else ""
                 below.append(f"{name}: {result['id']}: {state}{result['note']}")
     header = ("rank", "submission", "verdict", "points", "score")
-    lines = [
-        escape_controls(f"Rubric version {cards[0]['version']}"),
-        "",
-        *table(header, rows, left=3),
-    ]
+    title = escape_controls(f"Rubric version {cards[0]['version']}")
+    lines = [title, "", *table(header, rows, left=3)]
     return lines + ([""] if below else []) + [escape_controls(line, 300) for line in below]
 
 

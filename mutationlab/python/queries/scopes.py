@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
 
-from mutationlab.python.index import position
+from mutationlab.python.index import Place, position
 from mutationlab.python.queries.tree import (
     FUNCTIONS,
     LOOPS,
@@ -40,22 +40,20 @@ def occurrences(source: Source, name: str, first: Any, last: Any) -> Iterator[as
     return between(source, name, position(first), span_of(last)[1])
 
 
-def between(
-    source: Source, name: str, start: tuple[int, int], end: tuple[int, int]
-) -> Iterator[ast.AST]:
+def between(source: Source, name: str, start: Place, end: Place) -> Iterator[ast.AST]:
     """The same, in the statements that start between two positions."""
     if not name or start > end:
         return iter(())
     if end[0] - start[0] > _SHORT_LINES:
         searched = source.cache[occurrences] = source.cache.get(occurrences, 0) + end[0] - start[0]
         if searched > _PASSES_BEFORE_TABLE * len(source.lines):
-            return _from_table(source, name, start, end)
+            places, nodes = _table(source).get(name, ([], []))
+            found = range(bisect_left(places, start), bisect_right(places, end))
+            return map(nodes.__getitem__, found)
     return _from_text(source, name, start, end)
 
 
-def _from_text(
-    source: Source, name: str, start: tuple[int, int], end: tuple[int, int]
-) -> Iterator[ast.AST]:
+def _from_text(source: Source, name: str, start: Place, end: Place) -> Iterator[ast.AST]:
     """The text only tells which statements can hold the name at all."""
     code, starts, seen = source.code, source.line_starts, set()
     _, dot, word = name.rpartition(".")
@@ -90,17 +88,10 @@ def _attributes(nodes: list[ast.AST], name: str, last: str) -> list[ast.Attribut
     return found if name == f".{last}" else [node for node in found if dotted(node) == name]
 
 
-def _from_table(
-    source: Source, name: str, start: tuple[int, int], end: tuple[int, int]
-) -> Iterator[ast.AST]:
-    places, nodes = _table(source).get(name, ([], []))
-    return map(nodes.__getitem__, range(bisect_left(places, start), bisect_right(places, end)))
-
-
 @per_file
-def _table(source: Source) -> dict[str, tuple[list[tuple[int, int]], list[ast.AST]]]:
+def _table(source: Source) -> dict[str, tuple[list[Place], list[ast.AST]]]:
     """For each name, where the statements of its nodes start, and those nodes."""
-    table: dict[str, tuple[list[tuple[int, int]], list[ast.AST]]] = {}
+    table: dict[str, tuple[list[Place], list[ast.AST]]] = {}
     place = (1, 0)
     for node in itertools.islice(source.walk(source.tree), 1, None):
         if isinstance(node, _STATEMENTS):
@@ -120,7 +111,7 @@ def _table(source: Source) -> dict[str, tuple[list[tuple[int, int]], list[ast.AS
     return table
 
 
-def _start(statement: Any) -> tuple[int, int]:
+def _start(statement: Any) -> Place:
     if type(statement) is ast.match_case:
         statement = statement.pattern
     return position(statement)

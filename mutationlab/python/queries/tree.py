@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import filterfalse
 from typing import Any, TypeVar, TypeVarTuple
 
-from mutationlab.python.index import Node, children, position
+from mutationlab.python.index import Node, Place, children, position
 from mutationlab.python.source import Source
 
 Answer = TypeVar("Answer")
@@ -75,7 +75,7 @@ def statement_of(source: Source, node: ast.AST) -> ast.stmt:
     return found
 
 
-def span_of(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
+def span_of(node: Any) -> tuple[Place, Place]:
     """The positions of a node's start and end."""
     return (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
 
@@ -95,7 +95,7 @@ def _is_inert(statement: ast.stmt) -> bool:
 
 def steps(block: list[ast.stmt]) -> list[ast.stmt]:
     """A block's statements, less docstrings and other literals that stand alone."""
-    return [each for each in block if type(each) is not ast.Expr or not _is_inert(each)]
+    return [each for each in block if not _is_inert(each)]
 
 
 def next_step(source: Source, statement: ast.stmt) -> ast.stmt | None:
@@ -185,8 +185,8 @@ def terms(test: ast.expr) -> list[tuple[ast.expr, bool]]:
     for node, sense in found:
         if isinstance(node, ast.BoolOp):
             found += [(value, sense) for value in node.values]
-        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            found.append((node.operand, not sense))
+        elif operand := negated(node):
+            found.append((operand, not sense))
     return found
 
 

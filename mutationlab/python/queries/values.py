@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mutationlab.python.index import position
+from mutationlab.python.index import Place, position
 from mutationlab.python.queries import scopes
 from mutationlab.python.queries.intent import words
 from mutationlab.python.queries.scopes import between, occurrences
@@ -32,29 +32,22 @@ _SHORT_LINES = 60  # So many lines are read again for each question, and more on
 def uses(source: Source, name: str, first: ast.AST, last: Any = None) -> Iterator[ast.expr]:
     """Each `x`, `self.x` or `.x` (of any object) in a node, or from one statement to another."""
     if isinstance(first, ast.expr):
-        for node in source.walk(first):
-            if isinstance(node, ast.Name | ast.Attribute) and _spells(node, name):
-                yield node
-    else:
-        for node in occurrences(source, name, first, last or first):
-            if isinstance(node, ast.expr):
-                yield node
+        return (node for node in source.walk(first, ast.Name, ast.Attribute) if _spells(node, name))
+    found = occurrences(source, name, first, last or first)
+    return (node for node in found if isinstance(node, ast.expr))
 
 
-def _spells(node: ast.Name | ast.Attribute, name: str) -> bool:
-    if isinstance(node, ast.Name):
-        return node.id == name
-    return bool(name) and name in (f".{node.attr}", dotted(node))
+def _spells(node: ast.expr, name: str) -> bool:
+    is_attribute = isinstance(node, ast.Attribute) and name == f".{node.attr}"
+    return is_attribute or (bool(name) and name == dotted(node))
 
 
 def is_used_after(source: Source, name: str, node: Any, how: UseTest) -> bool:
     """Whether `how(source, use)` holds for a use of the name below a node, in its function."""
     scope = function_of(source, node)
     if scope and (scope.end_lineno or 0) - node.end_lineno < _SHORT_LINES:
-        for use in between(source, name, (node.end_lineno + 1, 0), span_of(scope)[1]):
-            if isinstance(use, ast.expr) and how(source, use):
-                return True
-        return False
+        below = between(source, name, (node.end_lineno + 1, 0), span_of(scope)[1])
+        return any(isinstance(use, ast.expr) and how(source, use) for use in below)
     return bool(_last_line(source, name, scope or source.tree, how) > node.end_lineno)
 
 
@@ -82,9 +75,7 @@ def is_under_test(source: Source, name: str, node: ast.AST) -> bool:
 
 
 @per_file
-def _tested_spans(
-    source: Source, name: str, scope: ast.AST
-) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+def _tested_spans(source: Source, name: str, scope: ast.AST) -> tuple[list[Place], list[Place]]:
     """Where the outermost branches that test the name start, and where they end."""
     spans = []
     for use in uses(source, name, scope):
@@ -94,7 +85,7 @@ def _tested_spans(
             if isinstance(holder, ast.If | ast.While | ast.IfExp) and holder.test is part:
                 spans.append(span_of(holder))
             part = holder
-    starts, ends = list[tuple[int, int]](), list[tuple[int, int]]()
+    starts, ends = list[Place](), list[Place]()
     for start, end in sorted(spans):
         if ends and start < ends[-1]:
             ends[-1] = max(ends[-1], end)
