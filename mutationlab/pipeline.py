@@ -36,6 +36,7 @@ from mutationlab.planting.select import open_earlier
 from mutationlab.planting.sources import bug_sources, find_bugs, open_project
 from mutationlab.planting.write import Planted, write_run
 from mutationlab.project.files import select
+from mutationlab.project.visible import may_show
 from mutationlab.reports import dry_run
 from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reviewers import saved
@@ -350,7 +351,7 @@ def _open_runs(folder: Path, options: ReviewOptions, key_file: Path | None) -> _
         key = read(run, manifest, key_of(name, key_file))
         rounds = wanted_rounds(run, manifest, key, options.shard)
         own = replace(options, reuse=earlier.get(name))
-        opened[name] = BatchReader(run, manifest), key, rounds, own
+        opened[name] = BatchReader(run, manifest, may_show), key, rounds, own
     if "" not in runs and all(key for _, key, _, _ in opened.values()):
         # The folder's own rulings strike plants too.
         wanted = batches_of(joining.open_joined(folder, key_file).plants)

@@ -19,6 +19,7 @@ from mutationlab.bugs.packs import load_packs
 from mutationlab.errors import MutationLabError
 from mutationlab.judging.judge import Judge, JudgeChoice, choose_judge, is_model
 from mutationlab.llm.budget import Budget
+from mutationlab.llm.client import PROVIDERS
 from mutationlab.llm.prices import FREE, Price, by_the_million, estimate
 from mutationlab.options import (
     AuthorOptions,
@@ -28,10 +29,12 @@ from mutationlab.options import (
     ReviewOptions,
     ScoreOptions,
 )
+from mutationlab.planting.resume import digest_of
 from mutationlab.planting.sources import NoBugs
 from mutationlab.project import files, history, visible
 from mutationlab.reports.text import money
-from mutationlab.reviewers.spec import NamedReviewer
+from mutationlab.reviewers.model import ModelBackend
+from mutationlab.reviewers.spec import NamedReviewer, open_reviewer
 from mutationlab.reviewing.scheduler import Tally
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.stats import FEWEST_DIFFERING
@@ -131,8 +134,11 @@ class Ranking:
         self._planted, self._real = list[_Part](), list[_Part]()
         self._places: dict[str, list[str]] = {}
         self._has_python = False
+        self._digests: dict[str, set[str]] = {}  # By project, those of its sources.
         for sources in projects:
             self._add_project(sources, is_alone=len(projects) == 1)
+        if options.max_cost is not None:
+            self._refuse_unpriced()
         for name, place in self._ledger.places.items():
             if self._places.get(project_of(name)) != place and (self.out / name).exists():
                 raise MutationLabError(
@@ -163,6 +169,11 @@ class Ranking:
             name = _plain(f"{place.parent.name}-{name}")
         if name in self._places:
             raise MutationLabError(f"{sources[0]}: is named twice")
+        ours = {digest_of(selection.root / path) for path in (*tree.python, *tree.other)}
+        for other, theirs in self._digests.items():
+            if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
+                raise MutationLabError(f"{other} and {name} are copies of one project; name one")
+        self._digests[name] = ours
         self._places[name] = [
             Path(os.path.relpath(realpath(each), realpath(self.out.parent))).as_posix()
             for each in sources
@@ -191,6 +202,20 @@ class Ranking:
             hidden = [*options.exclude, *selection.plants]  # The history may hold them too.
             replay = replace(base, pack=(), replay=commits, exclude=hidden)
             self._real.append(_Part(real, sources, replay))
+
+    def _refuse_unpriced(self) -> None:
+        """A gateway may state what each call costs. The providers' own servers never do."""
+        payers = [*self._reviewers, *(self._judge_of(part.run.path) for part in self._real)]
+        if self._author and self._author_name.partition(":")[0] in PROVIDERS:
+            payers.append(open_reviewer(self._author[0], "the-author", self._author[1], "pr"))
+        for who in filter(None, payers):
+            if isinstance(who.backend, ModelBackend) and not _price_of(who):
+                model = who.backend.model
+                if model.url.startswith(PROVIDERS[model.provider].address("")):
+                    raise MutationLabError(
+                        f"--max-cost needs to know what {model.name} costs; "
+                        "give --prices, or --price-in and --price-out"
+                    )
 
     def _use_packs(self, part: _Part) -> None:
         pack, classes = self._options.pack, self._options.classes
@@ -568,11 +593,11 @@ class Ranking:
 
     def remarks(self, result: ScoredRun) -> Iterator[str]:
         """What the figures alone do not say."""
-        advice = "" if self._author else " An --author, in a new --out, writes better ones."
+        advice = "" if self._author else " An --author, in a new --out, helps."
         if any(part.pairs and part.options.pack for part in self._planted):
-            yield f"The packs' bugs are local, and cannot tell who reads across files.{advice}"
+            yield f"The packs' bugs cannot tell who reads across files.{advice}"
         if not result.metrics.planted:
-            yield f"Real bugs alone are few and noisy, and show only wide gaps.{advice}"
+            yield f"Real bugs alone are noisy, and show only wide gaps.{advice}"
         elif idle := [part.run.name for part in self._planted if not part.pairs]:
             yield f"The verdict leaves out {' and '.join(idle)}, where nothing could be planted."
         if self._stops_early and result.lead and result.lead.winner:

@@ -84,9 +84,8 @@ def secret_for(out: Path, options: PlantOptions, root: Path, plan: PlantingPlan)
     stored = manifest.read_stored(path)
     try:
         secret = Secret(bytes.fromhex(stored["secret"]))
-        _refuse_changes(
-            out, root, PlantingPlan(dict(stored["settings"]), dict(stored["sources"])), plan
-        )
+        old = PlantingPlan(dict(stored["settings"]), upgrade.plan_sources(stored, plan.sources))
+        _refuse_changes(out, root, old, plan)
     except (KeyError, TypeError, ValueError):
         raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
     if options.seed is not None and secret != new_secret(options.seed):

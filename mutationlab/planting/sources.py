@@ -518,13 +518,21 @@ class ReplayedBugs(BugSource):
         """The bugs, and all the cases that pass for bugs. Only those that are picked are vetted."""
         sites, place = [case.site for case in cases], cache(lambda at: self._place(cases[at]))
         labels: dict[int, Mapping[str, str] | None] = {}
+        in_file, cap = Counter[str](), self.options.plants_per_file
 
-        def pick(at: int) -> tuple[int, Bug] | None:
-            return (at, bug) if labels.get(at, {}) is not None and (bug := place(at)) else None
+        def pick(is_unsure: bool, at: int) -> tuple[int, Bug] | None:
+            case = cases[at]
+            is_open = labels.get(at, {}) is not None and in_file[case.site.path] != cap
+            if case.is_unsure != is_unsure or not is_open or not (bug := place(at)):
+                return None
+            in_file[case.site.path] += 1
+            return at, bug
 
         while True:
-            ordered = planter.in_order(sites, pick, self.options.plants_per_file)
-            picked = self._take("replaying commits", ordered, len(sites))
+            in_file.clear()
+            # The sure cases go first, since a judge keeps far more of them for the money.
+            tiers = (planter.in_order(sites, partial(pick, each), None) for each in (False, True))
+            picked = self._take("replaying commits", itertools.chain(*tiers), len(sites))
             if not self._vet or not (new := [at for at, _ in picked if at not in labels]):
                 break
             labels.update(zip(new, self._vet([cases[at] for at in new]), strict=True))

@@ -54,7 +54,7 @@ def scorecard(
     """The answer, in half a screen. `spent` is for work that has paid for more than reviews."""
     subject, metrics = sentences.subject(result), result.metrics
     rule = RuleOptions.from_keywords(vars(metrics))
-    if metrics.real_bugs or rule != RuleOptions(max_range=result.run.max_range):
+    if not metrics.planted or rule != RuleOptions(max_range=result.run.max_range):
         subject += f" Bugs are scored {sentences.hit_rule(result)}."
     lines = wrapped(" ".join(sentences.result_and_certainty(result)), indent="")
     lines += [*wrapped(subject, indent=""), "", *_ranking(result)]
@@ -70,7 +70,7 @@ def scorecard(
 
 
 def _ranking(result: ScoredRun) -> Iterator[str]:
-    """A row for each reviewer, and then for each project and for real bugs."""
+    """A row for each reviewer, and then for each project."""
     cards, unit = result.cards, "PR" if result.metrics.mode == "pr" else "review"
     if not any(card.has_result for card in cards):
         return
@@ -90,14 +90,12 @@ def _ranking(result: ScoredRun) -> Iterator[str]:
     yield from table(["", *ranking.header[1:]], rows)
     if any(card.metrics.backwards for card in cards):
         yield "Caught is net of the bugs for which only the clean code was flagged."
-    if (judged := sections.judged(result)).rows:
-        yield from ("", *wrapped(f"Real bugs, by the judge {result.metrics.judge}:"))
-        shown = dict(zip((card.name for card in cards), names, strict=True))
-        yield from table(["", *judged.header[1:]], [[shown[r[0]], *r[1:]] for r in judged.rows])
     if len(set(map(project_of, result.run.parts))) > 1:
         rivals = result.ranked_contenders[:_BY_PROJECT]
         projects = dict.fromkeys(name for card in rivals for name in card.metrics.by_project)
-        rows = [[name, *(_in_project(card, name) for card in rivals)] for name in projects]
+        # Real bugs have a row only for a project that has no planted ones.
+        shown = (n for n in projects if n.removesuffix(" (real bugs)") not in projects.keys() - {n})
+        rows = [[name, *(_in_project(card, name) for card in rivals)] for name in shown]
         yield from ("", *table(["", *(names[result.number_of(c) - 1] for c in rivals)], rows))
     yield ""
 

@@ -10,6 +10,7 @@ from typing import Self
 
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
+from mutationlab.project.visible import may_show
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.reply import parse_reply
@@ -236,7 +237,7 @@ def export(run: Path, out: Path, with_prompts: bool) -> dict[Path, int]:
     """Each reader's folder, with its number of batches."""
     manifest = read_manifest(run)
     _check_out(run, out)
-    reader = BatchReader(run, manifest)
+    reader = BatchReader(run, manifest, may_show)
     hands = deal({batch: versions_in(reader.read(batch)) for batch in manifest.batches})
     folders = {f"reader-{number}": hand for number, hand in enumerate(hands, 1)}
     with new_folder(out) as draft:

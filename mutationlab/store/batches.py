@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -179,10 +179,15 @@ def read_index(run: Path) -> dict[str, str]:
 
 
 class BatchReader:
-    """Reads a run's batches, and keeps the last context, which is usually the only one."""
+    """Reads a run's batches, and keeps the last context, which is usually the only one.
 
-    def __init__(self, run: Path, manifest: Manifest) -> None:
-        self.run, self.manifest = run.absolute(), manifest
+    `may_show` has the last word on a context, which an earlier release may have filled with keys.
+    """
+
+    def __init__(
+        self, run: Path, manifest: Manifest, may_show: Callable[[str, bytes], bool] | None = None
+    ) -> None:
+        self.run, self.manifest, self._may_show = run.absolute(), manifest, may_show
         self._index = read_index(run)
         self.has_context = bool(self._index)
         self._context: tuple[str | None, Files] = (None, {})
@@ -213,6 +218,9 @@ class BatchReader:
             raise MutationLabError(f"{folder}: changed since planting; `score` names the file")
         # Commits have most of their files in common, so the reviews in flight share those.
         last = self._context[1]
+        known = {path: last[path] for path, data in files.items() if last.get(path) == data}
         return {
-            path: last[path] if last.get(path) == data else data for path, data in files.items()
+            path: known.get(path, data)
+            for path, data in files.items()
+            if path in known or not self._may_show or self._may_show(path, data)
         }

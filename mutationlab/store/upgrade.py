@@ -33,11 +33,22 @@ _SCORE_DEFAULTS: Mapping[str, Any] = {
 _NOT_RATES = ("complete", "failed_reviews", "false_alarms", "spurious", "noise_per_kloc", "cost")
 # Release 0.1 did not record whether a prompt was its default. This is that default's hash.
 _FIRST_DEFAULT_PROMPT = "ff126ab86a987b08bb29660b530b3f2b200d4c4d090145d97b02371642557069"
+_OLD_PLANTS = "the set of plants of --from"
 _FIRST_GITIGNORE = b"!/batches/**\n!/changes/**\n!/context/**\n__pycache__/\n"
 
 
 def plan_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**_PLAN_DEFAULTS, **stored}
+
+
+def plan_sources(stored: Mapping[str, Any], today: Mapping[str, str]) -> dict[str, str]:
+    """Up to release 0.2, other rules told which files are sources and which patches are plants.
+
+    So such a plan vouches only for the files that it names.
+    """
+    if "--plants-per-batch" in stored["settings"]:
+        return dict(stored["sources"])
+    return {**today, **{n: d for n, d in dict(stored["sources"]).items() if n != _OLD_PLANTS}}
 
 
 def score_settings(stored: Mapping[str, Any]) -> dict[str, Any]:

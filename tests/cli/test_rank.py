@@ -117,7 +117,7 @@ def test_two_projects_give_one_verdict_and_stop_once_it_is_clear(tmp_path):
         assert rank(tmp_path, server, *more, names=("good", "poor")).stdout == said.stdout
     assert len(server.requests) == paid
     assert said.stdout.startswith("good catches more")
-    assert len(said.stdout.splitlines()) <= 24
+    assert len(said.stdout.splitlines()) <= 16
     assert f"Spent ${paid / 100:.2f} of $30." in said.stdout
     found = metrics(tmp_path)
     assert found["planted"] < 96
@@ -240,17 +240,28 @@ def test_where_the_author_cannot_prove_the_packs_serve(tmp_path):
         (["--max-cost", "0"], "too small to decide"),
         (["--reviewer", "cmd:no-such-program"], "no-such-program"),
         ([".", "../empty"], "has no source code"),
+        ([".", "../clone"], "shop and clone are copies of one project"),
         (["../plain"], "plain has nothing to plant"),
         (["--out", "../plain"], "was not made by `rank`"),
     ],
 )
 def test_one_line_before_any_money(tmp_path, more, line):
     root = shop(tmp_path)
+    shutil.copytree(root, tmp_path / "clone")
     write(tmp_path, {"empty/README.md": "Soon.\n", "plain/a.js": "let a = 1;\nlet b = 2;\n"})
     with models() as server:
         said = rank(root, server, *more, status=2)
     assert line in said.stderr.splitlines()[-1]
     assert not server.requests
+
+
+def test_a_providers_own_server_needs_a_price_before_the_first_call(tmp_path, monkeypatch):
+    root, prices = shop(tmp_path), ("--price-in=1", "--price-out=1")
+    with models() as server:
+        monkeypatch.setattr("mutationlab.llm.openai.address", lambda _: server.url)
+        assert "what a costs" in rank(root, server, "--max-cost=9", status=2).stderr
+        assert not server.requests
+        rank(root, server, "--max-cost=9", "--plants=4", *prices)
 
 
 def test_a_reviewer_that_only_fails_can_be_mended_under_its_name(tmp_path):

@@ -6,12 +6,14 @@ import shutil
 
 import pytest
 from support import released, released_2
-from support.cli import cli, load
+from support.cli import cli, load, write
 from support.forges import forge_serving
 from support.projects import batch_count, figures, tree
 from support.released import assert_holds
 from support.server import serving
 from support.tools import tool
+
+import mutationlab
 
 STORED = released.FOLDER / "format-2"
 PATH = {"PATH": released.PATH}
@@ -55,6 +57,28 @@ def test_a_finished_run_makes_no_call_and_scores_the_same(name, root, tmp_path):
     assert len(kept) == len(reviews_in(run))
     assert reviews_in(run) == reviews_in(STORED / name)
     assert_scores_as_saved(run)
+
+
+def test_it_resumes_where_a_patch_of_then_is_no_plant_today(root, tmp_path):
+    run = copy_of("from", tmp_path)
+    plan = load(run / "plan.json")
+    plan["sources"]["the set of plants of --from"] = "of one more patch"
+    (run / "plan.json").write_text(json.dumps(plan))
+    assert "Already planted" in cli(*released_2.PLANTS["from"], "--out", run, cwd=root).stdout
+
+
+def test_what_a_context_holds_and_today_withholds_is_not_shown(root, tmp_path, monkeypatch):
+    run, seen = tmp_path / "run", set()
+    source = shutil.copytree(root / "pkg", tmp_path / "project/pkg").parent
+    write(source, {"id_rsa": "private", "notes.txt": "public"})
+    with monkeypatch.context() as as_then:
+        as_then.setattr("mutationlab.project.visible.may_show", lambda *_, **__: True)
+        cli(*released_2.SMALL, "--context", "--out", run, cwd=source)
+    assert [*run.glob("context/*/id_rsa")]
+    mutationlab.review(run, lambda batch: seen.update(batch.context) or [], name="spy")
+    cli("export", run, "--out", tmp_path / "readers")
+    assert {"notes.txt", "id_rsa"} & seen == {"notes.txt"}
+    assert not [*tmp_path.glob("readers/**/id_rsa")]
 
 
 def test_a_half_finished_command_is_called_only_for_the_rest(root, tmp_path):
