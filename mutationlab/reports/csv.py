@@ -3,68 +3,47 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from mutationlab.reports import sentences
 from mutationlab.reports.text import as_written
 from mutationlab.scoring.compare import ScoredRun
 
 _LONGEST_CELL = 8_000  # A spreadsheet takes 32,767 characters, and escapes may add to these.
 # Where a comma is the decimal mark, a spreadsheet starts a new cell at a semicolon.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+@-])")
-Row = Sequence[str | int | None]
+Row = Sequence[str | float | None]
 
 
 def results(result: ScoredRun) -> str:
     header = "project reviewer repeat kind class path line verdict points why story batch"
-    return _written([header.split(), *_results(result)])
+    rows: list[Row] = [[*header.split(), "named_class", "near_miss", "by_location"]]
+    for card in result.cards:
+        for row in card.outcomes:
+            plant = result.run.plants[row.plant]
+            project, path = result.run.split(plant.path)
+            story = plant.story or plant.subject or result.run.key.classes[plant.defect].title
+            which = "real" if plant.real else "planted", plant.defect, path, plant.line
+            verdict = row.word, row.verdict.points if row.asked else None, row.why
+            by_location = row.by_location.verdict if row.by_location and row.asked else None
+            details = int(row.judgement.named_class), int(row.is_near_miss), by_location
+            who = project, card.name, row.repeat + 1
+            rows.append((*who, *which, *verdict, story, _folder_of(plant.batch), *details))
+    return _written(rows)
 
 
 def findings(result: ScoredRun) -> str:
     header = "project reviewer repeat path line end_line severity rule message counted_as place"
-    return _written([[*header.split(), "batch"], *_findings(result)])
-
-
-def _results(result: ScoredRun) -> Iterator[Row]:
-    run = result.run
+    rows: list[Row] = [[*header.split(), "batch", "noise", "reviews", "passes"]]
     for card in result.cards:
-        for row in card.outcomes:
-            plant = run.plants[row.plant]
-            project, path = run.split(plant.path)
-            yield (
-                project,
-                card.name,
-                row.repeat + 1,
-                "real" if plant.real else "planted",
-                plant.defect,
-                path,
-                plant.line,
-                row.word,
-                row.verdict.points if row.asked else None,
-                sentences.why(row),
-                plant.story or plant.subject or run.key.classes[plant.defect].title,
-                _folder_of(plant.batch),
-            )
-
-
-def _findings(result: ScoredRun) -> Iterator[Row]:
-    for card in result.cards:
-        for batch, repeat, found, counted_as, at in card.noise.findings:
+        for each in card.noise.findings:
+            found, at, noise = each.finding, each.at, card.noise
             project, path = result.run.split(found.path)
-            yield (
-                project,
-                card.name,
-                repeat + 1,
-                path,
-                found.line,
-                found.end_line,
-                found.severity,
-                found.rule,
-                found.message,
-                counted_as,
-                at and f"{at.path}:{at.line} {at.version[:12]}".rstrip(),
-                _folder_of(batch),
-            )
+            said = path, found.line, found.end_line, found.severity, found.rule, found.message
+            place = at and f"{at.path}:{at.line} {at.version[:12]}".rstrip()
+            weights = round(noise.share_of(each), 10), noise.reviews, round(noise.passes, 6)
+            who = project, card.name, each.repeat + 1
+            rows.append((*who, *said, each.kind, place, _folder_of(each.batch), *weights))
+    return _written(rows)
 
 
 def _folder_of(batch: str) -> str:

@@ -75,7 +75,7 @@ def _described(plant: Plant) -> list[str]:
 
 
 def _verdict(repeats: Sequence[Outcome]) -> str:
-    reasons = dict.fromkeys(markdown(why, 160) for why in map(sentences.why, repeats) if why)
+    reasons = dict.fromkeys(markdown(each.why, 160) for each in repeats if each.why)
     words = ", ".join(outcome.word for outcome in repeats)
     return f"{words} ({'; '.join(reasons)})" if reasons else words
 
@@ -121,14 +121,14 @@ def _failures(card: Scorecard, result: ScoredRun) -> list[str]:
 def _findings(
     card: Scorecard, result: ScoredRun, clean: Mapping[str, Sequence[CleanFile]]
 ) -> Iterator[str]:
-    for kind, flagged in card.noise.by_kind.items():
+    for kind, said in card.noise.said.items():
         rows = []
-        for at in islice(flagged.each_place(), _LISTED):
-            words = places.said(flagged.said_at(at)[0])
+        for at, marks in islice(said.items(), _LISTED):
+            words = places.said(marks[0])
             if reason := result.run.rulings.right_in(at.path, at.version).get(at.line):
                 words = f"(ruled right: {reason}) {words}"
             where = f"{markdown_code(places.place(at), 300)} {places.version_at(at, clean)}"
             rows.append([where.rstrip(), markdown_lines(words, 300)])
-        rest = f"And {flagged.places - _LISTED:,} more." if flagged.places > _LISTED else ""
-        heading = f"{places.KIND_TITLES[kind]}: {card.name} ({flagged.places:,})"
+        rest = f"And {len(said) - _LISTED:,} more." if len(said) > _LISTED else ""
+        heading = f"{places.KIND_TITLES[kind]}: {card.name} ({len(said):,})"
         yield from _section(heading, ["place", "finding"], rows, rest)

@@ -1,5 +1,6 @@
 """All that the page's script knows of a run. Fixed caps keep the page small enough to mail."""
 
+import heapq
 import json
 import re
 from collections import Counter
@@ -13,11 +14,11 @@ from mutationlab.edit import Edit
 from mutationlab.reports import places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.hit_rule import Reason
+from mutationlab.scoring.hit_rule import Rule, Verdict
 from mutationlab.scoring.load import SealedRun, without_host_paths
 from mutationlab.scoring.metrics import Scorecard
-from mutationlab.scoring.noise import FileLine, NoiseKind
-from mutationlab.scoring.outcomes import NearestFindings, Outcome
+from mutationlab.scoring.noise import STRAY, FileLine, NoiseKind
+from mutationlab.scoring.outcomes import Outcome
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant, batches_of
 from mutationlab.store.rulings import CleanFile, clean_files, naming_a_plant, naming_a_version
@@ -45,7 +46,6 @@ _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _NEW_PATH = re.compile(r'.* "?b/(.*?)"?$')
 _FIRST_NEW_LINE = re.compile(r"@@ -\d+,\d+ \+(\d+)")
 _NO_CODE = "@"
-_FAILED = (Reason.FAILED, Reason.TWIN_FAILED)
 # A sign, a line number, and the text. One that comes in three parts has the middle one marked.
 Row = tuple[str, int | None, *tuple[str, ...]]
 
@@ -99,7 +99,7 @@ def plant_numbers(result: ScoredRun) -> dict[Plant, int]:
     return {plant: number for number, plant in enumerate(result.run.key.plants, 1)}
 
 
-def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_blanks(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
@@ -109,6 +109,7 @@ def _words(text: str, caps: Caps) -> str:
 
 def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
     run, numbers = result.run, plant_numbers(result)
+    rule = Rule(max_range=result.metrics.max_range)
     by_path: dict[str, list[Plant]] = {}
     for plant in run.key.plants:
         by_path.setdefault(plant.path, []).append(plant)
@@ -117,7 +118,7 @@ def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
             {
                 "caught": card.caught(index),
                 "missed": card.missed(index),
-                "repeats": [_repeat(outcome, caps) for outcome in card.by_plant[index]],
+                "repeats": [_repeat(card, plant, row, rule, caps) for row in card.by_plant[index]],
             }
             for card in result.cards
         ]
@@ -140,31 +141,29 @@ def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
             "edit": _edit(run, plant, caps.rows),
             "answers": answers,
         }
-        yield _without_blanks(fields)
+        yield _without_blanks(**fields)
 
 
-def _repeat(outcome: Outcome, caps: Caps) -> dict[str, Any]:
-    judged = outcome.judgement
-    fields = {
-        "verdict": outcome.word,
+def _repeat(card: Scorecard, plant: Plant, row: Outcome, rule: Rule, caps: Caps) -> dict[str, Any]:
+    def side(batch: str, lines: Sequence[int], matched: Sequence[StoredFinding]) -> dict[str, Any]:
+        """What a judge matched to the bug may lie in any file."""
+        said = card.reviews.of(batch, row.repeat).files.get(plant.path, ())
+        nearest = heapq.nsmallest(caps.quotes, said, key=lambda mark: rule.distance(mark, lines))
+        matched = matched[: caps.quotes] if row.by_location else ()
+        return _without_blanks(
+            matched=[_comment(mark, caps) for mark in matched],
+            quotes=[_quote(mark, caps) for mark in nearest if mark not in matched],
+            more=len(said) - len(nearest),
+        )
+
+    return _without_blanks(
+        verdict=row.word,
         # Of a failed review, each side tells its own.
-        "why": judged.reason not in _FAILED and _words(sentences.why(outcome), caps),
-        "byLocation": outcome.by_location and outcome.by_location.verdict,
-        "planted": _side(outcome.planted, judged.found if outcome.by_location else (), caps),
-        "twin": _side(outcome.twin, judged.twin_found, caps),
-    }
-    return _without_blanks(fields)
-
-
-def _side(said: NearestFindings, matched: Sequence[StoredFinding], caps: Caps) -> dict[str, Any]:
-    """What a judge matched to the bug may lie in any file."""
-    nearest = said.nearest[: caps.quotes]
-    fields = {
-        "matched": [_comment(mark, caps) for mark in matched[: caps.quotes]],
-        "quotes": [_quote(mark, caps) for mark in nearest if mark not in matched[: caps.quotes]],
-        "more": said.count - len(nearest),
-    }
-    return _without_blanks(fields)
+        why=(row.verdict is not Verdict.ERROR or row.is_unjudged) and _words(row.why, caps),
+        byLocation=row.by_location and row.by_location.verdict,
+        planted=side(plant.batch, plant.edit.lines, row.judgement.found),
+        twin=side(plant.twin, plant.edit.twin_lines, row.judgement.twin_found),
+    )
 
 
 def _comment(mark: StoredFinding, caps: Caps) -> tuple[str, object]:
@@ -192,7 +191,7 @@ def _reviews(run: SealedRun, card: Scorecard, batch: str, caps: Caps) -> list[di
             "comments": [_comment(mark, caps) for mark in listed],
             "more": len(marks) - len(listed),
         }
-        found.append(_without_blanks(fields))
+        found.append(_without_blanks(**fields))
     return found
 
 
@@ -287,13 +286,13 @@ def _flagged_lines(cards: Sequence[Scorecard]) -> list[_FlaggedLine]:
     `flag-all` is left out, since it would share every finding.
     """
     flaggers: dict[FileLine, list[tuple[Scorecard, NoiseKind]]] = {}
-    for card in (card for card in cards if not card.is_baseline):
-        for kind, flagged in card.noise.by_kind.items():
-            for at in flagged.each_place():
+    for card in cards:
+        for kind, said in card.noise.said.items():
+            for at in said:
                 flaggers.setdefault(at, []).append((card, kind))
     queues: dict[str, list[_FlaggedLine]] = {card.name: [] for card in cards}
     for at, found in flaggers.items():
-        is_excused = not any(kind.is_counted for _, kind in found)
+        is_excused = not any(kind in STRAY for _, kind in found)
         # A panel only repeats its members.
         voices = {card.name for card, _ in found if not card.is_panel}
         for name in {card.name for card, _ in found}:
@@ -317,7 +316,7 @@ def _finding(
 ) -> dict[str, Any]:
     at, said = place.at, []
     for card, kind in place.flaggers:
-        marks = card.noise.by_kind[kind].said_at(at)
+        marks = card.noise.said[kind][at]
         quotes = list(dict.fromkeys(_quote(mark, caps)[2:] for mark in marks))
         if rest := len(quotes[_MOST_ON_A_LINE:]):
             quotes[_MOST_ON_A_LINE:] = [("", f"(and {rest:,} more on this line)")]
@@ -346,11 +345,11 @@ def _finding_totals(result: ScoredRun) -> list[dict[str, Any]]:
     known.update(path for context in key.contexts.values() for path in context)
     found = []
     for number, card in enumerate(result.cards):
-        for kind, flagged in card.noise.by_kind.items():
+        for kind, flagged in card.noise.lines.items():
             by_path = Counter[str]()
-            for path, count in sorted(flagged.places_by_path().items()):
+            for (path, _), lines in sorted(flagged.items()):
                 # A reviewer can make up any number of paths, so those share one count.
-                by_path[escape_controls(path, _LONGEST_PATH) if path in known else ""] += count
+                by_path[escape_controls(path, _LONGEST_PATH) if path in known else ""] += len(lines)
             if by_path:
                 found.append({"reviewer": number, "kind": kind, "byPath": [*by_path.items()]})
     return found

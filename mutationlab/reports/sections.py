@@ -13,7 +13,7 @@ from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
 from mutationlab.reports.text import UNKNOWN, interval, mean, money, percent, rate
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.metrics import Breakdown, PassCounts, Score, Scorecard, Slice, tally_of
+from mutationlab.scoring.metrics import Breakdown, Score, Scorecard, Slice, per_pass
 
 
 class Column(NamedTuple):
@@ -57,8 +57,8 @@ def _unless_zero(value: float | None) -> str:
     return mean(value) if value else UNKNOWN
 
 
-def _caught(tally: PassCounts) -> str:
-    return f"{mean(tally.hits)} of {tally.plants:,}"
+def _caught(score: Score, plants: int) -> str:
+    return f"{mean(per_pass(score.hits, score, plants))} of {plants:,}"
 
 
 def _false_alarms(card: Scorecard) -> str:
@@ -70,7 +70,7 @@ def _noise(card: Scorecard) -> str:
 
 
 def _stray(card: Scorecard) -> str:
-    if not card.metrics.lines_reviewed or not card.noise.on_changes:
+    if not card.metrics.lines_reviewed:
         return UNKNOWN
     return f"{card.metrics.stray_per_review:,.1f} ({card.metrics.reviews_with_stray:.0%})"
 
@@ -95,7 +95,7 @@ RANKING = [
     ),
     Column(
         "caught",
-        _if_scored(lambda card: _caught(card.tally)),
+        _if_scored(lambda card: _caught(card.metrics, card.metrics.plants)),
         "flagged at the bug's line, and not there in the clean code",
     ),
     Column("false alarms", _false_alarms, "clean lines flagged, which nobody has judged yet"),
@@ -108,15 +108,15 @@ RANKING = [
     ),
 ]
 VERDICTS = [
-    Column("hits", _if_scored(lambda card: mean(card.tally.hits))),
-    Column("misses", _if_scored(lambda card: mean(card.tally.misses))),
-    Column("cried wolf", _if_scored(lambda card: mean(card.tally.cried_wolf))),
-    Column("backwards", _if_scored(lambda card: mean(card.tally.backwards))),
-    Column("errors", lambda card: mean(card.tally.errors)),
+    Column("hits", _if_scored(lambda card: mean(card.per_pass(card.metrics.hits)))),
+    Column("misses", _if_scored(lambda card: mean(card.per_pass(card.metrics.misses)))),
+    Column("cried wolf", _if_scored(lambda card: mean(card.per_pass(card.metrics.cried_wolf)))),
+    Column("backwards", _if_scored(lambda card: mean(card.per_pass(card.metrics.backwards)))),
+    Column("errors", lambda card: mean(card.per_pass(card.metrics.errors))),
 ]
 DETAILS = [
-    Column("class named", lambda card: _unless_zero(card.tally.class_hits)),
-    Column("near misses", lambda card: _unless_zero(card.tally.near_misses)),
+    Column("class named", lambda card: _unless_zero(card.per_pass(card.metrics.class_hits))),
+    Column("near misses", lambda card: _unless_zero(card.per_pass(card.metrics.near_misses))),
     Column("spurious", lambda card: _unless_zero(card.metrics.spurious / card.noise.passes)),
     Column("repeats", lambda card: str(n) if (n := card.metrics.repeats) > 1 else UNKNOWN),
     Column("stability", lambda card: rate(card.metrics.stability)),
@@ -168,7 +168,8 @@ def build_report(result: ScoredRun) -> Report:
     cards, plants = result.cards, len(result.run.headline)
     size = "added lines" if result.metrics.mode == "pr" else "batch lines"
     if_not_python = () if result.run.key.languages == (PYTHON.name,) else cards
-    not_asked = Column("not asked", lambda card: _unless_zero(plants - card.tally.plants))
+    not_asked = Column("not asked", lambda card: _unless_zero(plants - card.metrics.plants))
+    ranking = [each for each in RANKING if result.metrics.mode == "pr" or each.cell is not _stray]
     tables = [
         _rates("By project", "project", cards, lambda m: m.by_project),
         _real_bugs(result),
@@ -191,7 +192,7 @@ def build_report(result: ScoredRun) -> Report:
         certainty=certainty,
         p_explained=sentences.p_explained(result),
         subject=f"{sentences.subject(result)} Bugs are scored {sentences.hit_rule(result)}.",
-        ranking=by_reviewer(title, cards, RANKING, _UNCLEAR if result.unclear else ""),
+        ranking=by_reviewer(title, cards, ranking, _UNCLEAR if result.unclear else ""),
         notes=sentences.notes(result),
         caveat=result.metrics.caveat or "",
         tables=[table for table in tables if table.rows],
@@ -220,7 +221,7 @@ def _real_bugs(result: ScoredRun) -> Table:
     }
 
     def caught(card: Scorecard) -> str:
-        return _caught(tally_of(scores[card.name], len(card.asked) - card.tally.plants))
+        return _caught(scores[card.name], len(card.asked) - card.metrics.plants)
 
     columns = [
         Column("rate on real bugs", lambda card: rate(scores[card.name].net_catch_rate)),

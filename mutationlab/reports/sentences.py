@@ -10,9 +10,8 @@ from mutationlab.reports.places import cautions, not_covered
 from mutationlab.reports.text import interval, mean, money, percent, rate
 from mutationlab.scoring import stats
 from mutationlab.scoring.compare import SMALL_GAP, Comparison, ScoredRun
-from mutationlab.scoring.hit_rule import Reason, Spray, Verdict
 from mutationlab.scoring.metrics import Failure, Scorecard
-from mutationlab.scoring.outcomes import Outcome, Shortfall, is_by_nearest
+from mutationlab.scoring.outcomes import is_by_nearest
 from mutationlab.store.key import Plant, Proof
 from mutationlab.store.rulings import SHORT_COMMIT
 from mutationlab.system.words import count
@@ -81,45 +80,6 @@ def accepted_lines(edit: Edit) -> str:
 def _lines(numbers: Sequence[int]) -> str:
     *others, last = map(str, numbers)
     return f"lines {', '.join(others)} or {last}" if others else f"line {last}"
-
-
-def why(outcome: Outcome) -> str:
-    """The reason for a verdict, or nothing where the verdict says it all."""
-    judgement = outcome.judgement
-    if not outcome.asked:
-        return ""
-    if outcome.shortfall:
-        return _shortfall(outcome.shortfall)
-    if judgement.spray:
-        side = "on the twin " if judgement.reason is Reason.TWIN_SPRAYED else ""
-        return side + _spray(judgement.spray)
-    if judgement.twin_found:
-        return "the judge matched a finding on the twin"
-    if judgement.verdict is Verdict.BACKWARDS:
-        return "it prefers the planted line to the clean one"
-    return {
-        Reason.FAILED: outcome.planted.error or "",
-        Reason.TWIN_FAILED: f"on the twin: {outcome.twin.error}",
-        Reason.UNJUDGED: judgement.error,
-        Reason.BOTH_SIDES: "it flags the clean line too",
-        Reason.OUTVOTED: "its members' hits lack a majority",
-    }.get(judgement.reason, "")
-
-
-def _spray(spray: Spray) -> str:
-    among = f"{spray.among} added lines" if spray.of_added else f"{spray.among} lines"
-    if spray.by_reach:
-        return f"it sprayed: its findings reach {spray.lines} of the file's {among}"
-    return f"it sprayed {spray.lines} of the file's {among}"
-
-
-def _shortfall(shortfall: Shortfall) -> str:
-    if shortfall.distance == 0:
-        return "its finding on the line lacks the class's name"
-    nearest = f"the nearest finding is {count(shortfall.distance, 'line')} away"
-    wider = {"--tolerance": shortfall.tolerance, "--max-range": shortfall.max_range}
-    flags = [f"{flag} {value}" for flag, value in wider.items() if value]
-    return f"{nearest}; {' or '.join(flags)} would credit it" if flags else nearest
 
 
 def comparison(found: Comparison) -> str:
@@ -238,7 +198,9 @@ def _cautions(card: Scorecard) -> Iterator[str]:
             f", where they cost {money(spent)}; its cost per plant includes that" if spent else ""
         )
         yield f"{card.name} reused {count(reused, 'review')} from another run{cost}."
-    if card.noise.unplaced > max(3, card.noise.placed):
+    made = card.reviews.made.values()
+    placed = sum(len(found) for review in made for found in review.files.values())
+    if sum(len(review.unplaced) for review in made) > max(3, placed):
         yield (
             f"Most of {card.name}'s findings name no line of their batch, and cannot score. "
             "The reports list them; check how it writes paths."
@@ -257,7 +219,7 @@ def _early_stops(result: ScoredRun) -> Iterator[str]:
     settled: dict[str, list[str]] = {}
     cut_short: dict[tuple[int, str], list[str]] = {}
     for card in result.cards:
-        reached = f"{card.tally.plants:,} of {len(result.run.headline):,}"
+        reached = f"{card.metrics.plants:,} of {len(result.run.headline):,}"
         reached += " plants" if result.metrics.planted else " real bugs"
         if card.metrics.settled_on is not None:
             settled.setdefault(reached, []).append(card.name)
@@ -396,12 +358,12 @@ def _bugs(result: ScoredRun, number: int) -> str:
 
 
 def _alone(result: ScoredRun, card: Scorecard) -> str:
-    tally = card.tally
-    caught = f"{card.name} caught {mean(tally.hits)} of {_bugs(result, tally.plants)}"
+    hits, backwards = map(card.per_pass, (card.metrics.hits, card.metrics.backwards))
+    caught = f"{card.name} caught {mean(hits)} of {_bugs(result, card.metrics.plants)}"
     if card.metrics.repeats > 1:
         caught += " on average"
-    if tally.backwards:
-        caught += f", and flagged only the clean code for {mean(tally.backwards)}"
+    if backwards:
+        caught += f", and flagged only the clean code for {mean(backwards)}"
     return f"{caught}, which is a net catch rate of {rate(card.rate)}"
 
 

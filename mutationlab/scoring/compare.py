@@ -11,7 +11,7 @@ from mutationlab import __version__
 from mutationlab.options import ScoreOptions
 from mutationlab.reviewing.limits import Stop
 from mutationlab.scoring import stats
-from mutationlab.scoring.hit_rule import Reason, Rule, Verdict
+from mutationlab.scoring.hit_rule import Rule, Verdict
 from mutationlab.scoring.joining import made_in
 from mutationlab.scoring.load import Review, Reviews, SealedRun, note_review, total
 from mutationlab.scoring.metrics import (
@@ -196,7 +196,7 @@ class EarlyStopRule:
     def after(self, rounds: int) -> Stop | None:
         for file in self._files_of_round.get(rounds - 1, ()):
             a, b = (outcomes(self._run, each, self._rule, file) for each in (self._a, self._b))
-            if any(row.judgement.reason is Reason.UNJUDGED for row in (*a, *b)):
+            if any(row.is_unjudged for row in (*a, *b)):
                 return Stop.UNJUDGED
             if all(row.asked for row in (*a, *b)):
                 self._clusters.append(_paired(a, b))

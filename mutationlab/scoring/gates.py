@@ -9,7 +9,7 @@ from mutationlab.scoring import stats
 from mutationlab.scoring.compare import Comparison
 from mutationlab.scoring.load import SealedRun
 from mutationlab.scoring.metrics import Scorecard
-from mutationlab.scoring.noise import FileLine, Noise, NoiseKind
+from mutationlab.scoring.noise import STRAY, FileLine, Noise
 from mutationlab.store.key import batches_of
 from mutationlab.system.words import count
 
@@ -92,7 +92,7 @@ def _stray_once(noise: Noise, groups: Sequence[set[str]]) -> Iterator[Fraction]:
     """A place counts in the first group that has it, or one shared file could fail the gate."""
     places: dict[str, list[tuple[int, FileLine | None]]] = {}
     for each in noise.findings:
-        if each.kind in (NoiseKind.FALSE_ALARM, NoiseKind.SPURIOUS, "stray-on-both"):
+        if each.kind in STRAY:
             places.setdefault(each.batch, []).append((each.repeat, each.at))
     seen: set[tuple[int, FileLine | None]] = set()
     for batches in groups:

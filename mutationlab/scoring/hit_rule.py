@@ -9,7 +9,7 @@
 The place is the edit's accepted lines on that side: for a plant of one line, that line. By default
 a finding must start on one of them, and what it says does not matter. `Rule` changes that.
 
-`judge` refines the table in three ways. Each treats both sides alike.
+The table is refined in three ways. Each treats both sides alike.
 
 1. A line beside a deletion is accepted on one side only. A complaint that both reviews make of
    that unchanged line flags both sides.
@@ -22,7 +22,7 @@ real_bugs.py says when a side of a real bug is flagged.
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
 from typing import Self
 
 from mutationlab.edit import Edit
@@ -39,25 +39,15 @@ class Verdict(StrEnum):
     BACKWARDS = "BACKWARDS"
     ERROR = "ERROR"
 
+    @classmethod
+    def of(cls, on_plant: bool, on_twin: bool) -> "Verdict":
+        if on_plant:
+            return cls.CRIED_WOLF if on_twin else cls.HIT
+        return cls.BACKWARDS if on_twin else cls.MISS
+
     @property
     def points(self) -> int:
         return {Verdict.HIT: 1, Verdict.BACKWARDS: -1}.get(self, 0)
-
-
-class Reason(Enum):
-    """Why a verdict is what it is."""
-
-    PLANT_ALONE = auto()
-    TWIN_ALONE = auto()
-    NEITHER_SIDE = auto()
-    BOTH_SIDES = auto()
-    CLASS_NAMED = auto()  # Both sides flag the place, and one of them names the class.
-    SPRAYED = auto()
-    TWIN_SPRAYED = auto()
-    OUTVOTED = auto()  # Some of a panel's members would give another verdict, but too few.
-    FAILED = auto()
-    TWIN_FAILED = auto()
-    UNJUDGED = auto()  # The judge of a real bug failed, or was not yet asked.
 
 
 @dataclass(frozen=True)
@@ -104,23 +94,14 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Spray:
-    lines: int
-    among: int
-    of_added: bool  # It counts the added lines, and not the whole file.
-    by_reach: bool  # It counts what the findings would match, and not only what they flag.
-
-
-@dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    reason: Reason
+    why: str = ""  # Where the table alone does not say.
     named_class: bool = False
-    spray: Spray | None = None
-    # Only by the rules of real_bugs.py: the findings that flag each side, and why there is no word.
+    flags_both: bool = False
+    # Only by the rules of real_bugs.py: the findings that flag each side.
     found: Sequence[StoredFinding] = ()
     twin_found: Sequence[StoredFinding] = ()
-    error: str = ""
 
 
 def judge(planted: Side, twin: Side, edit: Edit, names: Collection[str], rule: Rule) -> Judgement:
@@ -141,19 +122,11 @@ def judge(planted: Side, twin: Side, edit: Edit, names: Collection[str], rule: R
         on_plant = _same_complaints(on_twin, edit.in_planted, in_planted, rule)
 
     plant_named, twin_named = bool(naming_class(on_plant)), bool(naming_class(on_twin))
-    if not on_plant and not on_twin:
-        judgement = Judgement(Verdict.MISS, Reason.NEITHER_SIDE)
-    elif not on_twin:
-        judgement = Judgement(Verdict.HIT, Reason.PLANT_ALONE, plant_named)
-    elif not on_plant:
-        judgement = Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
-    elif plant_named == twin_named:
-        judgement = Judgement(Verdict.CRIED_WOLF, Reason.BOTH_SIDES)
-    else:
-        # 2. A standing complaint, such as a missing docstring, does not cancel the class's name.
-        verdict = Verdict.HIT if plant_named else Verdict.BACKWARDS
-        judgement = Judgement(verdict, Reason.CLASS_NAMED, plant_named)
-    return unless_sprayed(judgement, planted, twin, rule)
+    verdict, flags_both = Verdict.of(bool(on_plant), bool(on_twin)), bool(on_plant and on_twin)
+    # 2. A standing complaint, such as a missing docstring, does not cancel the class's name.
+    if flags_both and plant_named != twin_named:
+        verdict = Verdict.of(plant_named, twin_named)
+    return Judgement(verdict, "", plant_named and verdict is Verdict.HIT, flags_both)
 
 
 def _same_complaints(
@@ -176,34 +149,32 @@ def _same_complaints(
 def unless_sprayed(judgement: Judgement, planted: Side, twin: Side, rule: Rule) -> Judgement:
     """3. Take back a HIT if the planted file is sprayed, and a BACKWARDS if the twin is."""
     if judgement.verdict is Verdict.HIT and (spray := _find_spray(planted, rule)):
-        return replace(
-            judgement,
-            verdict=Verdict.CRIED_WOLF,
-            reason=Reason.SPRAYED,
-            spray=spray,
-            named_class=False,
-        )
+        return replace(judgement, verdict=Verdict.CRIED_WOLF, why=spray, named_class=False)
     if judgement.verdict is Verdict.BACKWARDS and (spray := _find_spray(twin, rule)):
-        verdict = Verdict.MISS if judgement.reason is Reason.TWIN_ALONE else Verdict.CRIED_WOLF
-        return replace(judgement, verdict=verdict, reason=Reason.TWIN_SPRAYED, spray=spray)
+        verdict = Verdict.CRIED_WOLF if judgement.flags_both else Verdict.MISS
+        return replace(judgement, verdict=verdict, why=f"on the twin {spray}")
     return judgement
 
 
-def _find_spray(side: Side, rule: Rule) -> Spray | None:
-    if spray := _too_many(_union(map(rule.flags, side.findings)), side, by_reach=False):
-        return spray
+def _find_spray(side: Side, rule: Rule) -> str:
+    """In words, or nothing."""
+    if share := _too_many(_union(map(rule.flags, side.findings)), side):
+        return f"it sprayed {share}"
     if len(first_lines(side.findings)) <= SPRAY_LINES:  # So few are a review, whatever they reach.
-        return None
+        return ""
     reached = _union(map(rule.reach, side.findings)).intersection(range(1, side.length + 1))
-    return _too_many(reached, side, by_reach=True)
+    share = _too_many(reached, side)
+    return share and f"it sprayed: its findings reach {share}"
 
 
-def _too_many(lines: set[int], side: Side, by_reach: bool) -> Spray | None:
-    counts = [Spray(len(lines), side.length, False, by_reach)]
+def _too_many(lines: set[int], side: Side) -> str:
+    shares = [(len(lines), side.length, "lines")]
     if side.added is not None:  # Or a small change in a long file could be sprayed for free.
-        counts.append(Spray(len(lines.intersection(side.added)), len(side.added), True, by_reach))
-    sprays = (n for n in counts if n.lines > SPRAY_LINES and n.lines * SPRAY_SHARE > n.among)
-    return next(sprays, None)
+        shares.append((len(lines.intersection(side.added)), len(side.added), "added lines"))
+    for flagged, among, noun in shares:
+        if flagged > SPRAY_LINES and flagged * SPRAY_SHARE > among:
+            return f"{flagged} of the file's {among} {noun}"
+    return ""
 
 
 def first_lines(findings: Iterable[StoredFinding]) -> set[int]:

@@ -188,6 +188,7 @@ def reviews_of(reviewer: str, folder: Path, run: SealedRun) -> Reviews | None:
         isolated=first.isolated and all(one.isolated for one in each),
         model_versions=list(dict.fromkeys(v for one in each for v in one.model_versions)),
         period=(times[0], times[-1]) if times else None,
+        stopped_by=next(filter(None, (one.stopped_by for one in each)), ""),
         watched=any(one.watched for one in each),
         taken=frozenset(due) if any(one.taken for one in each) else None,
     )

@@ -54,7 +54,7 @@ class SealedRun:
     source_commit: str | None = None
     project: str | None = None
     max_range: int = 1  # Where `--max-range` is not given.
-    weighs_once: bool = True  # In the noise, a file that many batches hold.
+    weighs_once: bool = True  # In the noise: a file that many batches hold, and a panel's range.
     parts: Mapping[str, "SealedRun"] = field(default_factory=dict)  # The runs that it joins.
     judgments: Judgments = field(default_factory=Judgments)
     _code: dict[str, list[int]] = field(default_factory=dict)

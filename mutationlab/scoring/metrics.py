@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from mutationlab.languages import language_name
 from mutationlab.scoring import stats
-from mutationlab.scoring.hit_rule import Reason, Rule, Verdict
+from mutationlab.scoring.hit_rule import Rule, Verdict
 from mutationlab.scoring.load import NOT_ASKED, Reviews, SealedRun
-from mutationlab.scoring.noise import Noise, NoiseKind, noise_of
+from mutationlab.scoring.noise import Noise, NoiseKind
 from mutationlab.scoring.outcomes import Outcome, outcomes
 from mutationlab.store.key import Plant, PlantScope, Proof, Screen, SuiteLabel, batches_of
 from mutationlab.system.words import count
@@ -124,25 +124,10 @@ class Metrics:
     caveat: str | None
 
 
-@dataclass(frozen=True)
-class PassCounts:
-    """With repeats, each count is their mean."""
-
-    plants: int
-    hits: float
-    misses: float
-    cried_wolf: float
-    backwards: float
-    errors: float
-    class_hits: float
-    near_misses: float
-
-
-def tally_of(score: Score, plants: int) -> PassCounts:
-    """`plants` is how many the score is on."""
-    verdicts = (score.hits, score.misses, score.cried_wolf, score.backwards, score.errors)
-    counts = (*verdicts, score.class_hits, score.near_misses)
-    return PassCounts(plants, *(count * plants / max(1, sum(verdicts)) for count in counts))
+def per_pass(number: int, score: Score, plants: int) -> float:
+    """One of a score's counts, as the mean of its repeats. `plants` is how many the score is on."""
+    verdicts = score.hits + score.misses + score.cried_wolf + score.backwards + score.errors
+    return number * plants / max(1, verdicts)
 
 
 @dataclass(frozen=True)
@@ -172,9 +157,8 @@ class Scorecard:
     def by_plant(self) -> Mapping[int, Sequence[Outcome]]:
         return _by_plant(self.outcomes)
 
-    @property
-    def tally(self) -> PassCounts:
-        return tally_of(self.metrics, self.metrics.plants)
+    def per_pass(self, number: int) -> float:
+        return per_pass(number, self.metrics, self.metrics.plants)
 
     @property
     def rate(self) -> float:
@@ -238,7 +222,7 @@ class Scorecard:
 
 def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     rows = outcomes(run, reviews, rule)
-    noise = noise_of(run, reviews, rule, rows)
+    noise = Noise(run, reviews, rule, rows)
 
     def is_due(row: Outcome) -> bool:
         """A stop excuses the reviews that were not asked for. It hides none that were."""
@@ -249,8 +233,8 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
     judged = [row for row in asked if row.verdict is not Verdict.ERROR]
     figures, asked_plants = _break_down(run, asked), frozenset(row.plant for row in asked)
     failures, unasked = _lacking(run, reviews)
-    unjudged = (row for row in rows if row.judgement.reason is Reason.UNJUDGED)
-    failures += (Failure(run.plants[r.plant].batch, r.repeat, r.judgement.error) for r in unjudged)
+    unjudged = (row for row in rows if row.is_unjudged)
+    failures += (Failure(run.plants[r.plant].batch, r.repeat, r.why) for r in unjudged)
     by_location = [replace(row, judgement=row.by_location) for row in asked if row.by_location]
     matched = [bool(row.judgement.twin_found) for row in judged if row.by_location]
     stray = [found for repeats in noise.by_batch.values() for found in repeats]
@@ -267,16 +251,16 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         missing_shards=reviews.missing_shards,
         settled_on=len(_by_plant(due)) if len(due) < len(rows) else None,
         verdicts=[" ".join(row.word for row in repeats) for repeats in _by_plant(rows).values()],
-        clean_files=len(noise.clean_files),
-        false_alarms=noise.by_kind[NoiseKind.FALSE_ALARM].places,
-        spurious=noise.by_kind[NoiseKind.SPURIOUS].occurrences,
+        clean_files=_clean_files(run, noise.by_batch),
+        false_alarms=noise.places(NoiseKind.FALSE_ALARM),
+        spurious=noise.occurrences[NoiseKind.SPURIOUS],
         noise_per_kloc=rounded(noise.per_kloc),
         stray_per_review=rounded(sum(stray) / max(1, len(stray))),
         reviews_with_stray=rounded(sum(map(bool, stray)) / max(1, len(stray))),
         lines_reviewed=noise.lines_reviewed,
-        right_findings=noise.by_kind[NoiseKind.RIGHT].places,
-        outside_change=noise.by_kind[NoiseKind.OUTSIDE_CHANGE].places,
-        on_context=noise.by_kind[NoiseKind.ON_CONTEXT].places,
+        right_findings=noise.places(NoiseKind.RIGHT),
+        outside_change=noise.places(NoiseKind.OUTSIDE_CHANGE),
+        on_context=noise.places(NoiseKind.ON_CONTEXT),
         model_versions=reviews.model_versions,
         isolated=reviews.isolated,
         by_location=score_of(run, by_location) if by_location else None,
@@ -298,6 +282,12 @@ def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
         noise=noise,
         failures=failures,
     )
+
+
+def _clean_files(run: SealedRun, batches: Iterable[str]) -> int:
+    planted = {(plant.batch, plant.path) for plant in run.key.plants}
+    held = ((batch, *file) for batch in batches for file in run.key.batches[batch].files.items())
+    return len({(path, version) for batch, path, version in held if (batch, path) not in planted})
 
 
 def _sees(run: SealedRun, reviews: Reviews) -> str:
@@ -336,14 +326,13 @@ def _cost_per_plant(run: SealedRun, reviews: Reviews) -> float | None:
 def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
     planted = [row for row in rows if not run.plants[row.plant].real]
     real = [row for row in rows if run.plants[row.plant].real]
-
     headline = real if run.plants[run.headline[0]].real else planted
 
     def split(
         by: Callable[[Plant], str | None], order: Iterable[str], among: Sequence[Outcome] = planted
     ) -> dict[str, Slice]:
         groups = _grouped(among, lambda row: by(run.plants[row.plant]))
-        return {str(name): _slice(groups[name]) for name in order if name in groups}
+        return {str(name): _slice(groups[name]) for name in dict.fromkeys(order) if name in groups}
 
     def project(plant: Plant) -> str:
         is_aside = plant.real and headline is planted
@@ -402,7 +391,7 @@ def score_of(run: SealedRun, rows: Sequence[Outcome]) -> Score:
         backwards=counts[Verdict.BACKWARDS],
         errors=counts[Verdict.ERROR],
         class_hits=sum(row.judgement.named_class for row in rows),
-        near_misses=sum(row.shortfall.is_near for row in rows if row.shortfall),
+        near_misses=sum(row.is_near_miss for row in rows),
     )
 
 

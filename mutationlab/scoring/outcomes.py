@@ -1,46 +1,22 @@
 """The flat table of outcomes: one row for each plant and repeat of a reviewer."""
 
-import heapq
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mutationlab.scoring.hit_rule import (
-    Judgement,
-    Reason,
-    Rule,
-    Side,
-    Verdict,
-    judge,
-    unless_sprayed,
-)
-from mutationlab.scoring.load import Review, Reviews, SealedRun
+from mutationlab.scoring.hit_rule import Judgement, Rule, Side, Verdict, judge, unless_sprayed
+from mutationlab.scoring.load import Reviews, SealedRun
 from mutationlab.scoring.panels import Panel
 from mutationlab.scoring.real_bugs import by_meaning, by_nearness
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
+from mutationlab.system.words import count
 
 NEAR = 2  # Lines.
-_QUOTED = 3
-
-
-@dataclass(frozen=True, slots=True)
-class NearestFindings:
-    """One side's findings in the planted file: the nearest few, and how many there were."""
-
-    nearest: Sequence[StoredFinding]
-    count: int
-    error: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class Shortfall:
-    """How a miss with findings in the planted file fell short."""
-
-    distance: int  # Of the nearest finding. It is 0 for one that matches, but names no class.
-    is_near: bool = False
-    tolerance: int | None = None  # A --tolerance that would credit it.
-    max_range: int | None = None  # A --max-range that would.
+_PLAIN_REASONS = {
+    Verdict.BACKWARDS: "it prefers the planted line to the clean one",
+    Verdict.CRIED_WOLF: "it flags the clean line too",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +24,9 @@ class Outcome:
     plant: int  # Its index in `SealedRun.plants`.
     repeat: int
     judgement: Judgement
-    planted: NearestFindings
-    twin: NearestFindings
     asked: bool = True  # False for an ERROR that only a review which was never made has caused.
-    shortfall: Shortfall | None = None
+    is_unjudged: bool = False  # An ERROR since the judge failed, or was not yet asked.
+    is_near_miss: bool = False
     by_location: Judgement | None = None  # Where a judge decides: what the lines alone would give.
 
     @property
@@ -62,6 +37,11 @@ class Outcome:
     def word(self) -> str:
         """What reports call it."""
         return self.verdict if self.asked else "NOT-ASKED"
+
+    @property
+    def why(self) -> str:
+        """The reason for the verdict, or nothing where the verdict says it all."""
+        return self.judgement.why or _PLAIN_REASONS.get(self.verdict, "")
 
 
 def outcomes(
@@ -81,25 +61,21 @@ def _outcome(run: SealedRun, reviews: Reviews, rule: Rule, index: int, repeat: i
     judge_by = partial(_judge_plant, run, plant, reviews, repeat)
     has_judge = plant.real and bool(run.home_of(plant).judgments.judge_id)
     if failed := [review for review in (planted, twin) if review.error is not None]:
-        reason = Reason.FAILED if planted.error is not None else Reason.TWIN_FAILED
-        judgement = by_location = Judgement(Verdict.ERROR, reason)
-    else:
-        by_location = judge_by(rule)
-        judgement = judge_by(rule, has_judge=True) if has_judge else by_location
-    shortfall, findings = None, planted.files.get(plant.path)
-    is_exact = not (has_judge or is_by_nearest(run, plant, rule.require_class))
-    if judgement.reason is Reason.NEITHER_SIDE and is_exact and findings:
-        shortfall = _shortfall(findings, plant.edit.lines, rule, judge_by)
-    return Outcome(
-        index,
-        repeat,
-        judgement,
-        _nearest(planted, plant.path, plant.edit.lines, rule),
-        _nearest(twin, plant.path, plant.edit.twin_lines, rule),
-        asked=not failed or any(review.made for review in failed),
-        shortfall=shortfall,
-        by_location=by_location if has_judge else None,
-    )
+        asked = any(review.made for review in failed)
+        why = f"on the twin: {twin.error}" if planted.error is None else planted.error
+        error = Judgement(Verdict.ERROR, why if asked else "")
+        return Outcome(index, repeat, error, asked, by_location=error if has_judge else None)
+    judgement = judge_by(rule)
+    if has_judge:
+        judged = judge_by(rule, has_judge=True)
+        is_unjudged = judged.verdict is Verdict.ERROR
+        return Outcome(index, repeat, judged, is_unjudged=is_unjudged, by_location=judgement)
+    is_near, findings = False, planted.files.get(plant.path)
+    is_plain_miss = judgement.verdict is Verdict.MISS and not judgement.why
+    if is_plain_miss and findings and not is_by_nearest(run, plant, rule.require_class):
+        why, is_near = _shortfall(findings, plant.edit.lines, rule, judge_by)
+        judgement = replace(judgement, why=why)
+    return Outcome(index, repeat, judgement, is_near_miss=is_near)
 
 
 def _judge_plant(
@@ -111,26 +87,20 @@ def _judge_plant(
 
     planted, twin = side(plant.batch), side(plant.twin)
     if isinstance(reviews, Panel):
-        votes = [
-            _judge_plant(run, plant, *voter, rule, has_judge) for voter in reviews.voters[repeat]
-        ]
-        return unless_sprayed(reviews.vote(votes), planted, twin, rule)
-    if has_judge:
-        return unless_sprayed(by_meaning(run, plant, reviews, repeat), planted, twin, rule)
-    if is_by_nearest(run, plant, rule.require_class):
-        return unless_sprayed(by_nearness(run, plant, planted, twin, rule), planted, twin, rule)
-    names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
-    return judge(planted, twin, plant.edit, names, rule)
+        voters = reviews.voters[repeat]
+        judgement = reviews.vote([_judge_plant(run, plant, *v, rule, has_judge) for v in voters])
+    elif has_judge:
+        judgement = by_meaning(run, plant, reviews, repeat)
+    elif is_by_nearest(run, plant, rule.require_class):
+        judgement = by_nearness(run, plant, planted, twin, rule)
+    else:
+        names = {name.casefold() for name in (plant.defect, *run.key.classes[plant.defect].aliases)}
+        judgement = judge(planted, twin, plant.edit, names, rule)
+    return unless_sprayed(judgement, planted, twin, rule)
 
 
 def is_by_nearest(run: SealedRun, plant: Plant, require_class: bool) -> bool:
     return plant.real and run.home_of(plant).key.by_nearest and not require_class
-
-
-def _nearest(review: Review, path: str, lines: Sequence[int], rule: Rule) -> NearestFindings:
-    findings = review.files.get(path, ())
-    nearest = heapq.nsmallest(_QUOTED, findings, key=lambda each: rule.distance(each, lines))
-    return NearestFindings(nearest, len(findings), review.error)
 
 
 def _shortfall(
@@ -138,18 +108,21 @@ def _shortfall(
     lines: Sequence[int],
     rule: Rule,
     judge_by: Callable[[Rule], Judgement],
-) -> Shortfall:
+) -> tuple[str, bool]:
+    """How a miss with findings in the planted file fell short, and whether it is a near miss."""
     distance = min(rule.distance(each, lines) for each in findings)
     if distance <= rule.tolerance:
-        return Shortfall(0)
+        return "its finding on the line lacks the class's name", False
     spans = [
         each.end_line - each.line + 1
         for each in findings
         if each.end_line and any(each.line < line <= each.end_line for line in lines)
     ]
-    tolerance = max_range = None
+    flags = []
     if distance <= NEAR and judge_by(replace(rule, tolerance=distance)).verdict is Verdict.HIT:
-        tolerance = distance
+        flags.append(f"--tolerance {distance}")
     if spans and judge_by(replace(rule, max_range=min(spans))).verdict is Verdict.HIT:
-        max_range = min(spans)
-    return Shortfall(distance, distance <= NEAR or bool(spans), tolerance, max_range)
+        flags.append(f"--max-range {min(spans)}")
+    remedy = f"; {' or '.join(flags)} would credit it" if flags else ""
+    is_near = distance <= NEAR or bool(spans)
+    return f"the nearest finding is {count(distance, 'line')} away{remedy}", is_near

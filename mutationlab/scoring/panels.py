@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.scoring.hit_rule import Judgement, Reason, Rule, Verdict
+from mutationlab.scoring.hit_rule import Judgement, Rule, Verdict
 from mutationlab.scoring.load import Review, Reviews, SealedRun, Spend, total
 from mutationlab.store.journal import NAME, StoredFinding
 
@@ -29,12 +30,12 @@ class Panel(Reviews):
         if hits >= self.needed and hits > backwards:
             named = any(each.named_class for each in judgements)
             found = [finding for each in judgements for finding in each.found]
-            return Judgement(Verdict.HIT, Reason.PLANT_ALONE, named, found=found)
+            return Judgement(Verdict.HIT, named_class=named, found=found)
         if backwards >= self.needed and backwards > hits:
-            return Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
-        if hits + votes[Verdict.CRIED_WOLF] >= self.needed:
-            return Judgement(Verdict.CRIED_WOLF, Reason.OUTVOTED if hits else Reason.BOTH_SIDES)
-        return Judgement(Verdict.MISS, Reason.OUTVOTED if hits else Reason.NEITHER_SIDE)
+            return Judgement(Verdict.BACKWARDS)
+        is_flagged = hits + votes[Verdict.CRIED_WOLF] >= self.needed
+        why = "its members' hits lack a majority" if hits else ""
+        return Judgement(Verdict.CRIED_WOLF if is_flagged else Verdict.MISS, why)
 
 
 def named(reviewers: Mapping[str, Reviews], name: str) -> Reviews:
@@ -60,19 +61,20 @@ def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rul
         raise MutationLabError(f"{text}: names a reviewer twice, and each has one vote")
     voters = _voters(text, members)
     needed = len(voters[0]) // 2 + 1 if vote == "majority" else 1
+    elect = partial(_elected, needed=needed, keeps_ranges=run.weighs_once)
     made = {
-        (batch, repeat): _joined([member.of(batch, n) for member, n in seated], needed, rule)
+        (batch, repeat): _joined([member.of(batch, n) for member, n in seated], elect, rule)
         for batch in run.key.batches
         for repeat, seated in enumerate(voters)
     }
-    spend = Spend(cost=_cost(members, len(voters)))
     taken = [member.taken for member in members if member.taken is not None]
     return Panel(
         name,
         "panel",
         len(voters),
         made,
-        spend,
+        Spend(cost=_cost(members, len(voters))),
+        isolated=False if any(member.isolated is False for member in members) else None,
         watched=any(member.watched for member in members),
         taken=frozenset.intersection(*taken) if taken else None,
         voters=voters,
@@ -98,20 +100,20 @@ def _cost(members: Sequence[Reviews], repeats: int) -> float | None:
     return total(cost and cost * repeats / member.repeats for member, cost in costs)
 
 
-def _joined(reviews: Sequence[Review], needed: int, rule: Rule) -> Review:
+def _joined(
+    reviews: Sequence[Review], elect: Callable[..., list[StoredFinding]], rule: Rule
+) -> Review:
     """A member's failure fails the panel, since its vote is unknown."""
     if failed := [review for review in reviews if review.error is not None]:
         return next((review for review in failed if review.made), failed[0])
     paths = sorted({path for review in reviews for path in review.files})
-    files = {
-        path: _elected([r.files.get(path, ()) for r in reviews], needed, rule) for path in paths
-    }
-    unplaced = _elected([review.unplaced for review in reviews], needed, Rule())
-    return Review(None, files, unplaced, _elected([r.on_context for r in reviews], needed, Rule()))
+    files = {path: elect([r.files.get(path, ()) for r in reviews], rule) for path in paths}
+    unplaced = elect([review.unplaced for review in reviews], Rule())
+    return Review(None, files, unplaced, elect([review.on_context for review in reviews], Rule()))
 
 
 def _elected(
-    ballots: Sequence[Sequence[StoredFinding]], needed: int, rule: Rule
+    ballots: Sequence[Sequence[StoredFinding]], rule: Rule, needed: int, keeps_ranges: bool
 ) -> list[StoredFinding]:
     """The findings that reach a line which enough voters reach."""
     marks = list(dict.fromkeys(mark for ballot in ballots for mark in ballot))
@@ -120,11 +122,14 @@ def _elected(
     votes: Counter[tuple[str, int]] = Counter()
     for ballot in ballots:
         votes.update({(mark.path, line) for mark in ballot for line in rule.reach(mark)})
-    singles = (
-        mark._replace(line=line, end_line=None, run=1)
-        for mark in marks
-        for line in rule.flags(mark)
-    )
-    return [
-        mark for mark in singles if any(votes[mark.path, n] >= needed for n in rule.reach(mark))
-    ]
+    elected, around = list[StoredFinding](), range(-rule.tolerance, rule.tolerance + 1)
+    for mark in marks:
+        flags = rule.flags(mark)
+        shared = [n for n in flags if any(votes[mark.path, n + by] >= needed for by in around)]
+        if mark.run > 1 or not keeps_ranges:
+            elected += (mark._replace(line=line, end_line=None, run=1) for line in shared)
+        elif len(shared) == len(flags):
+            elected.append(mark)
+        elif shared:  # A range is one comment, however many of its lines are shared.
+            elected.append(mark._replace(line=shared[0], end_line=shared[-1]))
+    return elected

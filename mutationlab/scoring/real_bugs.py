@@ -6,9 +6,8 @@ the nearer finding is. The table and the rule on sprays are those of hit_rule.py
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
-from mutationlab.scoring.hit_rule import Judgement, Reason, Rule, Side, Verdict, first_lines
+from mutationlab.scoring.hit_rule import Judgement, Rule, Side, Verdict, first_lines
 from mutationlab.scoring.load import Review, Reviews, SealedRun
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant
@@ -46,14 +45,18 @@ def by_meaning(run: SealedRun, plant: Plant, reviews: Reviews, repeat: int) -> J
         asked = judgments.judge_id, question_id(plant, remarks)
         if remarks and asked not in judgments.answers:
             error = judgments.errors.get(asked, ["it has not been asked yet"])[-1]
-            return Judgement(Verdict.ERROR, Reason.UNJUDGED, error=f"the judge: {error}")
+            return Judgement(Verdict.ERROR, f"the judge: {error}")
         numbers = judgments.answers[asked].get("matches", ()) if remarks else ()
         chosen = {remark for n, remark in enumerate(remarks, 1) if n in numbers}
         for words, describes in rulings.items():
             ruled = {remark for remark in remarks if words in remark}
             chosen = chosen | ruled if describes else chosen - ruled
         sides.append([f for f in reviews.of(batch, repeat).findings if remark_of(f) in chosen])
-    return replace(_verdict(*sides), twin_found=sides[1])
+    found, twin_found = sides
+    why = "the judge matched a finding on the twin" if twin_found else ""
+    return Judgement(
+        Verdict.of(bool(found), bool(twin_found)), why, found=found, twin_found=twin_found
+    )
 
 
 def by_nearness(run: SealedRun, plant: Plant, planted: Side, twin: Side, rule: Rule) -> Judgement:
@@ -82,23 +85,13 @@ def by_nearness(run: SealedRun, plant: Plant, planted: Side, twin: Side, rule: R
         return bool(flagged & added) and flagged >= added & {*run.code_lines(batch, plant.path)}
 
     if flags_all_it_adds(planted, plant.batch) and flags_all_it_adds(twin, plant.twin):
-        return Judgement(Verdict.CRIED_WOLF, Reason.BOTH_SIDES)  # Too few lines to be a spray.
+        return Judgement(Verdict.CRIED_WOLF)  # Too few lines to be a spray.
     on_plant = nearest(planted, plant.batch, edit.lines, twin, edit.in_planted)
     on_twin = nearest(twin, plant.twin, edit.twin_lines, planted, edit.in_twin)
     least = min([*on_plant, *on_twin], default=0)
-    return _verdict(on_plant.get(least, []), on_twin.get(least, []))
+    return Judgement(Verdict.of(least in on_plant, least in on_twin), found=on_plant.get(least, ()))
 
 
 def _distance(code: Sequence[int], one: int, other: int) -> int:
     low, high = sorted((one, other))
     return 0 if low == high else 1 + bisect_left(code, high) - bisect_right(code, low)
-
-
-def _verdict(on_plant: Sequence[StoredFinding], on_twin: Sequence[StoredFinding]) -> Judgement:
-    if on_plant and on_twin:
-        return Judgement(Verdict.CRIED_WOLF, Reason.BOTH_SIDES, found=on_plant)
-    if on_plant:
-        return Judgement(Verdict.HIT, Reason.PLANT_ALONE, found=on_plant)
-    if on_twin:
-        return Judgement(Verdict.BACKWARDS, Reason.TWIN_ALONE)
-    return Judgement(Verdict.MISS, Reason.NEITHER_SIDE)
