@@ -17,16 +17,16 @@ from mutationlab.options import (
     AuthorOptions,
     CompareOptions,
     ErrorOptions,
-    KeyOptions,
     PlantOptions,
     RankOptions,
     ReviewerOptions,
     ReviewOptions,
+    SandboxMode,
     ScoreOptions,
     VetOptions,
 )
 from mutationlab.ranking import Ranking
-from mutationlab.reports.drift import recorded_settings
+from mutationlab.reports.drift import recorded_settings, write_reports
 from mutationlab.reports.terminal import comparison_json
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.spec import NamedReviewer, split_name
@@ -67,12 +67,12 @@ def author(
     prices: Place | None = None,
     price_in: float | None = None,
     price_out: float | None = None,
-    sandbox: Literal["auto", "bwrap", "none"] | None = None,
+    sandbox: SandboxMode | None = None,
     sandbox_allow: Place | Iterable[Place] = (),
     witness_timeout: float | None = None,
 ) -> list[Path]:
     """Top a folder up to so many plants, and return the folders of those that it holds."""
-    options = AuthorOptions.from_keywords(locals() | {"wanted": plants, "dry_run": False})
+    options = AuthorOptions.from_keywords(locals() | {"wanted": plants})
     writer = pipeline.author(_paths(sources), author, Path(out), options, _Logged())
     return [Path(each.name) for each in writer.plants]
 
@@ -104,18 +104,22 @@ def rank(
 
     The other keywords are those that `review` takes for each reviewer, such as `base_url`.
     """
-    keywords = {**dict.fromkeys(vars(ReviewerOptions())), **locals(), **each_reviewer}
+    keywords = locals() | each_reviewer
     if unknown := each_reviewer.keys() - vars(ReviewerOptions()):
         raise TypeError(f"rank() got an unexpected keyword argument {min(unknown)!r}")
-    options = RankOptions.from_keywords(keywords | {"dry_run": False})
+    options = RankOptions.from_keywords(keywords)
     shared = ReviewerOptions.from_keywords(keywords)
-    specs = [pipeline.ReviewerSpec(*named, shared) for named in _named(reviewer, None)]
+    specs = [(*named, shared) for named in _named(reviewer, None)]
     reviewers = pipeline.open_reviewers(specs, "pr", ReviewOptions())
     places = [[place] for place in _paths(projects)]
     writer = (author, shared) if author else None
-    who, folder = open_judge(judge, shared, reviewers), None if out is None else Path(out)
-    ranking = Ranking(places, reviewers, writer, who, folder, options, _Logged())
+    who = open_judge(judge, shared, reviewers)
+    ranking = Ranking(places, reviewers, writer, who, _path(out), options, _Logged())
     return ranking.run(recorded_settings(ranking.out)).metrics
+
+
+def _path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
 
 
 def _paths(sources: Place | Iterable[Place]) -> list[str]:
@@ -147,7 +151,7 @@ def plant(
     fixes: str | None = None,
     replay: str | None = None,
     from_: Place | Iterable[Place] = (),
-    sandbox: Literal["auto", "bwrap", "none"] | None = None,
+    sandbox: SandboxMode | None = None,
     witness_timeout: float = PlantOptions.witness_timeout,
     sandbox_allow: Place | Iterable[Place] = (),
     context: bool = False,
@@ -160,6 +164,8 @@ def plant(
     tools: bool | None = None,
     base_url: str | None = None,
     max_tokens: int | None = None,
+    temperature: float | None = None,
+    body: Mapping[str, Any] | None = None,
     prices: Place | None = None,
     price_in: float | None = None,
     price_out: float | None = None,
@@ -169,7 +175,7 @@ def plant(
     """Plant and seal a run, and return its folder. The keywords after `judge` are the judge's."""
     jobs = jobs or None  # 0 leaves the choice to us.
     plants = "all" if plants is None else plants
-    keywords = {**dict.fromkeys(vars(ReviewerOptions())), **locals()}
+    keywords = locals()
     options, caps = PlantOptions.from_keywords(keywords), VetOptions.from_keywords(keywords)
     who = open_judge(caps.judge, ReviewerOptions.from_keywords(keywords))
     budget = Budget(caps.max_calls, caps.max_cost)
@@ -209,7 +215,7 @@ def review(
     trigger: str | None = None,
     quiet_for: float | None = None,
     uncommitted: bool = False,
-    sandbox: Literal["auto", "bwrap", "none"] | None = None,
+    sandbox: SandboxMode | None = None,
     sandbox_allow: Place | Iterable[Place] = (),
     key: Place | None = None,
     judge: str | None = None,
@@ -222,12 +228,11 @@ def review(
     keywords = locals()
     options, mode = ReviewOptions.from_keywords(keywords), mode_of(Path(run))
     shared = ReviewerOptions.from_keywords(keywords)
-    specs = [pipeline.ReviewerSpec(*named, shared) for named in _named(reviewer, name)]
+    specs = [(*named, shared) for named in _named(reviewer, name)]
     reviewers = pipeline.open_reviewers(specs, mode, options)
-    key_file = KeyOptions.from_keywords(keywords).key
     who = open_judge(judge, shared, reviewers)
     pipeline.review(
-        Path(run), reviewers, options, _Logged(), key=key_file, executor=executor, judge=who
+        Path(run), reviewers, options, _Logged(), key=_path(key), executor=executor, judge=who
     )
 
 
@@ -256,10 +261,8 @@ def score(
     key: Place | None = None,
 ) -> Metrics:
     """Score the saved reviews, write the reports, and return the figures of metrics.json."""
-    keywords = locals()
-    options, key_file = ScoreOptions.from_keywords(keywords), KeyOptions.from_keywords(keywords).key
-    result = pipeline.score(Path(run), options, key_file)
-    pipeline.report(Path(run), result)
+    result = pipeline.score(Path(run), ScoreOptions.from_keywords(locals()), _path(key))
+    write_reports(Path(run), result)
     return result.metrics
 
 
@@ -275,6 +278,6 @@ def compare(
 ) -> dict[str, Any]:
     """What `compare --json` prints, by the hit rule of the last `score`. See its `gate`."""
     keywords = locals()
-    gate, key_file = CompareOptions.from_keywords(keywords), KeyOptions.from_keywords(keywords).key
+    gate = CompareOptions.from_keywords(keywords)
     settings = replace(recorded_settings(Path(run)), **vars(ErrorOptions.from_keywords(keywords)))
-    return comparison_json(*pipeline.compare(Path(run), (a, b), settings, gate, key_file))
+    return comparison_json(*pipeline.compare(Path(run), (a, b), settings, gate, _path(key)))

@@ -10,14 +10,17 @@ import os
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from mutationlab.errors import MutationLabError
 
 Number = TypeVar("Number", int, float)
+SandboxMode = Literal["auto", "bwrap", "none"]
 SEVERITIES = ("low", "medium", "high", "critical")
 _LARGEST = 10**12
 _LONGEST_WAIT = 1e6  # Seconds. The system's timers overflow somewhere above this.
@@ -33,13 +36,11 @@ def _number(
     def check(value: object) -> Number:
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        try:
+        with suppress(ValueError):
             number = kind(str(value))
-        except ValueError:
-            raise _unexpected(wanted, value) from None
-        if not fits(number):
-            raise _unexpected(wanted, value)
-        return number
+            if fits(number):
+                return number
+        raise _unexpected(wanted, value)
 
     return check
 
@@ -85,6 +86,9 @@ def one_of(*words: str) -> Callable[[object], str]:
         return str(value)
 
     return check
+
+
+_sandbox, _label = one_of("auto", "bwrap", "none"), one_of("killed", "survived")
 
 
 def names(value: object) -> list[str]:
@@ -142,14 +146,6 @@ def _is_json(value: object) -> bool:
     return True
 
 
-class Form(Enum):
-    ONE = auto()
-    SWITCH = auto()
-    COMMAS = auto()  # A list, as in A,B.
-    MANY = auto()  # A list, from a flag that repeats.
-    LAYERS = auto()  # The same, but flags add to the configuration and do not replace it.
-
-
 class OnResume(Enum):
     """What happens when a command goes on with stored work."""
 
@@ -160,11 +156,10 @@ class OnResume(Enum):
 
 @dataclass(frozen=True)
 class Option:
-    default: Any
-    metavar: str
+    default: Any  # With (), it is a list, and its flag repeats.
+    metavar: str  # With none, it is a switch.
     help: str
     check: Callable[[Any], Any] = text
-    form: Form = Form.ONE
     on_resume: OnResume = OnResume.FREE
     reviewers: tuple[str, ...] = ()  # The kinds of reviewer for which it is FIXED.
     flag: str = ""  # By default its name, with - for _.
@@ -173,13 +168,13 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         """From Python or TOML, where one value may stand for a list of it."""
-        if self.form is Form.SWITCH:
+        if not self.metavar:
             return bool(value)
-        if self.form is Form.ONE:
+        if self.default != ():
             return self.check(value)
         is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
         items = [self.check(item) for item in (value if is_list else [value])]
-        return [name for item in items for name in item] if self.form is Form.COMMAS else items
+        return [name for item in items for name in item] if self.check is names else items
 
 
 def option(default: Any, *more: Any, **named: Any) -> Any:
@@ -187,14 +182,19 @@ def option(default: Any, *more: Any, **named: Any) -> Any:
     return field(default=default, metadata={Option: Option(default, *more, **named)})
 
 
+fixed = partial(option, on_resume=OnResume.FIXED)
+remembered = partial(option, on_resume=OnResume.REMEMBERED)
+of_models, of_commands = (
+    partial(fixed, reviewers=("model",)),
+    partial(fixed, reviewers=("command",)),
+)
+switch = partial(option, False, "")
+
+
 def same_as(group: "type[Options]", name: str) -> Any:
     """A field for an option that another group declares."""
     declared = next(each for each in fields(group) if each.name == name)
     return field(default=declared.default, metadata=declared.metadata)
-
-
-def switch(help: str, **named: Any) -> Any:
-    return option(False, "", help, form=Form.SWITCH, **named)
 
 
 @dataclass(frozen=True)
@@ -210,7 +210,9 @@ class Options:
             declared = each.metadata[Option]
             home = next(group for group in cls.__mro__ if each.name in vars(group))
             flag = declared.flag or each.name.replace("_", "-")
-            found.append(replace(declared, name=each.name, flag=flag, group=vars(home)["heading"]))
+            found.append(
+                replace(declared, name=each.name, flag=flag, group=getattr(home, "heading", ""))
+            )
         return found
 
     @classmethod
@@ -218,15 +220,12 @@ class Options:
         """Take this group's options from a Python call. None stands for the default."""
         chosen = {}
         for each in cls.declared():
-            if keywords[each.name] is not None:
+            if keywords.get(each.name) is not None:
                 try:
                     chosen[each.name] = each.checked(keywords[each.name])
                 except ArgumentTypeError as error:
                     raise MutationLabError(f"{each.name}: {error}") from None
         return cls(**chosen)
-
-
-FIXED, REMEMBERED = OnResume.FIXED, OnResume.REMEMBERED
 
 
 @dataclass(frozen=True)
@@ -254,61 +253,44 @@ class ReuseOptions(Options):
 @dataclass(frozen=True)
 class WitnessOptions(SpeedOptions):
     heading = "witnesses"
-    sandbox: Literal["auto", "bwrap", "none"] | None = option(
+    sandbox: SandboxMode | None = option(
         None,
         "MODE",
-        "auto (default) or bwrap; none also lets witnesses run where bubblewrap cannot",
-        one_of("auto", "bwrap", "none"),
+        "auto (default) or bwrap; none also runs witnesses where bubblewrap cannot",
+        _sandbox,
     )
-    witness_timeout: float = option(
-        60.0, "SECONDS", "for one run of a witness (default 60)", seconds
-    )
+    witness_timeout: float = option(60.0, "SECONDS", "for each witness (default 60)", seconds)
     sandbox_allow: Sequence[Path] = option(
-        (), "PATH", "also show this to witnesses, read-only; repeats", path, Form.MANY
+        (), "PATH", "also show this in the sandbox, read-only; repeats", path
     )
 
 
 @dataclass(frozen=True)
-class SourceOptions(SpeedOptions):
+class FileOptions(SpeedOptions):
     heading = "what may be planted"
-    pack: Sequence[str] = option(
+    include: Sequence[str] = fixed((), "GLOB", "only the paths that match; repeats")
+    exclude: Sequence[str] = fixed((), "GLOB", "leave out the paths that match; repeats")
+    root: Path | None = option(None, "DIR", "the folder that paths are relative to", path)
+    max_file_lines: int | None = fixed(None, "N", "skip longer files", positive)
+
+
+@dataclass(frozen=True)
+class SourceOptions(FileOptions):
+    pack: Sequence[str] = fixed(
         (),
         "A,B",
         "all the packs to use: core (default), extended, security, all, or folders",
         names,
-        Form.COMMAS,
-        FIXED,
     )
-    classes: Sequence[str] = option(
-        (), "A,B", "only these defect classes", names, Form.COMMAS, FIXED
+    classes: Sequence[str] = fixed((), "A,B", "only these defect classes", names)
+    split: Literal["tune", "test"] | None = fixed(
+        None, "tune|test", "only one of two fixed halves of the files", one_of("tune", "test")
     )
-    include: Sequence[str] = option(
-        (), "GLOB", "only the paths that match; repeats", form=Form.MANY, on_resume=FIXED
-    )
-    exclude: Sequence[str] = option(
-        (), "GLOB", "leave out the paths that match; repeats", form=Form.MANY, on_resume=FIXED
-    )
-    split: Literal["tune", "test"] | None = option(
-        None,
-        "tune|test",
-        "only one of two fixed halves of the files",
-        one_of("tune", "test"),
-        on_resume=FIXED,
-    )
-    replay: str | None = option(
-        None, "RANGE", "real bugs, in the commits that brought them in", on_resume=FIXED
-    )
+    replay: str | None = fixed(None, "RANGE", "real bugs, in the commits that brought them in")
     # To resume, the plants must be the same, and not the place where they are kept.
     from_: Sequence[Path] = option(
-        (),
-        "PATH",
-        "plants from a folder, a patch or a Stryker report; repeats",
-        path,
-        Form.MANY,
-        flag="from",
+        (), "PATH", "plants from a folder, a patch or a Stryker report; repeats", path, flag="from"
     )
-    root: Path | None = option(None, "DIR", "the folder that paths are relative to", path)
-    max_file_lines: int | None = option(None, "N", "skip longer files", positive, on_resume=FIXED)
 
     def __post_init__(self) -> None:
         if not self.pack and (self.classes or not self.imports_or_replays):
@@ -323,59 +305,32 @@ class SourceOptions(SpeedOptions):
 @dataclass(frozen=True)
 class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     heading = "planting"
-    plants: int | Literal["all", "auto"] = option(
+    plants: int | Literal["all", "auto"] = fixed(
         "auto",
         "N",
-        "how many defects to plant, or all (default 100, and all with --replay or --from)",
+        "defects to plant, or all (default 100; all with --replay or --from)",
         count_or_all,
-        on_resume=FIXED,
     )
-    controls: int = option(
-        2, "N", "clean files beside each planted one (default 2)", whole, on_resume=FIXED
-    )
-    plants_per_file: int | None = option(
-        None, "N", "plant at most this many defects in one file", positive, on_resume=FIXED
-    )
-    plants_per_batch: int = option(
-        1,
-        "N",
-        "live plants in each batch of a mirrored pair (default 1)",
-        positive,
-        on_resume=FIXED,
+    controls: int = fixed(2, "N", "clean files beside each planted one (default 2)", whole)
+    plants_per_file: int | None = fixed(None, "N", "the most to plant in one file", positive)
+    plants_per_batch: int = fixed(
+        1, "N", "live plants in each batch of a mirrored pair (default 1)", positive
     )
     seed: str | None = option(
         None, "WORD", "plant reproducibly; anyone with the word can rebuild the key"
     )
-    mode: Literal["files", "pr"] = option(
-        "files",
-        "files|pr",
-        "review loose files (default) or a change",
-        one_of("files", "pr"),
-        on_resume=FIXED,
+    mode: Literal["files", "pr"] = fixed(
+        "files", "files|pr", "review loose files (default) or a change", one_of("files", "pr")
     )
-    change_size: int | None = option(
-        None,
-        "LINES",
-        "lines that a made-up change adds (default 100, or 50 a place in a mirrored pair)",
-        positive,
-        on_resume=FIXED,
+    change_size: int | None = fixed(
+        None, "LINES", "what a made-up change adds (default 100, or 50 a mirrored place)", positive
     )
-    commits: str | None = option(
-        None, "RANGE", "with --mode pr, plant inside the project's own commits", on_resume=FIXED
-    )
-    fixes: str | None = option(
-        None, "RANGE", "add the real bugs that one-line commits fixed", on_resume=FIXED
-    )
-    context: bool = switch("put the rest of the project around each batch", on_resume=FIXED)
-    verify: str | None = option(
-        None, "COMMAND", "run these tests on each plant, and label it", on_resume=FIXED
-    )
-    keep: Literal["killed", "survived"] | None = option(
-        None,
-        "killed|survived",
-        "with --verify, plant one kind",
-        one_of("killed", "survived"),
-        on_resume=FIXED,
+    commits: str | None = fixed(None, "RANGE", "with --mode pr, plant in the project's own commits")
+    fixes: str | None = fixed(None, "RANGE", "add the real bugs that one-line commits fixed")
+    context: bool = fixed(False, "", "put the rest of the project around each batch")
+    verify: str | None = fixed(None, "COMMAND", "run these tests on each plant, and label it")
+    keep: Literal["killed", "survived"] | None = fixed(
+        None, "killed|survived", "with --verify, plant one kind", _label
     )
 
     def __post_init__(self) -> None:
@@ -418,102 +373,67 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
 
 
 @dataclass(frozen=True)
-class ReviewerOptions(SpeedOptions):
-    heading = "each reviewer"
-    timeout: float = option(600.0, "SECONDS", "for one batch (default 600)", seconds)
-    repeats: int | None = option(
-        None,
-        "K",
-        "separate calls for each batch (default 1)",
-        positive,
-        on_resume=REMEMBERED,
-    )
-    prompt: Path | None = option(
-        None,
-        "FILE",
-        "your own instructions, for models and agents",
-        path,
-        on_resume=FIXED,
-        reviewers=("model", "command"),
-    )
+class ModelOptions(Options):
+    """A reviewer's, a judge's or an author's."""
+
+    heading = "models"
     base_url: str | None = option(None, "URL", "the address of a model server or a forge")
     max_tokens: int | None = option(
-        None,
-        "N",
-        "cap on a model's answer (default 25000, or what its server allows)",
-        positive,
+        None, "N", "cap on a model's answer (default 25000, or what its server allows)", positive
     )
-    temperature: float | None = option(
-        None, "T", "sent only when given", amount, on_resume=FIXED, reviewers=("model",)
-    )
-    body: Sequence[Mapping[str, Any]] = option(
-        (),
-        "KEY=VALUE",
-        "another field for the request's body; repeats",
-        body_fields,
-        Form.LAYERS,
-        FIXED,
-        reviewers=("model",),
-    )
-    tools: bool | None = option(
-        None,
-        "",
-        "whether a model may read the project (default: where the run has context)",
-        form=Form.SWITCH,
-        on_resume=FIXED,
-        reviewers=("model",),
+    temperature: float | None = of_models(None, "T", "sent only when given", amount)
+    body: Sequence[Mapping[str, Any]] = of_models(
+        (), "KEY=VALUE", "another field for the request's body; repeats", body_fields
     )
     prices: Path | str | None = option(
         None, "FILE_OR_URL", "models' prices and context limits, in LiteLLM's format", path_or_url
     )
-    price_in: float | None = option(
-        None, "USD", "price of a million input tokens", amount, on_resume=REMEMBERED
-    )
-    price_out: float | None = option(
-        None, "USD", "price of a million output tokens", amount, on_resume=REMEMBERED
-    )
-    reply_format: str | None = option(
-        None, "NAME", "read replies as this format, instead of guessing", on_resume=REMEMBERED
-    )
-    clean_pattern: str | None = option(
-        None, "REGEX", "a reply that matches, and has no finding, is clean", on_resume=REMEMBERED
-    )
-    bot: str | None = option(
-        None, "LOGIN", "the review bot's login on a forge", on_resume=REMEMBERED
-    )
-    trigger: str | None = option(
-        None,
-        "TEXT",
-        "a comment that asks the bot to review",
-        on_resume=FIXED,
-        reviewers=("forge",),
-    )
-    quiet_for: float = option(
-        60.0, "SECONDS", "how long a bot must be quiet to be done (default 60)", seconds
-    )
-    uncommitted: bool = switch(
-        "in PR mode, leave the change in the working tree", on_resume=FIXED, reviewers=("command",)
-    )
-    sandbox: Literal["auto", "bwrap", "none"] | None = option(
-        None,
-        "MODE",
-        "auto (default) hides the answers from commands, bwrap all but their tools, none nothing",
-        one_of("auto", "bwrap", "none"),
-        on_resume=FIXED,
-        reviewers=("command",),
-    )
-    sandbox_allow: Sequence[Path] = option(
-        (), "PATH", "also show this in the sandbox, read-only; repeats", path, Form.MANY
-    )
+    price_in: float | None = remembered(None, "USD", "price of a million input tokens", amount)
+    price_out: float | None = remembered(None, "USD", "price of a million output tokens", amount)
 
 
 @dataclass(frozen=True)
-class ReviewOptions(ReuseOptions):
+class ReviewerOptions(ModelOptions, SpeedOptions):
+    heading = "each reviewer"
+    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", seconds)
+    repeats: int | None = remembered(None, "K", "calls for each batch (default 1)", positive)
+    prompt: Path | None = fixed(
+        None, "FILE", "instructions for models and agents", path, reviewers=("model", "command")
+    )
+    tools: bool | None = of_models(
+        None, "", "whether a model may read the project (default: where the run has context)"
+    )
+    reply_format: str | None = remembered(None, "NAME", "read replies as this, and do not guess")
+    clean_pattern: str | None = remembered(
+        None, "REGEX", "a reply that matches, and has no finding, is clean"
+    )
+    bot: str | None = remembered(None, "LOGIN", "the review bot's login on a forge")
+    trigger: str | None = fixed(None, "TEXT", "a comment that starts the bot", reviewers=("forge",))
+    quiet_for: float = option(
+        60.0, "SECONDS", "how long a bot must be quiet to be done (default 60)", seconds
+    )
+    uncommitted: bool = of_commands(False, "", "in PR mode, leave the change in the working tree")
+    sandbox: SandboxMode | None = of_commands(
+        None,
+        "MODE",
+        "auto (default) hides the answers, bwrap all but tools, none nothing",
+        _sandbox,
+    )
+    sandbox_allow: Sequence[Path] = same_as(WitnessOptions, "sandbox_allow")
+
+
+@dataclass(frozen=True)
+class CapOptions(Options):
+    heading = "limits"
+    max_calls: int | None = option(None, "N", "stop after this many calls", whole)
+    max_cost: float | None = option(None, "USD", "stop once this command has spent this", amount)
+
+
+@dataclass(frozen=True)
+class ReviewOptions(CapOptions, ReuseOptions):
     """These hold for one command, over all its reviewers."""
 
     heading = "reviewing"
-    max_calls: int | None = option(None, "N", "stop after this many calls", whole)
-    max_cost: float | None = option(None, "USD", "stop once this command has spent this", amount)
     fresh: bool = switch("set these reviewers' old reviews aside")
     shard: tuple[int, int] | None = option(None, "I/N", "review only this part of the run", shard)
     until_settled: bool = switch("stop as soon as two reviewers differ clearly")
@@ -539,32 +459,19 @@ class JudgeOptions(Options):
 
 
 @dataclass(frozen=True)
-class VetOptions(JudgeOptions):
+class VetOptions(CapOptions, ModelOptions, JudgeOptions):
     """For `plant`, where there is no reviewer whose options the judge could share."""
 
     heading = JudgeOptions.heading
-    timeout: float = option(600.0, "SECONDS", "for one call (default 600)", seconds)
+    timeout: float = same_as(ReviewerOptions, "timeout")
     tools: bool | None = same_as(ReviewerOptions, "tools")
-    base_url: str | None = same_as(ReviewerOptions, "base_url")
-    max_tokens: int | None = same_as(ReviewerOptions, "max_tokens")
-    prices: Path | str | None = same_as(ReviewerOptions, "prices")
-    price_in: float | None = same_as(ReviewerOptions, "price_in")
-    price_out: float | None = same_as(ReviewerOptions, "price_out")
-    max_calls: int | None = same_as(ReviewOptions, "max_calls")
-    max_cost: float | None = same_as(ReviewOptions, "max_cost")
 
 
 @dataclass(frozen=True)
-class AuthorOptions(WitnessOptions):
+class AuthorOptions(CapOptions, ModelOptions, WitnessOptions, FileOptions):
     heading = "writing plants"
     # Under another name, since `plants` in the configuration file is the size of a run.
-    wanted: int = option(
-        20,
-        "N",
-        "how many plants the folder is to hold (default 20)",
-        positive,
-        flag="plants",
-    )
+    wanted: int = option(20, "N", "plants for the folder (default 20)", positive, flag="plants")
     code_tokens: int = option(
         120_000, "N", "tokens that a model may read and write in a try (default 120000)", positive
     )
@@ -572,19 +479,6 @@ class AuthorOptions(WitnessOptions):
     verify: str | None = option(None, "COMMAND", "aim for plants that these tests miss")
     screen: bool = switch("only screen the plants that the folder holds")
     dry_run: bool = switch("show a prompt and what the tries may cost; call nothing")
-    include: Sequence[str] = same_as(SourceOptions, "include")
-    exclude: Sequence[str] = same_as(SourceOptions, "exclude")
-    root: Path | None = same_as(SourceOptions, "root")
-    max_file_lines: int | None = same_as(SourceOptions, "max_file_lines")
-    base_url: str | None = same_as(ReviewerOptions, "base_url")
-    max_tokens: int | None = same_as(ReviewerOptions, "max_tokens")
-    temperature: float | None = same_as(ReviewerOptions, "temperature")
-    body: Sequence[Mapping[str, Any]] = same_as(ReviewerOptions, "body")
-    prices: Path | str | None = same_as(ReviewerOptions, "prices")
-    price_in: float | None = same_as(ReviewerOptions, "price_in")
-    price_out: float | None = same_as(ReviewerOptions, "price_out")
-    max_calls: int | None = same_as(ReviewOptions, "max_calls")
-    max_cost: float | None = same_as(ReviewOptions, "max_cost")
 
     def __post_init__(self) -> None:
         if (self.price_in is None) != (self.price_out is None):
@@ -592,7 +486,7 @@ class AuthorOptions(WitnessOptions):
 
 
 @dataclass(frozen=True)
-class RankOptions(WitnessOptions):
+class RankOptions(WitnessOptions, FileOptions):
     heading = "ranking"
     max_cost: float | None = option(
         None, "USD", "the most to spend on this folder, over all commands", amount
@@ -600,16 +494,11 @@ class RankOptions(WitnessOptions):
     plants: int | Literal["all", "auto"] = option(
         "auto",
         "N",
-        "this many bugs, or all, with no early stop (default: what the money buys, or 96)",
+        "bugs, or all; no early stop (default: what the money buys, or 96)",
         count_or_all,
     )
     from_: Sequence[Path] = option(
-        (),
-        "DIR",
-        "these plants; with several projects, each has DIR/PROJECT",
-        path,
-        Form.MANY,
-        flag="from",
+        (), "DIR", "these plants; with several projects, each has DIR/PROJECT", path, flag="from"
     )
     replay: str | None = option(
         None, "RANGE", "where to look for real bugs, or none (default: the last 1,000 commits)"
@@ -621,10 +510,6 @@ class RankOptions(WitnessOptions):
     dry_run: bool = switch("show the plan and its price; call and write nothing")
     pack: Sequence[str] = same_as(SourceOptions, "pack")
     classes: Sequence[str] = same_as(SourceOptions, "classes")
-    include: Sequence[str] = same_as(SourceOptions, "include")
-    exclude: Sequence[str] = same_as(SourceOptions, "exclude")
-    root: Path | None = same_as(SourceOptions, "root")
-    max_file_lines: int | None = same_as(SourceOptions, "max_file_lines")
     verify: str | None = same_as(AuthorOptions, "verify")
 
     def __post_init__(self) -> None:
@@ -655,11 +540,7 @@ class ErrorOptions(Options):
 class ScoreOptions(ErrorOptions, RuleOptions):
     heading = "panels"
     panels: Sequence[str] = option(
-        (),
-        "[NAME=]VOTE:A,B",
-        "also score the majority or union of saved reviews, or of one reviewer's repeats",
-        form=Form.MANY,
-        flag="panel",
+        (), "[NAME=]VOTE:A,B", "score the majority or union of reviewers or repeats", flag="panel"
     )
 
 
@@ -679,4 +560,4 @@ class GateOptions(Options):
     heading = "gates"
     min_score: float | None = option(None, "RATE", "exit 1 below this net catch rate, 0 to 1", rate)
     max_noise: float | None = option(None, "N", "exit 1 above this noise per 1,000 lines", amount)
-    gate: Sequence[str] = option((), "NAME", "gate only these; repeats", form=Form.MANY)
+    gate: Sequence[str] = option((), "NAME", "gate only these; repeats")

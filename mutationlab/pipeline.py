@@ -8,10 +8,9 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from mutationlab.bugs.authoring.write import PlantWriter
 from mutationlab.bugs.prove import PROOF_LOG, Prover
@@ -34,18 +33,13 @@ from mutationlab.planting.pairs import Planter
 from mutationlab.planting.resume import claim_run_folder, make_plan, secret_for
 from mutationlab.planting.select import open_earlier
 from mutationlab.planting.sources import bug_sources, find_bugs, open_project
-from mutationlab.planting.write import Planted, write_run
+from mutationlab.planting.write import write_run
 from mutationlab.project.files import select
 from mutationlab.project.visible import may_show
 from mutationlab.reports import dry_run
-from mutationlab.reports.drift import recorded_settings, write_reports
-from mutationlab.reviewers import saved
-from mutationlab.reviewers.spec import (
-    NamedReviewer,
-    check_forge_addresses,
-    check_names_differ,
-    open_reviewer,
-)
+from mutationlab.reports.drift import recorded_settings
+from mutationlab.reviewers import saved, spec
+from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.reviewing import resume, reuse
 from mutationlab.reviewing.scheduler import ReviewQueue, Scheduler, Tally
 from mutationlab.scoring import gates, joining, load, panels
@@ -78,18 +72,23 @@ from mutationlab.store.rounds import key_if_at_hand, wanted_rounds
 from mutationlab.system.files import realpath, scratch_folder
 from mutationlab.system.words import Progress
 
+# A name, then text such as "cmd:ruff ..." or a Python reviewer, and its options.
+ReviewerSpec = tuple[str | None, object, ReviewerOptions]
 _OpenRuns = dict[str, tuple[BatchReader, Key | None, Rounds, ReviewOptions]]
 
 
-class ReviewerSpec(NamedTuple):
-    name: str | None
-    target: object  # Text such as "cmd:ruff ...", or a Python reviewer.
-    options: ReviewerOptions
+@dataclass(frozen=True)
+class Planted:
+    seal: str
+    key: Key
+    root: Path
+    resumed: bool  # The folder held this run already.
+    skipped: Sequence[tuple[str, str]]  # Files, and the reasons.
 
 
 def author(
     places: Sequence[str | Path],
-    spec: str,
+    who: str,
     out: Path,
     options: AuthorOptions,
     progress: Progress,
@@ -100,7 +99,7 @@ def author(
     A `budget` that is shared with other work takes the place of the caps in `options`.
     """
     selection = select(places, options.root, options.include, options.exclude)
-    writer = PlantWriter(selection, spec, out, options, progress, budget)
+    writer = PlantWriter(selection, who, out, options, progress, budget)
     if not options.dry_run:
         writer.run()
     return writer
@@ -164,14 +163,14 @@ def open_reviewers(
 
     `shared_url` is the address that the configuration file sets for every reviewer.
     """
-    reviewers = [open_reviewer(each.target, each.name, each.options, mode) for each in specs]
-    check_names_differ(reviewers)
+    reviewers = [spec.open_reviewer(target, name, own, mode) for name, target, own in specs]
+    spec.check_names_differ(reviewers)
     if options.until_settled and len(reviewers) + (options.against is not None) > 2:
         raise MutationLabError(
             "--until-settled sets two reviewers against each other; "
             "give two, or one and --against NAME"
         )
-    check_forge_addresses(reviewers, shared_url)
+    spec.check_forge_addresses(reviewers, shared_url)
     return reviewers
 
 
@@ -246,11 +245,6 @@ def score(run: Path, options: ScoreOptions, key: Path | None = None) -> ScoredRu
     return result_of(*joining.load(run, key), options)
 
 
-def report(run: Path, result: ScoredRun) -> None:
-    """Step 5: write the reports into the run."""
-    write_reports(run, result)
-
-
 def compare(
     run: Path, names: Sequence[str], settings: ScoreOptions, gate: CompareOptions, key: Path | None
 ) -> tuple[Comparison, Comparison | None, tuple[int, str] | None]:
@@ -298,24 +292,20 @@ def preview(
 
 
 def preview_unvetted(
-    places: Sequence[str | Path],
     out: Path,
-    planting: PlantOptions,
     reviewers: Sequence[NamedReviewer],
     options: ReviewOptions,
     progress: Progress,
-    *,
+    places: Sequence[str | Path],
+    planting: PlantOptions,
     config: Path | None,
     judge: NamedReviewer,
 ) -> list[dry_run.Preview]:
     """Before the judge has chosen the cases. So it plants a draft, with those that may stay."""
-    dry, log = (
-        Judge(judge, Budget(), progress, is_dry=True),
-        beside_key(out, planting.key, JUDGMENTS),
-    )
+    dry = Judge(judge, Budget(), progress, is_dry=True)
     with scratch_folder() as folder:
         draft, key = folder / "run", folder / "key.json"
-        if log.exists():
+        if (log := beside_key(out, planting.key, JUDGMENTS)).exists():
             shutil.copy(log, beside_key(draft, key, JUDGMENTS))
         plant(places, draft, replace(planting, key=key), progress, config=config, judge=dry)
         previews = preview(draft, reviewers, options, progress, key=key, judge=judge)

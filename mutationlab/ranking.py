@@ -32,6 +32,7 @@ from mutationlab.options import (
 from mutationlab.planting.resume import digest_of
 from mutationlab.planting.sources import NoBugs
 from mutationlab.project import files, history, visible
+from mutationlab.reports.drift import write_reports
 from mutationlab.reports.text import money
 from mutationlab.reviewers.model import ModelBackend
 from mutationlab.reviewers.spec import NamedReviewer, open_reviewer
@@ -341,7 +342,7 @@ class Ranking:
             if not self._is_free:
                 self._check_budget(_MARGIN * (self._cost_of_a_pair(parts) or 0))
             result = pipeline.score(self.out, rule)
-            pipeline.report(self.out, result)
+            write_reports(self.out, result)
         return result
 
     @contextmanager

@@ -8,8 +8,7 @@ from pathlib import Path
 from mutationlab import pipeline
 from mutationlab.bugs.authoring import brief
 from mutationlab.bugs.authoring.write import TRIES_PER_PLANT, PlantWriter
-from mutationlab.cli import config
-from mutationlab.cli.config import add_options, add_sources
+from mutationlab.cli.config import Config, add_options, add_sources
 from mutationlab.cli.console import Console
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import prices
@@ -27,12 +26,8 @@ _USUAL_TURNS, _USUAL_READING, _USUAL_ANSWER = 8, 30_000, 5_000  # A guess at one
 def configure_author(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
     add = parser.add_argument
-    add(
-        "--author",
-        metavar="SPEC",
-        help="openai:MODEL, anthropic:MODEL, ollama:MODEL, cmd:COMMAND, "
-        "or a reviewer's name from the configuration",
-    )
+    kinds = "openai:MODEL, anthropic:MODEL, ollama:MODEL, cmd:COMMAND"
+    add("--author", metavar="SPEC", help=f"{kinds}, or a reviewer's name from the configuration")
     add("--out", type=Path, metavar="DIR", help="the folder of plants")
     add("--brief", action="store_true", help="print instructions for any agent or person, and stop")
     common = "plants include exclude verify screen jobs max-cost base-url dry-run"
@@ -40,9 +35,8 @@ def configure_author(parser: argparse.ArgumentParser) -> None:
 
 
 def author_command(args: argparse.Namespace) -> int:
-    settings = config.load_config(args.config)
-    entry = args.author if args.author in settings.reviewers else ""
-    options, sources = settings.options(args, AuthorOptions, entry), settings.sources(args)
+    config = Config(args)
+    sources, (spec, options) = config.sources, config.resolve(args.author, AuthorOptions)
     if args.brief:
         sources = sources or ["."]
         tree = files.find(files.select(sources, options.root, options.include, options.exclude))
@@ -51,7 +45,6 @@ def author_command(args: argparse.Namespace) -> int:
         return 0
     if not args.author or not args.out:
         raise MutationLabError("author needs --author SPEC and --out DIR, or --brief")
-    spec = settings.reviewers[entry]["spec"] if entry else args.author
     writer = pipeline.author(sources, spec, args.out, options, Console())
     if options.dry_run:
         _print_preview(writer)

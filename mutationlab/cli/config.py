@@ -4,29 +4,16 @@ import argparse
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mutationlab import options
 from mutationlab.bugs.packs import is_bundled
 from mutationlab.errors import MutationLabError, suggest
-from mutationlab.options import (
-    Form,
-    GateOptions,
-    JudgeOptions,
-    KeyOptions,
-    Option,
-    Options,
-    PlantOptions,
-    ReuseOptions,
-    ReviewerOptions,
-    ScoreOptions,
-)
-from mutationlab.options import path as check_path
+from mutationlab.options import Option, Options, body_fields, names
 from mutationlab.system.files import read_toml
 
 Group = TypeVar("Group", bound=Options)
-_ACTIONS = {Form.ONE: "store", Form.COMMAS: "extend", Form.MANY: "append", Form.LAYERS: "append"}
 
 
 def add_options(parser: argparse.ArgumentParser, *groups: type[Options], brief: str = "") -> None:
@@ -34,21 +21,20 @@ def add_options(parser: argparse.ArgumentParser, *groups: type[Options], brief: 
 
     Every default is None, so that a flag that was given can win over the configuration.
     """
-    options = {option.name: option for group in groups for option in group.declared()}
+    offered = {option.name: option for group in groups for option in group.declared()}
     is_brief = bool(brief) and not parser.get_default("help_all")
-    headings = dict.fromkeys(option.group for option in options.values())
+    headings = dict.fromkeys(option.group for option in offered.values())
     sections = {each: parser if is_brief else parser.add_argument_group(each) for each in headings}
-    for option in options.values():
+    for option in offered.values():
         how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-        if option.form is not Form.SWITCH:
-            how = {"action": _ACTIONS[option.form], "type": option.check, "metavar": option.metavar}
-        is_hidden = is_brief and option.flag not in brief.split()
-        sections[option.group].add_argument(
-            f"--{option.flag}",
-            dest=option.name,
-            help=argparse.SUPPRESS if is_hidden else option.help,
-            **how,
+        if option.metavar:
+            action = "extend" if option.check is names else "append"
+            how = {"type": option.check, "metavar": option.metavar}
+            how["action"] = action if option.default == () else "store"
+        how["help"] = (
+            argparse.SUPPRESS if is_brief and option.flag not in brief.split() else option.help
         )
+        sections[option.group].add_argument(f"--{option.flag}", dest=option.name, **how)
     if brief:
         parser.add_argument("--help-all", action="help", help="show every option")
 
@@ -58,18 +44,9 @@ def given_options(args: argparse.Namespace, group: type[Options]) -> dict[str, A
     return {name: value for name, value in found.items() if value is not None}
 
 
-def read_options(args: argparse.Namespace, group: type[Group]) -> Group:
-    """For a group that the configuration file has no say in."""
-    return group(**given_options(args, group))
-
-
 def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--config",
-        type=Path,
-        metavar="FILE",
-        help="settings (default: mutationlab.toml or pyproject.toml in this folder)",
-    )
+    words = "settings (default: mutationlab.toml or pyproject.toml in this folder)"
+    parser.add_argument("--config", type=Path, metavar="FILE", help=words)
 
 
 def add_sources(parser: argparse.ArgumentParser) -> None:
@@ -81,31 +58,43 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="the run folder")
 
 
-_SOURCES = Option((), "", "", check_path, Form.MANY, flag="sources", name="sources")
-_REVIEWERS = Option({}, "", "", flag="reviewers", name="reviewers")  # Read apart from the rest.
-_SPEC = Option("", "", "", flag="spec", name="spec")
-_FLAGS_ONLY = (*KeyOptions.declared(), *ReuseOptions.declared())
+_SHARED = Path("pyproject.toml")
 _PROJECT = (
-    _SOURCES,
-    _REVIEWERS,
-    *(option for option in PlantOptions.declared() if option not in _FLAGS_ONLY),
-    *ReviewerOptions.declared(),
-    *JudgeOptions.declared(),
-    *ScoreOptions.declared(),
-    *GateOptions.declared(),
+    Option((), "SRC", "", options.path, flag="sources", name="sources"),
+    Option({}, "", "", flag="reviewers", name="reviewers"),  # Read apart from the rest.
+    *(each for each in options.PlantOptions.declared() if each.name not in ("key", "reuse")),
+    *options.ReviewerOptions.declared(),
+    *options.JudgeOptions.declared(),
+    *options.ScoreOptions.declared(),
+    *options.GateOptions.declared(),
 )
-_REVIEWER = (_SPEC, *ReviewerOptions.declared())
+_REVIEWER = (Option("", "SPEC", "", flag="spec", name="spec"), *options.ReviewerOptions.declared())
 
 
-@dataclass(frozen=True)
 class Config:
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    reviewers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    path: Path | None = None  # Of the file, if it has any settings.
+    """A command's flags, over the settings of the file."""
 
-    def options(self, args: argparse.Namespace, group: type[Group], reviewer: str = "") -> Group:
+    def __init__(self, args: argparse.Namespace) -> None:
+        own = Path("mutationlab.toml")
+        self.args, self.path = args, args.config or (own if own.exists() else _SHARED)
+        table, home = _our_table(self.path), self.path.parent
+        self.reviewers: dict[str, dict[str, Any]] = {}
+        for name, entry in _table(table.pop("reviewers", {}), f"{self.path}: reviewers").items():
+            place = f"{self.path}: reviewers.{name}"
+            settings = {"spec": entry} if isinstance(entry, str) else _table(entry, place)
+            if "spec" not in settings:
+                raise MutationLabError(f'{place} needs a spec, such as spec = "openai:MODEL"')
+            self.reviewers[name] = _checked(settings, _REVIEWER, f"{place}.", home)
+        self.settings = _checked(table, _PROJECT, f"{self.path}: ", home)
+        self.sources: list[Any] = getattr(args, "sources", []) or self.settings.get("sources", [])
+
+    def flags(self, group: type[Group]) -> Group:
+        """For a group that the file has no say in."""
+        return group(**given_options(self.args, group))
+
+    def options(self, group: type[Group], reviewer: str = "") -> Group:
         """Flags win over a reviewer's own settings, and those over the project's."""
-        given, project = given_options(args, group), dict(self.settings)
+        given, project = given_options(self.args, group), dict(self.settings)
         if "replay" in given or "from_" in given:
             # The file's packs would be planted beside those cases, and would decide the ranking.
             project.pop("pack", None)
@@ -114,35 +103,25 @@ class Config:
         chosen = {}
         for option in group.declared():
             found = [layer[option.name] for layer in layers if option.name in layer]
-            if option.form is Form.LAYERS:
+            if option.check is body_fields:  # Each layer adds its fields.
                 chosen[option.name] = [item for items in found for item in items]
             elif found:
                 chosen[option.name] = found[-1]
         return group(**chosen)
 
-    def sources(self, args: argparse.Namespace) -> list[str | Path]:
-        return list(args.sources or self.settings.get("sources", ()))
+    def resolve(self, text: str, group: type[Group]) -> tuple[str, Group]:
+        """A spec and its options. `text` is a spec, or the name of a reviewer in the file."""
+        return self.reviewers.get(text, {}).get("spec", text), self.options(group, text)
 
 
-def load_config(named: Path | None) -> Config:
-    own, shared = Path("mutationlab.toml"), Path("pyproject.toml")
-    path = named or (own if own.exists() else shared)
+def _our_table(path: Path) -> dict[str, Any]:
     # A project's pyproject.toml that never mentions us is not ours to find fault with.
-    if path is shared and not (path.is_file() and b"mutationlab" in path.read_bytes()):
-        return Config()
+    if path is _SHARED and not (path.is_file() and b"mutationlab" in path.read_bytes()):
+        return {}
     table = read_toml(path)
-    if path.name == shared.name or list(table) == ["tool"]:
+    if path.name == _SHARED.name or list(table) == ["tool"]:
         table = _table(table.get("tool", {}), f"{path}: tool").get("mutationlab", {})
-    table = dict(_table(table, f"{path}: tool.mutationlab"))
-    reviewers = {}
-    for name, entry in _table(table.pop("reviewers", {}), f"{path}: reviewers").items():
-        place = f"{path}: reviewers.{name}"
-        settings = {"spec": entry} if isinstance(entry, str) else _table(entry, place)
-        if "spec" not in settings:
-            raise MutationLabError(f'{place} needs a spec, such as spec = "openai:MODEL"')
-        reviewers[name] = _checked(settings, _REVIEWER, f"{place}.", path.parent)
-    settings = _checked(table, _PROJECT, f"{path}: ", path.parent)
-    return Config(settings, reviewers, path if settings else None)
+    return _table(table, f"{path}: tool.mutationlab")
 
 
 def _table(value: Any, place: str) -> dict[str, Any]:
@@ -170,12 +149,12 @@ def _checked(
 
 
 def _check_type(option: Option, value: Any) -> None:
-    if option.form is Form.SWITCH:
+    if not option.metavar:
         if not isinstance(value, bool):
             raise argparse.ArgumentTypeError("expected true or false, with no quotes")
         return
-    allowed = (str, int, float, dict) if option.form is Form.LAYERS else (str, int, float)
-    is_list = isinstance(value, list) and option.form is not Form.ONE
+    allowed = (str, int, float, dict) if option.check is body_fields else (str, int, float)
+    is_list = isinstance(value, list) and option.default == ()
     for item in value if is_list else [value]:
         if type(item) not in allowed:
             shown = json.dumps(item, default=str)[:40]

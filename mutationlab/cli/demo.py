@@ -18,65 +18,50 @@ from mutationlab.graders.audit.plan import prepare
 from mutationlab.graders.audit.run import PLACEHOLDER, Grader, audit
 from mutationlab.options import ScoreOptions
 from mutationlab.reports import places, sections, terminal
-from mutationlab.reports.places import in_one_line
+from mutationlab.reports.drift import write_reports
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.reviewers.builtin import BUNDLED
 from mutationlab.scoring.compare import ScoredRun, caveat_on
 from mutationlab.store.manifest import FORMAT, holds_secret, read_stored
 from mutationlab.store.places import LOCAL
-from mutationlab.system.files import (
-    list_tree,
-    pretty,
-    read_tree,
-    read_typed,
-    remove_tree,
-    scratch_folder,
-    write_atomic,
-    write_tree,
-)
+from mutationlab.system import files
 from mutationlab.system.words import count
 
 GRADERS = "graders"  # The other demo's folder, inside this one's.
 _RECEIPT = ".demo.json"
-
-
-def _with_receipt(files: Mapping[str, bytes]) -> dict[str, bytes]:
-    return {_RECEIPT: pretty({"format": FORMAT, "files": sorted(files)}).encode(), **files}
+_CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def _held(out: Path) -> set[str]:
     if out.exists() and not out.is_dir():
         raise MutationLabError(f"{out}: is a file; --out must be a folder")
-    return {name for name in list_tree(out) if not name.startswith(f"{GRADERS}/")}
+    return {name for name in files.list_tree(out) if not name.startswith(f"{GRADERS}/")}
 
 
-def _replace_output(out: Path, files: Mapping[str, bytes]) -> None:
-    held = _held(out)
-    earlier = (
-        {_RECEIPT, *read_stored(out / _RECEIPT).get("files", ())} if _RECEIPT in held else set()
-    )
-    in_the_way = (held - earlier) & files.keys() if earlier else held
-    if in_the_way:
+def _replace_output(out: Path, made: Mapping[str, bytes]) -> None:
+    held, ours = _held(out), set[str]()
+    if _RECEIPT in held:
+        ours = {_RECEIPT, *read_stored(out / _RECEIPT).get("files", ())}
+    if in_the_way := (held - ours) & made.keys() if ours else held:
         raise MutationLabError(
             f"{out}: holds {min(in_the_way)}, which the demo did not write; give another --out"
         )
-    for name in (held & earlier) - files.keys() - {_RECEIPT}:
+    for name in (held & ours) - made.keys():
         (out / name).unlink()
         with contextlib.suppress(OSError):
             for folder in Path(name).parents[:-1]:
                 (out / folder).rmdir()
-    for name, data in _with_receipt(files).items():
-        write_atomic(out / name, data, private=holds_secret(data))
+    for name, data in made.items():
+        files.write_atomic(out / name, data, private=holds_secret(data))
 
 
-def differences(out: Path, files: Mapping[str, bytes]) -> list[str]:
-    held, made = _held(out), _with_receipt(files)
-    found = [f"{out / name}: missing" for name in made.keys() - held]
-    found += [f"{out / name}: extra" for name in held - made.keys()]
-    found += [
-        f"{out / n}: changed" for n in held & made.keys() if (out / n).read_bytes() != made[n]
-    ]
-    return sorted(found)
+def _differences(out: Path, made: Mapping[str, bytes]) -> Iterator[str]:
+    held = _held(out)
+    for name in sorted(held | made.keys()):
+        if name not in held or name not in made:
+            yield f"{out / name}: {'extra' if name in held else 'missing'}"
+        elif (out / name).read_bytes() != made[name]:
+            yield f"{out / name}: changed"
 
 
 def _audit_lab(folder: Path) -> list[str]:
@@ -94,37 +79,29 @@ def _audit_lab(folder: Path) -> list[str]:
     return report.terminal(plan, results)
 
 
-_CHECKOUT = Path(__file__).resolve().parents[2]
-
-
 def configure_demo(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("runs"), metavar="DIR", help="default: runs"
-    )
-    parser.add_argument("--check", action="store_true", help="regenerate elsewhere, and compare")
-    parser.add_argument(
-        "--graders", action="store_true", help="audit two graders, into DIR/graders"
-    )
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("runs"), metavar="DIR", help="default: runs")
+    add("--check", action="store_true", help="regenerate elsewhere, and compare")
+    add("--graders", action="store_true", help="audit two graders, into DIR/graders")
 
 
 def demo_command(args: argparse.Namespace) -> int:
     out = args.out / GRADERS if args.graders else args.out
-    with scratch_folder() as folder:
+    with files.scratch_folder() as folder:
         story = _audit_lab(folder) if args.graders else _generate(folder)
-        files = read_tree(folder)
+        made = files.read_tree(folder)
+    made = {_RECEIPT: files.pretty({"format": FORMAT, "files": sorted(made)}).encode(), **made}
     if not args.check:
-        _replace_output(out, files)
+        _replace_output(out, made)
         start = "verdicts.md" if args.graders else "report.html"
         print(*story, "", escape_controls(f"Wrote {out}. Start with {out / start}"), sep="\n")
         return 0
-    found = differences(out, files)
-    in_checkout = (_CHECKOUT / "defects").is_dir() and _CHECKOUT in (
-        Path.cwd().resolve(),
-        out.resolve().parent,
-    )
+    found, here = list(_differences(out, made)), (Path.cwd().resolve(), out.resolve().parent)
+    in_checkout = (_CHECKOUT / "defects").is_dir() and _CHECKOUT in here
     if in_checkout and not args.graders and not found:
         sentence = _headline(read_stored(out / "metrics.json"))
-        if sentence not in " ".join(read_typed(_CHECKOUT / "README.md").split()):
+        if sentence not in " ".join(files.read_typed(_CHECKOUT / "README.md").split()):
             found.append(f"README.md: its headline figures must read: {sentence}")
     if found:
         return report_drift(found)
@@ -133,27 +110,29 @@ def demo_command(args: argparse.Namespace) -> int:
 
 
 def _generate(folder: Path) -> list[str]:
-    files = {f"app/{file.name}": file.read_bytes() for file in bundled("sample").glob("app/*.py")}
-    with scratch_folder() as scratch:  # A copy, or the run would record the checkout's commit.
+    app = {f"app/{file.name}": file.read_bytes() for file in bundled("sample").glob("app/*.py")}
+    with (
+        files.scratch_folder() as scratch
+    ):  # A copy, or the run would record the checkout's commit.
         sample = scratch / "sample-app"  # The run records this name.
-        write_tree(sample, files)
-        sources = [sample / path for path in sorted(files)]
+        files.write_tree(sample, app)
+        sources = [sample / path for path in sorted(app)]
         api.plant(sources, folder, root=sample, plants="all", seed="demo")
-    remove_tree(folder / LOCAL)
-    for name in BUNDLED:
-        api.review(folder, name)
+    files.remove_tree(folder / LOCAL)
+    api.review(folder, list(BUNDLED))
     result = pipeline.score(folder, ScoreOptions())
-    pipeline.report(folder, result)
+    write_reports(folder, result)
     return list(_story(result, len(sources)))
 
 
-def _story(result: ScoredRun, files: int) -> Iterator[str]:
+def _story(result: ScoredRun, size: int) -> Iterator[str]:
     run, cards = result.run, result.cards
     twins = len({plant.twin for plant in run.plants})
     planted = f"{len(run.plants)} defects of {len(run.key.classes)} classes"
-    yield f"1. Plant   {planted} in a {files}-file application, one line each:"
+    yield f"1. Plant   {planted} in a {size}-file application, one line each:"
     rows = [
-        [p.defect, places.place(p), escape_controls(in_one_line(p.edit), 64)] for p in run.plants
+        [p.defect, places.place(p), escape_controls(places.in_one_line(p.edit), 64)]
+        for p in run.plants
     ]
     yield from _indented(table(["class", "place", "the planted line"], rows, left=3))
     yield (

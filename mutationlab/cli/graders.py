@@ -29,13 +29,8 @@ from mutationlab.system.words import count
 def configure_audit(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("submission", type=Path, metavar="SUBMISSION", help="a folder that deserves to pass")
-    add(
-        "--grader",
-        action="append",
-        required=True,
-        metavar="[NAME=]COMMAND",
-        help="it grades {submission}, and prints PASS or FAIL:<rule> last; repeat it to compare",
-    )
+    grader = "it grades {submission}, and prints PASS or FAIL:<rule> last; repeat it to compare"
+    add("--grader", action="append", required=True, metavar="[NAME=]COMMAND", help=grader)
     add("--exit-status", action="store_true", help="take status 0 for PASS, and 1 for FAIL")
     add("--starter", type=Path, metavar="DIR", help="the same project before the fix")
     add("--labels", type=Path, metavar="FILE", help="`mutant: verdict` in YAML, TOML or JSON")
@@ -91,13 +86,8 @@ def add_rubric_flags(parser: argparse.ArgumentParser) -> None:
     add("--rubric", type=Path, required=True, metavar="FILE", help="the checks, as JSON")
     add("--sandbox", choices=KINDS, default="auto", help="auto takes bwrap, else docker")
     add("--image", default="", help="the local image for the docker sandbox")
-    add(
-        "--sandbox-allow",
-        type=Path,
-        action="append",
-        metavar="PATH",
-        help="show this to commands too, read-only: a toolchain, or tests of your own",
-    )
+    shown = "show this to commands too, read-only: a toolchain, or tests of your own"
+    add("--sandbox-allow", type=Path, action="append", metavar="PATH", help=shown)
     add("--model", metavar="SPEC", help="openai:MODEL, anthropic:MODEL or ollama:MODEL")
     add("--base-url", metavar="URL", help="the model server's address")
     add("--jobs", type=positive, default=1, metavar="N", help="submissions at a time (default: 1)")

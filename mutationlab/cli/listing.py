@@ -1,25 +1,24 @@
 """`mutationlab sites` and `defects`, which list what could be planted."""
 
-from __future__ import annotations
-
 import argparse
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from mutationlab.bugs.examples import load_examples, run_example, site_of
+from mutationlab.bugs.imported import ImportedPlant, Imports, gather
 from mutationlab.bugs.packs import ALL, DefectClass, load_packs
+from mutationlab.bugs.prove import PROOF_LOG, Prover
+from mutationlab.bugs.replay.mine import Mined, mine
 from mutationlab.bugs.sites import Scan, scan
-from mutationlab.cli import config
-from mutationlab.cli.config import add_options, add_sources
+from mutationlab.cli.config import Config, add_options, add_sources
 from mutationlab.cli.console import Console
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
-from mutationlab.options import SourceOptions, WitnessOptions
-from mutationlab.project import files, visible
-from mutationlab.project.files import SkipFile
+from mutationlab.options import SourceOptions, WitnessOptions, names
+from mutationlab.planting.sources import open_project
+from mutationlab.project.files import SkipFile, lines_by_language
 from mutationlab.reports.places import diff_rows, in_one_line, not_covered
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.scoring import stats
@@ -28,58 +27,33 @@ from mutationlab.system import sourcetext
 from mutationlab.system.files import pretty, scratch_folder
 from mutationlab.system.words import count
 
-if TYPE_CHECKING:
-    from mutationlab.bugs.imported import ImportedPlant, Imports
-    from mutationlab.bugs.replay.mine import Mined
-
 
 def configure_sites(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
     add_options(parser, SourceOptions, WitnessOptions)
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--why", action="store_true", help="also say why each edit or commit was left out"
-    )
+    parser.add_argument("--why", action="store_true", help="say why an edit or commit was left out")
     parser.add_argument("--prove", action="store_true", help="with --from, also run the witnesses")
 
 
 def sites_command(args: argparse.Namespace) -> int:
-    settings, console = config.load_config(args.config), Console()
-    options = settings.options(args, SourceOptions)
-    selection = files.select(
-        settings.sources(args),
-        options.root,
-        options.include,
-        options.exclude,
-        options.from_,
-        options.split,
-    )
-    classes = load_packs(options.pack, options.classes)
-    tree, found, mined = visible.sources(selection), Scan(), None
-    if classes:
+    config, console = Config(args), Console()
+    options, found, mined, imports = config.options(SourceOptions), Scan(), None, None
+    if args.prove and not options.from_:
+        raise MutationLabError("--prove needs --from PATH")
+    project, limit = open_project(config.sources, options, args.config), options.max_file_lines
+    root, tree = project.root, project.tree
+    if classes := load_packs(options.pack, options.classes):
         found = scan(
-            selection.root,
-            tree.python,
-            classes,
-            jobs=options.jobs,
-            max_file_lines=options.max_file_lines,
-            progress=console,
+            root, tree.python, classes, jobs=options.jobs, max_file_lines=limit, progress=console
         )
         found = replace(found, skipped=sorted(tree.skipped + found.skipped))
-    # These two sources are loaded only on demand, which saves a plain scan a tenth of a second.
     if options.replay is not None:
-        from mutationlab.bugs.replay.mine import mine
-
-        mined = mine(selection, options.replay, options.max_file_lines, console)
-    imports = None
+        mined = mine(project.selection, options.replay, limit, console)
     if options.from_:
-        from mutationlab.bugs.imported import ProjectFiles, gather
-
-        imports = gather(options.from_, ProjectFiles(selection, tree, options.max_file_lines))
+        imports = gather(options.from_, project)
         if args.prove:
-            imports = _prove(imports, settings.options(args, WitnessOptions), console)
-    elif args.prove:
-        raise MutationLabError("--prove needs --from PATH")
+            imports = _prove(imports, config.options(WitnessOptions), console)
     proofs = [plant.proof for plant in imports.plants] if imports else []
     status = 1 if args.prove and Proof.WITNESS not in proofs else 0
     if args.json:
@@ -90,17 +64,13 @@ def sites_command(args: argparse.Namespace) -> int:
         lines += _list_imports(imports)
     if mined:
         lines += _list_replay(mined, args.why)
-    if not options.imports_or_replays and (
-        other := files.lines_by_language(selection.root, tree.other)
-    ):
+    if not options.imports_or_replays and (other := lines_by_language(root, tree.other)):
         lines.append(not_covered(other, replayed=False))
     print(*lines, sep="\n")
     return status
 
 
 def _prove(imports: Imports, options: WitnessOptions, console: Console) -> Imports:
-    from mutationlab.bugs.prove import PROOF_LOG, Prover
-
     selection = imports.files.selection
     with scratch_folder() as folder:
         prover = Prover(selection, options, folder / PROOF_LOG, console)
@@ -111,18 +81,13 @@ def _prove(imports: Imports, options: WitnessOptions, console: Console) -> Impor
     return replace(imports, plants=sound, skipped=imports.skipped + skipped, is_proven=True)
 
 
-def _as_json(
-    found: Scan, mined: Mined | None, imports: Imports | None, why: bool
-) -> dict[str, object]:
-    sites = [_fields(site) for site in found.sites]
-    skipped = list(found.skipped)
+def _as_json(found: Scan, mined: Mined | None, imports: Imports | None, why: bool) -> object:
+    sites, skipped = [_fields(site) for site in found.sites], list(found.skipped)
     if imports:
         sites += [_imported_fields(plant, imports.is_proven) for plant in imports.plants]
         skipped += imports.skipped
-    listed: dict[str, object] = {
-        "sites": sites,
-        "skipped": [{"path": path, "reason": reason} for path, reason in skipped],
-    }
+    listed: dict[str, object] = {"sites": sites}
+    listed["skipped"] = [{"path": path, "reason": reason} for path, reason in skipped]
     if why:
         listed["refused"] = [
             {"class": each.defect, "path": each.path, "line": each.line, "reason": each.reason}
@@ -154,6 +119,10 @@ def _size(sites: Sequence[Site]) -> str:
     return f"{held}. With every site planted, a run could show a gap of {gap:.2f} at best."
 
 
+def _place(site: Site) -> str:
+    return f"{site.path}:{site.line}"
+
+
 def _fields(site: Site) -> dict[str, object]:
     return {"class": site.defect, "path": site.path, **stored_edit(site.edit)}
 
@@ -169,7 +138,7 @@ def _imported_fields(plant: ImportedPlant, is_proven: bool) -> dict[str, object]
 def _list_imports(imports: Imports) -> Iterator[str]:
     for plant in imports.plants:
         site = plant.site
-        place = f"{site.path}:{site.line}: {site.defect} ({plant.name})"
+        place = f"{_place(site)}: {site.defect} ({plant.name})"
         yield escape_controls(f"{place}: {in_one_line(site.edit)}", 300)
     for name, reason in imports.skipped:
         yield escape_controls(f"skipped {name}: {reason}")
@@ -184,18 +153,14 @@ def _list_imports(imports: Imports) -> Iterator[str]:
 
 def _list_classes(found: Scan, classes: Sequence[DefectClass], why: bool) -> Iterator[str]:
     for site in found.sites:
-        yield escape_controls(
-            f"{site.path}:{site.line}: {site.defect}: {in_one_line(site.edit)}", 200
-        )
+        yield escape_controls(f"{_place(site)}: {site.defect}: {in_one_line(site.edit)}", 200)
     for each in found.refused if why else ():
         yield escape_controls(f"refused {each.path}:{each.line}: {each.defect}: {each.reason}")
     for path, reason in found.skipped:
         yield escape_controls(f"skipped {path}: {reason}")
     counts = Counter(site.defect for site in found.sites)
-    yield ""
-    yield from table(
-        ["class", "sites"], [[each.name, f"{counts[each.name]:,}"] for each in classes]
-    )
+    rows = [[each.name, f"{counts[each.name]:,}"] for each in classes]
+    yield from ("", *table(["class", "sites"], rows))
     yield f"\n{count(len(found.sites), 'site')} in {count(len(found.files), 'file')} searched."
     if found.sites:
         yield _size(found.sites)
@@ -220,13 +185,8 @@ def _list_replay(mined: Mined, why: bool) -> Iterator[str]:
             f"{verdict} {each['commit']:.10} ({each['subject']:.72}): {each['reason']}"
         )
     rows = [
-        [
-            case.fix.id[:10],
-            case.introduced.id[:10],
-            f"{case.site.path}:{case.site.line}",
-            escape_controls(case.fix.subject, 100),
-        ]
-        for case in mined.cases
+        [c.fix.id[:10], c.introduced.id[:10], _place(c.site), escape_controls(c.fix.subject, 100)]
+        for c in mined.cases
     ]
     if rows:
         yield from (*table(["fix", "brought in", "place", "the fix's subject"], rows, left=4), "")
@@ -238,20 +198,19 @@ def _list_replay(mined: Mined, why: bool) -> Iterator[str]:
 
 
 def configure_defects(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="CLASS", help="show this class, with a diff")
-    parser.add_argument(
-        "--pack", metavar="A,B", help="core (default), extended, security, all, or your own folders"
+    add = parser.add_argument
+    add("name", nargs="?", metavar="CLASS", help="show this class, with a diff")
+    add(
+        "--pack",
+        type=names,
+        metavar="A,B",
+        help="core (default), extended, security, all, or folders",
     )
-    parser.add_argument(
-        "--check", action="store_true", help="run the examples and probes; exit 1 if one fails"
-    )
+    add("--check", action="store_true", help="run the examples and probes; exit 1 if one fails")
 
 
 def defects_command(args: argparse.Namespace) -> int:
-    if args.pack is not None:
-        packs = [pack.strip() for pack in args.pack.split(",")]
-    else:
-        packs = [ALL] if args.name else ["core"]
+    packs = args.pack or [ALL if args.name else "core"]
     classes = load_packs(packs, [args.name] if args.name else None)
     if args.check:
         failed = sum(not _check(defect) for defect in classes)

@@ -12,7 +12,7 @@ from mutationlab import __version__
 COMMANDS = {
     "Start here": {
         "demo": ("demo", "run the whole pipeline on the bundled sample"),
-        "rank": ("rank", "say which reviewer is best on your projects, within a budget"),
+        "rank": ("run", "say which reviewer is best on your projects, within a budget"),
         "run": ("run", "plant, review and score in one go"),
     },
     "One step at a time": {
@@ -37,6 +37,7 @@ COMMANDS = {
         "serve": ("graders", "grade over HTTP, with one rubric for a whole panel"),
     },
 }
+_RESUME = ("rank", "run", "plant", "review", "author")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,11 +57,7 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"mutationlab {__version__}")
     commands = parser.add_subparsers(
-        prog="mutationlab",
-        dest="command_name",
-        metavar="COMMAND",
-        required=True,
-        help=argparse.SUPPRESS,
+        prog="mutationlab", dest="command", metavar="COMMAND", required=True, help=argparse.SUPPRESS
     )
     for group in COMMANDS.values():
         for name, (module_name, summary) in group.items():
@@ -68,9 +65,8 @@ def main(argv: list[str] | None = None) -> int:
             command = commands.add_parser(name, description=description, allow_abbrev=False)
             if words[:1] == [name]:  # Only the chosen command is imported, so that --help is quick.
                 module = importlib.import_module(f"mutationlab.cli.{module_name}")
-                command.set_defaults(
-                    command_main=getattr(module, f"{name}_command"), help_all="--help-all" in words
-                )
+                act = getattr(module, f"{name}_command")
+                command.set_defaults(act=act, help_all="--help-all" in words)
                 getattr(module, f"configure_{name}")(command)
     return _guarded(parser.parse_args(words or ["--help"]))
 
@@ -101,7 +97,7 @@ def _guarded(args: argparse.Namespace) -> int:
             if number and signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
     try:
-        status: int = args.command_main(args)
+        status: int = args.act(args)
         sys.stdout.flush()
         return status
     except MutationLabError as error:
@@ -112,10 +108,8 @@ def _guarded(args: argparse.Namespace) -> int:
         place = f"{error.filename}: " if error.filename else ""
         warn(f"mutationlab: {place}{error.strerror or error}")
     except KeyboardInterrupt:
-        if args.command_name in ("rank", "run", "plant", "review", "author"):
-            warn(f"mutationlab: interrupted; {goes_on(getattr(args, 'fresh', False))}")
-        else:
-            warn("mutationlab: interrupted")
+        advice = f"; {goes_on(getattr(args, 'fresh', False))}" if args.command in _RESUME else ""
+        warn(f"mutationlab: interrupted{advice}")
         if any(not t.daemon and t is not threading.main_thread() for t in threading.enumerate()):
             sys.stdout.flush()
             os._exit(130)  # A Python reviewer on another thread cannot be stopped.

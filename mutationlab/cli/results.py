@@ -15,9 +15,6 @@ from mutationlab.reports.drift import drift, recorded_settings
 from mutationlab.reports.text import escape_controls
 from mutationlab.reviewers.human import export
 from mutationlab.scoring import gates, pooling
-from mutationlab.scoring.compare import (
-    ScoredRun,
-)
 from mutationlab.store.key import read_key
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import pretty, realpath
@@ -61,11 +58,11 @@ def configure_compare(parser: argparse.ArgumentParser) -> None:
 
 
 def compare_command(args: argparse.Namespace) -> int:
-    configured = config.load_config(args.config).options(args, ScoreOptions)
+    configured = config.Config(args).options(ScoreOptions)
     recorded = recorded_settings(args.run, configured)
     given = config.given_options(args, RuleOptions)
     settings = replace(recorded, **given, max_errors=configured.max_errors)
-    limits = config.read_options(args, CompareOptions)
+    limits = CompareOptions(**config.given_options(args, CompareOptions))
     found, real, gate = pipeline.compare(args.run, (args.a, args.b), settings, limits, args.key)
     if args.json:
         print(pretty(terminal.comparison_json(found, real, gate)), end="", flush=True)
@@ -79,36 +76,34 @@ def compare_command(args: argparse.Namespace) -> int:
 
 
 def configure_summary(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="oldest first")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
+    add = parser.add_argument
+    add("runs", nargs="+", type=Path, metavar="RUN", help="oldest first")
+    add("--json", action="store_true", help="print JSON")
+    add(
         "--key",
         action="append",
-        default=[],
         type=Path,
         metavar="PATH",
-        help="a key that is kept outside its run; repeats",
+        help="one kept outside its run; repeats",
     )
     parser.epilog = "Each run keeps the hit rule of its last `score`. Nothing is written."
 
 
 def summary_command(args: argparse.Namespace) -> int:
-    distinct = {realpath(run): run for run in args.runs}.values()
-    for key in args.key:
-        if not any(_fits(key, run) for run in distinct):
+    distinct, scored = {realpath(run): run for run in args.runs}.values(), {}
+    keys = {run: key for key in args.key or () for run in distinct if _fits(key, run)}
+    for key in args.key or ():
+        if not any(_fits(key, run) for run in keys):
             raise MutationLabError(f"{key}: is not the key of any of these runs")
-    entries = pooling.appearances({run: _scored(run, args.key) for run in distinct})
+    for run in distinct:
+        scored[run] = pipeline.score(run, replace(recorded_settings(run), panels=()), keys.get(run))
+    entries = pooling.appearances(scored)
     pooled = pooling.pooled(entries)
     if args.json:
         print(pretty(terminal.summary_json(entries, pooled)), end="")
     else:
         print(terminal.summary(entries, pooled))
     return 0
-
-
-def _scored(run: Path, keys: Sequence[Path]) -> ScoredRun:
-    key = next((key for key in keys if _fits(key, run)), None)
-    return pipeline.score(run, replace(recorded_settings(run), panels=()), key)
 
 
 def _fits(key: Path, run: Path) -> bool:
@@ -121,12 +116,9 @@ def _fits(key: Path, run: Path) -> bool:
 
 def configure_export(parser: argparse.ArgumentParser) -> None:
     config.add_run(parser)
-    parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="a new folder for the readers"
-    )
-    parser.add_argument(
-        "--prompts", action="store_true", help="also write each batch as one text, to paste"
-    )
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder for the readers")
+    add("--prompts", action="store_true", help="also write each batch as one text, to paste")
 
 
 def export_command(args: argparse.Namespace) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mutationlab.bugs.prove import PROOF_LOG, holds_labels
 from mutationlab.errors import MutationLabError
-from mutationlab.options import Form, OnResume, Option, PlantOptions
+from mutationlab.options import OnResume, Option, PlantOptions, names
 from mutationlab.project.files import MAX_BYTES, Selection
 from mutationlab.store import manifest, upgrade
 from mutationlab.store.batches import FOLDERS, remove_batches
@@ -42,10 +42,8 @@ def make_plan(
 
 
 def _recorded(option: Option, value: Any) -> Any:
-    if option.form is Form.COMMAS:
-        return sorted(value)
-    if option.form is Form.MANY:
-        return [str(item) for item in value]
+    if option.default == ():
+        return sorted(value) if option.check is names else [str(item) for item in value]
     return redact(value) if isinstance(value, str) else value
 
 

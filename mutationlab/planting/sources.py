@@ -19,7 +19,7 @@ from mutationlab.bugs.sites import scan
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, is_copied, language_of
-from mutationlab.options import PlantOptions
+from mutationlab.options import PlantOptions, SourceOptions
 from mutationlab.planting.pairs import Bug, Planter, hides, in_change
 from mutationlab.planting.pull_request import all_new
 from mutationlab.planting.resume import digest_of
@@ -79,7 +79,7 @@ class BugSource(ABC):
 
 
 def open_project(
-    places: Sequence[str | Path], options: PlantOptions, config: Path | None
+    places: Sequence[str | Path], options: SourceOptions, config: Path | None
 ) -> ProjectFiles:
     # A pyproject.toml is the project's too, so only our part of it is withheld.
     withheld = [*options.from_, *([config] if config and config.name != "pyproject.toml" else [])]

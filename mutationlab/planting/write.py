@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,15 +26,6 @@ _TELL = re.compile(
     rb"(?i)\b(planted|injected|seeded|intentional|deliberate)[ _-](bug|defect|fault|mistake)s?\b"
     rb"|\b(bug|defect)s? (is|was|are|were) (planted|injected|seeded)|\bbuggy on purpose\b"
 )
-
-
-@dataclass(frozen=True)
-class Planted:
-    seal: str
-    key: Key
-    root: Path
-    resumed: bool  # The folder held this run already.
-    skipped: Sequence[tuple[str, str]]  # Files, and the reasons.
 
 
 def write_run(

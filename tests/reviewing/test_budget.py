@@ -210,7 +210,7 @@ def test_a_linter_is_known_to_be_free(run, review):
 def test_one_budget_serves_several_runs(tmp_path):
     budget, options = Budget(max_cost=12), ReviewOptions()
     with serving(lambda call: call.say(usage=DOLLAR)) as server:
-        spec = pipeline.ReviewerSpec("m", "openai:m", ReviewerOptions(jobs=8, base_url=server.url))
+        spec = ("m", "openai:m", ReviewerOptions(jobs=8, base_url=server.url))
         for name in "abc":
             reviewers = pipeline.open_reviewers([spec], "files", options)
             run = planted(tmp_path / name, files=3, controls=0)
