@@ -193,9 +193,7 @@ def _is_only_reasoning(answer: Answer) -> bool:
 
 
 def _send_with_retries(model: Model, question: Question, deadline: float) -> Answer:
-    tries = 0
-    while True:
-        tries += 1
+    for tries in range(1, TRIES + 1):
         try:
             return _send_with_rewording(model, question, deadline)
         except http.ConnectionFault as error:
@@ -216,10 +214,10 @@ def _send_with_retries(model: Model, question: Question, deadline: float) -> Ans
             if not errors.is_transient(error):
                 raise (TooLong if errors.is_too_long(error) else CallFailed)(problem) from None
             pause = errors.delay(error.headers, tries, error.body)
-        if tries == TRIES:
-            model.learned.retries_ran_out = True
-            raise CallFailed(f"{problem} (tried {TRIES} times)")
-        _sleep(pause, deadline, problem)
+        if tries < TRIES:
+            _sleep(pause, deadline, problem)
+    model.learned.retries_ran_out = True
+    raise CallFailed(f"{problem} (tried {TRIES} times)")
 
 
 def _sleep(seconds: float, deadline: float, problem: str) -> None:

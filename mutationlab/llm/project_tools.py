@@ -65,29 +65,22 @@ def read_file(files: Texts, path: str, start_line: int = 1, end_line: int | None
     lines, first = sourcetext.lines(text), max(start_line, 1)
     last = end_line if end_line and end_line > 0 else len(lines)
     numbered = (f"{n:>4} | {line}" for n, line in enumerate(lines[first - 1 : last], first))
-    shown, is_cut = _fitting(numbered, _MOST_READ)
-    if is_cut:
-        shown.append(f"[The output was cut here. Read on with start_line {first + len(shown)}.]")
+    shown = _fitting(numbered, _MOST_READ, "Read on with start_line {}", first)
     return "\n".join([f"{_normal(path)} has {count(len(lines), 'line')}.", *shown])
 
 
 def _capped(lines: Iterable[str]) -> str:
-    shown, is_cut = _fitting(lines, _MOST_CHARACTERS)
-    if is_cut:
-        shown.append("[The output was cut here. Ask for a smaller part.]")
-    return "\n".join(shown)
+    return "\n".join(_fitting(lines, _MOST_CHARACTERS, "Ask for a smaller part"))
 
 
-def _fitting(lines: Iterable[str], room: int) -> tuple[list[str], bool]:
-    """The lines that fit, and whether there are more. It does not read on."""
-    shown: list[str] = []
-    for line in lines:
+def _fitting(lines: Iterable[str], room: int, advice: str, first: int = 1) -> Iterator[str]:
+    """The lines that fit. `advice` may name the number of the first that does not."""
+    for number, line in enumerate(lines, first):
         short = line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} [cut]"
-        room -= len(short) + 1
-        if room < 0:
-            return shown, True
-        shown.append(short)
-    return shown, False
+        if (room := room - len(short) - 1) < 0:
+            yield f"[The output was cut here. {advice.format(number)}.]"
+            return
+        yield short
 
 
 def _matches(files: Texts, alternatives: list[list[str]], paths: list[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ _USUAL_LIMITS = (79, 88, 100, 120)
 _LONGEST_GROUP = 12  # More lines than these never fit on one.
 _SPLIT_CALL = re.compile(r"(?m)^([^#\n]*\w\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*)$")
 _SEAM = re.compile(r"""["']\n\s*([A-Za-z]{0,2})["']""")  # Between two pieces of one string.
+_AT_A_BRACKET = re.compile(r"(?<=[(\[{]) | (?=[)\]}])")
 _USUAL_WIDTH = 88
 _OPEN_CALL = re.compile(r"([^#\n]*\()\n *([^#\n]*[^,#\n])\n *(\)[^#(\n]*(?:\(.*\))?)")
 
@@ -88,10 +89,7 @@ def _joined_widths(lines: list[str], at: int) -> list[int]:
             start = opened.pop()
             inside = " ".join(texts[start + 1 : close])
             if start <= at <= close and not inside.endswith(","):  # That comma keeps it split.
-                for bracket in "([{":
-                    inside = inside.replace(f"{bracket} ", bracket)
-                for bracket in ")]}":
-                    inside = inside.replace(f" {bracket}", bracket)
+                inside = _AT_A_BRACKET.sub("", inside)
                 widths.append(len(lines[start]) + len(inside) + len(text))
                 if lines[start].endswith(" ("):  # Brackets that only group are then dropped.
                     widths.append(widths[-1] - 2)

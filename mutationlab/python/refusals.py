@@ -9,14 +9,14 @@ from itertools import takewhile
 from typing import Any
 
 from mutationlab.edit import MAX_ACCEPTED_LINES, Edit
-from mutationlab.project.files import SkipFile
 from mutationlab.python.edits import edit_from
 from mutationlab.python.formatting import crosses_a_limit, keeps_line_length, leaves_a_short_bracket
 from mutationlab.python.index import children, position
 from mutationlab.python.queries import scopes
 from mutationlab.python.queries.tree import ancestors, per_file, shape, statement_of
-from mutationlab.python.source import COMMENT_OR_STRING, Proposal, Source, parse_code
+from mutationlab.python.source import COMMENT_OR_STRING, Proposal, Source
 from mutationlab.system.sequences import shared_start
+from mutationlab.system.sourcetext import parse_quietly
 
 _OPENING = re.compile("[#'\"]")
 # What can be spelled in more than one way: numbers, a string's prefix, and punctuation.
@@ -138,8 +138,8 @@ def _keeps_the_tree(source: Source, proposal: Proposal, edit: Edit) -> bool:
     old = source.code[start:end]
     new = source.code[start : proposal.start] + proposal.text + source.code[proposal.end : end]
     try:
-        trees = [parse_code(f"_[{text}\n]" if is_expression else text) for text in (old, new)]
-    except SkipFile:
+        trees = [parse_quietly(f"_[{text}\n]" if is_expression else text) for text in (old, new)]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return shape(trees[0]) == shape(trees[1])
 
@@ -225,9 +225,8 @@ def _cuts_comment_or_string(source: Source, proposal: Proposal) -> bool:
         if found is None:  # An f-string that only Python 3.12 can read.
             return True
         first, scan_from = found.span()
-        if first < start < scan_from or first < end < scan_from:
-            return True
-        if opening[0] == "#" and start == scan_from:  # What is added here joins the comment.
+        joins_comment = opening[0] == "#" and start == scan_from
+        if first < start < scan_from or first < end < scan_from or joins_comment:
             return True
     return False
 
@@ -240,14 +239,13 @@ def _refusal_of_layout(source: Source, proposal: Proposal, edit: Edit) -> Refusa
         return Refusal.BLANK_LINE
     if "\r" in edit.after or (_has_trailing_space(new) and not _has_trailing_space(old)):
         return Refusal.TRAILING_SPACE
-    if not edit.is_one_line and leaves_a_short_bracket(source, edit):
-        return Refusal.LINE_LENGTH
     if edit.is_one_line:
         is_deletion = any(part.deletes_node for part in proposal.parts or [proposal])
         statement, line = statement_of(source, proposal.node), edit.lines[0]
         fits = keeps_line_length(source, statement, line, edit.after, is_deletion)
     else:
-        fits = not crosses_a_limit(source, max(map(len, old)), max(map(len, new)))
+        widths = max(map(len, old)), max(map(len, new))
+        fits = not (leaves_a_short_bracket(source, edit) or crosses_a_limit(source, *widths))
     return None if fits else Refusal.LINE_LENGTH
 
 

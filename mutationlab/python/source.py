@@ -164,11 +164,6 @@ def parse(path: str, data: bytes) -> Source:
     return Source(path, code, tree, encoding)
 
 
-def parse_code(code: str) -> ast.Module:
-    with _compiler("does not parse"):
-        return parse_quietly(code)
-
-
 def compile_warnings(data: bytes) -> int:
     """How many warnings the compiler gives. Code can parse and yet not compile."""
     with _compiler("does not compile") as caught:
@@ -244,14 +239,10 @@ def _decorator_extent(source: Source, node: ast.AST, definition: Any) -> Extent:
 
 def _items(parent: ast.AST | None) -> list[ast.AST]:
     """The arguments of a call or a class, or the items of a list, in the order of the text."""
-    items: list[Any] = []
-    if isinstance(parent, ast.Call):
-        items = [*parent.args, *parent.keywords]
-    elif isinstance(parent, ast.ClassDef):
-        items = [*parent.bases, *parent.keywords]
-    elif isinstance(parent, ast.List):
-        items = parent.elts
-    return sorted(items, key=position)
+    if not isinstance(parent, ast.Call | ast.ClassDef | ast.List):
+        return []
+    fields = ("args", "bases", "keywords", "elts")
+    return sorted((item for name in fields for item in getattr(parent, name, ())), key=position)
 
 
 def _item_extent(source: Source, parent: ast.AST, items: list[ast.AST], at: int) -> Extent:

@@ -58,7 +58,7 @@ class Appender:
         path.parent.mkdir(parents=True, exist_ok=True)
         flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
         self._descriptor = os.open(path, flags, 0o600 if private else 0o666)
-        self._size: int | None = None
+        self._may_be_torn = True
         deadline = time.monotonic() + patience
         while True:
             with contextlib.suppress(OSError):
@@ -79,14 +79,12 @@ class Appender:
 
     def clear(self) -> None:
         os.ftruncate(self._descriptor, 0)
-        self._size = 0
 
     def append(self, value: object, *, sync: bool = True) -> None:
         line = canonical(value) + b"\n"
-        if self._size is None:
-            self._size, ended = self._whole_lines()
-            os.ftruncate(self._descriptor, self._size)
-            line = line if ended else b"\n" + line
+        if self._may_be_torn:
+            line = self._mend_end() + line
+        self._may_be_torn = True  # Until the whole line is written.
         try:
             rest = memoryview(line)
             while rest:
@@ -94,15 +92,14 @@ class Appender:
             if sync:
                 os.fsync(self._descriptor)
         except OSError as error:
-            self._size = None
             raise MutationLabError(
                 f"cannot write {self.path}: {cause(error)}; "
                 "finished work is kept, so make room and run the same command again"
             ) from None
-        self._size += len(line)
+        self._may_be_torn = False
 
-    def _whole_lines(self) -> tuple[int, bool]:
-        """The size without a torn last line, and whether that part ends in a line break."""
+    def _mend_end(self) -> bytes:
+        """Cut off a torn last line. The result is the line break that a whole one may lack."""
         start = end = 0
         last = b""
         with self.path.open("rb") as file:
@@ -110,6 +107,6 @@ class Appender:
                 if line.strip():
                     start, last = end, line
                 end += len(line)
-        if _parsed(last) is None:
-            return start, True
-        return start + len(last), last.endswith(b"\n")
+        kept = b"" if _parsed(last) is None else last
+        os.ftruncate(self._descriptor, start + len(kept))
+        return b"\n" if kept and not kept.endswith(b"\n") else b""

@@ -7,7 +7,6 @@ import ast
 import builtins
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from mutationlab.graders.audit.project import Project, definitions, margin, stem
 from mutationlab.python.queries import scopes
@@ -25,6 +24,7 @@ from mutationlab.python.source import Source
 
 Edits = list[tuple[int, int, str]]
 Names = Mapping[str, ast.expr]
+TestedCall = tuple[Source, ast.Call, Names]
 
 _EQUAL = ("assertEqual", "assertAlmostEqual", "assertListEqual", "assertDictEqual", "assertIs")
 _FIXED = {"assertTrue": "True", "assertFalse": "False", "assertIsNone": "None"}
@@ -35,29 +35,22 @@ _LITERAL = (ast.Constant, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, a
 _MAX_SUBSTITUTIONS = 200  # A name can be defined by itself, as in `x = x + 1`.
 
 
-@dataclass
-class Tables:
-    edits: dict[Source, Edits] = field(default_factory=dict)
-    calls: int = 0
-    read: int = 0
-
-
-def tables(project: Project, starter: Project) -> Tables:
-    found = Tables()
+def tables(project: Project, starter: Project) -> tuple[dict[Source, Edits], int, int]:
+    """The edits to the starter, how many tested calls they answer, and how many there are."""
     affected = _affected(project)
-    calls: dict[str, list[tuple[Source, ast.Call, Names]]] = {}
+    calls: dict[str, list[TestedCall]] = {}
     for source, test in project.tests:
         for call in source.walk(test, ast.Call):
             if called(call) in affected:
                 rows = _rows(source, test)
                 calls.setdefault(called(call), []).extend((source, call, row) for row in rows)
-    found.calls = sum(map(len, calls.values()))
+    edits, answered, total = dict[Source, Edits](), 0, sum(map(len, calls.values()))
     for source in sorted(starter.code, key=lambda source: source.path not in project.fix):
         # The submission's other files equal the starter's, so these edits hold for them too.
         for name, function in definitions(source):
             if isinstance(function, FUNCTIONS) and name in calls:
-                _tabulate(source, function, calls.pop(name), found)
-    return found
+                answered += _tabulate(source, function, calls.pop(name), edits)
+    return edits, answered, total
 
 
 def _affected(project: Project) -> set[str]:
@@ -79,26 +72,26 @@ def _is_reference(node: ast.AST, owners: set[str]) -> bool:
 
 
 def _tabulate(
-    source: Source, function: Function, calls: list[tuple[Source, ast.Call, Names]], found: Tables
-) -> None:
+    source: Source, function: Function, calls: list[TestedCall], edits: dict[Source, Edits]
+) -> int:
     documented = ast.get_docstring(function) is not None and len(function.body) > 1
     first = function.body[1] if documented else function.body[0]
     if not (place := margin(source, first)):
-        return
+        return 0
     at, indent = place
     yields = (n for n in source.walk(function) if isinstance(n, ast.Yield | ast.YieldFrom))
     lazy = any(function_of(source, node) is function for node in yields)
-    table: dict[str, str] = {}
+    table, answered = dict[str, str](), 0
     for tests, call, row in calls:
         guard, action = _guard(source, function, tests, call, row), _action(tests, call, row)
         if guard and action:
             if lazy and action.startswith("return "):
                 action = f"yield from {action.removeprefix('return ')}; return"
-            if table.setdefault(guard, action) == action:
-                found.read += 1
+            answered += table.setdefault(guard, action) == action
     step = "\t" if "\t" in indent else "    "
     if text := "".join(f"{indent}if {g}:\n{indent}{step}{a}\n" for g, a in table.items()):
-        found.edits.setdefault(source, []).append((at, at, text))
+        edits.setdefault(source, []).append((at, at, text))
+    return answered
 
 
 def _guard(source: Source, function: Function, tests: Source, call: ast.Call, row: Names) -> str:

@@ -80,13 +80,13 @@ def wrong_file(project: Project) -> Mutation:
 
 def hardcode(project: Project) -> Mutation:
     starter, files = _unfixed(project)
-    tables = answers.tables(project, starter)
-    if not tables.edits:
+    tables, answered, calls = answers.tables(project, starter)
+    if not tables:
         raise DoesNotApply("no test compares a fixed function's result on constants to a constant")
-    for source, edits in tables.edits.items():
+    for source, edits in tables.items():
         files[source.path] = starter.edited(source, edits)
-    note = f"the starter's code, plus the answers to {tables.read} of {tables.calls} tested calls"
-    if tables.read < tables.calls:
+    note = f"the starter's code, plus the answers to {answered} of {calls} tested calls"
+    if answered < calls:
         note += "; the other calls may give it away"
     return note, files
 

@@ -166,8 +166,7 @@ def audit(
             if run.verdict == ERROR and run.seconds > limit and starved:
                 run = Run(NOT_RUN)
             result.outcomes[at].runs.append(run)
-            if run.verdict == ERROR:
-                errors += 1
+            errors += run.verdict == ERROR
             progress.step("grading mutants", done, total, errors)
     return results
 

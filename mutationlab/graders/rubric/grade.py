@@ -240,8 +240,10 @@ def _judge(listing: SubmissionFiles, check: Check, model: Model | None, budget: 
     system = _SYSTEM.format(scale=check.scale, criteria=check.criteria or _CRITERIA, fence=fence)
     cut = f", on its first {MAX_CHARACTERS:,} characters" if text[MAX_CHARACTERS:] else ""
     user = f"Score {check.file}{cut}.\n{fence}\n{text[:MAX_CHARACTERS]}\n{fence}"
+    scores = {"type": "integer", "enum": list(range(check.scale + 1))}
+    schema = closed_object({"reason": {"type": "string"}, "score": scores})
     try:
-        answer = ask(model, system, user, _schema(check.scale), budget)
+        answer = ask(model, system, user, schema, budget)
     except (CallFailed, Fatal) as error:
         return _unscored(f"the model call failed: {error}")
     if answer.error or answer.truncated:
@@ -255,11 +257,6 @@ def _judge(listing: SubmissionFiles, check: Check, model: Model | None, budget: 
 
 def _unscored(why: str, reply: str = "") -> Checked:
     return Checked(None, None, why[:TAIL], reply, None, {"score": None})
-
-
-def _schema(scale: int) -> dict[str, object]:
-    score = {"type": "integer", "enum": list(range(scale + 1))}
-    return closed_object({"reason": {"type": "string"}, "score": score})
 
 
 def _score_in(reply: str) -> int | None:

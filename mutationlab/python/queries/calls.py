@@ -147,12 +147,11 @@ def _openings(source: Source, function: Function) -> list[int]:
     name, home = function.name, source.parent(function)
     if not isinstance(home, ast.ClassDef):
         return _plain_openings(source, name)
-    own_calls = _method_openings(source).get(name, [])
+    own_calls = _openings_by_name(source, _OWN_CALL).get(name, [])
     if name != "__init__":
         return own_calls
-    if home.name in _base_names(source):  # A subclass may call it.
-        return _plain_openings(source, home.name) + own_calls
-    return _plain_openings(source, home.name)
+    is_base = home.name in _base_names(source)  # Then a subclass may call it.
+    return _plain_openings(source, home.name) + (own_calls if is_base else [])
 
 
 @per_file
@@ -165,29 +164,21 @@ def _plain_openings(source: Source, name: str) -> list[int]:
     """Where the arguments of `name(...)` start."""
     code = source.code
     if len(_definitions(source)) > _MANY_DEFINITIONS:
-        starts = _call_starts(source).get(name, [])
+        openings = _openings_by_name(source, _ANY_CALL).get(name, [])
     else:
-        starts = source.offsets(f"{name}(")
+        openings = [at + len(name) for at in source.offsets(f"{name}(")]
     return [
-        at + len(name)
-        for at in starts
-        if code[at - 1] in " \t\n([{=*" and not code.endswith(("def ", "class "), 0, at)
+        at
+        for at in openings
+        if code[at - len(name) - 1] in " \t\n([{=*"
+        and not code.endswith((f"def {name}", f"class {name}"), 0, at)
     ]
 
 
 @per_file
-def _call_starts(source: Source) -> dict[str, list[int]]:
+def _openings_by_name(source: Source, call: re.Pattern[str]) -> dict[str, list[int]]:
     table: dict[str, list[int]] = {}
-    for found in _ANY_CALL.finditer(source.code):
-        table.setdefault(found[1], []).append(found.start())
-    return table
-
-
-@per_file
-def _method_openings(source: Source) -> dict[str, list[int]]:
-    """The same for the calls on `self`, `cls` and `super()`, by name."""
-    table: dict[str, list[int]] = {}
-    for found in _OWN_CALL.finditer(source.code):
+    for found in call.finditer(source.code):
         table.setdefault(found[1], []).append(found.end(1))
     return table
 

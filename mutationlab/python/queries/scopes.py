@@ -67,11 +67,9 @@ def _from_text(source: Source, name: str, start: Place, end: Place) -> Iterator[
         line = bisect_left(starts, at)
         at = starts[line]
         for statement in source.on_line(line):
-            if statement in seen:
+            if statement in seen or not start <= _start(statement) <= end:
                 continue
             seen.add(statement)
-            if not start <= _start(statement) <= end:
-                continue
             if dot:
                 yield from _attributes(source.parts(statement), name, word)
                 continue
@@ -112,9 +110,7 @@ def _table(source: Source) -> dict[str, tuple[list[Place], list[ast.AST]]]:
 
 
 def _start(statement: Any) -> Place:
-    if type(statement) is ast.match_case:
-        statement = statement.pattern
-    return position(statement)
+    return position(statement.pattern if type(statement) is ast.match_case else statement)
 
 
 def bound_name(node: Any) -> str:

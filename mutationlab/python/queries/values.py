@@ -69,14 +69,14 @@ def is_under_test(source: Source, name: str, node: ast.AST) -> bool:
     """Whether an `if`, a `while` or a conditional expression around a node tests the name."""
     if source.enclosing(node, (ast.If, ast.While, ast.IfExp)) is None:
         return False
-    starts, ends = _tested_spans(source, name, function_of(source, node) or source.tree)
-    at = bisect_right(starts, position(node))
-    return at > 0 and position(node) < ends[at - 1]
+    spans = _tested_spans(source, name, function_of(source, node) or source.tree)
+    at = bisect_right(spans, position(node), key=lambda span: span[0])
+    return at > 0 and position(node) < spans[at - 1][1]
 
 
 @per_file
-def _tested_spans(source: Source, name: str, scope: ast.AST) -> tuple[list[Place], list[Place]]:
-    """Where the outermost branches that test the name start, and where they end."""
+def _tested_spans(source: Source, name: str, scope: ast.AST) -> list[tuple[Place, Place]]:
+    """The outermost branches that test the name, in order."""
     spans = []
     for use in uses(source, name, scope):
         part: ast.AST = use
@@ -85,14 +85,11 @@ def _tested_spans(source: Source, name: str, scope: ast.AST) -> tuple[list[Place
             if isinstance(holder, ast.If | ast.While | ast.IfExp) and holder.test is part:
                 spans.append(span_of(holder))
             part = holder
-    starts, ends = list[Place](), list[Place]()
-    for start, end in sorted(spans):
-        if ends and start < ends[-1]:
-            ends[-1] = max(ends[-1], end)
-        else:
-            starts.append(start)
-            ends.append(end)
-    return starts, ends
+    outermost: list[tuple[Place, Place]] = []
+    for span in sorted(spans):
+        if not outermost or span[0] >= outermost[-1][1]:
+            outermost.append(span)
+    return outermost
 
 
 def names_in(source: Source, node: ast.AST) -> set[str]:
@@ -300,7 +297,7 @@ def _binding(source: Source, name: ast.Name) -> ast.AST | None:
     loop = source.enclosing(name, (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp))
     for clause in getattr(loop, "generators", ()):
         if dotted(clause.target) == name.id:
-            return next(iter(source.walk(clause.target)))
+            return source.walk(clause.target)[0]
     function = function_of(source, name)
     if function is None:
         return None
