@@ -11,42 +11,32 @@ from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm import client, tool_loop
-from mutationlab.llm.budget import Budget, Meter, OverBudget, total_cost
-from mutationlab.llm.messages import Answer, CallFailed, Usage
+from mutationlab.llm import client
+from mutationlab.llm.budget import Budget, Meter, total_cost
 from mutationlab.llm.prices import FREE, by_the_million
-from mutationlab.llm.project_tools import project_tools
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import agent_output, reasoning
 from mutationlab.replies.base import Unreadable, sample
 from mutationlab.replies.parse import find_answers
 from mutationlab.reviewers import identity
+from mutationlab.reviewers.backend import paid_call
 from mutationlab.reviewers.command import CommandBackend
-from mutationlab.reviewers.isolation import sandbox_for
 from mutationlab.reviewers.model import ModelBackend
+from mutationlab.reviewers.prompt import Prompt
 from mutationlab.reviewers.spec import NamedReviewer, check_forge_addresses, open_reviewer
 from mutationlab.reviewing.limits import FailureWatch
-from mutationlab.store.batches import Decoded, Files
+from mutationlab.store.batches import Files
 from mutationlab.store.journal import CODE, ReviewRecord
 from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, Judgments, read_judgments
-from mutationlab.system import process
-from mutationlab.system.files import canonical, scratch_folder, sha256, write_tree
+from mutationlab.system.files import canonical, sha256
 from mutationlab.system.pool import jobs_for, run_all
 from mutationlab.system.words import Progress, redact, tail
 
 
-@dataclass(frozen=True)
-class Question:
+@dataclass(frozen=True, kw_only=True)
+class Question(Prompt):
     id: str
-    system: str
-    user: str
-    schema: Mapping[str, Any]
     fits: Callable[[Mapping[str, Any]], bool]  # Whether an answer can be used.
-    project: Callable[[], Files] | None = None  # What the judge may read.
-
-    @property
-    def text(self) -> str:
-        return f"{self.system}\n\n{self.user}"
 
 
 # What the user asked for: a judge, NO_JUDGE, or None for the default.
@@ -86,12 +76,6 @@ def choose_judge(
     )
 
 
-def name_of(who: NamedReviewer) -> str:
-    """For reports, which name no place on this machine."""
-    words = who.identity.get("command", ())
-    return who.identity.get("model") or "cmd:" + " ".join(re.sub(r".*[/\\]", "", w) for w in words)
-
-
 def id_of(who: NamedReviewer) -> str:
     """It changes with whatever would change the judge's answers."""
     settings = [who.options.temperature, identity.body_of(who.options)] if is_model(who) else []
@@ -113,7 +97,10 @@ class Judge:
         is_dry: bool = False,
     ) -> None:
         """A dry judge calls and writes nothing, and only lists its questions in `unasked`."""
-        self.who, self.name, self.id, self.is_dry = who, name_of(who), id_of(who), is_dry
+        self.who, self.id, self.is_dry = who, id_of(who), is_dry
+        # Reports name no place on this machine.
+        words = (re.sub(r".*[/\\]", "", word) for word in who.identity.get("command", ()))
+        self.name: str = who.identity.get("model") or f"cmd:{' '.join(words)}"
         self.budget, self.progress, self._executor = budget, progress, executor
         price = by_the_million(who.options.price_in, who.options.price_out) or who.listing
         self.price = price or (FREE if who.backend.costs_nothing() else {})
@@ -130,20 +117,19 @@ class Judge:
         return self.kept.answers.get((self.id, question), self._reusable.get((self.id, question)))
 
     def isolate(self, sources: Callable[[], Files], private: Sequence[Path]) -> None:
-        backend, options = self.who.backend, self.who.options
+        backend = self.who.backend
         if self._executor is None and not self.is_dry:
             backend.check_credentials()
         if isinstance(backend, CommandBackend) and not self.is_dry:
-            argv, allowed = backend.absolute_words(), options.sandbox_allow
-            sandbox = sandbox_for(options.sandbox, argv, sources(), private, allowed, self.progress)
-            self.who = replace(self.who, backend=replace(backend, sandbox=sandbox))
+            isolated = backend.isolated(sources(), private, self.progress)
+            self.who = replace(self.who, backend=isolated)
 
     def ask(self, questions: Iterable[Question], title: str = "", total: int = 0) -> None:
         """Those that have no answer yet, as far as the budget goes. A failure is kept as such."""
         if self.is_dry:
             self.unasked |= {each.id: each for each in questions if not self.answer_to(each.id)}
             return
-        running: set[Meter] = set()
+        running, payer = set[Meter](), f"the judge {self.name}"
 
         def tasks() -> Iterator[tuple[Question, Meter] | None]:
             for question in (q for q in questions if (self.id, q.id) not in self.kept.answers):
@@ -152,98 +138,68 @@ class Judge:
                     continue
                 while running and not self.budget.has_room:
                     yield None
-                self.stopped = self.stopped or self.budget.refusal(f"the judge {self.name}")
+                self.stopped = self.stopped or self.budget.refusal(payer)
                 if not self.stopped:
-                    meter = self.budget.start(f"the judge {self.name}", self.price)
+                    meter = self.budget.start(payer, self.price)
                     running.add(meter)
                     yield question, meter
 
         self.kept.name_judge(self.name, self.id)
         jobs = jobs_for(self.who.options.jobs, self._executor)
-        results = run_all(partial(_call, self.who), tasks(), jobs, self._executor)
+        results = run_all(partial(_call, self.who.backend), tasks(), jobs, self._executor)
         with contextlib.closing(results):
-            for done, ((question, meter), (result, usage)) in enumerate(results, 1):
+            for done, ((question, meter), record) in enumerate(results, 1):
                 running.remove(meter)
-                self._finish(question, meter, result, usage)
+                self.budget.end(meter, record.usage, answered=record.error is None)
+                self._finish(question, record)
                 if title:
                     self.progress.step(title, done, total)
 
-    def _finish(
-        self, question: Question, meter: Meter, result: dict[str, Any], usage: Usage
-    ) -> None:
-        self.budget.end(meter, usage, answered="answer" in result)
-        spent = {**vars(usage), "dollars": total_cost([usage], self.price)}
-        known = {name: value for name, value in spent.items() if value is not None}
-        self._keep(question, **result, **known)
-        self._failures.see(ReviewRecord(error=result.get("error")))
+    def _finish(self, question: Question, record: ReviewRecord) -> None:
+        fields = {**vars(record.usage), "dollars": total_cost([record.usage], self.price)}
+        error = redact(record.error or "")[:1000]
+        if record.cut_short:
+            fields |= {"cut_short": True, "reason": error}
+            self.stopped = self.stopped or error
+        else:
+            fields |= {"error": error} if error else {"answer": json.loads(record.raw or "")}
+            self._failures.see(record)
         if self._failures.keeps_failing:
-            self.stopped = f"its calls keep failing, the last with: {self._failures.error}"
-        self.stopped = self.stopped or result.get("reason")
+            self.stopped = self.stopped or f"its calls keep failing, the last with: {error}"
+        self._keep(question, **{name: each for name, each in fields.items() if each is not None})
 
     def _keep(self, question: Question, **fields: Any) -> None:
         self.kept.append({"id": self.id, "question": question.id, **fields})
 
 
-def _call(who: NamedReviewer, task: tuple[Question, Meter]) -> tuple[dict[str, Any], Usage]:
-    """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
+def _call(backend: Any, task: tuple[Question, Meter]) -> ReviewRecord:
     question, meter = task
-    result: dict[str, Any]
+
+    def ask(judge: ModelBackend | CommandBackend) -> ReviewRecord:
+        return _read(question, judge.ask(question, lambda reply: _read(question, reply).error))
+
+    return paid_call(backend, meter, ask)
+
+
+def _read(question: Question, reply: ReviewRecord) -> ReviewRecord:
+    """The reply with an error, or with nothing but its answer as `raw`."""
+    text, fields = reply.raw or "", question.schema["required"]
     try:
-        text = (_ask_model if is_model(who) else _ask_command)(who, question, meter)
-        result = {"answer": _answer_in(text, question)}
-    except (CallFailed, Unreadable) as error:
-        result = {"error": redact(str(error))[:1000]}
-    except (OverBudget, MutationLabError) as reason:
-        result = {"cut_short": True, "reason": redact(str(reason))}
-    return result, meter.usage
-
-
-def _ask_model(who: NamedReviewer, question: Question, meter: Meter) -> str:
-    def check(answer: Answer) -> str | None:
-        try:
-            _answer_in(answer.text, question)
-        except Unreadable as error:
-            return str(error)
-        return None
-
-    assert isinstance(who.backend, ModelBackend)
-    model = replace(who.backend.model, meter=meter)
-    asked = model, question.system, question.user, question.schema, who.options.timeout
-    if question.project:
-        answer = tool_loop.converse(*asked, project_tools(Decoded(question.project())), check)
-    else:
-        answer = client.ask(*asked)
-    if answer.error or answer.truncated:
-        raise CallFailed(answer.error or "the answer was cut at the token cap; raise --max-tokens")
-    return answer.text
-
-
-def _ask_command(who: NamedReviewer, question: Question, meter: Meter) -> str:
-    assert isinstance(who.backend, CommandBackend)
-    form = f"Answer with JSON that fits this schema.\n{json.dumps(question.schema)}"
-    prompt = f"{question.system}\n\n{form}\n\n{question.user}".encode(errors="replace")
-    with scratch_folder() as folder:
-        write_tree(folder, question.project() if question.project else {})
-        argv, env = who.backend.absolute_words(), process.environment(folder)
-        done = who.backend.sandbox.run(argv, folder, env, stdin=prompt, timeout=who.options.timeout)
-    out, err = (redact(data.decode("utf-8-sig", "replace")) for data in (done.out, done.err))
-    pieces = reasoning.split(reasoning.without_reasoning(out)).pieces
-    agent = agent_output.opened([each.value for each in pieces if not each.lead], "auto")
-    failed = done.timed_out or done.code or (agent and agent.error)
-    meter.usage = agent.usage if agent else Usage(lost_requests=1 if failed else None)
-    if done.timed_out:
-        raise CallFailed(f"timeout: no answer within {who.options.timeout:g} s")
-    if failed:
-        raise CallFailed(f"exit {done.code}: {tail((agent and agent.error) or err or out)}")
-    return agent.text if agent else out
-
-
-def _answer_in(text: str, question: Question) -> dict[str, Any]:
-    """The reply's last answer. Only its end counts, since it may quote a finding that has one."""
-    fields = question.schema["required"]
-    reply = reasoning.split(reasoning.without_reasoning(text))
-    found = find_answers(reply, lambda value: isinstance(value, dict) and fields[0] in value)
-    last = reply.pieces[found[-1]] if found else None
-    if not last or not last.starts_line or not question.fits(last.value):
-        raise Unreadable(f"not the JSON object that was asked for: {sample(text)}")
-    return {name: last.value.get(name) for name in fields}
+        if reply.error or reply.truncated:
+            raise Unreadable(
+                reply.error or "the answer was cut at the token cap; raise --max-tokens"
+            )
+        agent = None if reply.exit is None else agent_output.opened(text, "auto")
+        reply = replace(reply, usage=agent.usage) if agent else reply
+        if (failure := agent and agent.error) or reply.exit:
+            raise Unreadable(f"exit {reply.exit}: {tail(failure or reply.stderr or text)}")
+        text = agent.text if agent else text
+        # Only the last answer counts, since the judge may quote a finding that holds one.
+        split = reasoning.split(reasoning.without_reasoning(text))
+        found = find_answers(split, lambda value: isinstance(value, dict) and fields[0] in value)
+        last = split.pieces[found[-1]] if found else None
+        if not last or not last.starts_line or not question.fits(last.value):
+            raise Unreadable(f"not the JSON object that was asked for: {sample(text)}")
+    except Unreadable as error:
+        return replace(reply, error=str(error))
+    return replace(reply, raw=json.dumps({name: last.value.get(name) for name in fields}))

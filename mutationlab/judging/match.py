@@ -131,7 +131,8 @@ class Matcher:
             "The comments": "\n".join(f"[{n}] {text}" for n, text in enumerate(remarks, 1)),
         }
         user = "\n\n".join(f"## {title}\n\n{text}" for title, text in parts.items()) + "\n"
-        return Question(question_id(plant, remarks), PROMPT, user, SCHEMA, partial(_fits, remarks))
+        fits = partial(_fits, remarks)
+        return Question(PROMPT, user, SCHEMA, id=question_id(plant, remarks), fits=fits)
 
 
 def _fits(remarks: Sequence[str], answer: Mapping[str, Any]) -> bool:

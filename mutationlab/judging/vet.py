@@ -114,7 +114,7 @@ def _question(case: Case, selection: Selection, with_tools: bool) -> Question:
     user = redact("\n\n".join(f"## {title}\n\n{cut(text)}" for title, text in parts.items()))
     project = partial(_project, selection, case.introduced.id) if with_tools else None
     name = sha256(f"{PROMPT}{user}".encode(errors="replace"))[:32]
-    return Question(name, PROMPT, user, SCHEMA, _fits, project)
+    return Question(PROMPT, user, SCHEMA, project, id=name, fits=_fits)
 
 
 def cut(text: str) -> str:
@@ -127,6 +127,5 @@ def _project(selection: Selection, commit: str) -> Files:
 
 def _fits(answer: Mapping[str, Any]) -> bool:
     verdict, story = answer["verdict"], answer.get("story")
-    return (
-        verdict in VERDICTS and isinstance(story, str) and (verdict != "bug" or bool(story.strip()))
-    )
+    is_told = isinstance(story, str) and (verdict != "bug" or bool(story.strip()))
+    return verdict in VERDICTS and is_told

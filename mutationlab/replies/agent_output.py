@@ -37,9 +37,10 @@ class AgentAnswer:
     tools_all_failed: bool = False  # It tried to look at the code, and never could.
 
 
-def opened(values: Sequence[Any], wanted: str) -> AgentAnswer | None:
-    """The answer inside, or None when these values are no envelope."""
-    events = unpacked(values)
+def opened(out: str, wanted: str) -> AgentAnswer | None:
+    """The answer inside a command's output, or None when that is no envelope."""
+    pieces = reasoning.split(reasoning.without_reasoning(out)).pieces if "{" in out else []
+    events = unpacked([piece.value for piece in pieces if not piece.lead])
     readers = {"claude": _claude, "codex": _codex, "gemini": _gemini}
     answers = (read(events) for name, read in readers.items() if wanted in ("auto", name))
     return next(filter(None, answers), None)

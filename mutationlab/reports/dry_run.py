@@ -76,7 +76,7 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
 def of_judge(judge: Judge, task: str, foreseen: Sequence[Question] = ()) -> Preview:
     """`foreseen` are the questions that reviews may bring. One with no finding brings none."""
     questions, price = [*judge.unasked.values(), *foreseen], judge.price
-    sizes = [estimate_tokens(question.text) for question in questions]
+    sizes = [estimate_tokens(f"{question.system}\n\n{question.user}") for question in questions]
     uses_tools = any(question.project for question in questions)
     loop = (tool_loop.MOST_TURNS, tool_loop.MOST_TOKENS) if uses_tools else (1, 0)
     longest = judge.who.backend.longest_answer() or 0

@@ -4,12 +4,15 @@ To add a kind, subclass `ReviewerBackend` in a file of this folder, give it `kin
 `call`, and add its prefix to `spec._open_backend`. `model.py` is a short example.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 from mutationlab.batch import Batch
-from mutationlab.llm.budget import Meter
+from mutationlab.errors import MutationLabError
+from mutationlab.llm.budget import Meter, OverBudget
+from mutationlab.llm.messages import CallFailed, Usage
 from mutationlab.options import ReviewerOptions
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
@@ -32,7 +35,7 @@ class ReviewerBackend(Protocol):
         """What it is, apart from its options. One name always stands for the same."""
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
-        """Review one batch. It raises MutationLabError only if no other call can work."""
+        """Review one batch. It may raise CallFailed, or MutationLabError if no call can work."""
 
     def inputs(self) -> Mapping[str, str]:
         """By name, a hash of each program, file or value of the user's that it depends on."""
@@ -75,10 +78,7 @@ class ReviewerBackend(Protocol):
         """Whether the reviewer has changed or withdrawn this saved review."""
         return False
 
-    def with_instructions(self, instructions: str) -> Self:
-        return self
-
-    def with_options(self, options: ReviewerOptions) -> Self:
+    def configured(self, options: ReviewerOptions, instructions: str) -> Self:
         return self
 
     def prompt_for(self, batch: Batch) -> str | None:
@@ -100,3 +100,29 @@ class ReviewerBackend(Protocol):
     def longest_answer(self) -> int | None:
         """In tokens, where there is a cap."""
         return None
+
+
+Backend = TypeVar("Backend", bound=ReviewerBackend)
+
+
+def paid_call(
+    backend: Backend, meter: Meter, call: Callable[[Backend], ReviewRecord]
+) -> ReviewRecord:
+    """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
+    try:
+        record = call(backend.metered(meter))
+        if record.fatal_reason:
+            fault = f"{record.fatal_reason} ({record.error})"
+            record = replace(record, fatal_reason=fault, cut_short=True)
+    except CallFailed as error:
+        record = ReviewRecord(error=str(error), aborted=True)
+    except OverBudget as reason:
+        record = ReviewRecord(error=str(reason), cut_short=True)
+    except MutationLabError as error:
+        record = ReviewRecord(error=str(error), fatal_reason=str(error), cut_short=True)
+    if backend.is_metered:
+        return replace(record, usage=meter.usage)
+    if record.error and record.usage == Usage() and not (backend.is_free or record.cut_short):
+        # An agent that timed out or crashed has still spent.
+        return replace(record, usage=Usage(lost_requests=1))
+    return record

@@ -1,7 +1,8 @@
 """Any program as a reviewer: a linter, an agent or a script."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,10 +16,11 @@ from mutationlab.reviewers import identity, prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.isolation import sandbox_for, script_in
 from mutationlab.reviewers.reply import parse_reply
-from mutationlab.reviewers.workspace import BASE_BRANCH, Workspace, create_workspace, edits_in
-from mutationlab.store.batches import BatchBytes, code_in, varies_in
+from mutationlab.reviewers.workspace import BASE_BRANCH, create_workspace, edits_in
+from mutationlab.store.batches import BatchBytes, Files, code_in, varies_in
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord
 from mutationlab.system import git, process
+from mutationlab.system.files import scratch_folder, write_tree
 from mutationlab.system.process import named_files, value_of
 from mutationlab.system.sandbox import Sandbox, SandboxUnavailable
 from mutationlab.system.words import Progress, redact, tail
@@ -46,19 +48,33 @@ class CommandBackend(ReviewerBackend):
         return {"command": [redact(word) for word in self.words]}
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
-        with create_workspace(shown, self.options.uncommitted) as workspace:
-            try:
-                reply = self._run(shown.batch(), workspace)
-            except SandboxUnavailable:  # As on a worker that lacks bubblewrap.
-                if self.sandbox.kind != "auto":
-                    raise
-                reply = replace(self, sandbox=Sandbox())._run(shown.batch(), workspace)
-            moved = edits_in(workspace, shown)
+        with scratch_folder() as top:
+            batch, folder, patch = shown.batch(), top / "project", top / "change.diff"
+            create_workspace(folder, shown, self.options.uncommitted)
+            env = process.environment(folder)
+            if shown.diff is not None:
+                patch.write_bytes(shown.diff)
+                env = git.isolated(env)
+            reply = self.run(self._argv(batch, patch), self.prompt_for(batch), folder, env, top)
+            moved = edits_in(folder, shown)
         record = replace(parse_reply(reply, settings, shown.files), edited=bool(moved))
-        if _reports_on_moved_lines(record, moved):
+        # Linters fix first and report after. An agent, which names no rule, reports what it read.
+        if any(
+            mark.rule and mark.path.replace("\\", "/").endswith(path) and mark.line in lines
+            for mark in record.findings or ()
+            for path, lines in moved.items()
+        ):
             problem = "it edited the batch, which moved its lines; turn its fixes off (--no-fix)"
             return replace(record, findings=None, error=problem, aborted=True)
         return record
+
+    def ask(self, asked: prompt.Prompt, check: object) -> ReviewRecord:
+        """The raw reply. A command has one turn, so there is nothing to `check`."""
+        form = f"Answer with JSON that fits this schema.\n{json.dumps(asked.schema)}"
+        text = f"{asked.system}\n\n{form}\n\n{asked.user}"
+        with scratch_folder() as folder:
+            write_tree(folder, asked.project() if asked.project else {})
+            return self.run(self._anchored(), text, folder, process.environment(folder), folder)
 
     def inputs(self) -> Mapping[str, str]:
         named = {value_of(word): Path(value_of(path)) for word, path in self.files.items()}
@@ -67,43 +83,49 @@ class CommandBackend(ReviewerBackend):
     def prepared(
         self, run: Path, journal: str, private: Sequence[Path], progress: Progress
     ) -> Self:
-        argv = self.absolute_words()
+        return self.isolated(code_in(run), [run, *private], progress, partial(varies_in, run))
+
+    def isolated(
+        self,
+        code: Files,
+        private: Sequence[Path],
+        progress: Progress,
+        is_planted: Callable[[str], bool] = lambda path: False,
+    ) -> Self:
         kind, allowed = self.options.sandbox, self.options.sandbox_allow
-        code, is_planted = code_in(run), partial(varies_in, run)
-        sandbox = sandbox_for(kind, argv, code, [run, *private], allowed, progress, is_planted)
+        sandbox = sandbox_for(kind, self._anchored(), code, private, allowed, progress, is_planted)
         return replace(self, sandbox=sandbox)
 
     def costs_nothing(self) -> bool:
         programs = (Path(word).name.removesuffix(".exe") for word in self.words)
         return next((each for each in programs if not _LAUNCHER.fullmatch(each)), "") in _LINTERS
 
-    def with_instructions(self, instructions: str) -> Self:
-        return replace(self, instructions=instructions)
-
-    def with_options(self, options: ReviewerOptions) -> Self:
-        return replace(self, options=options)
+    def configured(self, options: ReviewerOptions, instructions: str) -> Self:
+        return replace(self, options=options, instructions=instructions)
 
     def prompt_for(self, batch: Batch) -> str:
         return prompt.whole(self.instructions, batch)
 
-    def _run(self, batch: Batch, workspace: Workspace) -> ReviewRecord:
+    def run(
+        self, argv: Sequence[str], asked: str, folder: Path, env: Mapping[str, str], writable: Path
+    ) -> ReviewRecord:
         """The raw reply, not yet read."""
-        env = process.environment(workspace.folder)
-        done = self.sandbox.run(
-            self._argv(batch, workspace),
-            workspace.folder,
-            git.isolated(env) if workspace.patch else env,
-            writable=workspace.top,
-            stdin=self.prompt_for(batch).encode(errors="replace"),
-            timeout=self.options.timeout,
-        )
+        stdin, timeout = asked.encode(errors="replace"), self.options.timeout
+        try:
+            done = self.sandbox.run(
+                argv, folder, env, writable=writable, stdin=stdin, timeout=timeout
+            )
+        except SandboxUnavailable:  # As on a worker that lacks bubblewrap.
+            if self.sandbox.kind != "auto":
+                raise
+            return replace(self, sandbox=Sandbox()).run(argv, asked, folder, env, writable)
         raw, stderr = (redact(data.decode("utf-8-sig", "replace")) for data in (done.out, done.err))
         raw = sarif.without_config_folders(raw, map(value_of, self.files.values()))
         error = None
         if done.overflowed:
             error = "the reply is larger than the limit of 16 MB"
         elif done.timed_out:
-            error = f"timeout: no answer within {self.options.timeout:g} s {tail(stderr)}".strip()
+            error = f"timeout: no answer within {timeout:g} s {tail(stderr)}".strip()
         return ReviewRecord(
             error=error,
             raw=raw[:KEPT_OF_A_FAILURE] if error else raw,
@@ -111,15 +133,15 @@ class CommandBackend(ReviewerBackend):
             exit=done.code,
             isolated=done.isolated,
             stderr=stderr[-KEPT_OF_A_FAILURE:],
-            workspace=str(workspace.folder),
+            workspace=str(folder),
             seconds=round(done.seconds, 3),
         )
 
-    def absolute_words(self) -> list[str]:
+    def _anchored(self) -> list[str]:
         return [self.program, *(self.files.get(word, word) for word in self.words[1:])]
 
-    def _argv(self, batch: Batch, workspace: Workspace) -> list[str]:
-        argv, script = [self.program], script_in(self.absolute_words())
+    def _argv(self, batch: Batch, patch: Path) -> list[str]:
+        argv, script = [self.program], script_in(self._anchored())
         for word in self.words[1:]:
             if word == "{files}":
                 argv += [f"./{path}" if path[0] in "-@" else path for path in batch.sources]
@@ -128,9 +150,7 @@ class CommandBackend(ReviewerBackend):
             elif word in self.files and Path(word).as_posix() not in batch.files:
                 argv.append(self.files[word])
             else:
-                argv.append(
-                    word.replace("{base}", BASE_BRANCH).replace("{diff}", str(workspace.patch))
-                )
+                argv.append(word.replace("{base}", BASE_BRANCH).replace("{diff}", str(patch)))
         return argv
 
 
@@ -138,29 +158,14 @@ def open_command(
     line: str, instructions: str, options: ReviewerOptions, mode: str
 ) -> CommandBackend:
     words = process.split(line)
-    _check_placeholders(words, mode)
+    if any("{files}" in word and word != "{files}" for word in words):
+        example = """sh -c 'tool "$@"' sh {files}"""
+        raise MutationLabError(f"{{files}} must be a word of its own, as in {example}")
     if mode == "pr":
         process.find_program("git", "a command reviewer in pull-request mode")
+    elif any("{base}" in word or "{diff}" in word for word in words):
+        raise MutationLabError("{base} and {diff} need a run that was planted with --mode pr")
     elif options.uncommitted:
         raise MutationLabError("--uncommitted needs a run that was planted with --mode pr")
     program = process.find_program(words[0])
     return CommandBackend(tuple(words), program, named_files(words), instructions, options)
-
-
-def _check_placeholders(words: Sequence[str], mode: str) -> None:
-    for word in words:
-        if "{files}" in word and word != "{files}":
-            raise MutationLabError(
-                """{files} must be a word of its own, as in sh -c 'tool "$@"' sh {files}"""
-            )
-        if mode != "pr" and ("{base}" in word or "{diff}" in word):
-            raise MutationLabError("{base} and {diff} need a run that was planted with --mode pr")
-
-
-def _reports_on_moved_lines(record: ReviewRecord, moved: Mapping[str, range]) -> bool:
-    """Linters fix first and report after. An agent, which names no rule, reports what it read."""
-    return any(
-        mark.rule and mark.path.replace("\\", "/").endswith(path) and mark.line in lines
-        for mark in record.findings or ()
-        for path, lines in moved.items()
-    )

@@ -15,7 +15,7 @@ from mutationlab.batch import Batch, Finding
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.languages import PYTHON
 from mutationlab.replies import json_formats
-from mutationlab.replies.base import MAX_FINDINGS, Unreadable, too_many
+from mutationlab.replies.base import MAX_FINDINGS, Unreadable
 from mutationlab.reviewers import identity
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.batches import BatchBytes
@@ -35,14 +35,10 @@ class PythonBackend(ReviewerBackend):
     is_quick = True
 
     def identity(self) -> Mapping[str, object]:
-        return {"spec": self.spec}
-
-    @property
-    def spec(self) -> str:
         if isinstance(self.target, str):
-            return self.target
+            return {"spec": self.target}
         owner: Any = self.target if hasattr(self.target, "__qualname__") else type(self.target)
-        return f"py:{owner.__module__}:{owner.__qualname__}"
+        return {"spec": f"py:{owner.__module__}:{owner.__qualname__}"}
 
     @property
     def default_name(self) -> str:
@@ -108,27 +104,17 @@ def _loaded(spec: str) -> Callable[[Batch], Any]:
     try:
         return _callable(reduce(getattr, attribute.split("."), module))
     except AttributeError:
-        public = (name for name in vars(module) if not name.startswith("_"))
-        raise MutationLabError(
-            f"{where} has no {attribute}; {suggest(attribute, public)}"
-        ) from None
+        advice = suggest(attribute, (name for name in vars(module) if not name.startswith("_")))
+        raise MutationLabError(f"{where} has no {attribute}; {advice}") from None
 
 
 def _checked(answer: Any) -> list[StoredFinding]:
-    if isinstance(answer, dict):
-        findings = json_formats.findings(answer, "json")
-    elif isinstance(answer, str | bytes) or not isinstance(answer, Iterable):
+    if isinstance(answer, str | bytes) or not isinstance(answer, Iterable):
         raise Unreadable(f"returned {type(answer).__name__}, not a list of findings")
-    else:
-        items = list(itertools.islice(answer, MAX_FINDINGS + 1))
-        if len(items) > MAX_FINDINGS:
-            raise too_many()
-        findings = json_formats.findings([_as_json(item) for item in items], "json")
-    secrets = known_secrets()
+    if not isinstance(answer, dict):
+        answer = [
+            vars(item) | {"path": os.fspath(item.path)} if isinstance(item, Finding) else item
+            for item in itertools.islice(answer, MAX_FINDINGS + 1)  # One too many is refused.
+        ]
+    secrets, findings = known_secrets(), json_formats.findings(answer, "json")
     return [found._replace(message=redact(found.message, secrets)) for found in findings]
-
-
-def _as_json(item: Any) -> Any:
-    if not isinstance(item, Finding):
-        return item
-    return vars(item) | {"path": os.fspath(item.path)}

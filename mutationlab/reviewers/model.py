@@ -1,20 +1,21 @@
 """A language model as a reviewer."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from mutationlab.batch import Batch
 from mutationlab.llm import client, tool_loop
 from mutationlab.llm.budget import Meter
-from mutationlab.llm.messages import Answer, CallFailed
+from mutationlab.llm.messages import Answer
 from mutationlab.llm.project_tools import project_tools
 from mutationlab.options import ReviewerOptions
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.reviewers.prompt import Prompt
 from mutationlab.reviewers.reply import parse_reply
-from mutationlab.store.batches import BatchBytes
+from mutationlab.store.batches import BatchBytes, Decoded
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.files import sha256
 
@@ -33,35 +34,36 @@ class ModelBackend(ReviewerBackend):
         return {"model": f"{self.model.provider}:{self.model.name}"}
 
     def call(self, shown: BatchBytes, settings: JournalSettings) -> ReviewRecord:
-        started, batch = time.monotonic(), shown.batch()
+        def check(reply: ReviewRecord) -> str | None:
+            error = parse_reply(reply, settings, shown.files).error
+            return error and "it is not the JSON object that was asked for"
 
-        def review_in(answer: Answer) -> ReviewRecord:
-            reply = ReviewRecord(
+        system, user = prompt.system(self.instructions, self.has_tools), prompt.user(shown.batch())
+        asked = Prompt(system, user, prompt.SCHEMA, shown.project if self.has_tools else None)
+        return parse_reply(self.ask(asked, check), settings, shown.files)
+
+    def ask(self, asked: Prompt, check: Callable[[ReviewRecord], str | None]) -> ReviewRecord:
+        """The raw reply. A model with tools hears once what `check` finds wrong with it."""
+        started = time.monotonic()
+
+        def reply(answer: Answer) -> ReviewRecord:
+            return ReviewRecord(
                 error=answer.error and answer.error[:1000],
                 raw=answer.text,
                 reasoning=answer.reasoning,
                 aborted=answer.error is not None,
                 truncated=answer.truncated,
                 seconds=round(time.monotonic() - started, 3),
-                usage=answer.usage,
                 model=answer.model,
                 turns=answer.turns,
                 read=answer.read,
             )
-            return parse_reply(reply, settings, shown.files)
 
-        def check(answer: Answer) -> str | None:
-            return review_in(answer).error and "it is not the JSON object that was asked for"
-
-        system, user = prompt.system(self.instructions, self.has_tools), prompt.user(batch)
-        question = self.model, system, user, prompt.SCHEMA, self.timeout
-        try:
-            if not self.has_tools:
-                return review_in(client.ask(*question))
-            tools = project_tools(shown.project())
-            return review_in(tool_loop.converse(*question, tools, check))
-        except CallFailed as error:
-            return ReviewRecord(error=str(error), aborted=True)
+        question = self.model, asked.system, asked.user, asked.schema, self.timeout
+        if not asked.project:
+            return reply(client.ask(*question))
+        tools = project_tools(Decoded(asked.project()))
+        return reply(tool_loop.converse(*question, tools, lambda answer: check(reply(answer))))
 
     def metered(self, meter: Meter) -> Self:
         return replace(self, model=replace(self.model, meter=meter))
@@ -80,11 +82,8 @@ class ModelBackend(ReviewerBackend):
     def check_credentials(self) -> None:
         client.credentials(self.model)
 
-    def with_instructions(self, instructions: str) -> Self:
-        return replace(self, instructions=instructions)
-
-    def with_options(self, options: ReviewerOptions) -> Self:
-        return replace(self, has_tools=bool(options.tools))
+    def configured(self, options: ReviewerOptions, instructions: str) -> Self:
+        return replace(self, instructions=instructions, has_tools=bool(options.tools))
 
     def prompt_for(self, batch: Batch) -> str:
         system = prompt.system(self.instructions, self.has_tools)

@@ -1,12 +1,15 @@
 """What a model or an agent is asked. It hints at no planting, count or class of defect."""
 
 import re
-from collections.abc import Container, Generator, Iterator
+from collections.abc import Callable, Container, Generator, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from mutationlab.batch import Batch
 from mutationlab.languages import is_test
 from mutationlab.llm.messages import closed_object
 from mutationlab.project import abridge
+from mutationlab.store.batches import Files
 from mutationlab.system import sourcetext
 
 INSTRUCTIONS = """\
@@ -34,11 +37,17 @@ when you have nothing to report. Each finding is an object with these keys:
 - "message": what goes wrong, in a sentence or two"""
 
 _FINDING = {"path": {"type": "string"}, "line": {"type": "integer"}, "message": {"type": "string"}}
-
-
 SCHEMA = closed_object({"findings": {"type": "array", "items": closed_object(_FINDING)}})
 _GAP = "[unchanged lines are left out here]"
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    user: str
+    schema: Mapping[str, Any]
+    project: Callable[[], Files] | None = None  # What may be read before answering.
 
 
 def system(instructions: str, has_tools: bool = False) -> str:
@@ -112,7 +121,6 @@ def _numbered_diff(diff: str) -> Iterator[str]:
         elif number is not None:
             on_new_side = line[:1] in " +"
             yield _margin(number if on_new_side else "", line)
-            if on_new_side:
-                number += 1
+            number += on_new_side
             continue
         yield line

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mutationlab.llm.errors import fatal_reason
 from mutationlab.llm.messages import Usage
-from mutationlab.replies import agent_output, json_formats, reasoning, text_formats
+from mutationlab.replies import agent_output, json_formats, text_formats
 from mutationlab.replies.agent_output import AgentAnswer
 from mutationlab.replies.base import (
     MAX_FINDINGS,
@@ -42,10 +42,13 @@ def parse_reply(
     )
     agent = None
     try:
-        agent = _envelope(out, context)
+        if record.exit is not None and context.wanted in ("auto", *agent_output.FORMATS):
+            agent = agent_output.opened(out, context.wanted)
         if agent:
             record = record if agent.usage == Usage() else replace(record, usage=agent.usage)
             marks = _from_agent(agent, context, settings)
+        elif context.wanted in agent_output.FORMATS:
+            raise Unreadable(f"not the JSON output of {context.wanted}: {sample(out)}")
         elif record.answer_file:
             marks = _from_person(out, record.answer_file, context, settings)
         else:
@@ -67,20 +70,6 @@ def _cleaned(raw: str) -> str:
 def _sources(paths: Collection[str]) -> dict[str, bytes]:
     files = paths.items() if isinstance(paths, Mapping) else ()
     return {path: data for path, data in files if isinstance(data, bytes)}
-
-
-def _envelope(out: str, context: ReplyContext) -> AgentAnswer | None:
-    agent = None
-    if (
-        context.exit is not None
-        and "{" in out
-        and context.wanted in ("auto", *agent_output.FORMATS)
-    ):
-        pieces = reasoning.split(without_reasoning(out)).pieces
-        agent = agent_output.opened([p.value for p in pieces if not p.lead], context.wanted)
-    if agent is None and context.wanted in agent_output.FORMATS:
-        raise Unreadable(f"not the JSON output of {context.wanted}: {sample(out)}")
-    return agent
 
 
 def _from_agent(

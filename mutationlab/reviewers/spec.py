@@ -38,21 +38,19 @@ class NamedReviewer:
     name: str
     backend: ReviewerBackend
     options: ReviewerOptions
-    identity: Mapping[str, Any]  # What must stay the same under this name.
+    instructions: str
     listing: Price  # A model's entry in the table of `--prices`.
 
-    def with_instructions(self, instructions: str) -> Self:
-        backend = self.backend.with_instructions(instructions)
-        return replace(
-            self, backend=backend, identity=identity.of(backend, self.options, instructions)
-        )
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        """What must stay the same under this name."""
+        return identity.of(self.backend, self.options, self.instructions)
 
-    def with_option(self, name: str, value: Any) -> Self:
-        """For an option whose default depends on the run or on the journal."""
-        options = replace(self.options, **{name: value})
-        fixed = {key: value if key == name else old for key, old in self.identity.items()}
-        backend = self.backend.with_options(options)
-        return replace(self, backend=backend, options=options, identity=fixed)
+    def changed(self, instructions: str | None = None, **values: Any) -> Self:
+        """For what has a default that depends on the run or on the journal."""
+        options, text = replace(self.options, **values), instructions or self.instructions
+        backend = self.backend.configured(options, text)
+        return replace(self, backend=backend, options=options, instructions=text)
 
 
 def split_name(text: str) -> tuple[str | None, str]:
@@ -70,14 +68,18 @@ def open_reviewer(
     if not instructions:
         raise MutationLabError(f"{options.prompt}: the prompt is empty")
     backend, default_name = _open_backend(target, instructions, options, mode)
-    name = _checked_name(_as_name(default_name) if name is None else name)
+    if name is None:
+        name = re.sub(r"[^A-Za-z0-9._-]+", "-", default_name).strip("-.")[:64] or "reviewer"
+    if not re.fullmatch(NAME, name) or len(name) > 100 or name.startswith("._"):
+        raise MutationLabError(f"reviewer name {name!r}: use up to 100 letters, digits, . _ and -")
+    if re.fullmatch(_WINDOWS_DEVICES, name):
+        raise MutationLabError(f"reviewer name {name!r}: Windows allows no file of that name")
     if options.sandbox == "bwrap" and isinstance(backend, PythonBackend):
         raise MutationLabError(f"{name}: only a cmd: reviewer can run in a sandbox")
     listing: Price = {}
     if isinstance(backend, ModelBackend):
         listing = backend.model.listing(options.prices, is_priced=options.price_in is not None)
-    described = identity.of(backend, options, instructions)
-    return NamedReviewer(name, backend, options, described, listing)
+    return NamedReviewer(name, backend, options, instructions, listing)
 
 
 def check_names_differ(reviewers: Sequence[NamedReviewer]) -> None:
@@ -134,7 +136,7 @@ def _open_backend(
             temperature=options.temperature,
             body=identity.body_of(options),
         )
-        return ModelBackend(model, instructions, options.timeout), model.name
+        return ModelBackend(model, instructions, options.timeout, bool(options.tools)), model.name
     known = [re.sub(":.*", ":...", kind) for kind in KINDS]
     raise MutationLabError(f"unknown reviewer {prefix!r}; {suggest(prefix, known)}")
 
@@ -152,15 +154,3 @@ def _check_options(options: ReviewerOptions) -> None:
         re.compile(options.clean_pattern or "")
     except re.error as error:
         raise MutationLabError(f"--clean-pattern is not a regular expression: {error}") from None
-
-
-def _as_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("-.")[:64] or "reviewer"
-
-
-def _checked_name(name: str) -> str:
-    if not re.fullmatch(NAME, name) or len(name) > 100 or name.startswith("._"):
-        raise MutationLabError(f"reviewer name {name!r}: use up to 100 letters, digits, . _ and -")
-    if re.fullmatch(_WINDOWS_DEVICES, name):
-        raise MutationLabError(f"reviewer name {name!r}: Windows allows no file of that name")
-    return name

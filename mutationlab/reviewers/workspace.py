@@ -1,13 +1,10 @@
 """A fresh folder for one call of a command: the batch, its context, and in PR mode a repository."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.store.batches import BatchBytes, Files
-from mutationlab.system.files import scratch_folder, write_tree
+from mutationlab.system.files import write_tree
 from mutationlab.system.git import NO_FILE, git, quoted
 from mutationlab.system.sequences import shared_start
 
@@ -26,33 +23,29 @@ _CONFIG = f"""\
 """
 
 
-@dataclass(frozen=True)
-class Workspace:
-    """`folder` holds the batch. `top` is above it, and also holds the patch file."""
-
-    top: Path
-    folder: Path
-    patch: Path | None
-
-
-@contextlib.contextmanager
-def create_workspace(shown: BatchBytes, uncommitted: bool) -> Iterator[Workspace]:
-    with scratch_folder() as top:
-        folder, around = top / "project", shown.surroundings()
-        write_tree(folder, {**around, **shown.files})
-        patch = None
-        if shown.diff is not None:
-            patch = top / "change.diff"
-            patch.write_bytes(shown.diff)
-            _make_repository(folder, shown, around, uncommitted)
-        yield Workspace(top, folder, patch)
+def create_workspace(folder: Path, shown: BatchBytes, uncommitted: bool) -> None:
+    """It is built from the shown alone, so git holds no object that the reviewer may not see."""
+    write_tree(folder, shown.project())
+    if shown.diff is None:
+        return
+    git(folder, "init", "-q", "--template=", own=True)
+    with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
+        config.write(_CONFIG)
+    (folder / ".git" / "HEAD").write_bytes(f"ref: refs/heads/{CHANGE_BRANCH}\n".encode())
+    unchanged = f"reset refs/heads/{CHANGE_BRANCH}\n".encode() + _FROM_BASE
+    change = unchanged if uncommitted else change_commit(shown)
+    stream = base_commit(shown, shown.surroundings()) + change
+    git(folder, "fast-import", "--quiet", stdin=stream, own=True)
+    git(folder, "reset", "-q", own=True)
+    if uncommitted and (new := [path for path in shown.files if path not in shown.base]):
+        git(folder, "--literal-pathspecs", "add", "-N", "--", *new, own=True)  # So a diff has them.
 
 
-def edits_in(workspace: Workspace, shown: BatchBytes) -> dict[str, range]:
+def edits_in(folder: Path, shown: BatchBytes) -> dict[str, range]:
     """The batch's files that a command rewrote, each with the lines whose numbers have moved."""
     edited = {}
     for path, data in shown.files.items():
-        file = workspace.folder / path
+        file = folder / path
         if os.path.isfile(file) and os.access(file, os.R_OK) and (now := file.read_bytes()) != data:
             old, new = data.splitlines(), now.splitlines()
             moved = range(shared_start(old, new) + 1, len(new) + 1)
@@ -72,34 +65,13 @@ def base_commit(
 
 def change_commit(shown: BatchBytes, date: int = _DATE) -> bytes:
     """For `git fast-import`, after `base_commit`."""
-    gone = _deletions(shown.base.keys() - shown.files.keys())
+    gone = b"".join(b"D %s\n" % quoted(p) for p in sorted(shown.base.keys() - shown.files.keys()))
     return _commit(CHANGE_BRANCH, CHANGE_TITLE, date) + _FROM_BASE + gone + _files(shown.files)
-
-
-def _make_repository(folder: Path, shown: BatchBytes, around: Files, uncommitted: bool) -> None:
-    """Built from the shown alone, so it can hold no object that the reviewer should not see."""
-    git(folder, "init", "-q", "--template=", own=True)
-    with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
-        config.write(_CONFIG)
-    (folder / ".git" / "HEAD").write_bytes(f"ref: refs/heads/{CHANGE_BRANCH}\n".encode())
-    stream = base_commit(shown, around)
-    if uncommitted:
-        stream += f"reset refs/heads/{CHANGE_BRANCH}\n".encode() + _FROM_BASE
-    else:
-        stream += change_commit(shown)
-    git(folder, "fast-import", "--quiet", stdin=stream, own=True)
-    git(folder, "reset", "-q", own=True)
-    if uncommitted and (new := [path for path in shown.files if path not in shown.base]):
-        git(folder, "--literal-pathspecs", "add", "-N", "--", *new, own=True)  # So a diff has them.
 
 
 def _commit(branch: str, message: str, date: int) -> bytes:
     head = b"commit refs/heads/%s\ncommitter %s %d +0000\n" % (branch.encode(), _AUTHOR, date)
     return head + _data(f"{message}\n".encode())
-
-
-def _deletions(paths: Iterable[str]) -> bytes:
-    return b"".join(b"D %s\n" % quoted(path) for path in sorted(paths))
 
 
 def _files(files: Files) -> bytes:

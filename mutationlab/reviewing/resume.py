@@ -13,15 +13,15 @@ from mutationlab.llm.messages import estimate_tokens
 from mutationlab.llm.prices import INPUT, LONGEST_PROMPT
 from mutationlab.options import OnResume, ReviewerOptions, ReviewOptions
 from mutationlab.reviewers import identity, saved
-from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.reviewing.scheduler import ReviewId, ReviewQueue, Tally
-from mutationlab.store.batches import BatchReader
+from mutationlab.store.batches import BatchBytes, BatchReader
 from mutationlab.store.journal import (
     CODE,
     PROGRAM,
     Journal,
     JournalSettings,
+    ReviewRecord,
     Shard,
     journal_digest,
     journal_path,
@@ -53,11 +53,19 @@ def read_queue(
     journals = saved.open_all(paths, reader.manifest.seal)
     own = next((journal for journal in journals if journal.shard == options.shard), None)
     earlier = own or next(iter(journals), None)
-    reviewer = reviewer.with_option("tools", _has_tools(reviewer, earlier, reader))
-    if earlier:
-        reviewer = _same_reviewer(reviewer, earlier)
+    if reviewer.options.tools and not reader.has_context:
+        raise MutationLabError(f"{reader.run}: --tools needs a run that is planted with --context")
+    if reviewer.options.tools is None:  # A journal goes on as it began.
+        usual = bool(earlier.reviewer.get("tools")) if earlier else reader.has_context
+        reviewer = reviewer.changed(tools=usual)
+    reviewer = _same_reviewer(reviewer, earlier) if earlier else reviewer
     settings = _settings(reviewer, earlier)
-    finished, failed = _made(reviewer.backend, journals, settings, reader)
+    finished, failed = set[ReviewId](), set[ReviewId]()
+    for record, _ in sound_reviews(journals, settings, reader):
+        if not reviewer.backend.is_outdated(record):
+            reviews = finished if record.error is None else failed
+            reviews.add(ReviewId(record.batch, record.repeat))
+    failed -= finished
     repeats = range(settings.repeats)
     wanted = [ReviewId(batch, repeat) for each in rounds for repeat in repeats for batch in each]
     waiting = deque(review for review in wanted if review not in finished)
@@ -86,9 +94,7 @@ def claim(
     run, seal, name, shard = reader.run, reader.manifest.seal, reviewer.name, options.shard
     for other in journal_paths(run):
         if other != name and other.lower() == name.lower():
-            raise MutationLabError(
-                f"{run}: has a reviewer {other}, and {name} differs only in case"
-            )
+            raise MutationLabError(f"{run}: has a reviewer {other}; {name} differs only in case")
     if options.fresh:
         outdated = _journals_in_reach(run, name, shard)
     else:
@@ -121,17 +127,8 @@ def with_stored_sandbox(
         return reviewer
     paths = journal_paths(reader.run).get(reviewer.name, [])
     for journal in saved.open_all(paths, reader.manifest.seal):
-        return reviewer.with_option("sandbox", journal.reviewer.get("sandbox"))
+        return reviewer.changed(sandbox=journal.reviewer.get("sandbox"))
     return reviewer
-
-
-def _has_tools(reviewer: NamedReviewer, earlier: Journal | None, reader: BatchReader) -> bool:
-    """Unless the user says, a journal goes on as it began."""
-    given = reviewer.options.tools
-    if given and not reader.has_context:
-        raise MutationLabError(f"{reader.run}: --tools needs a run that is planted with --context")
-    usual = bool(earlier.reviewer.get("tools")) if earlier else reader.has_context
-    return usual if given is None else given
 
 
 def too_large(queue: ReviewQueue, reader: BatchReader) -> str | None:
@@ -140,8 +137,8 @@ def too_large(queue: ReviewQueue, reader: BatchReader) -> str | None:
     if not limit:
         return None
     batches = {review.batch for review in queue.waiting}
-    sizes = (estimate_tokens(backend.prompt_for(reader.read(b).batch()) or "") for b in batches)
-    over = [(size, batch) for size, batch in zip(sizes, batches, strict=True) if size > limit]
+    sizes = {b: estimate_tokens(backend.prompt_for(reader.read(b).batch()) or "") for b in batches}
+    over = [(size, batch) for batch, size in sizes.items() if size > limit]
     if not over:
         return None
     size, batch = max(over)
@@ -155,7 +152,7 @@ def too_large(queue: ReviewQueue, reader: BatchReader) -> str | None:
 def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
     """The reviewer as the journal began with it. An upgrade may have changed the default prompt."""
     if reviewer.options.prompt is None and journal.settings.default_prompt:
-        reviewer = reviewer.with_instructions(journal.reviewer.get("prompt", ""))
+        reviewer = reviewer.changed(journal.reviewer.get("prompt"))
     if changed := identity.differences(journal.reviewer, reviewer.identity):
         raise MutationLabError(
             f"{journal.path}: {reviewer.name} has another {' and '.join(changed)} now; {_AFRESH}"
@@ -165,38 +162,23 @@ def _same_reviewer(reviewer: NamedReviewer, journal: Journal) -> NamedReviewer:
 
 def _settings(reviewer: NamedReviewer, earlier: Journal | None) -> JournalSettings:
     options, backend = reviewer.options, reviewer.backend
-    given = {name: getattr(options, name) for name in REMEMBERED}
+    given = {name: value for name in REMEMBERED if (value := getattr(options, name)) is not None}
     first = JournalSettings(default_prompt=options.prompt is None, server=backend.server())
     settings = earlier.settings if earlier else first
     if INPUT in reviewer.listing:
         settings = replace(settings, listed_price=reviewer.listing, price_in=None, price_out=None)
-    return replace(
-        settings,
-        **{name: value for name, value in given.items() if value is not None},
-        inputs=backend.inputs(),
-    )
+    return replace(settings, **given, inputs=backend.inputs())
 
 
-def _made(
-    backend: ReviewerBackend,
-    journals: Sequence[Journal],
-    settings: JournalSettings,
-    reader: BatchReader,
-) -> tuple[set[ReviewId], set[ReviewId]]:
-    """The reviews that are finished, and those that have only ever failed.
-
-    A review is neither if its batch has changed since, or if the reviewer has revised it.
-    """
+def sound_reviews(
+    journals: Sequence[Journal], settings: JournalSettings, reader: BatchReader
+) -> Iterator[tuple[ReviewRecord, BatchBytes]]:
+    """The good and the failed reviews whose batch has not changed since, each with that batch."""
     read = lru_cache(maxsize=1)(reader.read)
-    finished, failed = set[ReviewId](), set[ReviewId]()
     for journal in journals:
-        revised = _revised_batches(backend, journal)
-        for record in saved.records_of(journal, settings, lambda batch: read(batch).files):
-            is_review = not record.cut_short and record.batch not in revised
-            if is_review and record.input == read(record.batch).hashes().digest:
-                reviews = finished if record.error is None else failed
-                reviews.add(ReviewId(record.batch, record.repeat))
-    return finished, failed - finished
+        for record in saved.whole_records_of(journal, settings, lambda batch: read(batch).files):
+            if not record.cut_short and record.input == read(record.batch).hashes().digest:
+                yield record, read(record.batch)
 
 
 def _check_inputs(queue: ReviewQueue, earlier: Journal, finished: int, progress: Progress) -> None:
@@ -221,18 +203,14 @@ def _check_inputs(queue: ReviewQueue, earlier: Journal, finished: int, progress:
     else:
         named = [each for each in changed if each != CODE][:3]
         which = f" ({', '.join(named)})" if named else ""
-        raise MutationLabError(
-            f"{earlier.path}: {name}'s code or settings changed{which}; {_AFRESH}"
-        )
+        problem = f"{name}'s code or settings changed{which}"
+        raise MutationLabError(f"{earlier.path}: {problem}; {_AFRESH}")
 
 
 def _journals_in_reach(run: Path, name: str, shard: Shard | None) -> list[Path]:
     """All the reviewer's journals, but for the other shards of this split: they may be at work."""
-
-    def is_sibling(other: Shard | None) -> bool:
-        return bool(shard and other and other != shard and other[1] == shard[1])
-
-    return [path for path in journal_paths(run).get(name, []) if not is_sibling(shard_of(path))]
+    siblings = {(number + 1, shard[1]) for number in range(shard[1])} - {shard} if shard else set()
+    return [path for path in journal_paths(run).get(name, []) if shard_of(path) not in siblings]
 
 
 def _set_aside(path: Path, name: str, progress: Progress) -> str:
@@ -244,16 +222,10 @@ def _set_aside(path: Path, name: str, progress: Progress) -> str:
     return journal_digest(target)
 
 
-def _revised_batches(backend: ReviewerBackend, journal: Journal) -> set[str]:
-    if not backend.can_revise:
-        return set()
-    return {record.batch for record in journal.records() if backend.is_outdated(record)}
-
-
 def _drop_revised(reviewer: NamedReviewer, journal: Journal, progress: Progress) -> None:
     """A batch's first good review counts, so a revised one must leave the journal."""
     _same_reviewer(reviewer, journal)  # Another reviewer's journal must stay whole.
-    revised = _revised_batches(reviewer.backend, journal)
+    revised = {each.batch for each in journal.records() if reviewer.backend.is_outdated(each)}
     if not revised:
         return
     path = journal.path

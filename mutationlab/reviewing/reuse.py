@@ -2,14 +2,13 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from mutationlab.options import ReviewOptions
 from mutationlab.reviewers import identity, saved
-from mutationlab.reviewing.resume import REMEMBERED
+from mutationlab.reviewing.resume import REMEMBERED, sound_reviews
 from mutationlab.reviewing.scheduler import ReviewId, ReviewQueue
 from mutationlab.store.batches import BatchReader
 from mutationlab.store.journal import CODE, Journal, ReviewRecord, journal_paths
@@ -36,25 +35,19 @@ def fill_queues(
         if (journals := saved.open_all(paths, other.manifest.seal))
     }
     needy = [queue for queue in queues if queue.waiting and not queue.reviewer.backend.is_free]
-    labels = _match(needy, offered, _labels_in_use(queues, reader))
+    in_use = [queue.settings for queue in queues]
+    for name, paths in journal_paths(reader.run).items():
+        if all(queue.reviewer.name != name for queue in queues):
+            in_use += (each.settings for each in saved.open_all(paths, reader.manifest.seal))
+    labels = _match(needy, offered, taken={label for each in in_use for label in each.reuses})
     for queue in needy:
         name = queue.reviewer.name
-        label = labels.get(name)
-        if label:
+        if label := labels.get(name):
             _adopt_settings(queue, offered[label], label)
-            _take_reviews(queue, _sound_records(queue, offered[label], other), reader)
+            _take_reviews(queue, offered[label], other)
         found = offered.get(label or prefix + name)
         if remark := _remark(queue, found, bool(label), options.reuse):
             progress.note(f"{name}: {remark}")
-
-
-def _labels_in_use(queues: Sequence[ReviewQueue], reader: BatchReader) -> set[str]:
-    """The reviewers of other runs that this run's journals draw on already."""
-    settings = [queue.settings for queue in queues]
-    for name, paths in journal_paths(reader.run).items():
-        if all(queue.reviewer.name != name for queue in queues):
-            settings += (each.settings for each in saved.open_all(paths, reader.manifest.seal))
-    return {label for each in settings for label in each.reuses}
 
 
 def _match(
@@ -127,33 +120,20 @@ def _adopt_settings(queue: ReviewQueue, journals: Journals, label: str) -> None:
     )
 
 
-def _sound_records(
-    queue: ReviewQueue, journals: Journals, other: BatchReader
-) -> Iterator[tuple[str, ReviewRecord]]:
-    """Those whose batch is unchanged, each after what the reviewer was shown."""
-    read = lru_cache(maxsize=1)(other.read)
-    for journal in journals:
-        for record in saved.whole_records_of(journal, queue.settings, lambda b: read(b).files):
-            shown = read(record.batch)
-            if not record.cut_short and record.input == shown.hashes().digest:
-                yield queue.reviewer.backend.input_of(shown), record
-
-
-def _take_reviews(
-    queue: ReviewQueue, records: Iterator[tuple[str, ReviewRecord]], reader: BatchReader
-) -> None:
+def _take_reviews(queue: ReviewQueue, journals: Journals, other: BatchReader) -> None:
     """A failure comes along too, and counts until it is mended.
 
     With only its good reviews, a reviewer would look better in a run that stops early.
     """
+    input_of = queue.reviewer.backend.input_of
     wanted: dict[tuple[str, int], list[tuple[ReviewId, str]]] = {}
     for review in queue.waiting:
-        shown = reader.read(review.batch)
-        alike = wanted.setdefault((queue.reviewer.backend.input_of(shown), review.repeat), [])
+        shown = queue.reader.read(review.batch)
+        alike = wanted.setdefault((input_of(shown), review.repeat), [])
         alike.append((review, shown.hashes().digest))
     good, failures = dict[ReviewId, ReviewRecord](), dict[ReviewId, ReviewRecord]()
-    for shown_then, record in records:
-        alike = wanted.get((shown_then, record.repeat), [])
+    for record, shown in sound_reviews(journals, queue.settings, other):
+        alike = wanted.get((input_of(shown), record.repeat), [])
         if not alike:
             continue
         review, digest = alike[-1]

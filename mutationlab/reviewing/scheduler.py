@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from mutationlab.errors import MutationLabError
-from mutationlab.llm.budget import Budget, Meter, OverBudget
+from mutationlab.llm.budget import Budget, Meter
 from mutationlab.llm.messages import Usage
 from mutationlab.llm.prices import FREE, Price
 from mutationlab.options import ReviewOptions
-from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.reviewers.backend import ReviewerBackend, paid_call
 from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.reviewing.limits import FailureWatch, Follower, Stop, StopRule
 from mutationlab.store.batches import BatchBytes, BatchReader
@@ -71,8 +71,8 @@ class ReviewQueue:
     failed: set[ReviewId]  # Those that have failed before this command.
     tally: Tally
     reused: list[ReviewRecord] = field(default_factory=list)  # Not yet in the journal.
-    in_flight: int = 0
-    has_spent: bool = False  # In this command, perhaps on a call that gave no review.
+    has_called: bool = False  # In this command.
+    has_spent: bool = False  # Likewise, perhaps on a call that gave no review.
     part: str = ""  # Its run's name, in a folder of runs.
     journal: Appender = field(init=False)  # Set by `resume.claim`. A dry run has none.
 
@@ -99,7 +99,7 @@ class ReviewQueue:
         """An input that changes while the reviewer works is really its log or its cache."""
         inputs = self.settings.inputs
         suspects = inputs.keys() - {CODE, PROGRAM}
-        if suspects and (self.tally.made or self.tally.errors or self.in_flight):
+        if suspects and self.has_called:
             changed = self.settings.changed_inputs(self.reviewer.backend.inputs())
             self.change_settings(inputs={**inputs, **dict.fromkeys(suspects & set(changed))})
 
@@ -118,26 +118,10 @@ class Call:
 
 
 def make(call: Call) -> ReviewRecord:
-    """A reason to stop is returned and not raised, so that the calls in flight are still kept."""
-    backend = call.backend.metered(call.meter)
-    try:
-        record = backend.call(call.shown, call.settings)
-        if record.fatal_reason:
-            fault = f"{record.fatal_reason} ({record.error})"
-            record = replace(record, fatal_reason=fault, cut_short=True)
-    except OverBudget as reason:
-        record = ReviewRecord(error=str(reason), cut_short=True)
-    except MutationLabError as error:
-        record = ReviewRecord(error=str(error), fatal_reason=str(error), cut_short=True)
-    if not backend.is_free:  # The bundled reviewers' journals are the same every time.
-        record = replace(record, time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
-    if backend.is_metered:
-        record = replace(record, usage=call.meter.usage)
-    elif record.error and record.usage == Usage() and not (backend.is_free or record.cut_short):
-        # An agent that timed out or crashed has still spent.
-        record = replace(record, usage=Usage(lost_requests=1))
-    batch, repeat = call.review
-    return replace(record, batch=batch, repeat=repeat, input=call.shown.hashes().digest)
+    record = paid_call(call.backend, call.meter, lambda each: each.call(call.shown, call.settings))
+    # The bundled reviewers' journals are the same every time.
+    time = "" if call.backend.is_free else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return replace(record, **call.review._asdict(), input=call.shown.hashes().digest, time=time)
 
 
 class Scheduler:
@@ -148,13 +132,13 @@ class Scheduler:
         stop_rule: StopRule | None,
         executor: Executor | None,
         progress: Progress,
-        budget: Budget | None,
+        budget: Budget,
         followers: Mapping[str, Follower],
     ) -> None:
+        self._queues, self._fresh = queues, options.fresh
         self._followers = followers  # By run.
-        self._queues, self._options = queues, options
         self._stop_rule, self._executor, self._progress = stop_rule, executor, progress
-        self._budget = budget or Budget(options.max_calls, options.max_cost)
+        self._budget = budget
         self._running: dict[Meter, tuple[ReviewQueue, Call]] = {}
         self._failures = {queue.reviewer.name: FailureWatch() for queue in queues}
         self._begun: set[object] = set()  # The rounds of each run that the budget has allowed.
@@ -195,7 +179,11 @@ class Scheduler:
                 with contextlib.suppress(MutationLabError):
                     queue.unwatch_outputs()
         if self._fault:
-            self._free_unused_names()
+            for queue in self._queues:
+                tally = queue.tally
+                is_used = tally.reused or tally.made or tally.errors or queue.has_spent
+                if queue.found_settings is None and not is_used:
+                    queue.journal.clear()  # This frees the name for a corrected reviewer.
             queue, fault = self._fault
             kept = count(self._tallies()[queue.reviewer.name].done, "review")
             raise MutationLabError(f"{fault}; stopped with {kept} kept")
@@ -248,10 +236,9 @@ class Scheduler:
 
     def _may_call(self, queue: ReviewQueue) -> bool:
         name = queue.reviewer.name
-        is_stopped = (
-            self._is_spent or self._budget.refusal(name) or self._failures[name].keeps_failing
-        )
-        return queue.reviewer.backend.is_free or not is_stopped
+        is_refused = self._is_spent or self._budget.refusal(name)
+        is_failing = self._failures[name].keeps_failing
+        return queue.reviewer.backend.is_free or not (is_refused or is_failing)
 
     def _may_begin_round(self, queue: ReviewQueue) -> bool:
         """In a folder of runs, only if the budget pays for every reviewer to finish it."""
@@ -271,10 +258,10 @@ class Scheduler:
 
     def _must_wait(self, queue: ReviewQueue) -> bool:
         """Whether its next call must wait until one of the calls in flight has ended."""
-        if not any(each.in_flight for each in self._queues):
+        if not self._running:
             return False
-        own = (each for each in self._queues if each.reviewer.name == queue.reviewer.name)
-        if sum(each.in_flight for each in own) >= self._jobs_of(queue):
+        callers = [each.reviewer.name for each, _ in self._running.values()]
+        if callers.count(queue.reviewer.name) >= self._jobs_of(queue):
             return True
         # One slow call must not let the others spend on rounds that its own may make needless.
         ahead = queue.round_of[queue.waiting[0].batch] - self._finished_rounds
@@ -302,7 +289,7 @@ class Scheduler:
         if not backend.is_free:
             size = sum(map(len, shown.files.values())) or 1
             meter = self._budget.start(queue.reviewer.name, queue.price, size)
-        queue.in_flight += 1
+        queue.has_called = True
         self._started.add((queue.part, review))
         call = Call(review, backend, queue.settings, shown, meter)
         self._running[meter] = queue, call
@@ -310,7 +297,6 @@ class Scheduler:
 
     def _finish(self, call: Call, result: ReviewRecord) -> None:
         queue, _ = self._running.pop(call.meter)
-        queue.in_flight -= 1
         tally = queue.tally
         if not call.backend.is_free:
             self._budget.end(call.meter, result.usage, answered=result.error is None)
@@ -386,25 +372,14 @@ class Scheduler:
             rounds = max(self._finished_rounds, queue.settings.settled_after or 0)
             queue.change_settings(settled_after=rounds)
 
-    def _free_unused_names(self) -> None:
-        """A new journal with no review or cost is emptied, to free the name for a corrected one."""
-        for queue in self._queues:
-            tally = queue.tally
-            is_used = tally.reused or tally.made or tally.errors or queue.has_spent
-            if queue.found_settings is None and not is_used:
-                queue.journal.clear()
-
     def _explain_early_end(self) -> None:
-        if all(queue.tally.unfinished <= queue.tally.errors for queue in self._queues):
-            return
-        if self._stop and self._stop is not Stop.SETTLED:
+        names = [q.reviewer.name for q in self._queues if q.tally.unfinished > q.tally.errors]
+        if names and self._stop and self._stop is not Stop.SETTLED:
             self._progress.note(f"stopped: {self._stop.value}")
             return
-        names = (q.reviewer.name for q in self._queues if q.tally.unfinished > q.tally.errors)
         left = "the budget would not pay for the next pairs" if self._is_spent else None
-        for reason in dict.fromkeys(self._budget.refusal(name) or left for name in names):
-            if reason:
-                self._progress.detail(f"stopped: {reason}; {goes_on(self._options.fresh)}")
+        for reason in filter(None, dict.fromkeys(self._budget.refusal(n) or left for n in names)):
+            self._progress.detail(f"stopped: {reason}; {goes_on(self._fresh)}")
 
     def _show_progress(self) -> None:
         tallies = [queue.tally for queue in self._queues]

@@ -66,9 +66,9 @@ class BatchBytes:
         own = self.files.keys() | self.base.keys()
         return {path: data for path, data in self.context.items() if path not in own}
 
-    def project(self) -> Mapping[str, str]:
+    def project(self) -> Files:
         """Every file, in this batch's version."""
-        return Decoded({**self.surroundings(), **self.files})
+        return {**self.surroundings(), **self.files}
 
     def batch(self) -> Batch:
         files = {path: sourcetext.decode(data) for path, data in sorted(self.files.items())}

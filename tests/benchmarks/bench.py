@@ -32,7 +32,7 @@ from support.server import CLEAN, serving
 from support.streams import respond
 
 from mutationlab.llm.project_tools import project_tools
-from mutationlab.store.batches import BatchReader
+from mutationlab.store.batches import BatchReader, Decoded
 from mutationlab.store.manifest import read_manifest
 
 PARSE = """\
@@ -150,7 +150,7 @@ def tools(args, scratch):
     shown = reader.read(reader.manifest.batches[0])
     size = sum(map(len, shown.context.values())) / 1e6
     yield f"the context has {len(shown.context):,} files, and {size:.0f} MB"
-    search = project_tools(shown.project())[1]
+    search = project_tools(Decoded(shown.project()))[1]
     contrived = "|".join(f"{letter}.*" * 15 + "#.*(" for letter in "etaoinsrlc")
     for pattern in ("no such text", "self.*return.*import", contrived):
         took = min(
