@@ -90,16 +90,14 @@ class Matcher:
     def tally(self, part: str) -> Tally:
         judge = self.judge
         lacking = [name for name in sorted(self._asked) if not judge.answer_to(name)]
-        errors = [
-            found[-1] for name in lacking if (found := judge.kept.errors.get((judge.id, name)))
-        ]
+        errors = list(filter(None, (judge.kept.errors.get((judge.id, name)) for name in lacking)))
         return Tally(
             f"the judge {judge.name}" + (part and f" in {part}"),
             len(self._asked),
             kept=self._kept,
             made=len(self._asked) - len(lacking) - self._kept,
             errors=len(errors),
-            first_error=judge.stopped or next(iter(errors), None),
+            first_error=judge.stopped or (errors[0][-1] if errors else None),
             unit="judgment",
         )
 
@@ -137,6 +135,5 @@ class Matcher:
 
 def _fits(remarks: Sequence[str], answer: Mapping[str, Any]) -> bool:
     numbers = answer["matches"]
-    return isinstance(numbers, list) and all(
-        type(n) is int and 0 < n <= len(remarks) for n in numbers
-    )
+    known = range(1, len(remarks) + 1)
+    return isinstance(numbers, list) and all(type(n) is int and n in known for n in numbers)

@@ -20,7 +20,6 @@ from mutationlab.replies.base import (
     sample,
 )
 from mutationlab.replies.json_formats import is_finding
-from mutationlab.store.journal import StoredFinding
 from mutationlab.system.strictjson import dig
 
 FORMATS = ("claude", "codex", "gemini")
@@ -58,15 +57,11 @@ def _failure(error: Any) -> str:
     return str(dig(error, "message") or error)
 
 
-def _all_failed(failures: list[bool]) -> bool:
-    return bool(failures) and all(failures)
-
-
-def _unknown_if_zero(usage: Usage) -> Usage:
-    """No answer is free. An agent writes zero for what it did not count."""
-    if usage.input_tokens or usage.output_tokens:
-        return replace(usage, cost=usage.cost or None)
-    return Usage(cost=usage.cost or None)
+def _answer(text: Any, usage: Usage, failures: list[bool]) -> AgentAnswer:
+    """No answer is free, so a zero stands for what the agent did not count."""
+    counted = usage if usage.input_tokens or usage.output_tokens else Usage()
+    known = replace(counted, cost=usage.cost or None)
+    return AgentAnswer(str(text or ""), known, tools_all_failed=bool(failures) and all(failures))
 
 
 def _claude(events: list[Any]) -> AgentAnswer | None:
@@ -81,14 +76,13 @@ def _claude(events: list[Any]) -> AgentAnswer | None:
         if usage == Usage() and last.get("total_cost_usd") == 0:
             usage = Usage(requests=0)  # It says that it failed before it spent anything.
         return AgentAnswer("", usage, error=_failure(last.get("result") or last.get("subtype")))
-    text = str(last.get("result") or "")
-    if last.get("structured_output") is not None:
-        text = json.dumps(last["structured_output"])
+    structured = last.get("structured_output")
+    text = last.get("result") if structured is None else json.dumps(structured)
     blocks = [block for event in events for block in listed(event, "message", "content")]
     failures = [bool(block.get("is_error")) for block in _of_type(blocks, "tool_result")]
     # Plain JSON output has no tool results, and lists only the calls that were denied.
     failures += [True for call in listed(last, "permission_denials") if _reads_code(call)]
-    return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=_all_failed(failures))
+    return _answer(text, usage, failures)
 
 
 def _reads_code(call: Any) -> bool:
@@ -131,9 +125,8 @@ def _codex(events: list[Any]) -> AgentAnswer | None:
         return AgentAnswer("", usage, error=_failure(dig(last, "error") or last))
     items = [dig(event, "item") for event in _of_type(events, "item.completed")]
     said = _of_type(items, "agent_message")
-    text = str(said[-1].get("text") or "") if said else ""
     failures = [_command_failed(item) for item in _of_type(items, "command_execution")]
-    return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=_all_failed(failures))
+    return _answer(said and said[-1].get("text"), usage, failures)
 
 
 def _command_failed(item: Any) -> bool:
@@ -145,9 +138,8 @@ def _command_failed(item: Any) -> bool:
 
 def _gemini(events: list[Any]) -> AgentAnswer | None:
     last = events[-1] if events else None
-    if not isinstance(last, dict) or any(
-        is_finding(e) or dig(e, "findings") is not None for e in events
-    ):
+    is_a_review = any(is_finding(each) or dig(each, "findings") is not None for each in events)
+    if not isinstance(last, dict) or is_a_review:
         return None
     if not ("response" in last or dig(last, "error") or {"stats", "session_id"} <= last.keys()):
         return None
@@ -161,8 +153,7 @@ def _gemini(events: list[Any]) -> AgentAnswer | None:
         return AgentAnswer("", usage, error=_failure(last["error"]))
     tools = dig(last, "stats", "tools")
     all_failed = bool(dig(tools, "totalFail")) and dig(tools, "totalSuccess") == 0
-    text = str(last.get("response") or "")
-    return AgentAnswer(text, _unknown_if_zero(usage), tools_all_failed=all_failed)
+    return _answer(last.get("response"), usage, [all_failed])
 
 
 _TRACEBACK = "Traceback (most recent call last):"
@@ -184,16 +175,15 @@ _NO_TROUBLE = re.compile(
 )
 
 
-def cannot_start(code: int | None, err: str) -> str | None:
-    """Why a command that failed will fail on every batch, if that is so."""
+def reason_to_stop(code: int | None, out: str, err: str, agent: AgentAnswer | None) -> str | None:
+    """Why a review that failed will fail on every batch, if that is so."""
+    reason = fatal_reason(agent.error) if agent and agent.error else None
+    if reason or not code:
+        return reason
     if code == 127 and re.search("not found|No such file", err):
         return "a program is missing"
-    return None
-
-
-def refused_by_service(out: str, err: str) -> str | None:
-    """Why no call can work, from the last words of a command that failed."""
-    last_words = [*reasoning.blanked(err).split("\n")[-50:], out.rstrip().rpartition("\n")[2][:500]]
+    last_line = "" if agent else out.rstrip().rpartition("\n")[2][:500]
+    last_words = [*reasoning.blanked(err).split("\n")[-50:], last_line]
     # The code under review may speak of keys and quotas too.
     return fatal_reason("\n".join(line for line in last_words if not opens_with_place(line)))
 
@@ -210,19 +200,6 @@ def refuse_crash(code: int, out: str, err: str, names: BatchNames) -> None:
         is_error = _LAST_WORDS.match(last) and not goes_on
         if is_error and (_SERVICE.search(last) or (code > 1 and stream is err)):
             raise Unreadable(f"the reviewer gave up: {last}")
-
-
-def refuse_log_lines(
-    marks: Sequence[StoredFinding], names: BatchNames, like_a_linter: bool
-) -> None:
-    """For a command that exited with an error: places in its own code are no findings."""
-    if any(names.in_batch(mark.path) for mark in marks):
-        return
-    # A linter may report on context files alone.
-    if not like_a_linter or all(re.match(r"\w+(Warning|Error):", mark.message) for mark in marks):
-        raise Unreadable(
-            f"no finding on the batch, only on {marks[0].path}: {marks[0].message[:200]}"
-        )
 
 
 def refuse_complaints(err: str, paths: Collection[str]) -> None:

@@ -1,7 +1,7 @@
 """What every reply format shares: its errors, its limits and how it writes a place."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,8 +18,9 @@ class Unreadable(Exception):
     """The reply holds no review. That is an error, and never "no findings"."""
 
 
-def too_many() -> Unreadable:
-    return Unreadable(f"more than the limit of {MAX_FINDINGS:,} findings")
+def check_count(findings: int) -> None:
+    if findings > MAX_FINDINGS:
+        raise Unreadable(f"more than the limit of {MAX_FINDINGS:,} findings")
 
 
 def any_of(*patterns: str) -> re.Pattern[str]:
@@ -93,12 +94,14 @@ _OPENS_WITH_PLACE = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class BatchNames:
     """The ways in which a reply may name the files of a batch."""
 
-    file_names: frozenset[str]
-    odd: tuple[str, ...]  # Those that are more than one plain word, longest first.
+    def __init__(self, paths: Collection[str]) -> None:
+        self.paths, self.file_names = paths, set(map(file_name, paths))
+        tails = {"/".join(p.split("/")[i:]) for p in paths for i in range(p.count("/") + 1)}
+        odd = {tail for tail in tails if not _WORD.fullmatch(tail)}  # More than one plain word.
+        self.odd = sorted(odd | {tail.replace("/", "\\") for tail in odd}, key=len, reverse=True)
 
     def in_batch(self, path: str) -> bool:
         return file_name(path) in self.file_names
@@ -116,13 +119,6 @@ class WrittenPlace:
     end_line: int | None
     start: int  # Where it stands in its line of text.
     stop: int
-
-
-def batch_names(paths: Collection[str]) -> BatchNames:
-    tails = {"/".join(p.split("/")[i:]) for p in paths for i in range(p.count("/") + 1)}
-    odd = {tail for tail in tails if not _WORD.fullmatch(tail)}
-    odd |= {tail.replace("/", "\\") for tail in odd}
-    return BatchNames(frozenset(map(file_name, paths)), tuple(sorted(odd, key=len, reverse=True)))
 
 
 def file_name(path: str) -> str:
@@ -174,9 +170,10 @@ def _path_before(line: str, start: int, stop: int, names: BatchNames) -> str:
 class ReplyContext:
     wanted: str  # The name of a format, or "auto".
     names: BatchNames
-    sources: Mapping[str, bytes]
     exit: int | None  # None when the words are a model's, also inside an agent's envelope.
     truncated: bool
+    clean_pattern: str | None
+    bot: str | None
 
     @property
     def takes_text(self) -> bool:

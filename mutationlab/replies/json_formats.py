@@ -7,17 +7,14 @@ from typing import Any
 
 from mutationlab.replies import sarif
 from mutationlab.replies.base import (
-    MAX_FINDINGS,
     NO_LINE,
     Unreadable,
+    check_count,
     line_number,
-    listed,
     mark,
     pick,
     shape,
-    too_many,
 )
-from mutationlab.replies.sarif import semgrep_rule_id
 from mutationlab.replies.text_formats import refuse_unread_by_eslint
 from mutationlab.store.journal import StoredFinding
 from mutationlab.system.strictjson import dig
@@ -116,9 +113,7 @@ def is_a_linters(report: Any) -> bool:
     return bool(report) and (_is_eslint_file(report[0]) or _kind(report[0]) != "mypy")
 
 
-def findings(
-    value: Any, wanted: str = "auto", sources: Mapping[str, bytes] | None = None
-) -> list[StoredFinding]:
+def findings(value: Any, wanted: str = "auto") -> list[StoredFinding]:
     """Read a whole review or a single finding. `wanted` insists on one format."""
     if isinstance(value, list):
         return _each(value, wanted)
@@ -129,11 +124,9 @@ def findings(
     if not value.get("findings"):  # Beside findings, "failed" is a verdict on the code.
         refuse_failure(value)
     if "runs" in value and wanted in ("auto", "json", "sarif"):
-        return sarif.findings(value["runs"], sources or {})
+        return sarif.findings(value["runs"])
     name = _name_of_list(value)
-    if name == "generalDiagnostics":
-        return _pyright(value, wanted)
-    return _each(value[name], wanted)
+    return _pyright(value, wanted) if name == "generalDiagnostics" else _each(value[name], wanted)
 
 
 def refuse_failure(report: Mapping[str, Any]) -> None:
@@ -183,8 +176,7 @@ def _insist(wanted: str, kind: str, value: Any) -> None:
 
 
 def _each(items: list[Any], wanted: str) -> list[StoredFinding]:
-    if len(items) > MAX_FINDINGS:
-        raise too_many()
+    check_count(len(items))
     found = []
     for item in items:
         if _is_eslint_file(item):
@@ -205,12 +197,12 @@ def _finding(item: Any, wanted: str) -> StoredFinding:
     if kind == "pylint" and item.get("type") == "fatal":
         raise Unreadable(f"pylint failed: {tail(str(message))}")
     if kind == "semgrep":
-        rule = semgrep_rule_id(str(rule))
+        rule = sarif.semgrep_rule_id(str(rule))
     if kind == "gitlab" and isinstance(message, str):
         message = message.removeprefix(f"{rule}: ")
     if isinstance(line, str) and (span := re.fullmatch(r"(\d+) *[-\u2013] *(\d+)", line.strip())):
         line, end = span.groups()
-    if line is None and _says_no_line(item) and not re.search(r":\d", str(path)):
+    if line is None and isinstance(path, str) and _says_no_line(item, path):
         line = NO_LINE
     if not isinstance(path, str) or line_number(line) is None:
         raise Unreadable(f"unknown shape of finding, which needs a path and a line: {shape(item)}")
@@ -218,11 +210,10 @@ def _finding(item: Any, wanted: str) -> StoredFinding:
     return mark(path, line, end, message, rule, severity)
 
 
-def _says_no_line(item: Any) -> bool:
-    if not isinstance(item, dict):
-        return False
+def _says_no_line(item: Mapping[str, Any], path: str) -> bool:
     elsewhere = any(item.get(name) for name in ("lines", "range", "start", "startLine", "location"))
-    return _is_rdjson_on_a_file(item) or ("line" in item and not elsewhere)
+    says_so = _is_rdjson_on_a_file(item) or ("line" in item and not elsewhere)
+    return says_so and not re.search(r":\d", path)
 
 
 def _is_eslint_file(value: Any) -> bool:
@@ -246,14 +237,11 @@ def _pyright(report: Mapping[str, Any], wanted: str) -> list[StoredFinding]:
     if pick(report, "summary.filesAnalyzed") == 0:
         raise Unreadable("pyright analysed no file")
     found = []
-    for item in listed(report, "generalDiagnostics"):
+    for item in report["generalDiagnostics"]:
         if not isinstance(dig(item, "file"), str):
             raise Unreadable(f"unknown shape of finding, which needs a file: {shape(item)}")
-        line = _from_zero(pick(item, "range.start.line")) if "range" in item else NO_LINE
-        end = _from_zero(pick(item, "range.end.line"))
+        from_zero = (dig(item, "range", side, "line") for side in ("start", "end"))
+        first, end = (number + 1 if type(number) is int else None for number in from_zero)
+        line = first if "range" in item else NO_LINE
         found.append(mark(item["file"], line, end, *map(item.get, ("message", "rule", "severity"))))
     return found
-
-
-def _from_zero(line: Any) -> int | None:
-    return line + 1 if type(line) is int else None

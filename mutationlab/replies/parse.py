@@ -25,11 +25,11 @@ _STATUS_WORDS = ("event", "heartbeat", "progress", "status")
 
 def parse_findings(text: str, context: ReplyContext) -> list[StoredFinding] | None:
     """`text` has no reasoning. None when it holds no list of findings, not even an empty one."""
-    if context.takes_text and context.exit is not None and sarif.is_text_report(text):
+    if context.takes_text and context.exit is not None and sarif.SEMGREP_TOTAL.search(text):
         return sarif.text_findings(text)
-    reply = reasoning.only_prose(text) if context.wanted == "text" else reasoning.split(text)
-    if _is_quoted_by_a_linter(reply, context):
-        reply = reasoning.only_prose(text)
+    reply = None if context.wanted == "text" else reasoning.split(text)
+    if reply is None or _is_quoted_by_a_linter(reply, context):
+        reply = SplitReply([], reasoning.blanked(text))
     answers = find_answers(reply, json_formats.is_report)
     if context.truncated and not (answers and _is_at_an_end(reply, answers[-1])):
         raise Unreadable("no whole JSON review")
@@ -87,7 +87,7 @@ def _parse_answer(
     reply: SplitReply, answers: Sequence[int], context: ReplyContext
 ) -> list[StoredFinding]:
     def read(index: int) -> list[StoredFinding]:
-        return json_formats.findings(reply.pieces[index].value, context.wanted, context.sources)
+        return json_formats.findings(reply.pieces[index].value, context.wanted)
 
     last = answers[-1]
     values = [reply.pieces[index].value for index in answers]
@@ -137,9 +137,12 @@ def _parse_text(prose: str, context: ReplyContext) -> list[StoredFinding]:
     lines = text_formats.read_lines(prose, context.names)
     marks = text_formats.marks_of(lines) + text_formats.grouped_findings(prose, context.names)
     by_a_linter = all(line.is_a_linters(context.exit) for line in lines if line.marks)
-    if marks and context.exit:
-        like_a_linter = any(line.is_a_linters(context.exit) for line in lines)
-        agent_output.refuse_log_lines(marks, context.names, like_a_linter)
+    # A command that failed may log places in its own code. But a linter may report on context.
+    if marks and context.exit and not any(context.names.in_batch(each.path) for each in marks):
+        is_a_log = all(re.match(r"\w+(Warning|Error):", each.message) for each in marks)
+        if is_a_log or not any(line.is_a_linters(context.exit) for line in lines):
+            first = f"{marks[0].path}: {marks[0].message[:200]}"
+            raise Unreadable(f"no finding on the batch, only on {first}")
     if not (marks and by_a_linter):  # A linter quotes source, which may hold any words.
         text_formats.refuse_stray_places(lines, marks, context.names)
     return marks

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mutationlab.languages import LANGUAGES, is_code
-from mutationlab.replies import base
-from mutationlab.replies.base import MAX_FINDINGS, Unreadable, too_many
+from mutationlab.replies.base import Unreadable, check_count, opens_with_place
 from mutationlab.system import strictjson
 
 # A line with a margin, from a linter or from our own prompt.
@@ -36,8 +35,6 @@ def blanked(text: str) -> str:
     around = [pattern for sign, pattern in _AROUND_A_FINDING if sign.search(text)]
     quoted = _in_code_fences(lines)
     for index, line in enumerate(lines):
-        if not line:
-            continue
         has_margin = _NUMBERED.match(line) and not _TABLE_ROW.match(line)
         if has_margin or any(pattern.match(line) for pattern in around):
             quoted.add(index)
@@ -114,10 +111,6 @@ class SplitReply:
         return "".join([*parts, self.rest] if stop is None else parts)
 
 
-def only_prose(text: str) -> SplitReply:
-    return SplitReply([], blanked(text))
-
-
 def whole_value(text: str) -> SplitReply | None:
     """None unless the reply is one JSON value and nothing else."""
     try:
@@ -140,7 +133,7 @@ def split(text: str) -> SplitReply:
     while match := _START.search(visible, at):
         start = match.start(match.lastgroup or 0)
         lead = visible[max(prose_from, start - _LOOK_AROUND) : start].rpartition("\n")[2]
-        if base.opens_with_place(lead):
+        if opens_with_place(lead):
             line_end = visible.find("\n", start)
             at = len(text) if line_end < 0 else line_end
             continue
@@ -160,8 +153,7 @@ def split(text: str) -> SplitReply:
         before = visible[prose_from:start]
         pieces.append(JsonPiece(value, text[start:at], before, lead, ends_line, broken))
         prose_from = at
-        if len(pieces) > 10 * MAX_FINDINGS:
-            raise too_many()
+        check_count(len(pieces) // 10)  # Most may be an agent's events.
     return SplitReply(pieces, visible[prose_from:])
 
 
@@ -237,7 +229,7 @@ def _is_part_of_a_finding(text: str, marker: re.Match[str]) -> bool:
     before = text[max(0, marker.start() - _LOOK_BACK) : marker.start()].rpartition("\n")[2]
     if not before.endswith(" ") or _JSON_FOLLOWS.match(text, marker.end()):
         return False
-    if base.opens_with_place(before):
+    if opens_with_place(before):
         return True
     if marker["closes"] and before.strip() and text[marker.end() : marker.end() + 1] == " ":
         raise Unreadable(f"cannot tell whether {marker[0]} in mid-sentence ends the reasoning")

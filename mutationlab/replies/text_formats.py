@@ -3,23 +3,22 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import PurePosixPath
 
 from mutationlab.replies.base import (
     MAX_FINDINGS,
     BatchNames,
-    ReplyContext,
     Unreadable,
     WrittenPlace,
+    check_count,
     file_name,
     files_in,
     mark,
     opens_with_place,
     places_in,
     sample,
-    too_many,
 )
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, StoredFinding
 
@@ -39,8 +38,7 @@ def grouped_findings(text: str, names: BatchNames) -> list[StoredFinding]:
         elif line[:1].strip():
             heading = line.rstrip().removesuffix(":")
             path = heading if names.is_source(heading) else None
-        if len(found) > MAX_FINDINGS:
-            raise too_many()
+        check_count(len(found))
     if sum(map(int, _ESLINT_TOTAL.findall(text))) > len(found):
         raise Unreadable("eslint counts more problems than could be read; give it --format json")
     return found
@@ -79,7 +77,7 @@ _RULES = (
 )
 _MYPY_RULE = re.compile(r"  \[([a-z-]+)\]$")
 _PYRIGHT_RULE = re.compile(r" \((report[A-Z]\w+)\)$")
-_ALL_CLEAR = re.compile(
+ALL_CLEAR = re.compile(
     r"^[ \t]*+(All checks passed!|Success: no issues found in \d+ source files?"
     r"|No issues identified\.|Your code has been rated at 10\.00/10.*"
     r"|0 errors, 0 warnings, 0 \w+) *$",
@@ -99,10 +97,6 @@ class TextLine:
         return bool(has_details or (exit and opens_with_place(self.text)))
 
 
-def all_clear(text: str) -> bool:
-    return bool(_ALL_CLEAR.search(text))
-
-
 def read_lines(text: str, names: BatchNames) -> list[TextLine]:
     """The lines of a text whose quoted source is already blanked."""
     read: list[TextLine] = []
@@ -113,17 +107,19 @@ def read_lines(text: str, names: BatchNames) -> list[TextLine]:
         if line.startswith(">> Issue: "):
             issue = line
             continue
-        heading = _heading(line, above, issue)
-        if heading is not None and heading.startswith(("help:", "info:", "note:")):
+        # ruff and bandit print a place on a line of its own, below its message.
+        heading = above if line.lstrip().startswith("--> ") else ""
+        heading = issue if line.lstrip().startswith("Location: ") else heading
+        if heading.startswith(("help:", "info:", "note:")):
             continue
-        current = _read_line(line, heading, names)
-        if not current.marks and read and read[-1].marks and _continues_pyright(line):
-            read[-1] = _with_rule_from(line, read[-1])
-        else:
+        current = TextLine(line, _marks_in(line, heading, names))
+        # pyright indents the rest of a message with no-break spaces, and ends that with the rule.
+        if current.marks or not (read and read[-1].marks and line.lstrip(" ").startswith("\xa0")):
             read.append(current)
+        elif rule := _PYRIGHT_RULE.search(line):
+            read[-1] = TextLine(read[-1].text, [read[-1].marks[0]._replace(rule=rule[1])])
         count += len(current.marks)
-        if count > MAX_FINDINGS:
-            raise too_many()
+        check_count(count)
     return read
 
 
@@ -134,60 +130,32 @@ def marks_of(lines: Sequence[TextLine]) -> list[StoredFinding]:
     return marks
 
 
-def _heading(line: str, above: str, issue: str) -> str | None:
-    """The message of a place that ruff or bandit prints on a line of its own."""
-    if line.lstrip().startswith("--> "):
-        return above[:LONGEST_MESSAGE]
-    return issue[:LONGEST_MESSAGE] if line.lstrip().startswith("Location: ") else None
-
-
-def _continues_pyright(line: str) -> bool:
-    """It indents the rest of a message with no-break spaces, and ends that with the rule."""
-    return line.lstrip(" ").startswith("\xa0")
-
-
-def _with_rule_from(continuation: str, finding: TextLine) -> TextLine:
-    rule = _PYRIGHT_RULE.search(continuation)
-    return replace(finding, marks=[finding.marks[0]._replace(rule=rule[1])]) if rule else finding
-
-
-def _read_line(line: str, heading: str | None, names: BatchNames) -> TextLine:
+def _marks_in(line: str, heading: str, names: BatchNames) -> list[StoredFinding]:
     places = list(islice(places_in(line, names), MAX_FINDINGS + 1))
     if not places:
-        return TextLine(line)
+        return []
     lead, last = line[: places[0].start], places[-1]
-    if opens_with_place(line) or lead.startswith("::") or _LEAD.fullmatch(lead):
-        subjects = _opening_list(line, places)  # Any later place only explains these.
-        rest = line[subjects[-1].stop :]
-        if _MORE_LINES.match(rest):
-            raise Unreadable(f"a list of lines, where each needs its file: {sample(line)}")
-        return TextLine(line, _marks(subjects, heading or rest.lstrip(")`*: -\u2013\u2014")))
-    if last.stop == len(line) and _CODEX_TITLE.fullmatch(line, 0, last.start):
-        return TextLine(line, _marks([last], line))
-    return TextLine(line)
-
-
-def _opening_list(line: str, places: Sequence[WrittenPlace]) -> list[WrittenPlace]:
-    """The first place, and those joined to it as in `a.py:1, a.py:5 and b.py:2`."""
-    joined = [places[0]]
-    for before, place in pairwise(places):
-        if not _JOINER.fullmatch(line, before.stop, place.start):
+    if not (opens_with_place(line) or lead.startswith("::") or _LEAD.fullmatch(lead)):
+        is_title = last.stop == len(line) and _CODEX_TITLE.fullmatch(line, 0, last.start)
+        return _marks([last], line) if is_title else []
+    subjects = places[:1]  # As in `a.py:1, a.py:5 and b.py:2`. Any later place only explains these.
+    for place in places[1:]:
+        if not _JOINER.fullmatch(line, subjects[-1].stop, place.start):
             break
-        joined.append(place)
-    return joined
+        subjects.append(place)
+    rest = line[subjects[-1].stop :]
+    if _MORE_LINES.match(rest):
+        raise Unreadable(f"a list of lines, where each needs its file: {sample(line)}")
+    return _marks(subjects, heading or rest.lstrip(")`*: -\u2013\u2014"))
 
 
 def _marks(places: Sequence[WrittenPlace], said: str) -> list[StoredFinding]:
-    message, rule = _message_and_rule(said[:LONGEST_MESSAGE])
+    message, rule = said[:LONGEST_MESSAGE], ""
+    if leading := next(filter(None, (pattern.match(message) for pattern in _RULES)), None):
+        message, rule = message[leading.end() :], leading[1]
+    elif trailing := _MYPY_RULE.search(message) or _PYRIGHT_RULE.search(message):
+        message, rule = message[: trailing.start()], trailing[1]
     return [mark(place.path, place.line, place.end_line, message, rule) for place in places]
-
-
-def _message_and_rule(said: str) -> tuple[str, str]:
-    for pattern in _RULES:
-        if match := pattern.match(said):
-            return said[match.end() :], match[1]
-    trailing = _MYPY_RULE.search(said) or _PYRIGHT_RULE.search(said)
-    return (said[: trailing.start()], trailing[1]) if trailing else (said, "")
 
 
 _NUMBER = r"(\d{1,9}+)(?![\w%/]|\.\d)"
@@ -195,14 +163,18 @@ _LINE_WORD = r"""(?:\b[Ll]ines?[ `*"':=#]{0,6}+|\bL)"""
 _NAMED_LINE = re.compile(_LINE_WORD + _NUMBER)
 _OPENS_WITH_LINE = re.compile(rf"\W{{0,12}}?(?:{_LINE_WORD}|#|(?=\d++: )){_NUMBER}")
 _AFTER_A_FILE_OR_IN_A_CELL = re.compile(rf"(?:\.\w++\W{{1,8}}+|\|[ `*]*+){_NUMBER}(?! \w)")
-_LONGEST_RANGE = 50
+_LONGEST_RANGE = 51
 
 
 def refuse_stray_places(
     lines: Sequence[TextLine], marks: Sequence[StoredFinding], names: BatchNames
 ) -> None:
     """Outside the message of a finding, a line of code that is named may be another finding."""
-    known = {(file_name(found.path), number) for found in marks for number in _lines_of(found)}
+    known = {
+        (file_name(found.path), number)
+        for found in marks
+        for number in range(found.line, (found.end_line or found.line) + 1)[:_LONGEST_RANGE]
+    }
     known_numbers = {number for _, number in known}
     in_message = False
     for above, line in pairwise([TextLine(""), *lines]):
@@ -225,10 +197,6 @@ def refuse_stray_places(
             )
 
 
-def _lines_of(found: StoredFinding) -> range:
-    return range(found.line, min(found.end_line or found.line, found.line + _LONGEST_RANGE) + 1)
-
-
 _FINDING = re.compile(r"(?!vet: )\S[^\n]{0,1000}?:\d++:\d++: ")
 # These stand at a place too, but say that the code was not checked.
 _NOT_CHECKED = re.compile(
@@ -241,9 +209,7 @@ _NOT_CHECKED = re.compile(
 def stderr_findings(err: str, names: BatchNames) -> list[StoredFinding]:
     """Empty unless it holds findings on the batch and nothing else, since failures go there too."""
     said = [line for line in err.split("\n") if line.strip() and not line.startswith("# ")]
-    if not all(_FINDING.match(line) for line in said):
-        return []
-    marks = marks_of(read_lines("\n".join(said), names))
+    marks = marks_of(read_lines("\n".join(said), names)) if all(map(_FINDING.match, said)) else []
     if len(marks) != len(said) or not any(names.in_batch(found.path) for found in marks):
         return []
     if any(_NOT_CHECKED.match(found.message) for found in marks):
@@ -255,7 +221,7 @@ def stderr_findings(err: str, names: BatchNames) -> list[StoredFinding]:
 
 ADVICE = "write one finding a line, as in cart.py:12: what is wrong, or only the word none"
 
-_NONE = re.compile(
+SAYS_NONE = re.compile(
     r"\W*+(?:none|nothing|no (?:bug|finding|issue|problem)s?|lgtm|looks good)"
     r"(?: found| to report)?[\s.!*`\"'\u201d\u2019)]*+",
     re.IGNORECASE,
@@ -280,17 +246,13 @@ _WITH_NO_FILE = re.compile(rf"{_BULLET}(?:at |on )?{_WORD}{_LINES}{_THEN}", re.I
 _OPENS_WITH_NUMBER = re.compile(rf"{_BULLET}(?:also |and )?#?\d++,? ++[a-z]", re.IGNORECASE)
 
 
-def says_none(answer: str) -> bool:
-    return bool(_NONE.fullmatch(answer))
-
-
-def in_our_notation(answer: str, answer_file: str, context: ReplyContext) -> str:
+def in_our_notation(answer: str, answer_file: str, names: BatchNames) -> str:
     """The answer with each typed place as `path:line:`. Any other line stays as it is."""
     batch = re.escape(PurePosixPath(answer_file).name.partition(".")[0])
     # The reader sees the files in a folder that is named after the batch.
     answer = re.sub(rf"(?:(?:\./|reader-\d++[/\\]++))?\b{batch}[/\\]++", "", answer)
     lines = _composed(answer).replace("\xa0", " ").split("\n")
-    return "\n".join(_rewritten(line, context) for line in lines)
+    return "\n".join(_rewritten(line, names) for line in lines)
 
 
 def in_its_file(found: StoredFinding, paths: Collection[str]) -> StoredFinding:
@@ -299,11 +261,7 @@ def in_its_file(found: StoredFinding, paths: Collection[str]) -> StoredFinding:
     known = {_composed(path): path for path in paths}
     if written in known:
         return found._replace(path=known[written])
-    meant = [
-        path
-        for name, path in known.items()
-        if name.endswith(f"/{written}") or written.endswith(f"/{name}")
-    ]
+    meant = [known[n] for n in known if n.endswith(f"/{written}") or written.endswith(f"/{n}")]
     if not meant:
         raise Unreadable(f"{found.path} is not a file of this batch")
     if len(meant) > 1:
@@ -316,30 +274,20 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _rewritten(line: str, context: ReplyContext) -> str:
-    for form in _FORMS:
-        match = form.fullmatch(line)
-        if match and _is_a_file(match["file"], context):
-            return _findings(match["file"], match["lines"], match["message"])
-    match = _WITH_NO_FILE.fullmatch(line)
-    if match and len(context.sources) == 1 and not _names_a_file(line, context):
-        return _findings(next(iter(context.sources)), match["lines"], match["message"])
+def _rewritten(line: str, names: BatchNames) -> str:
+    for match in filter(None, (form.fullmatch(line) for form in _FORMS)):
+        file = match["file"]  # With a space it starts a sentence, unless a file has such a name.
+        if file in names.odd if " " in file else names.is_source(file):
+            return _findings(file, match["lines"], match["message"])
+    bare = _WITH_NO_FILE.fullmatch(line) if len(names.paths) == 1 else None
+    if bare and not any(files_in(line, names)) and not any(places_in(line, names)):
+        return _findings(next(iter(names.paths)), bare["lines"], bare["message"])
     if _OPENS_WITH_NUMBER.match(line):
         raise Unreadable(f"a line is named without its file: {sample(line)}")
     # A person writes one finding a line, so the next line is no part of this one's message.
-    if any(places_in(line, context.names)):
+    if any(places_in(line, names)):
         return f"{line}\n"
     return f"\n{line.lstrip()}" if _NAMED_LINE.search(line) else line
-
-
-def _is_a_file(words: str, context: ReplyContext) -> bool:
-    if " " in words:  # It is the start of a sentence, unless a file really has such a name.
-        return words in context.names.odd
-    return context.names.is_source(words)
-
-
-def _names_a_file(line: str, context: ReplyContext) -> bool:
-    return any(files_in(line, context.names)) or any(places_in(line, context.names))
 
 
 def _findings(path: str, lines: str, message: str) -> str:

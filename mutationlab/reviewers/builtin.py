@@ -109,9 +109,8 @@ def return_against_docstring(node: ast.Return, scope: Scope) -> Complaints:
     if not promise or not isinstance(node.value, ast.Name):
         return
     word, returned = promise[1].lower(), node.value.id
-    meant = sorted(
-        name for name in scope.names - scope.parameters if word in name.lower().split("_")
-    )
+    own = scope.names - scope.parameters
+    meant = sorted(name for name in own if word in name.lower().split("_"))
     given = {last_name(n.value) for n in scope.nodes if isinstance(n, ast.Return)}
     if meant and returned in scope.names and given.isdisjoint(meant):
         yield node.value, f"the docstring promises {meant[0]}, but {returned} is returned"
@@ -184,10 +183,8 @@ def identity_of_values(node: ast.Compare, scope: Scope) -> Complaints:
     for op, sides in zip(node.ops, itertools.pairwise([node.left, *node.comparators]), strict=True):
         singleton = any(isinstance(getattr(side, "value", ""), bool | None) for side in sides)
         if isinstance(op, ast.Is | ast.IsNot) and not singleton and any(map(is_value, sides)):
-            yield (
-                node,
-                "`is` compares identity, and equal strings or numbers need not be one object",
-            )
+            why = "equal strings or numbers need not be one object"
+            yield node, f"`is` compares identity, and {why}"
 
 
 def text_without_encoding(node: ast.Call, scope: Scope) -> Complaints:
@@ -239,9 +236,8 @@ def _origin(node: ast.expr) -> ast.expr:
 
 def _is_unordered(node: ast.expr) -> bool:
     if isinstance(node, ast.BinOp):
-        return any(
-            _is_unordered(side) for side in (node.left, node.right) if type(side) is not ast.BinOp
-        )
+        sides = (side for side in (node.left, node.right) if type(side) is not ast.BinOp)
+        return any(map(_is_unordered, sides))
     called = isinstance(node, ast.Call) and last_name(node) in _UNORDERED
     return called or isinstance(node, ast.Set | ast.SetComp)
 
@@ -284,10 +280,6 @@ def _complaints(text: str) -> list[tuple[int, str, str]]:
     return sorted(found)
 
 
-def silent(batch: Batch) -> list[Finding]:
-    return []
-
-
 def flag_all(batch: Batch) -> Iterator[Finding]:
     for path, text in batch.files.items():
         for number in range(1, len(sourcetext.lines(text)) + 1):
@@ -296,7 +288,7 @@ def flag_all(batch: Batch) -> Iterator[Finding]:
 
 BUNDLED: dict[str, Callable[[Batch], Iterable[Finding]]] = {
     "rules": rules,
-    "silent": silent,
+    "silent": lambda batch: [],
     "flag-all": flag_all,
 }
 
@@ -326,8 +318,6 @@ def _folded(findings: Iterable[Finding]) -> list[StoredFinding]:
         enumerate(findings), lambda p: (p[1].path, p[1].line - p[0], p[1].message, p[1].rule)
     )
     for _, run in runs:
-        (_, first), *rest = run
-        stored.append(
-            StoredFinding(first.path, first.line, None, first.message, first.rule, 1 + len(rest))
-        )
+        (_, at), *rest = run
+        stored.append(StoredFinding(at.path, at.line, None, at.message, at.rule, 1 + len(rest)))
     return stored

@@ -3,7 +3,8 @@
 import os
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -14,7 +15,7 @@ from mutationlab.project.visible import may_show
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.reply import parse_reply
-from mutationlab.store.batches import BatchBytes, BatchReader, Files, hashes
+from mutationlab.store.batches import BatchBytes, BatchReader, hashes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest
 from mutationlab.system.files import new_folder, read_typed, realpath, write_tree
@@ -88,8 +89,12 @@ def open_answers(typed: str, options: ReviewerOptions) -> AnswersBackend:
     replies: dict[str, ReviewRecord] = {}
     for file in _answer_files(folder):
         batch = file.name.partition(".")[0].lower()
-        reply = _reply_in(file, folder)
-        if reply is None:
+        reply = ReviewRecord(answer_file=file.relative_to(folder).as_posix())
+        try:
+            reply = replace(reply, raw=redact(read_typed(file)))
+        except MutationLabError as error:
+            reply = replace(reply, error=str(error), aborted=True)
+        if reply.raw is not None and not reply.raw.strip():
             files.setdefault(batch, file)
         elif batch in replies and replies[batch].raw != reply.raw:
             raise MutationLabError(f"{file}: {files[batch]} answers the same batch; keep one")
@@ -105,16 +110,6 @@ def _answer_files(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not _HOLDS_CODE.fullmatch(name))
         yield from (Path(parent, name) for name in sorted(names) if _ANSWER_NAME.fullmatch(name))
-
-
-def _reply_in(file: Path, folder: Path) -> ReviewRecord | None:
-    """None for an answer that is still blank."""
-    name = file.relative_to(folder).as_posix()
-    try:
-        text = read_typed(file)
-    except MutationLabError as error:
-        return ReviewRecord(error=str(error), aborted=True, answer_file=name)
-    return ReviewRecord(raw=redact(text), answer_file=name) if text.strip() else None
 
 
 # Share batches among as few readers as we can, with no two versions of a file for any reader.
@@ -141,31 +136,25 @@ class ReaderHand:
         self.versions.update(versions)
 
 
-def versions_in(shown: BatchBytes) -> Versions:
-    """A file that the change deletes or renames counts too, since the diff shows it."""
-    return hashes({**shown.base, **shown.files})
-
-
 def deal(batches: Mapping[str, Versions]) -> list[list[str]]:
     """Each reader's batches. The same run is always dealt in the same way."""
     hands = _first_fit(sorted(batches), batches)
-    fewest, chance = _most_versions(batches.values()), random.Random(0)
+    versions = {version for each in batches.values() for version in each.items()}
+    fewest = max(Counter(path for path, _ in versions).values(), default=0)
+    chance = random.Random(0)
     rounds = min(_MOST_ROUNDS, _MOST_STEPS // max(1, len(batches) * len(hands)))
     for _ in range(rounds):
         if len(hands) <= fewest:
             break
         chance.shuffle(hands)
         hands = _first_fit([batch for hand in hands for batch in hand.batches], batches)
-    return [sorted(hand) for hand in _evened(hands, batches)]
-
-
-def _most_versions(batches: Iterable[Versions]) -> int:
-    """No deal can do with fewer readers than this."""
-    seen: dict[str, set[str]] = {}
-    for versions in batches:
-        for path, version in versions.items():
-            seen.setdefault(path, set()).add(version)
-    return max(map(len, seen.values()), default=0)
+    for full in hands:  # First fit gives the first readers nearly all the work, so pass some on.
+        for batch in list(full.batches):
+            lighter = [hand for hand in hands if len(hand.batches) + 1 < len(full.batches)]
+            if able := [hand for hand in lighter if hand.may_take(batches[batch])]:
+                full.batches.remove(batch)
+                min(able, key=lambda hand: len(hand.batches)).take(batch, batches[batch])
+    return [sorted(hand.batches) for hand in hands]
 
 
 def _first_fit(order: Sequence[str], batches: Mapping[str, Versions]) -> list[ReaderHand]:
@@ -177,18 +166,6 @@ def _first_fit(order: Sequence[str], batches: Mapping[str, Versions]) -> list[Re
             hands.append(hand)
         hand.take(batch, batches[batch])
     return hands
-
-
-def _evened(hands: Sequence[ReaderHand], batches: Mapping[str, Versions]) -> list[list[str]]:
-    """First fit gives the first readers nearly all the work, so pass some on."""
-    for full in hands:
-        for batch in list(full.batches):
-            lighter = [hand for hand in hands if len(hand.batches) + 1 < len(full.batches)]
-            able = [hand for hand in lighter if hand.may_take(batches[batch])]
-            if able:
-                full.batches.remove(batch)
-                min(able, key=lambda hand: len(hand.batches)).take(batch, batches[batch])
-    return [hand.batches for hand in hands]
 
 
 _TASK = """\
@@ -224,40 +201,33 @@ copy of the project or at another reader's folder, and do not discuss the code u
 """
 
 
-def instructions(*, has_changes: bool, has_context: bool) -> str:
-    parts = [_TASK]
-    if has_changes:
-        parts.append(_CHANGE)
-    if has_context:
-        parts.append(_CONTEXT)
-    return "\n".join([*parts, _ANSWER])
-
-
 def export(run: Path, out: Path, with_prompts: bool) -> dict[Path, int]:
     """Each reader's folder, with its number of batches."""
     manifest = read_manifest(run)
-    _check_out(run, out)
-    reader = BatchReader(run, manifest, may_show)
-    hands = deal({batch: versions_in(reader.read(batch)) for batch in manifest.batches})
-    folders = {f"reader-{number}": hand for number, hand in enumerate(hands, 1)}
-    with new_folder(out) as draft:
-        for name, hand in folders.items():
-            for batch in hand:
-                _write_batch(draft / name, batch, reader, with_prompts)
-            context = _shared_context(hand, reader)
-            write_tree(draft / name / CONTEXT_FOLDER, context)
-            text = instructions(has_changes=manifest.mode == "pr", has_context=bool(context))
-            write_tree(draft / name, {"INSTRUCTIONS.txt": text.encode()})
-    return {out / name: len(hand) for name, hand in folders.items()}
-
-
-def _check_out(run: Path, out: Path) -> None:
     if realpath(out).is_relative_to(realpath(run)):
         raise MutationLabError(f"{out}: is inside the run, which readers must not see")
     if out.exists() and (not out.is_dir() or os.listdir(out)):
         raise MutationLabError(f"{out}: is not empty, and may hold answers; give a new folder")
     if realpath(out) == realpath("."):
         raise MutationLabError(f"{out}: is the current folder; give a new folder")
+    reader = BatchReader(run, manifest, may_show)
+    shown = zip(manifest.batches, map(reader.read, manifest.batches), strict=True)
+    # A file that the change deletes or renames counts too, since the diff shows it.
+    hands = deal({batch: hashes({**each.base, **each.files}) for batch, each in shown})
+    folders = {f"reader-{number}": hand for number, hand in enumerate(hands, 1)}
+    with new_folder(out) as draft:
+        for name, hand in folders.items():
+            context = reader.read(hand[0]).surroundings()
+            for batch in hand:
+                _write_batch(draft / name, batch, reader, with_prompts)
+                # Only what is the same around each batch, so that no second version gets in.
+                around = reader.read(batch).surroundings()
+                context = {path: data for path, data in context.items() if around.get(path) == data}
+            write_tree(draft / name / CONTEXT_FOLDER, context)
+            parts = {_TASK: True, _CHANGE: manifest.mode == "pr", _CONTEXT: context, _ANSWER: True}
+            text = "\n".join(part for part, applies in parts.items() if applies)
+            write_tree(draft / name, {"INSTRUCTIONS.txt": text.encode()})
+    return {out / name: len(hand) for name, hand in folders.items()}
 
 
 def _write_batch(folder: Path, batch: str, reader: BatchReader, with_prompt: bool) -> None:
@@ -270,15 +240,3 @@ def _write_batch(folder: Path, batch: str, reader: BatchReader, with_prompt: boo
         text = prompt.whole(prompt.INSTRUCTIONS, shown.batch())
         beside[f"{batch}.prompt.txt"] = text.encode(errors="replace")
     write_tree(folder, beside)
-
-
-def _shared_context(hand: Sequence[str], reader: BatchReader) -> Files:
-    """The files that surround every one of these batches, and are the same around each.
-
-    A file of one batch is not among that batch's surroundings, so no second version gets in.
-    """
-    shared = reader.read(hand[0]).surroundings()
-    for batch in hand[1:]:
-        around = reader.read(batch).surroundings()
-        shared = {path: data for path, data in shared.items() if around.get(path) == data}
-    return shared

@@ -110,9 +110,8 @@ def _packages_behind(words: Sequence[str], program: Path) -> Iterator[bytes]:
     for top in (re.sub(r"\W.*", "", name) for name in modules):
         for folder in folders if top not in ("", "mutationlab") else ():
             yield from (each.name.encode() for each in sorted(folder.glob(f"{top}-*.dist-info")))
-            yield from map(
-                _content, [*folder.glob(f"{top}.py"), *sorted(folder.glob(f"{top}/**/*.py"))]
-            )
+            files = [*folder.glob(f"{top}.py"), *sorted(folder.glob(f"{top}/**/*.py"))]
+            yield from map(_content, files)
 
 
 def inputs_of_function(function: Any) -> dict[str, str]:
@@ -139,10 +138,8 @@ def inputs_of_function(function: Any) -> dict[str, str]:
             text = json.dumps(value, default=as_json, skipkeys=True, sort_keys=True)
             values.setdefault(name, []).append(redact(text))
 
-    arguments = _plain_form(function, home)
-    for name, value in (
-        arguments.items() if isinstance(arguments, dict) else [("its function", function)]
-    ):
+    parts = _plain_form(function, home)
+    for name, value in parts.items() if isinstance(parts, dict) else [("its function", function)]:
         note(name, value)
     for each in code:  # It grows meanwhile.
         for name, value in _named_by(each):

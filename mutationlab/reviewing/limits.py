@@ -13,13 +13,11 @@ _TO_STOP_LATER = 20  # Once a call has worked, a few failures in a row may be th
 @dataclass
 class FailureWatch:
     in_a_row: int = 0  # Failures.
-    error: str = ""  # The last of them.
     _calls: int = 0
 
     def see(self, record: ReviewRecord) -> None:
         self._calls += 1
         self.in_a_row = 0 if record.error is None else self.in_a_row + 1
-        self.error = record.error or ""
 
     @property
     def keeps_failing(self) -> bool:

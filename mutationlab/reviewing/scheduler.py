@@ -345,7 +345,7 @@ class Scheduler:
         if queue.waiting and failures.keeps_failing:
             self._progress.note(
                 f"{queue.reviewer.name}: stopped, since {failures.in_a_row} calls in a row "
-                f"failed, the last with: {failures.error[:600]}"
+                f"failed, the last with: {record.error:.600}"
             )
 
     @property

@@ -146,8 +146,6 @@ def semgrep_json(rule):
         ({"source": {"name": "reviewdog"}}, 0, []),
         ({"diagnostics": [{"message": "m", "location": {"path": "a.py"}}]}, 1, [("a.py", 0, "")]),
         (sarif({"startLine": 2}, baselineState="absent"), 0, []),
-        (sarif({"charOffset": 5}), 0, [("a.py", 2, "R")]),
-        (sarif({"byteOffset": 4}), 0, [("a.py", 1, "R")]),
         (semgrep_json("home.me.app.no-eval"), 0, [("a.py", 1, "no-eval")]),
         (semgrep_json("python.lang.no-eval"), 0, [("a.py", 1, "python.lang.no-eval")]),
     ],
@@ -186,8 +184,8 @@ def test_a_linter_run_once_for_each_file_is_read_whole():
     assert [line for _, line, _ in found("\n".join(map(json.dumps, reports)), 1)] == [4, 9]
 
 
-def test_an_offset_with_no_text_is_an_error():
-    assert "offset" in read(sarif({"charOffset": 5}), paths=list(FILES)).error
+def test_an_offset_with_no_line_is_an_error():
+    assert "offset" in read(sarif({"charOffset": 5})).error
 
 
 def test_a_sarif_message_may_be_given_by_its_id():

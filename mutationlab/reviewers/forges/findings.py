@@ -131,8 +131,8 @@ def _failed_checks(comments: Sequence[ForgeComment]) -> list[ForgeComment]:
     return [check for check in checks if check.state in _CHECK_FAILED]
 
 
-def _is_called_clean(comment: ForgeComment, clean_pattern: str | None) -> bool:
-    return bool(clean_pattern and re.search(clean_pattern, comment.text, re.MULTILINE))
+def is_called_clean(text: str, clean_pattern: str | None) -> bool:
+    return bool(clean_pattern and re.search(clean_pattern, text, re.MULTILINE))
 
 
 def _notice(comment: ForgeComment, clean_pattern: str | None, has_findings: bool) -> Notice:
@@ -141,7 +141,7 @@ def _notice(comment: ForgeComment, clean_pattern: str | None, has_findings: bool
     if comment.kind is CommentKind.REPLY:
         return Notice.OTHER
     notice = _notice_in(comment.text)
-    if notice is Notice.OTHER and _is_called_clean(comment, clean_pattern):
+    if notice is Notice.OTHER and is_called_clean(comment.text, clean_pattern):
         notice = Notice.FINISHED
     if comment.kind is CommentKind.CHECK:
         return _notice_of_check(comment.state, notice)
@@ -323,7 +323,7 @@ def _refuse_unless_clean(
     comments: Sequence[ForgeComment], names: BatchNames, clean_pattern: str | None
 ) -> None:
     """We read no finding, so nothing may suggest that the bot had one, or that it broke down."""
-    if any(_is_called_clean(comment, clean_pattern) for comment in comments):
+    if any(is_called_clean(comment.text, clean_pattern) for comment in comments):
         return
     if _failed_checks(comments):
         raise Unreadable("the bot's check failed, and it left no finding")
