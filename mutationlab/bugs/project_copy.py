@@ -24,46 +24,15 @@ from mutationlab.system import process
 from mutationlab.system.files import canonical, has, realpath, remove_tree, scratch_folder, sha256
 from mutationlab.system.sandbox import Sandbox
 
-
-def editable_roots(root: Path, program: Path) -> Iterator[str]:
-    """The project's folders that an editable install puts on the tests' import path."""
-    for prefix in (program.parent.parent, Path(sys.prefix)):
-        for pattern in ("lib/python*/site-packages/*.pth", "Lib/site-packages/*.pth"):
-            for file in sorted(prefix.glob(pattern)):
-                lines = file.read_text("utf-8", "replace").splitlines()
-                for place in (realpath(line) for line in lines if os.path.isabs(line)):
-                    if place.is_relative_to(root):
-                        yield place.relative_to(root).as_posix()
-
-
-def likely_roots(files: Files, sources: Collection[str]) -> list[str]:
-    """Where the sources' packages start, so that the copy wins over an installed one."""
-    roots = {"."}
-    for path in sources:
-        folders = path.split("/")[:-1]
-        packages = (
-            n for n in range(len(folders)) if f"{'/'.join(folders[: n + 1])}/__init__.py" in files
-        )
-        top = next(packages, None)
-        if "src" in folders[:top]:
-            top = folders.index("src") + 1
-        roots.add("/".join(folders[: top or 0]) or ".")
-    # A namespace package looks like a root, but its `logging` would shadow the standard one.
-    names = (f"{name}{end}" for name in sys.stdlib_module_names for end in (".py", "/__init__.py"))
-    standard = list(names)
-    safe = (
-        r for r in roots if not any(f"{r}/{name}".removeprefix("./") in files for name in standard)
-    )
-    return sorted(safe, reverse=True)
-
-
 MAX_TOTAL_BYTES = 1_000_000_000
 _MAX_LINKED_BYTES = 200_000_000
 NODE_PACKAGES = "node_modules"
 BUILD_CACHE = "cache"  # Beside a copy. It lasts from run to run.
 _NODE_CACHES = (".cache", ".tmp", ".vite")  # Tools make them anew in the copy.
+_BYTECODE = "__pycache__"
 _SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
 _PROSE = (".md", ".rst", ".log")
+_LARGE = 2000  # Files and folders. Looking at each of them then slows a quick witness.
 MEMORY_MB = 4096  # For each process, since a plant may loop and allocate.
 
 
@@ -100,7 +69,7 @@ def suite_of(project: Snapshot, command: str) -> Suite:
     program = Path(os.path.normpath(words[0])).as_posix()
     if not (os.path.dirname(words[0]) and program in project.files):
         words[0] = process.find_program(words[0])
-    roots = [*editable_roots(Path(project.root), Path(words[0])), *project.import_roots]
+    roots = [*_editable_roots(Path(project.root), Path(words[0])), *project.import_roots]
     project = replace(project, import_roots=_among(project.folders, roots))
     return Suite(**vars(project), words=tuple(words), variables=variables)
 
@@ -144,7 +113,7 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
     ends |= {p for p in entered - ends if os.access(root / p, os.R_OK) and not os.listdir(root / p)}
     folders = {str(each) for p in map(PurePosixPath, ends) for each in (p, *p.parents)}
     python = _own_python(root)
-    roots = [*editable_roots(root, Path(python or sys.executable)), *likely_roots(files, sources)]
+    roots = [*_editable_roots(root, Path(python or sys.executable)), *_likely_roots(files, sources)]
     needed = {path: digest for path, digest in hashes(files).items() if not path.endswith(_PROSE)}
     project = Snapshot(
         root=str(root),
@@ -160,6 +129,35 @@ def snapshot(root: Path, sources: Collection[str], withholds: Callable[[str], bo
     )
     weakref.finalize(project, release, project.token)
     return project
+
+
+def _editable_roots(root: Path, program: Path) -> Iterator[str]:
+    """The project's folders that an editable install puts on the tests' import path."""
+    for prefix in (program.parent.parent, Path(sys.prefix)):
+        for pattern in ("lib/python*/site-packages/*.pth", "Lib/site-packages/*.pth"):
+            for file in sorted(prefix.glob(pattern)):
+                lines = file.read_text("utf-8", "replace").splitlines()
+                for place in (realpath(line) for line in lines if os.path.isabs(line)):
+                    if place.is_relative_to(root):
+                        yield place.relative_to(root).as_posix()
+
+
+def _likely_roots(files: Files, sources: Collection[str]) -> list[str]:
+    """Where the sources' packages start, so that the copy wins over an installed one."""
+    roots = {"."}
+    for path in sources:
+        folders = path.split("/")[:-1]
+        packages = (
+            n for n in range(len(folders)) if f"{'/'.join(folders[: n + 1])}/__init__.py" in files
+        )
+        top = next(packages, None)
+        if "src" in folders[:top]:
+            top = folders.index("src") + 1
+        roots.add("/".join(folders[: top or 0]) or ".")
+    # A namespace package looks like a root, but its `logging` would shadow the standard one.
+    standard = [name + end for name in sys.stdlib_module_names for end in (".py", "/__init__.py")]
+    unsafe = {r for r in roots for name in standard if f"{r}/{name}".removeprefix("./") in files}
+    return sorted(roots - unsafe, reverse=True)
 
 
 def _own_python(root: Path) -> str | None:
@@ -225,24 +223,46 @@ class Copy:
         self.remove = multiprocessing.util.Finalize(self, held.close, exitpriority=0)
         self.folder = top / name
         # Not the snapshot itself, whose end removes its copies.
-        self._project, self._clock = replace(project), 0.0
+        self.project, self._clock = replace(project), 0.0
+        self.sandbox: Sandbox | None = None  # Opening one takes as long as a quick witness.
         paths = ("..", *project.folders, *project.files, *project.links)
         # By their places on the disk, with each folder before what it holds.
-        self._paths = dict(sorted((os.path.normpath(f"{self.folder}/{p}"), p) for p in paths))
+        self._paths = dict(sorted((self._place(path), path) for path in paths))
         self._stamps: dict[str, tuple[int, ...]] = {}
-        self.sandbox: Sandbox | None = None  # Opening one takes as long as a quick witness.
+        self._watched = set(self._paths)  # The places where changes are expected.
+        if len(paths) > _LARGE:
+            self._watched = {str(top), str(self.folder)}
+            for folder in set(map(posixpath.dirname, filter(PYTHON.has, project.files))):
+                (self.folder / folder / _BYTECODE).mkdir(parents=True)  # Or an import would.
 
-    def prepare(self, changed: Files) -> Path:
+    def _place(self, path: str) -> str:
+        return os.path.normpath(f"{self.folder}/{path}")
+
+    def prepare(self, changed: Files, quickly: bool = False) -> Path:
+        """`quickly` puts back only the watched places. Ask `has_strayed` if that was enough."""
         # Python trusts bytecode on size and whole seconds, and cargo what is newer than a source.
         self._clock = max(self._clock + 1, time.time())
-        for place, path in self._paths.items():
+        for file in map(PurePosixPath, changed):
+            self._watched.update(self._place(str(each)) for each in (file, *file.parents))
+        restored = []
+        for place in sorted(self._watched) if quickly and self._stamps else self._paths:
+            path = self._paths[place]
             if path in changed or _stamp(place) != self._stamps.get(place):
                 self._restore(Path(place), path, changed)
-                self._stamps[place] = (-1,) if path in changed else _stamp(place)
+                restored.append(place)
+        for place in self._paths.keys() & {*restored, *map(os.path.dirname, restored)}:
+            self._stamps[place] = (-1,) if self._paths[place] in changed else _stamp(place)
         return self.folder
 
+    def has_strayed(self) -> bool:
+        """Whether a run changed a place that is not watched. If so, all are watched from now on."""
+        unwatched = (place for place in self._paths if place not in self._watched)
+        if strayed := any(_stamp(place) != self._stamps.get(place) for place in unwatched):
+            self._watched = set(self._paths)
+        return strayed
+
     def _restore(self, place: Path, path: str, changed: Files) -> None:
-        project = self._project
+        project = self.project
         if path in project.links:
             _remove(place)
             to = project.links[path]
@@ -271,7 +291,7 @@ class Copy:
                     _remove(entry)
 
     def _is_build_cache(self, entry: Path) -> bool:
-        is_named = entry.name == "__pycache__" or entry == self.folder.with_name(BUILD_CACHE)
+        is_named = entry.name == _BYTECODE or entry == self.folder.with_name(BUILD_CACHE)
         return is_named or has(entry, ".rustc_info.json")
 
 

@@ -6,14 +6,14 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from mutationlab import __version__
-from mutationlab.bugs import project_copy
 from mutationlab.bugs.environment import TRIALS, open_witness_sandbox, variables_for
-from mutationlab.bugs.project_copy import Snapshot
+from mutationlab.bugs.project_copy import Copy, Snapshot, borrowed
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, language_of
@@ -66,19 +66,13 @@ def verdict_on(
     project: Snapshot, site: Site, witness: Witness | None, options: WitnessOptions
 ) -> Verdict:
     """With no witness, only the import is checked. Threads may call this side by side."""
-    planted = {site.path: site.plant(project.files[site.path])}
-    with _runner(project, options) as run:
-        if PYTHON.has(site.path):  # Any witness would fail on a file that cannot be loaded.
-            said, output = _import_each(run, project, planted, planted)
-            loads = {site.path: "loads"}
-            if said != loads and _import_each(run, project, planted, {})[0] == loads:
-                return Verdict("the clean file imports, and the planted one does not", output)
-        if not witness:
-            return Verdict("")
-        padded = {site.path: _padded(project.files[site.path])}
-        verdict = _try_witness(run, witness, planted, padded, options.witness_timeout)
+    with borrowed(project) as copy:
+        prove = partial(_try_plant, _runner(copy, options, quickly=True), project, site, witness)
+        verdict = prove(options.witness_timeout)
+        if copy.has_strayed():  # What one run left may have decided another.
+            verdict = prove(options.witness_timeout)
     # A refusal is not kept, since installing a package may cure it.
-    if not verdict.reason and (mark := mark_of_proof(project, site, witness, options)):
+    if witness and not verdict.reason and (mark := mark_of_proof(project, site, witness, options)):
         with contextlib.suppress(OSError):
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
@@ -104,7 +98,8 @@ def runnable(project: Snapshot, sources: Collection[str], options: WitnessOption
     paths = [path for path in sorted(sources) if project.files[path].strip()]
     python = list(filter(PYTHON.has, paths))
     trials = {path: line for path in paths if (line := _trial_line(project, path))}
-    with _runner(project, options) as run:
+    with borrowed(project) as copy:
+        run = _runner(copy, options)
         said, output = _import_each(run, project, python, {})
         stuck = {path: output for path in python if said.get(path) == "lacks"}
         for line in dict.fromkeys(trials.values()):
@@ -132,14 +127,15 @@ def failure_of(
     project: Snapshot, changed: Files, witness: Witness, options: WitnessOptions
 ) -> Verdict:
     """One run, with these files in the project. The reason is empty if it passes."""
-    with _runner(project, options) as run:
-        done = run(witness, changed)
+    with borrowed(project) as copy:
+        done = _runner(copy, options)(witness, changed)
     return Verdict("" if _passed(done) else _how(done), _output(done))
 
 
 def import_suspects(project: Snapshot, planted: Files, options: WitnessOptions) -> set[str]:
     """Those of the planted files that need an import of their own. One run clears the others."""
-    with _runner(project, options) as run:
+    with borrowed(project) as copy:
+        run = _runner(copy, options)
         said, _ = _import_each(run, project, planted, planted)
         failing = [path for path in planted if said.get(path) != "loads"]
         said, _ = _import_each(run, project, failing, {})
@@ -164,10 +160,18 @@ def _module_of(path: str, import_roots: Sequence[str]) -> tuple[str, str]:
     return root, ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
 
 
-def _try_witness(
-    run: _Run, witness: Witness, planted: Files, padded: Files, limit: float
+def _try_plant(
+    run: _Run, project: Snapshot, site: Site, witness: Witness | None, limit: float
 ) -> Verdict:
     """The sides take turns, so that a witness that fails from some moment on proves nothing."""
+    data = project.files[site.path]
+    planted, loads = {site.path: site.plant(data)}, {site.path: "loads"}
+    if PYTHON.has(site.path):  # Any witness would fail on a file that cannot be loaded.
+        said, output = _import_each(run, project, planted, planted)
+        if said != loads and _import_each(run, project, planted, {})[0] == loads:
+            return Verdict("the clean file imports, and the planted one does not", output)
+    if not witness:
+        return Verdict("")
     for side, changed in (("clean", {}), ("planted", planted)) if witness.check else ():
         if not _passed(done := run(replace(witness, command=witness.check), changed)):
             return Verdict(f"its check {_how(done)} on the {side} code", _output(done))
@@ -178,7 +182,7 @@ def _try_witness(
             return Verdict(f"its witness passes on the planted code{again}", _output(broken))
         if again and broken.timed_out and 3 * clean.seconds > limit:
             return Verdict("its witness is too slow to tell a hang; raise --witness-timeout")
-    if not _passed(done := run(witness, padded)):
+    if not _passed(done := run(witness, {site.path: _padded(data)})):
         reason = f"its witness {_how(done)} when the clean file only gains a blank line"
         return Verdict(reason, _output(done))
     return Verdict("", _output(broken))
@@ -189,31 +193,30 @@ def _padded(data: bytes) -> bytes:
     return data + ending if data.endswith(b"\n") else data + ending + ending
 
 
-@contextlib.contextmanager
-def _runner(project: Snapshot, options: WitnessOptions) -> Iterator[_Run]:
+def _runner(held: Copy, options: WitnessOptions, quickly: bool = False) -> _Run:
     """All its runs share one copy, so that no side of a proof meets a colder build cache."""
+    project = held.project
+    sandbox = held.sandbox = held.sandbox or open_witness_sandbox(options, project)
+    env = variables_for(project, held.folder, sandbox)
     # An empty cache makes Go and Rust build every dependency first.
     builds = any(path.endswith(("go.mod", "Cargo.toml")) for path in project.files)
     usual = options.witness_timeout * (5 if builds else 1)
 
     def run(witness: Witness, changed: Files, timeout: float = usual) -> process.ProcessResult:
-        copy = held.prepare(changed)
+        copy = held.prepare(changed, quickly)
         here = copy.with_name("here")
         here.mkdir()
         write_tree(here, witness.files)
         for name in witness.executable:
             (here / name).chmod(0o755)
         line = witness.command.replace("{here}", _quoted(str(here)))
-        env = variables_for(project, copy, sandbox)
         if re.match(r"python3?\s", line) and not shutil.which(line.split()[0], path=env["PATH"]):
             line = f"{_quoted(sys.executable)} {line.split(maxsplit=1)[1]}"
         done = sandbox.run_line(line, copy, timeout, **env)
         # Without the scratch folder's name, the same failure always reads the same.
         return replace(done, out=done.out.replace(os.fsencode(copy.parent) + os.sep.encode(), b""))
 
-    with project_copy.borrowed(project) as held:
-        sandbox = held.sandbox = held.sandbox or open_witness_sandbox(options, project)
-        yield run
+    return run
 
 
 def _quoted(path: str) -> str:

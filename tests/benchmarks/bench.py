@@ -54,9 +54,14 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.py"):
 """
 # Measures from a small parent, since a child starts with its parent's peak memory.
 METER = """\
-import resource, subprocess, sys, time
+import contextlib, ctypes, os, resource, subprocess, sys, time
+if sys.platform == "linux":  # Adopt what bubblewrap leaves, or its CPU time would not count.
+    ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)
 started = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+with contextlib.suppress(ChildProcessError):
+    while os.waitpid(-1, os.WNOHANG)[0]:
+        pass
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 megabytes = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 print(time.perf_counter() - started, used.ru_utime + used.ru_stime, megabytes)
@@ -237,8 +242,8 @@ def prove(root, plants, path, fact, line):
     ours = argv("sites", path.partition("/")[0], "--from", "plants", "--prove", "--jobs", "1")
     floor, first, again = measure(bare, ours, ours, cwd=root)
     yield (
-        f"{plants} plants in {path}: {first.wall:.1f} s, {first.wall / floor.wall:.2f} times their "
-        f"bare witnesses and checks ({floor.wall:.1f} s); again, {again.wall:.1f} s"
+        f"{plants} plants in {path}: {first.cpu:.1f} s of CPU, {first.cpu / floor.cpu:.2f} times "
+        f"their bare witnesses and checks ({floor.cpu:.1f} s); again, {again.cpu:.1f} s"
     )
 
 

@@ -31,6 +31,8 @@ from support.server import serving
 from support.tools import posix_only, tool
 
 import mutationlab
+from mutationlab.bugs import project_copy
+from mutationlab.system.sandbox import Sandbox
 
 
 def test_a_witness_that_proves_nothing_leaves_its_plant_out(tmp_path):
@@ -191,6 +193,27 @@ os.mkdir(os.environ["HOME"] + "/state")
 {WITNESS}"""
     plant_folder(write(checkout(tmp_path), {"note": "a"}), "a", patch(*LOWER), script)
     assert listed(tmp_path, "--prove")[1] == {}
+
+
+def test_a_large_copy_is_put_back_as_surely_as_a_small_one(tmp_path, monkeypatch):
+    tool("bwrap")
+    monkeypatch.setattr(project_copy, "_LARGE", 0)
+    runs, run_line = [], Sandbox.run_line
+    monkeypatch.setattr(Sandbox, "run_line", lambda *a, **k: runs.append(a) or run_line(*a, **k))
+    write(checkout(tmp_path), {"data/note": "a"})
+    plant_folder(tmp_path, "tidy", patch(*LOWER), f"open('left', 'x').close()\n{WITNESS}")
+    # It passes and fails by turns, whatever the code, if what it writes is left there.
+    toggles = "test ! -e data/on && touch data/on || { rm data/on; false; }"
+    plant_folder(tmp_path, "sly", patch("return due", "return due + 0"), witness=toggles)
+
+    def prove(name):
+        settings = {"from_": tmp_path / "plants" / name, "root": tmp_path}
+        return mutationlab.plant(tmp_path / "checkout", tmp_path / name, **settings)
+
+    assert '"proof": "witness"' in (prove("tidy") / "key.json").read_text("utf-8")
+    assert len(runs) == 6  # The import, and the witness's five.
+    with pytest.raises(mutationlab.MutationLabError):
+        prove("sly")
 
 
 class Counting(ThreadPoolExecutor):
