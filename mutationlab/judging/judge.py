@@ -129,7 +129,7 @@ class Judge:
         if self.is_dry:
             self.unasked |= {each.id: each for each in questions if not self.answer_to(each.id)}
             return
-        running, payer = set[Meter](), f"the judge {self.name}"
+        running, payer = dict[Meter, Question](), f"the judge {self.name}"
 
         def tasks() -> Iterator[tuple[Question, Meter] | None]:
             for question in (q for q in questions if (self.id, q.id) not in self.kept.answers):
@@ -141,21 +141,25 @@ class Judge:
                 self.stopped = self.stopped or self.budget.refusal(payer)
                 if not self.stopped:
                     meter = self.budget.start(payer, self.price)
-                    running.add(meter)
+                    running[meter] = question
                     yield question, meter
 
         self.kept.name_judge(self.name, self.id)
         jobs = jobs_for(self.who.options.jobs, self._executor)
         results = run_all(partial(_call, self.who.backend), tasks(), jobs, self._executor)
-        with contextlib.closing(results):
-            for done, ((question, meter), record) in enumerate(results, 1):
-                running.remove(meter)
-                self.budget.end(meter, record.usage, answered=record.error is None)
-                self._finish(question, record)
-                if title:
-                    self.progress.step(title, done, total)
+        try:
+            with contextlib.closing(results):
+                for done, ((_, meter), record) in enumerate(results, 1):
+                    self._finish(running.pop(meter), meter, record)
+                    if title:
+                        self.progress.step(title, done, total)
+        finally:
+            for meter, question in running.items():  # Their turns are paid for.
+                dropped = ReviewRecord(error="interrupted", cut_short=True, usage=meter.usage)
+                self._finish(question, meter, dropped)
 
-    def _finish(self, question: Question, record: ReviewRecord) -> None:
+    def _finish(self, question: Question, meter: Meter, record: ReviewRecord) -> None:
+        self.budget.end(meter, record.usage, answered=record.error is None)
         fields = {**vars(record.usage), "dollars": total_cost([record.usage], self.price)}
         error = redact(record.error or "")[:1000]
         if record.cut_short:

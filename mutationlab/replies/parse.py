@@ -1,19 +1,35 @@
-"""The findings of a reply: its last JSON answer, or else its lines that begin with a place.
+"""The findings of a raw reply: its last JSON answer, or else its lines that begin with a place.
 
 No wording can take a finding back or add one. But a reply that would be read only in part is an
-error, since the part that is left out may be the hit.
+error, since the part that is left out may be the hit. A failure is never "no findings".
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from mutationlab.llm.messages import Usage
 from mutationlab.replies import agent_output, json_formats, reasoning, sarif, text_formats
-from mutationlab.replies.base import ReplyContext, Unreadable, sample, shape, spots
+from mutationlab.replies.agent_output import AgentAnswer
+from mutationlab.replies.base import (
+    BatchNames,
+    ReplyContext,
+    Unreadable,
+    check_count,
+    sample,
+    shape,
+    spots,
+)
+from mutationlab.replies.forge_comments import thread_in
+from mutationlab.replies.forge_findings import bot_findings, is_called_clean
 from mutationlab.replies.reasoning import JsonPiece, SplitReply
-from mutationlab.store.journal import StoredFinding
+from mutationlab.store.journal import JournalSettings, ReviewRecord, StoredFinding
+from mutationlab.system.words import tail
 
+FORMATS = ("auto", "json", "text", *json_formats.FORMATS, *agent_output.FORMATS, "forge")
+_COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 # JSON that was begun and not finished, or an answer in some other notation.
 _ANOTHER_ANSWER = re.compile(
     r"""^(?:\{|\[\s*+(?:["'{]|\Z))|```json\s*+\Z|\bfindings["']?\s*+[:=]\s*+\["""
@@ -23,7 +39,104 @@ _ANOTHER_ANSWER = re.compile(
 _STATUS_WORDS = ("event", "heartbeat", "progress", "status")
 
 
-def parse_findings(text: str, context: ReplyContext) -> list[StoredFinding] | None:
+def parse_reply(
+    record: ReviewRecord, settings: JournalSettings, paths: Collection[str]
+) -> ReviewRecord:
+    """The record, with findings or an error as today's parser reads its raw reply."""
+    if record.raw is None or record.aborted:
+        return record
+    out, err, agent = _cleaned(record.raw), _cleaned(record.stderr), None
+    wanted, names = settings.reply_format, BatchNames(paths)
+    clean, bot = settings.clean_pattern, settings.bot
+    context = ReplyContext(wanted, names, record.exit, record.truncated, clean, bot)
+    try:
+        if record.exit is not None and wanted in ("auto", *agent_output.FORMATS):
+            agent = agent_output.opened(out, wanted)
+        if agent:
+            record = record if agent.usage == Usage() else replace(record, usage=agent.usage)
+            marks = _from_agent(agent, context)
+        elif wanted in agent_output.FORMATS:
+            raise Unreadable(f"not the JSON output of {wanted}: {sample(out)}")
+        elif not record.answer_file:
+            marks = _from_output(out, err, context)
+        elif text_formats.SAYS_NONE.fullmatch(out):
+            marks = []
+        else:
+            typed = text_formats.in_our_notation(out, record.answer_file, names)
+            marks = [text_formats.in_its_file(m, paths) for m in _from_reply(typed, context)]
+        check_count(len(marks))
+    except Unreadable as error:
+        stop = agent_output.reason_to_stop(record.exit, out, err, agent)
+        return replace(record, findings=None, error=_explained(record, error), fatal_reason=stop)
+    return replace(record, findings=marks, error=None)
+
+
+def _explained(record: ReviewRecord, error: Unreadable) -> str:
+    said = f"exit {record.exit}: {error}" if record.exit else str(error)
+    if record.answer_file:
+        said = f"{record.answer_file}: {said}; {text_formats.ADVICE}"
+    if record.truncated:
+        said = f"the answer was cut at the token cap; raise --max-tokens ({said})"
+    ending = tail(_cleaned(record.stderr))
+    return f"{said}; standard error ends: {ending}" if ending else said
+
+
+def _cleaned(raw: str) -> str:
+    return _COLOURS.sub("", raw).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+
+
+def _from_agent(agent: AgentAnswer, context: ReplyContext) -> list[StoredFinding]:
+    if agent.error:
+        raise Unreadable(f"the agent failed: {tail(agent.error)}")
+    text = _cleaned(agent.text)
+    # The envelope says that all went well, and agents log their retries on standard error.
+    agent_output.refuse_crash(context.exit or 0, text, "", context.names)
+    marks = _from_reply(text, replace(context, wanted="auto", exit=None))
+    if not marks and context.exit:
+        raise Unreadable(f"no findings in {sample(text)}")
+    if not marks and agent.tools_all_failed:
+        cause = "every command of the agent failed or was denied"
+        raise Unreadable(f"{cause}, so it may not have seen the code")
+    return marks
+
+
+def _from_output(out: str, err: str, context: ReplyContext) -> list[StoredFinding]:
+    agent_output.refuse_crash(context.exit or 0, out, err, context.names)
+    if out.strip():
+        return _from_reply(out, context)
+    may_list = context.exit == 1 and context.takes_text  # As `go vet` does.
+    marks = text_formats.stderr_findings(err, context.names) if may_list else []
+    marks = marks or _from_reply(out, context)
+    if not marks and not is_called_clean("", context.clean_pattern):
+        agent_output.refuse_complaints(err, context.names.paths)
+    return marks
+
+
+def _from_reply(reply: str, context: ReplyContext) -> list[StoredFinding]:
+    """Findings, or an empty list if the reviewer said that it found nothing."""
+    if (thread := thread_in(reply, context.wanted, context.bot)) is not None:
+        if context.exit:  # Such as `gh`, when a later page could not be had.
+            raise Unreadable("the command failed, so it may have printed only some comments")
+        return bot_findings(thread, context.names, context.clean_pattern)
+    text = reasoning.without_reasoning(reply)
+    if reply.strip() and not text.strip():
+        raise Unreadable("the answer is empty after the reasoning")
+    if marks := _findings(text, context):
+        return marks
+    # grep and its like exit 1 when they find nothing.
+    if (context.exit or 0) < 2 and is_called_clean(text.strip(), context.clean_pattern):
+        return []
+    if context.exit:
+        raise Unreadable(f"no findings in {sample(text)}" if text.strip() else "no output")
+    if not text.strip() and context.exit is None:
+        raise Unreadable("the answer is empty")
+    if marks is None and text.strip() and not text_formats.ALL_CLEAR.search(text):
+        advice = "if that means clean, give --clean-pattern"
+        raise Unreadable(f"unreadable reply ({advice}): {sample(text)}")
+    return []
+
+
+def _findings(text: str, context: ReplyContext) -> list[StoredFinding] | None:
     """`text` has no reasoning. None when it holds no list of findings, not even an empty one."""
     if context.takes_text and context.exit is not None and sarif.SEMGREP_TOTAL.search(text):
         return sarif.text_findings(text)

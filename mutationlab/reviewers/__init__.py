@@ -1,1 +1,1 @@
-"""The kinds of reviewer, and the formats of their replies. Nothing here may read the key."""
+"""The kinds of reviewer. Nothing here may read the key."""

@@ -15,13 +15,13 @@ from typing import Any
 from mutationlab.batch import Batch, Finding
 from mutationlab.languages import PYTHON
 from mutationlab.project.files import SkipFile
+from mutationlab.python.queries.tree import FUNCTIONS
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord, StoredFinding
 from mutationlab.system import sourcetext
 from mutationlab.system.sourcetext import parse_quietly
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Complaints = Iterator[tuple[ast.expr | ast.stmt | ast.ExceptHandler, str]]
 
 

@@ -12,10 +12,10 @@ from mutationlab.batch import Batch
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import sarif
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import identity, prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.isolation import sandbox_for, script_in
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.reviewers.workspace import BASE_BRANCH, create_workspace, edits_in
 from mutationlab.store.batches import BatchBytes, Files, code_in, varies_in
 from mutationlab.store.journal import KEPT_OF_A_FAILURE, JournalSettings, ReviewRecord

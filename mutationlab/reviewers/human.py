@@ -12,9 +12,9 @@ from typing import Self
 from mutationlab.errors import MutationLabError
 from mutationlab.options import ReviewerOptions
 from mutationlab.project.visible import may_show
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes, BatchReader, hashes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest

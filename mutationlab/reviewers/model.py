@@ -11,10 +11,10 @@ from mutationlab.llm.budget import Meter
 from mutationlab.llm.messages import Answer
 from mutationlab.llm.project_tools import project_tools
 from mutationlab.options import ReviewerOptions
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.prompt import Prompt
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes, Decoded
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system.files import sha256

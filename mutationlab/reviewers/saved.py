@@ -6,8 +6,8 @@ from operator import attrgetter
 from pathlib import Path
 
 from mutationlab.errors import MutationLabError
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import identity
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import Files
 from mutationlab.store.journal import (
     Journal,

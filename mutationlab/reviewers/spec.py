@@ -10,7 +10,8 @@ from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
 from mutationlab.llm.prices import Price
 from mutationlab.options import ReviewerOptions
-from mutationlab.reviewers import identity, prompt, reply
+from mutationlab.replies import parse
+from mutationlab.reviewers import identity, prompt
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.builtin import BUNDLED, BundledBackend
 from mutationlab.reviewers.command import open_command
@@ -145,8 +146,8 @@ def _check_options(options: ReviewerOptions) -> None:
     for path in options.sandbox_allow:
         if not path.exists():
             raise MutationLabError(f"{path}: no such file or folder, for --sandbox-allow")
-    if options.reply_format not in (None, *reply.FORMATS):
-        advice = suggest(str(options.reply_format), reply.FORMATS)
+    if options.reply_format not in (None, *parse.FORMATS):
+        advice = suggest(str(options.reply_format), parse.FORMATS)
         raise MutationLabError(f"unknown reply format {options.reply_format!r}; {advice}")
     if (options.price_in is None) != (options.price_out is None):
         raise MutationLabError("give both --price-in and --price-out, or neither")

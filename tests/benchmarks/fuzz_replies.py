@@ -10,8 +10,8 @@ import time
 
 import atheris
 
-with atheris.instrument_imports(include=["mutationlab.replies", "mutationlab.reviewers"]):
-    from mutationlab.reviewers.reply import FORMATS, parse_reply
+with atheris.instrument_imports(include=["mutationlab.replies"]):
+    from mutationlab.replies.parse import FORMATS, parse_reply
     from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 FILES = dict.fromkeys(("a.py", "pkg/my mod.py", "a.js", "a.ts", "a.go"), b"one\ntwo\n")

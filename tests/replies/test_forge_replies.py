@@ -6,7 +6,7 @@ import pytest
 from support.cli import cli
 from support.projects import figures, planted, script
 
-from mutationlab.reviewers.reply import parse_reply
+from mutationlab.replies.parse import parse_reply
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 MARKER = "<!-- This is an auto-generated comment: {} by coderabbit.ai -->\n"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutationlab.reviewers.reply import parse_reply
+from mutationlab.replies.parse import parse_reply
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 PATHS = ("a.py", "pkg/my mod.py")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from mutationlab.llm.messages import Usage
+from mutationlab.replies.parse import parse_reply
 from mutationlab.replies.sarif import without_config_folders
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 FILES = {"a.py": b"one\r\ntwo\nthree\n", "a.js": b"", "my mod.js": b"", "a.ts": b"", "a.go": b""}

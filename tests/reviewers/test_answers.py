@@ -5,7 +5,7 @@ from support import projects
 from support.cli import cli, write
 from support.projects import batch_count, figures, planted, plants, tree
 
-from mutationlab.reviewers.reply import parse_reply
+from mutationlab.replies.parse import parse_reply
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 
 BATCH = "0123456789ab"

@@ -1,5 +1,6 @@
 """Real bugs: the nearest finding, and the judge that vets cases and matches findings."""
 
+import _thread
 import json
 import re
 import shutil
@@ -347,6 +348,19 @@ def test_a_model_that_vets_reads_the_project_as_the_traced_commit_left_it(repo):
     with serving(reads) as server:
         run = replayed(repo, judge="openai:j", base_url=server.url)
     assert ["Math.floor" in plant["story"] for plant in plants(run)] == [True, True]
+
+
+def test_the_turns_of_an_interrupted_judgment_are_on_record(repo):
+    def interrupts(call):
+        if call.number == 2:
+            _thread.interrupt_main()
+        respond(call, "", ("search", {"pattern": "Math."}))
+
+    with serving(interrupts) as server, pytest.raises(KeyboardInterrupt):
+        replayed(repo, judge="openai:j", base_url=server.url, jobs=1)
+    last = json.loads((repo.parent / "run/judgments.jsonl").read_bytes().splitlines()[-1])
+    assert last["cut_short"]
+    assert last["input_tokens"] > 0
 
 
 PEEK = """\

@@ -27,12 +27,12 @@ from mutationlab.llm.project_tools import project_tools
 from mutationlab.options import AuthorOptions, ReviewerOptions
 from mutationlab.project import visible
 from mutationlab.project.files import SkipFile
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.command import open_command
 from mutationlab.reviewers.identity import body_of
 from mutationlab.reviewers.isolation import sandbox_for
 from mutationlab.reviewers.model import ModelBackend
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import Decoded
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.system import process

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import errors, http
 from mutationlab.llm.messages import CallFailed, Fatal
-from mutationlab.reviewers.forges.comments import COPILOT, account
+from mutationlab.replies.forge_comments import COPILOT, account
 from mutationlab.system import strictjson
 from mutationlab.system.pool import POLL_SECONDS, check_stop
 from mutationlab.system.strictjson import dig

@@ -12,13 +12,13 @@ from mutationlab.llm.http import is_loopback
 from mutationlab.llm.messages import CallFailed
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies.base import Unreadable
+from mutationlab.replies.forge_comments import ForgeThread
+from mutationlab.replies.forge_findings import Notice, state_of
+from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers.backend import ReviewerBackend
 from mutationlab.reviewers.forges import pushing
 from mutationlab.reviewers.forges.api import FORGES, Forge, pause, site_of
-from mutationlab.reviewers.forges.comments import ForgeThread
-from mutationlab.reviewers.forges.findings import Notice, state_of
 from mutationlab.reviewers.forges.pushing import ScratchRepository
-from mutationlab.reviewers.reply import parse_reply
 from mutationlab.store.batches import BatchBytes
 from mutationlab.store.journal import JournalSettings, ReviewRecord
 from mutationlab.store.manifest import read_manifest

@@ -6,8 +6,8 @@ from enum import Enum, auto
 from urllib.parse import unquote
 
 from mutationlab.replies.base import BatchNames, Unreadable, any_of, mark, places_in, sample
+from mutationlab.replies.forge_comments import CommentKind, ForgeComment, ForgeThread
 from mutationlab.replies.text_formats import LONGEST_MESSAGE
-from mutationlab.reviewers.forges.comments import CommentKind, ForgeComment, ForgeThread
 from mutationlab.store.journal import StoredFinding
 
 # What a bot's own words say of its review: under way, refused or finished.

@@ -17,6 +17,8 @@ from mutationlab.system.strictjson import dig
 # Gitea lists a request for a review as a review by the one who is asked.
 _NOT_SUBMITTED = ("PENDING", "REQUEST_REVIEW")
 _SIGNS = {"user", "noteable_type", "diff_hunk", "side", "original_line", "in_reply_to_id"}
+_SPACE = re.compile(r"\s*+")
+COPILOT = "copilot-pull-request-reviewer[bot]"
 
 
 class CommentKind(Enum):
@@ -196,10 +198,6 @@ def _latest_statuses(items: Sequence[Mapping[str, Any]]) -> list[ForgeComment]:
         status = replace(_comment(CommentKind.CHECK, item), state=str(pick(item, "state|status")))
         latest[status.author, str(pick(item, "context|name"))] = status
     return list(latest.values())
-
-
-COPILOT = "copilot-pull-request-reviewer[bot]"
-_SPACE = re.compile(r"\s*+")
 
 
 @dataclass(frozen=True)
