@@ -259,8 +259,10 @@ def _send_metered(model: Model, question: Question, style: RequestStyle, deadlin
     at_most = Usage(question.tokens, style.cap(question))
     try:
         answer = _send(model, question, style, deadline)
-    except (CallFailed, http.ConnectionFault, HttpError) as error:
-        if error.may_be_billed if isinstance(error, HttpError) else type(error) is not http.NotSent:
+    except (Fatal, http.NotSent):
+        raise
+    except BaseException as error:  # Also Ctrl-C, after which the server works on.
+        if not isinstance(error, HttpError) or error.may_be_billed:
             model.meter.charge(Usage(), at_most)
         raise
     written = estimate_tokens(answer.text + answer.reasoning)

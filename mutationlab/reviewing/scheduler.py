@@ -173,8 +173,10 @@ class Scheduler:
         finally:
             for meter, (_, call) in list(self._running.items()):  # Their turns are paid for.
                 dropped = ReviewRecord(*call.review, error="interrupted", cut_short=True)
+                is_known = call.backend.is_metered or call.backend.is_free or self._fault
+                usage = meter.usage if is_known else Usage(lost_requests=1)
                 with contextlib.suppress(MutationLabError):
-                    self._finish(call, replace(dropped, usage=meter.usage))
+                    self._finish(call, replace(dropped, usage=usage))
             for queue in self._queues:
                 with contextlib.suppress(MutationLabError):
                     queue.unwatch_outputs()

@@ -178,6 +178,7 @@ def test_an_interrupt_ends_the_whole_tree(run, tmp_path, jobs, sent):
         assert "interrupted" in process.communicate(timeout=30)[1]
     assert process.returncode == 130
     assert_all_ended(pids.read_text().split())
+    assert (run / "reviews/it.jsonl").read_text().count('"lost_requests":1') == jobs
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,18 @@
 
 import json
 import shutil
+import signal
+import subprocess
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import pytest
-from support.cli import cli
+from support.cli import argv, cli, environment
 from support.projects import planted, script
 from support.server import serving
+from support.tools import posix_only
 
 import mutationlab
 from mutationlab import pipeline
@@ -93,6 +97,27 @@ def test_timeouts_count_by_the_price_until_a_cost_is_known(run, review):
     prices = {"price_in": 0, "price_out": 1000, "max_tokens": 1000}
     assert review(lambda call: time.sleep(0.5), max_cost=2, timeout=0.1, jobs=4, **prices) == 2
     assert figures(run).cost == 2
+
+
+@posix_only
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_request_that_ctrl_c_cuts_off_counts(run, jobs):
+    all_sent, ended = threading.Event(), threading.Event()
+
+    def answer(call):
+        if call.number == 1:
+            return call.say(usage=DOLLAR)
+        if call.number > jobs:
+            all_sent.set()
+        return ended.wait(60)
+
+    with serving(answer) as server:
+        words = ("review", run, "--reviewer", "m=openai:m", "--base-url", server.url)
+        with subprocess.Popen(argv(*words, "--jobs", jobs), env=environment()) as process:
+            assert all_sent.wait(60)
+            process.send_signal(signal.SIGINT)
+        ended.set()
+    assert figures(run).cost == len(server.requests) == 1 + jobs
 
 
 def test_lost_requests_of_unknown_cost_do_not_go_on(review):
