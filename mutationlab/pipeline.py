@@ -128,7 +128,9 @@ def plant(
     project = open_project(places, options, config)
     judge = judge if options.replay is not None else None
     vetter = partial(vet, judge, project.selection, vetting_dollars) if judge else None
-    sources = bug_sources(project, options, progress, may_spawn, vetter)
+    sources = bug_sources(
+        project, options if may_spawn else replace(options, jobs=1), progress, vetter
+    )
     plan = make_plan(options, project.selection, [source.fingerprint for source in sources])
     own_secret = secret_for(out, options, project.root, plan)
     secret = secret or own_secret

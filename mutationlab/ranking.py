@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,6 @@ from mutationlab.reports.drift import write_reports
 from mutationlab.reports.text import money
 from mutationlab.reviewers.model import ModelBackend
 from mutationlab.reviewers.spec import NamedReviewer, open_reviewer
-from mutationlab.reviewing.scheduler import Tally
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.stats import FEWEST_DIFFERING
 from mutationlab.store.growing import GrowingRun, Ledger, batches_in
@@ -46,7 +46,6 @@ from mutationlab.store.key import read_key
 from mutationlab.store.manifest import MARKER, is_run, mark, read_manifest
 from mutationlab.store.projects import REAL, project_of, runs_in
 from mutationlab.system.files import has, realpath, write_atomic
-from mutationlab.system.jsonl import Appender
 from mutationlab.system.words import QUIET, Progress, as_words, count, redact
 
 PLANTS, NONE = "plants", "none"
@@ -66,6 +65,7 @@ class _Part:
     run: GrowingRun
     sources: Sequence[str | Path]
     options: PlantOptions
+    has_python: bool = False
     plants: Path | None = None  # Where the author writes, if one does.
     is_open: bool = True  # It may grow.
 
@@ -134,10 +134,12 @@ class Ranking:
         self._author, self._author_price = _choose_author(author, reviewers), FREE
         self._planted, self._real = list[_Part](), list[_Part]()
         self._places: dict[str, list[str]] = {}
-        self._has_python = False
         self._digests: dict[str, set[str]] = {}  # By project, those of its sources.
         for sources in projects:
             self._add_project(sources, is_alone=len(projects) == 1)
+        self._parts = [*self._planted, *self._real]
+        judges = (self._judge_of(part.run.path) for part in self._real)
+        self._payers = [*self._reviewers, *filter(None, judges)]
         if options.max_cost is not None:
             self._refuse_unpriced()
         for name, place in self._ledger.places.items():
@@ -151,8 +153,8 @@ class Ranking:
         writer = self._author and redact(self._author[0])
         self._request = [options.max_cost, options.plants, options.replay, writer]
         self.budget = Budget(None, options.max_cost, earlier=self._ledger.spent.total())
+        self._cap = math.inf if options.max_cost is None else options.max_cost
         self._is_announced = False
-        self._paying = ""  # The run that is being paid for.
         self._lacks: dict[str, str] = {}  # By run, why it has no bug.
         self._have_worked: set[str] = set()  # Reviewers.
 
@@ -164,7 +166,6 @@ class Ranking:
         tree = visible.sources(selection)
         if not (tree.python or tree.other):
             raise MutationLabError(f"{as_words(*sources)}: has no source code to plant in")
-        self._has_python |= bool(tree.python)
         name = _plain(place.name if len(sources) == 1 else selection.root.name)
         if name.lower() in (PLANTS, *map(str.lower, self._places)):
             name = _plain(f"{place.parent.name}-{name}")
@@ -183,7 +184,7 @@ class Ranking:
         given = {key: getattr(options, key) for key in shared.split()}
         base = PlantOptions(root=selection.root, mode="pr", context=True, **given)
         pairs = replace(base, plants_per_batch=options.plants_per_batch)
-        part = _Part(GrowingRun(self.out, name), sources, pairs)
+        part = _Part(GrowingRun(self.out, name), sources, pairs, bool(tree.python))
         plants = self.out / PLANTS / name
         if options.from_:
             own = [p / name if not is_alone and has(p, name) else p for p in options.from_]
@@ -206,10 +207,10 @@ class Ranking:
 
     def _refuse_unpriced(self) -> None:
         """A gateway may state what each call costs. The providers' own servers never do."""
-        payers = [*self._reviewers, *(self._judge_of(part.run.path) for part in self._real)]
+        payers = list(self._payers)
         if self._author and self._author_name.partition(":")[0] in PROVIDERS:
             payers.append(open_reviewer(self._author[0], "the-author", self._author[1], "pr"))
-        for who in filter(None, payers):
+        for who in payers:
             if isinstance(who.backend, ModelBackend) and not _price_of(who):
                 model = who.backend.model
                 if model.url.startswith(PROVIDERS[model.provider].address("")):
@@ -236,9 +237,7 @@ class Ranking:
 
     @property
     def _is_free(self) -> bool:
-        judges = (self._judge_of(part.run.path) for part in self._real)
-        payers = [*self._reviewers, *filter(None, judges)]
-        return not self._author_name and all(_price_of(each) == FREE for each in payers)
+        return not self._author_name and all(_price_of(each) == FREE for each in self._payers)
 
     @property
     def _stops_early(self) -> bool:
@@ -252,8 +251,7 @@ class Ranking:
 
     @property
     def _left(self) -> float:
-        cap = self._options.max_cost
-        return math.inf if cap is None else cap - self.budget.cost
+        return self._cap - self.budget.cost
 
     def _cost_of_a_pair(self, parts: Sequence[_Part]) -> float | None:
         pairs = {part.run.name: part.pairs for part in parts if part.pairs}
@@ -267,7 +265,7 @@ class Ranking:
         kinds = {
             f"bugs that {self._author_name} writes and proves": self._author_name,
             "your plants": not self._author_name and any(p.options.from_ for p in parts),
-            "the packs' bugs": self._has_python and any(p.options.pack for p in parts),
+            "the packs' bugs": any(p.options.pack and p.has_python for p in parts),
             "real bugs from the history": self._real,
         }
         bugs = ", and ".join(kind for kind, is_used in kinds.items() if is_used) or "no bugs"
@@ -294,7 +292,7 @@ class Ranking:
         return f"{text} Up to {count(int(pairs), 'more pair')} will follow{price}."
 
     def _check_budget(self, cost_of_a_pair: float) -> None:
-        pairs = sum(part.pairs for part in (*self._planted, *self._real))
+        pairs = sum(part.pairs for part in self._parts)
         needed = (FEWEST_DIFFERING - pairs) * cost_of_a_pair
         if pairs < FEWEST_DIFFERING and (needed > self._left or self._left <= 0):
             least = f", or about {money(self.budget.cost + needed)} at least" if needed else ""
@@ -321,49 +319,34 @@ class Ranking:
         return _ALL if asked == "all" or (is_limited and not self._is_free) else _USUAL_BUGS
 
     def run(self, rule: ScoreOptions) -> ScoredRun:
-        self._rule, parts = rule, [*self._planted, *self._real]
+        self._rule = rule
         for reviewer in self._reviewers:
             reviewer.backend.check_credentials()
-        if not any(part.pairs for part in parts):
+        if not any(part.pairs for part in self._parts):
             self._announce()
         if self._ignores_itself and not has(self.out, ".gitignore"):
             write_atomic(self.out / ".gitignore", "*\n")
         mark(self.out)
-        with self._holding_the_folder():
-            self._catch_up(parts)
+        with self._ledger.keeping(self.budget):
+            self._catch_up()
             self._pilot(self._planted)
             if self._is_real_only:
                 self._pilot(self._real)
             self._fill(self._real)
             self._close([part for part in self._real if part.is_open], lasting=True)
             self._fill(self._planted)
-            if not any(part.pairs for part in parts):
+            if not any(part.pairs for part in self._parts):
                 raise MutationLabError(next(iter(self._lacks.values()), "nothing to plant"))
             if not self._is_free:
-                self._check_budget(_MARGIN * (self._cost_of_a_pair(parts) or 0))
+                self._check_budget(_MARGIN * (self._cost_of_a_pair(self._parts) or 0))
             result = pipeline.score(self.out, rule)
             write_reports(self.out, result)
         return result
 
     @contextmanager
-    def _holding_the_folder(self) -> Iterator[None]:
-        with Appender(self._ledger.path) as log:
-            self._ledger = Ledger(self.out)  # Afresh, now that it is locked.
-            self._ledger.log = log
-            self.budget.earlier, self.budget.keep = self._ledger.spent.total(), self._enter
-            try:
-                yield
-            finally:
-                self.budget.keep = None
-
-    def _enter(self, total: float) -> None:
-        if dollars := round(total - self._ledger.spent.total(), 9):
-            self._ledger.add(self._paying, dollars=dollars)
-
-    @contextmanager
     def _working_on(self, part: _Part, dollars: float) -> Iterator[None]:
         """What is spent meanwhile is entered under its name, and may be so much at most."""
-        self._paying = self._progress.run = part.run.name
+        self._ledger.paying = self._progress.run = part.run.name
         if dollars < self._left:
             self.budget.max_cost = self.budget.cost + dollars
         try:
@@ -371,14 +354,14 @@ class Ranking:
         finally:
             self.budget.max_cost = self._options.max_cost
 
-    def _catch_up(self, parts: Sequence[_Part]) -> None:
+    def _catch_up(self) -> None:
         """Bring new reviewers level with the others."""
-        for part in parts:
+        for part in self._parts:
             part.run.recover()
             if self._options.fresh and part.run.has_next:
                 part.run.clear_next()
             part.is_open = self._ledger.ended.get(part.run.name) != self._request
-        if not (planted := [part for part in parts if part.pairs]):
+        if not (planted := [part for part in self._parts if part.pairs]):
             return
         caps = ReviewOptions(fresh=self._options.fresh)
         due = pipeline.preview(self.out, self._reviewers, caps, QUIET, judge=self._judge)
@@ -396,7 +379,7 @@ class Ranking:
         names = {name for run in runs_in(self.out).values() for name in journal_paths(run)}
         if absent := names.difference(self._names):
             self._progress.note(f"the set grows only if you also name {', '.join(sorted(absent))}")
-            self._close(parts)
+            self._close(self._parts)
 
     def _close(self, parts: Sequence[_Part], lasting: bool = False) -> None:
         """`lasting` is for an end that cost something to find, which the same command must not."""
@@ -429,20 +412,19 @@ class Ranking:
                 self._announce()
                 self._step(part, part.bugs, self._allowed(parts))
         while not self._is_settled() and [part for part in parts if self._grow(part, parts)]:
-            bugs = count(
-                sum(part.bugs for part in parts), "real bug" if parts is self._real else "bug"
-            )
             if self.budget.cost:
+                bugs = count(
+                    sum(p.bugs for p in parts), "real bug" if parts is self._real else "bug"
+                )
                 self._progress.note(f"{bugs} reviewed, and {money(self.budget.cost)} spent in all")
 
     def _allowed(self, parts: Sequence[_Part]) -> float:
         if parts is self._planted or self._is_real_only:
             return self._left
-        fifth = (math.inf if self._options.max_cost is None else self._options.max_cost) / 5
-        return min(self._left, fifth - sum(self._ledger.spent[part.run.name] for part in parts))
+        return min(self._left, self._cap / 5 - sum(self._ledger.spent[p.run.name] for p in parts))
 
     def _is_settled(self) -> bool:
-        if not self._stops_early or not any(part.pairs for part in (*self._planted, *self._real)):
+        if not self._stops_early or not any(part.pairs for part in self._parts):
             return False
         lead = pipeline.score(self.out, self._rule).lead
         return bool(lead and lead.winner)
@@ -456,7 +438,7 @@ class Ranking:
         pairs = -(-lacking // (part.width * sharers))
         if not self._is_free and (self._stops_early or allowed < math.inf):
             pairs = min(pairs, max(1, part.pairs) if part.pairs < 8 else part.pairs // 2)
-        cost = self._cost_of_a_pair([part]) or self._cost_of_a_pair([*self._planted, *self._real])
+        cost = self._cost_of_a_pair([part]) or self._cost_of_a_pair(self._parts)
         if cost and allowed < math.inf:
             if allowed < _MARGIN * cost:
                 return False
@@ -492,12 +474,10 @@ class Ranking:
         if part.plants and self._author:
             if part.pairs and not self._plant(part, part.bugs):
                 return False  # Before the author is paid.
-            why = self._why_no_plants(part, wanted)
-            if why and not part.pairs:
-                name = part.run.name
-                self._progress.note(f"{name}: {why}; the packs and the history must serve")
+            if (why := self._why_no_plants(part, wanted)) and not part.pairs:
+                self._progress.note(f"{part.run.name}: {why}; the packs and the history must serve")
                 self._use_packs(part)
-                self._ledger.write_off(name)
+                self._ledger.add(part.run.name, written_off=True)
         return self._plant(part, wanted) and part.run.has_next
 
     def _why_no_plants(self, part: _Part, wanted: int) -> str | None:
@@ -518,14 +498,12 @@ class Ranking:
         return None if writer.plants else f"{writer.author.name} proved no bug"
 
     def _write(self, part: _Part, wanted: int, is_dry: bool = False) -> PlantWriter:
-        assert self._author
-        assert part.plants
+        assert self._author and part.plants
         spec, own = self._author
         given: dict[str, Any] = vars(self._options) | {"root": part.options.root, "dry_run": is_dry}
         given |= {key: value for key, value in vars(own).items() if value or value == 0}
         given |= {"wanted": wanted, "timeout": max(own.timeout, AuthorOptions.timeout)}
-        options = AuthorOptions(**{k: v for k, v in given.items() if k in vars(AuthorOptions())})
-        budget = None if is_dry else self.budget
+        options, budget = AuthorOptions.from_keywords(given), None if is_dry else self.budget
         return pipeline.author(part.sources, spec, part.plants, options, self._progress, budget)
 
     def _plant(self, part: _Part, wanted: int) -> bool:
@@ -565,12 +543,8 @@ class Ranking:
         """The name of one whom the money did not let finish. Failed calls are tried once more."""
         roots = filter(None, (each.options.root for each in self._planted))
         private = [self.out, *roots, *self._options.from_]
-
-        def review(options: ReviewOptions) -> list[Tally]:
-            how: dict[str, Any] = {"sources": private, "budget": self.budget, "judge": self._judge}
-            return pipeline.review(run, self._reviewers, options, self._progress, **how)
-
-        tallies = review(caps)
+        review = partial(pipeline.review, sources=private, budget=self.budget, judge=self._judge)
+        tallies = review(run, self._reviewers, caps, self._progress)
         for tally in tallies:
             if tally.done:
                 self._have_worked.add(tally.name)
@@ -578,9 +552,9 @@ class Ranking:
                 journal_path(run, tally.name).unlink()  # So that a mended one can have its name.
                 raise MutationLabError(f"{tally.name} cannot review: {tally.first_error}")
         if any(tally.errors for tally in tallies):
-            tallies = review(ReviewOptions())
+            tallies = review(run, self._reviewers, ReviewOptions(), self._progress)
         if any(tally.errors > self._rule.max_errors for tally in tallies):
-            self._close([*self._planted, *self._real])
+            self._close(self._parts)
         for tally in (tally for tally in tallies if tally.unfinished > tally.errors):
             self._check_prices(tally.name)
             if self.budget.refusal(tally.name):

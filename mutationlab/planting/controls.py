@@ -4,7 +4,6 @@ import bisect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from enum import Enum, auto
 
 from mutationlab.languages import language_of
 from mutationlab.project import visible
@@ -13,21 +12,14 @@ from mutationlab.system.sequences import half_doublings, shared_start
 
 _NEAR_IN_SIZE = 40  # How many of the next larger files are looked at, and of the next smaller.
 _LIKE_SIZE = 3  # In half doublings.
+_UNLIKE, _NEAR_COPY, _EXACT_COPY = range(3)  # How like the planted file another is.
 
 
-class Likeness(Enum):
-    """Of a file to the planted one."""
-
-    NONE = auto()
-    NEAR_COPY = auto()
-    EXACT_COPY = auto()
-
-
-def _likeness(planted: bytes, other: bytes) -> Likeness:
+def _likeness(planted: bytes, other: bytes) -> int:
     ours, theirs = visible.substance(planted), visible.substance(other)
     if ours == theirs:
-        return Likeness.EXACT_COPY
-    return Likeness.NEAR_COPY if visible.is_copy(ours, theirs) else Likeness.NONE
+        return _EXACT_COPY
+    return _NEAR_COPY if visible.is_copy(ours, theirs) else _UNLIKE
 
 
 class Controls:
@@ -69,28 +61,33 @@ class Controls:
 
         def is_fit(other: str) -> bool:
             is_source = bool(self._sizes.get(other)) and usable(other)
-            return is_source and _likeness(read(path), read(other)) is Likeness.NONE
+            return is_source and _likeness(read(path), read(other)) == _UNLIKE
 
         if earlier and len(earlier) == self._wanted and all(map(is_fit, earlier)):
             if path not in self._chosen:
                 self._choose(path, list(earlier))
             return list(earlier)
-        if path not in self._chosen:
-            near = sorted(self._near(path), key=lambda other: self._cost(path, other))
+        if path in self._chosen:
+            return self._chosen[path]
+        near = sorted(self._near(path), key=lambda other: self._cost(path, other))
 
-            def candidates(level: Likeness) -> Iterator[str]:
-                alike = (other for other in near if _likeness(read(path), read(other)) is level)
-                return filter(usable, alike)
+        def candidates(level: int) -> Iterator[str]:
+            alike = (other for other in near if _likeness(read(path), read(other)) == level)
+            return filter(usable, alike)
 
-            spare = self._clearly_sized_first(path, candidates(Likeness.NONE))
-            chosen = self._filled_with_copies([*itertools.islice(spare, self._wanted)], candidates)
-            # Files that share a twin count as one in the statistics, so differ where we can.
-            while (
-                chosen and frozenset([path, *chosen]) in self._sets and (other := next(spare, ""))
-            ):
-                chosen[-1] = other
-            self._even_out_sizes(path, chosen, spare)
-            self._choose(path, chosen)
+        spare = self._clearly_sized_first(path, candidates(_UNLIKE))
+        chosen = list(itertools.islice(spare, self._wanted))
+        # A copy of the planted file shows its clean line, so it is the last resort.
+        copies = list(itertools.islice(candidates(_NEAR_COPY), self._wanted - len(chosen)))
+        if not chosen and not copies:
+            copies = list(itertools.islice(candidates(_EXACT_COPY), self._wanted))
+        chosen += copies
+        self.had_to_copy |= bool(copies)
+        # Files that share a twin count as one in the statistics, so differ where we can.
+        while chosen and frozenset([path, *chosen]) in self._sets and (other := next(spare, "")):
+            chosen[-1] = other
+        self._even_out_sizes(path, chosen, spare)
+        self._choose(path, chosen)
         return self._chosen[path]
 
     def _choose(self, path: str, chosen: list[str]) -> None:
@@ -109,17 +106,6 @@ class Controls:
             else:
                 unclear.append(other)
         yield from unclear
-
-    def _filled_with_copies(
-        self, chosen: list[str], candidates: Callable[[Likeness], Iterator[str]]
-    ) -> list[str]:
-        """A copy of the planted file shows its clean line, so it is the last resort."""
-        extra = list(itertools.islice(candidates(Likeness.NEAR_COPY), self._wanted - len(chosen)))
-        if not chosen and not extra:
-            extra = list(itertools.islice(candidates(Likeness.EXACT_COPY), self._wanted))
-        if extra:
-            self.had_to_copy = True
-        return chosen + extra
 
     def _even_out_sizes(self, path: str, chosen: list[str], spare: Iterator[str]) -> None:
         """Swap controls where the plant's place by size has been too common in this run.

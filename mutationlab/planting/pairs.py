@@ -103,9 +103,8 @@ class Planter:
         """From among the files in `sizes`. Calls that share `ranks` even out sizes together."""
         planted = dict.fromkeys(planted_elsewhere, 0) | Counter(site.path for site in sites)
         ranks = Counter() if ranks is None else ranks
-        controls = Controls(
-            sizes, planted, read, usable, self._options.controls, self._secret, ranks
-        )
+        wanted = self._options.controls
+        controls = Controls(sizes, planted, read, usable, wanted, self._secret, ranks)
         # The largest files first: no control can outdo them, so the others must make up for that.
         by_size = sorted(sites, key=lambda site: -sizes[site.path])
         chosen = {site: controls.of(site.path, self._earlier.controls(site)) for site in by_size}

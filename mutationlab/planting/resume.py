@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +18,9 @@ from mutationlab.system.files import is_draft, pretty, sha256, write_atomic
 from mutationlab.system.jsonl import Appender
 from mutationlab.system.words import redact
 
+PlantingPlan = Mapping[str, Mapping[str, Any]]  # Its "settings", and its "sources" as hashes.
 _ADVICE = "give another --out, or remove the folder"
 _FIXED = [option for option in PlantOptions.declared() if option.on_resume is OnResume.FIXED]
-
-
-@dataclass(frozen=True)
-class PlantingPlan:
-    settings: Mapping[str, Any]
-    sources: Mapping[str, str]
 
 
 def make_plan(
@@ -38,7 +32,10 @@ def make_plan(
     }
     seed = "unset" if options.seed is None else "set"  # The secret shows which seed it was.
     settings |= {"--seed": seed, "the sources": list(selection.sources)}
-    return PlantingPlan(settings, {name: each[name] for each in fingerprints for name in each})
+    return {
+        "settings": settings,
+        "sources": {name: each[name] for each in fingerprints for name in each},
+    }
 
 
 def _recorded(option: Option, value: Any) -> Any:
@@ -74,16 +71,14 @@ def secret_for(out: Path, options: PlantOptions, root: Path, plan: PlantingPlan)
             )
         if key.exists():
             raise MutationLabError(f"{key}: exists already; give a new file for --key")
-        if (options.verify or options.from_) and (
-            log := beside_key(out, options.key, PROOF_LOG)
-        ).exists():
+        log = beside_key(out, options.key, PROOF_LOG)
+        if (options.verify or options.from_) and log.exists():
             raise MutationLabError(f"{log}: exists already, and proving plants needs that name")
         return new_secret(options.seed)
     stored = manifest.read_stored(path)
     try:
         secret = Secret(bytes.fromhex(stored["secret"]))
-        old = PlantingPlan(dict(stored["settings"]), upgrade.plan_sources(stored, plan.sources))
-        _refuse_changes(out, root, old, plan)
+        _refuse_changes(out, root, stored, plan)
     except (KeyError, TypeError, ValueError):
         raise MutationLabError(f"{path}: damaged; {_ADVICE}") from None
     if options.seed is not None and secret != new_secret(options.seed):
@@ -93,19 +88,15 @@ def secret_for(out: Path, options: PlantOptions, root: Path, plan: PlantingPlan)
     return secret
 
 
-def _refuse_changes(out: Path, root: Path, old: PlantingPlan, new: PlantingPlan) -> None:
-    for name, value in upgrade.plan_settings(old.settings).items():
-        if new.settings.get(name) != value:
-            now = new.settings.get(name)
+def _refuse_changes(out: Path, root: Path, stored: PlantingPlan, plan: PlantingPlan) -> None:
+    for name, value in upgrade.plan_settings(stored["settings"]).items():
+        if (now := plan["settings"].get(name)) != value:
             raise MutationLabError(f"{out}: was planted with {name} {value}, not {now}; {_ADVICE}")
-    for path in sorted(old.sources.keys() | new.sources.keys()):
+    old, new = upgrade.plan_sources(stored, plan["sources"]), plan["sources"]
+    for path in sorted(old.keys() | new.keys()):
         # An upgrade may leave out a file that was a source then. That is no change to the file.
-        if old.sources.get(path) != (new.sources.get(path) or digest_of(root / path)):
-            how = (
-                "changed"
-                if path in old.sources and path in new.sources
-                else "been added or removed"
-            )
+        if old.get(path) != (new.get(path) or digest_of(root / path)):
+            how = "changed" if path in old and path in new else "been added or removed"
             raise MutationLabError(
                 f"{out}: {path} has {how} since planting; "
                 "use `review` and `score` to go on with this run, or give another --out"
@@ -125,7 +116,7 @@ def claim_run_folder(
     takes_back = False
     try:
         with Appender(out / manifest.MARKER):
-            stored = {"format": manifest.FORMAT, "secret": secret.value.hex(), **vars(plan)}
+            stored = {"format": manifest.FORMAT, "secret": secret.value.hex(), **plan}
             write_atomic(path, pretty(stored), private=True)
             try:
                 yield

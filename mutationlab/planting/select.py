@@ -4,10 +4,8 @@ import heapq
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from mutationlab.edit import Direction, Site
 from mutationlab.store.key import Key, Plant, Secret, key_path, read_key
@@ -16,6 +14,8 @@ from mutationlab.system.files import sha256
 from mutationlab.system.words import Progress
 
 Made = TypeVar("Made")
+# A site in its queue: the plants in its file when last counted, its rank, and its position.
+_Waiting = tuple[int, str, int]
 
 
 def spread(
@@ -82,14 +82,6 @@ def _rank(site: Site, secret: Secret) -> str:
     return secret.rank("site", site.defect, *site.signature)
 
 
-class _Waiting(NamedTuple):
-    """A site in its queue. The least comes first."""
-
-    plants_in_file: int  # When it was last counted. The true number can only be higher.
-    rank: str
-    position: int  # Among all the sites.
-
-
 class _Supply(Generic[Made]):
     """The sites that are left, in one queue for each class and direction."""
 
@@ -108,7 +100,7 @@ class _Supply(Generic[Made]):
         for position, site in enumerate(sites):
             queue = self._queues.setdefault(site.defect, {}).setdefault(site.direction, [])
             if position not in unqueued:
-                heapq.heappush(queue, _Waiting(0, _rank(site, secret), position))
+                heapq.heappush(queue, (0, _rank(site, secret), position))
 
     def has_sites(self, defect: str) -> bool:
         return any(self._queues[defect].values())
@@ -116,8 +108,8 @@ class _Supply(Generic[Made]):
     def take(self, defect: str, balanced: bool) -> Made | None:
         """Plant the class in the file that has the fewest plants so far."""
         while queues := self._open_queues(defect, balanced):
-            first = heapq.heappop(min(queues, key=self._first_of))
-            if (made := self.plant(first.position)) is not None:
+            _, _, position = heapq.heappop(min(queues, key=self._first_of))
+            if (made := self.plant(position)) is not None:
                 return made
         return None
 
@@ -146,25 +138,21 @@ class _Supply(Generic[Made]):
     def _first_of(self, queue: list[_Waiting]) -> _Waiting:
         """Count the head's file again, until the head is one whose count was right."""
         while True:
-            head = queue[0]
-            plants = self._plants_in_file[self._sites[head.position].path]
-            if plants == head.plants_in_file:
-                return head
-            heapq.heapreplace(queue, head._replace(plants_in_file=plants))
+            counted, rank, position = queue[0]
+            if (plants := self._plants_in_file[self._sites[position].path]) == counted:
+                return queue[0]
+            heapq.heapreplace(queue, (plants, rank, position))
 
 
-@dataclass(frozen=True)
 class EarlierRun:
     """What an earlier run chose. `--reuse` keeps to it, so that the batches come out equal."""
 
-    key: Key | None = None  # With none, nothing is preferred.
-
-    @cached_property
-    def _in_file(self) -> dict[str, list[Plant]]:
-        found: dict[str, list[Plant]] = {}
-        for plant in self.key.plants if self.key else ():
-            found.setdefault(plant.path, []).append(plant)
-        return found
+    def __init__(self, key: Key | None = None) -> None:
+        """With no key, nothing is preferred."""
+        self.key, self._plants = key, key.plants if key else ()
+        self._in_file: dict[str, list[Plant]] = {}
+        for plant in self._plants:
+            self._in_file.setdefault(plant.path, []).append(plant)
 
     def kept(self, sites: Sequence[Site]) -> list[int]:
         """The positions of the sites that it planted. An edit above one may have moved it."""
@@ -174,7 +162,7 @@ class EarlierRun:
         """Its mirrored pairs that have lost no plant, as positions of sites. Sides take turns."""
         pairs: dict[int, dict[str, list[int | None]]] = {}
         site_of, found = self._site_of(sites), []
-        for number, plant in enumerate(self.key.plants if self.key else ()):
+        for number, plant in enumerate(self._plants):
             if plant.pair:
                 sides = pairs.setdefault(plant.pair, {})
                 sides.setdefault(plant.batch, []).append(site_of.get(number))
@@ -192,7 +180,7 @@ class EarlierRun:
             alike.setdefault(_wording(site), []).append(at)
         choices = [
             (abs(sites[at].line - plant.line), number, at)
-            for number, plant in enumerate(self.key.plants if self.key else ())
+            for number, plant in enumerate(self._plants)
             for at in alike.get(_wording(plant), ())
         ]
         site_of: dict[int, int] = {}
@@ -203,26 +191,24 @@ class EarlierRun:
 
     def controls(self, site: Site) -> list[str]:
         """The files that stood beside this plant, or else beside another one in its file."""
-        plant = self._nearest(site)
-        if self.key is None or plant is None:
+        if self.key is None or (twin := self._twin_near(site)) is None:
             return []
-        return [path for path in self.key.batches[plant.twin].files if path != site.path]
+        return [path for path in self.key.batches[twin].files if path != site.path]
 
     def added(self, site: Site, path: str, data: bytes) -> set[int]:
         """The lines of a file that this plant's change added, if the file is still the same."""
-        plant = self._nearest(site)
-        if self.key is None or plant is None:
+        twin = self._twin_near(site)
+        if not self.key or not twin or self.key.batches[twin].files.get(path) != sha256(data):
             return set()
-        if self.key.batches[plant.twin].files.get(path) != sha256(data):
-            return set()
-        runs = self.key.added.get(plant.twin, {}).get(path, ())
+        runs = self.key.added.get(twin, {}).get(path, ())
         return {line for first, last in runs for line in range(first, last + 1)}
 
-    def _nearest(self, site: Site) -> Plant | None:
-        return min(
-            self._in_file.get(site.path, ()),
-            key=lambda plant: (_wording(plant) != _wording(site), abs(plant.line - site.line)),
-            default=None,
+    def _twin_near(self, site: Site) -> str | None:
+        def distance(plant: Plant) -> tuple[bool, int]:
+            return _wording(plant) != _wording(site), abs(plant.line - site.line)
+
+        return (
+            min(self._in_file[site.path], key=distance).twin if site.path in self._in_file else None
         )
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mutationlab.bugs import commits, fix_commits
 from mutationlab.bugs.commits import Fix
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
-from mutationlab.bugs.packs import ALL, DefectClass, load_packs
+from mutationlab.bugs.packs import ALL, load_packs
 from mutationlab.bugs.prove import Prover
 from mutationlab.bugs.replay.mine import Case, Mined, mine
 from mutationlab.bugs.sites import scan
@@ -52,6 +52,11 @@ class BugSource(ABC):
         self.skipped: list[tuple[str, str]] = []  # Files, and the reasons.
         self.known_bugs: dict[str, set[int]] = {}  # By a file's hash, the lines that a fix repairs.
         self._changes_of = lru_cache(64)(partial(history.changes_of, project.selection))
+        self._prepare()
+
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Check the options, and fill the fingerprint."""
 
     @abstractmethod
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
@@ -64,8 +69,8 @@ class BugSource(ABC):
     def _pin_files(self, paths: Collection[str]) -> None:
         self.fingerprint |= {path: digest_of(self.project.root / path) for path in paths}
 
-    def _pin_range(self, flag: str, revisions: str) -> list[str]:
-        ids = history.commit_ids(self.project.root, revisions)
+    def _pin_range(self, flag: str, revisions: str | None) -> list[str]:
+        ids = history.commit_ids(self.project.root, revisions or "")
         self.fingerprint[f"the range of {flag}"] = sha256(canonical(ids))
         return ids
 
@@ -90,26 +95,18 @@ def open_project(
 
 
 def bug_sources(
-    project: ProjectFiles,
-    options: PlantOptions,
-    progress: Progress,
-    may_spawn: bool,
-    vet: Vet | None,
+    project: ProjectFiles, options: PlantOptions, progress: Progress, vet: Vet | None
 ) -> list[BugSource]:
-    classes, jobs = _load_classes(options), options.jobs if may_spawn else 1
-    sources: list[BugSource] = []
-    if options.commits is not None:
-        sources.append(ClassesInCommits(project, options, progress, classes, jobs))
-    elif classes:
-        sources.append(ClassesInFiles(project, options, progress, classes, jobs))
-    if options.from_:
-        sources.append(ImportedPlants(project, options, progress))
-    if options.fixes is not None:
-        most = None if classes else options.most_plants or None
-        sources.append(OneLineFixes(project, options, progress, options.fixes, most))
-    if options.replay is not None:
-        sources.append(ReplayedBugs(project, options, progress, options.replay, vet))
-    return sources
+    if REAL_BUG in options.classes and options.fixes is None and options.replay is None:
+        raise MutationLabError(f"the class {REAL_BUG} needs --replay RANGE or --fixes RANGE")
+    is_wanted: dict[Callable[[ProjectFiles, PlantOptions, Progress], BugSource], bool] = {
+        ClassesInCommits: options.commits is not None,
+        ClassesInFiles: options.commits is None and _has_classes(options),
+        ImportedPlants: bool(options.from_),
+        OneLineFixes: options.fixes is not None,
+        partial(ReplayedBugs, vet=vet): options.replay is not None,
+    }
+    return [source(project, options, progress) for source in is_wanted if is_wanted[source]]
 
 
 def find_bugs(
@@ -133,13 +130,8 @@ def find_bugs(
     return bugs
 
 
-def _load_classes(options: PlantOptions) -> list[DefectClass]:
-    named = [name for name in options.classes if name != REAL_BUG]
-    if REAL_BUG in options.classes and options.fixes is None and options.replay is None:
-        raise MutationLabError(f"the class {REAL_BUG} needs --replay RANGE or --fixes RANGE")
-    if options.plants == 0 or (options.classes and not named):
-        return []
-    return load_packs(options.pack, named or None)
+def _has_classes(options: PlantOptions) -> bool:
+    return bool(options.pack) and options.plants != 0 and set(options.classes) != {REAL_BUG}
 
 
 def _labels_of(commit: Commit) -> dict[str, str]:
@@ -147,15 +139,9 @@ def _labels_of(commit: Commit) -> dict[str, str]:
 
 
 class _ClassSource(BugSource):
-    def __init__(
-        self,
-        project: ProjectFiles,
-        options: PlantOptions,
-        progress: Progress,
-        classes: Sequence[DefectClass],
-        jobs: int | None,
-    ) -> None:
-        super().__init__(project, options, progress)
+    def _prepare(self) -> None:
+        options, named = self.options, [name for name in self.options.classes if name != REAL_BUG]
+        classes = load_packs(options.pack, named or None) if _has_classes(options) else []
         self.stories = {c.name: Story(c.title, c.story, c.aliases) for c in classes}
         self._may_warn = {defect.name for defect in classes if defect.may_warn}
         self._warnings = cache(compile_warnings)
@@ -163,15 +149,10 @@ class _ClassSource(BugSource):
         self._scan = partial(
             scan,
             classes=classes,
-            jobs=jobs,
+            jobs=options.jobs,
             max_file_lines=options.max_file_lines,
-            progress=progress,
+            progress=self.progress,
         )
-        self._pin()
-
-    @abstractmethod
-    def _pin(self) -> None:
-        """Fill the fingerprint."""
 
     def _compiles(self, site: Site, data: bytes) -> bool:
         """Only what is picked is compiled, since that costs as much again as parsing."""
@@ -207,7 +188,8 @@ class _ClassSource(BugSource):
 class ClassesInFiles(_ClassSource):
     """The defect classes, in the working tree."""
 
-    def _pin(self) -> None:
+    def _prepare(self) -> None:
+        super()._prepare()
         self._pin_files(self.project.tree.python)
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
@@ -251,31 +233,25 @@ class ClassesInFiles(_ClassSource):
         aside = f" ({len(skipped)} skipped, such as {': '.join(min(skipped))})" if skipped else ""
         if tree.python:
             return f"no site to plant in {count(len(tree.python), 'file')}{aside}; {self._advice}"
-        if tree.other:
-            return (
-                f"no Python file to plant in{aside}; "
-                "for other languages, use --replay HEAD or --from"
-            )
-        return (
-            f"no Python file to plant in{aside}; tests, generated files and what git ignores are "
-            "left out, unless you name them as sources"
-        )
+        advice = "tests, generated files and what git ignores are left out, unless you name them"
+        advice = "for other languages, use --replay HEAD or --from" if tree.other else advice
+        return f"no Python file to plant in{aside}; {advice}"
 
 
 class ClassesInCommits(_ClassSource):
     """`--commits`: the defect classes, on the lines that the project's own commits added."""
 
-    def _pin(self) -> None:
+    def _prepare(self) -> None:
         """History is read from git alone, so edits in the working tree do not concern it."""
-        self._ids = self._pin_range("--commits", self.options.commits or "")
+        super()._prepare()
+        self._ids = self._pin_range("--commits", self.options.commits)
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
         if not self.stories:  # Another source has turned the packs off.
             return []
         options, ids, seen = self.options, planter.shuffle(self._ids), set()
-        added = commits.added_sites(
-            self.project.selection, ids, self._scan, options.most_plants, self.progress
-        )
+        selection = self.project.selection
+        added = commits.added_sites(selection, ids, self._scan, options.most_plants, self.progress)
 
         def pick(index: int) -> Bug | None:
             site, commit = added[index]
@@ -311,11 +287,10 @@ class ClassesInCommits(_ClassSource):
 class ImportedPlants(BugSource):
     """`--from`: edits that a person, a model or another mutation tester wrote."""
 
-    def __init__(self, project: ProjectFiles, options: PlantOptions, progress: Progress) -> None:
-        super().__init__(project, options, progress)
-        self._imports = gather(options.from_, project)
+    def _prepare(self) -> None:
+        self._imports = gather(self.options.from_, self.project)
         evidence = {path for plant in self._imports.plants for path in plant.facts.evidence}
-        self._pin_files(project.paths | evidence)
+        self._pin_files(self.project.paths | evidence)
         self.fingerprint["the set of plants of --from"] = self._imports.digest()
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
@@ -411,23 +386,15 @@ class ImportedPlants(BugSource):
 class OneLineFixes(BugSource):
     """`--fixes`: real bugs that one line repaired, among controls."""
 
-    def __init__(
-        self,
-        project: ProjectFiles,
-        options: PlantOptions,
-        progress: Progress,
-        revisions: str,
-        most: int | None,
-    ) -> None:
-        super().__init__(project, options, progress)
-        self._ids, self._most = self._pin_range("--fixes", revisions), most
+    def _prepare(self) -> None:
+        self._ids = self._pin_range("--fixes", self.options.fixes)
         self.stories = {REAL_BUG: fix_commits.STORY}
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
-        fixes = commits.one_line_fixes(
-            self.project.selection, self._ids, self.options.max_file_lines, self.progress
-        )
-        chosen, bugs, ranks = fixes[: self._most], [], Counter[int]()
+        options, selection = self.options, self.project.selection
+        fixes = commits.one_line_fixes(selection, self._ids, options.max_file_lines, self.progress)
+        most = None if _has_classes(options) else options.most_plants or None
+        chosen, bugs, ranks = fixes[:most], [], Counter[int]()
         planted = {bug.site.path for bug in found} | {fix.site.path for fix in chosen}
         for done, fix in enumerate(chosen, 1):
             if bug := self._place(fix, planter, planted, ranks):
@@ -438,9 +405,7 @@ class OneLineFixes(BugSource):
                 if lines := commits.still_unfixed(path, data, fixes):
                     self.known_bugs[sha256(data)] = set(lines)
         if not bugs:
-            raise NoBugs(
-                f"no one-line bug fix in {self.options.fixes}; try a longer range, or --replay"
-            )
+            raise NoBugs(f"no one-line bug fix in {options.fixes}; try a longer range, or --replay")
         return bugs
 
     def _place(
@@ -483,21 +448,16 @@ class OneLineFixes(BugSource):
 class ReplayedBugs(BugSource):
     """`--replay`: real bugs, each in the commit that brought it in."""
 
-    def __init__(
-        self,
-        project: ProjectFiles,
-        options: PlantOptions,
-        progress: Progress,
-        revisions: str,
-        vet: Vet | None,
-    ) -> None:
-        super().__init__(project, options, progress)
-        self._pin_range("--replay", revisions)
-        self._revisions, self._vet = revisions, vet
+    def __init__(self, *given: Any, vet: Vet | None) -> None:
+        super().__init__(*given)
+        self._vet = vet
+
+    def _prepare(self) -> None:
+        self._pin_range("--replay", self.options.replay)
         self.stories = {REAL_BUG: fix_commits.STORY}
 
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
-        options, revisions = self.options, self._revisions
+        options, revisions = self.options, self.options.replay or ""
         selection, unsure = self.project.selection, self._vet is not None
         mined = mine(selection, revisions, options.max_file_lines, self.progress, unsure)
         bugs, known = self._choose(mined.cases, planter)
@@ -505,7 +465,7 @@ class ReplayedBugs(BugSource):
         if not bugs and mined.cases and self._vet:
             raise NoBugs(f"the judge kept no case of {revisions}; try a longer range")
         if not bugs:
-            raise NoBugs(self._why_none(mined))
+            raise NoBugs(_why_no_case(mined, revisions))
         if mined.dropped:
             self.progress.detail(
                 f"{count(len(known), 'bug')} can be replayed, and "
@@ -567,16 +527,13 @@ class ReplayedBugs(BugSource):
                 lines = case.site.edit.in_twin(other.site.edit.lines)
                 self.known_bugs.setdefault(sha256(case.twin), set()).update(lines)
 
-    def _why_none(self, mined: Mined) -> str:
-        problem = (
-            f"no bug to replay in the {count(len(mined.subjects), 'commit')} of {self._revisions}"
-        )
-        if not mined.dropped:
-            return (
-                f"{problem}: none reads as a fix of the sources; try a longer range or more sources"
-            )
-        reason, most = mined.dropped.most_common(1)[0]
-        return (
-            f"{problem}: {count(mined.dropped.total(), 'fix', 'fixes')} dropped, {most:,} since "
-            f"{reason}; `sites . --replay {as_words(self._revisions)}` gives every reason"
-        )
+
+def _why_no_case(mined: Mined, revisions: str) -> str:
+    problem = f"no bug to replay in the {count(len(mined.subjects), 'commit')} of {revisions}"
+    if not mined.dropped:
+        return f"{problem}: none reads as a fix of the sources; try a longer range or more sources"
+    reason, most = mined.dropped.most_common(1)[0]
+    return (
+        f"{problem}: {count(mined.dropped.total(), 'fix', 'fixes')} dropped, {most:,} since "
+        f"{reason}; `sites . --replay {as_words(revisions)}` gives every reason"
+    )

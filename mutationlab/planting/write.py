@@ -57,18 +57,12 @@ def write_run(
         makers[batch], hashes[batch], added[batch] = make, hashed, side.added()
         return batch
 
-    plants = [
-        Plant(
-            id_of(b.planted),
-            id_of(b.twin),
-            b.site.defect,
-            b.site.path,
-            b.site.edit,
-            b.pair,
-            **b.labels,
-        )
-        for b in sorted(bugs, key=_place)
-    ]
+    plants = []
+    for bug in sorted(
+        bugs, key=lambda b: (b.site.path, b.site.line, b.site.defect, b.origin or "")
+    ):
+        site, ids = bug.site, (id_of(bug.planted), id_of(bug.twin))
+        plants.append(Plant(*ids, site.defect, site.path, site.edit, bug.pair, **bug.labels))
     # In id order, so that no file's time or inode tells a plant from its twin.
     for done, batch in enumerate(sorted(makers), 1):
         batches.write_batch(out, batch, makers[batch]().shown)
@@ -123,13 +117,8 @@ def _to_abridge(reader: BatchReader, plants: Sequence[Plant]) -> tuple[str, ...]
         )
 
     groups = linked(plants, lambda plant: (plant.batch, plant.twin))
-    return tuple(
-        sorted(batches_of(p for group in groups if all(map(is_fair, group)) for p in group))
-    )
-
-
-def _place(bug: Bug) -> tuple[str, int, str, str]:
-    return bug.site.path, bug.site.line, bug.site.defect, bug.origin or ""
+    fair = (plant for group in groups if all(map(is_fair, group)) for plant in group)
+    return tuple(sorted(batches_of(fair)))
 
 
 def _warn_of_tells(bugs: Sequence[Bug], progress: Progress) -> None:

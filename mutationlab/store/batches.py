@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mutationlab.batch import Batch
@@ -199,17 +199,12 @@ class BatchReader:
         context = self._index.get(batch)
         if context != self._context[0]:
             self._context = (context, self._read_context(context) if context else {})
+        shown = BatchBytes(files, {}, None, *self._context, self.manifest.languages)
         if self.manifest.mode != "pr":
-            return BatchBytes(files, {}, None, *self._context, self.manifest.languages)
-        base = read_tree(base_folder(self.run, batch))
-        return BatchBytes(
-            files,
-            base,
-            diff_file(self.run, batch).read_bytes(),
-            *self._context,
-            self.manifest.languages,
-            abridged=batch in self.manifest.abridged,
-        )
+            return shown
+        base, diff = read_tree(base_folder(self.run, batch)), diff_file(self.run, batch)
+        abridged = batch in self.manifest.abridged
+        return replace(shown, base=base, diff=diff.read_bytes(), abridged=abridged)
 
     def _read_context(self, context: str) -> Files:
         folder = context_folder(self.run, context)

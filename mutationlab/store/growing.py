@@ -6,11 +6,13 @@ the folder's own runs are complete whenever the money ends or the command is kil
 
 import shutil
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from mutationlab.errors import MutationLabError
+from mutationlab.llm.budget import Budget
 from mutationlab.store import rulings
 from mutationlab.store.journal import CODE, journal_paths, open_journal
 from mutationlab.store.judgments import JUDGMENTS
@@ -26,16 +28,16 @@ from mutationlab.store.manifest import (
 from mutationlab.system import jsonl
 from mutationlab.system.files import canonical, remove_tree, write_atomic
 
-LEDGER = ".ledger.jsonl"
-
 
 class Ledger:
     """Each request is entered as it ends, since a journal only hears of a whole review."""
 
-    log: jsonl.Appender  # Whoever holds it has the folder.
-
     def __init__(self, folder: Path) -> None:
-        self.path = folder / LEDGER
+        self.path = folder / ".ledger.jsonl"
+        self.paying = ""  # The run that is being paid for.
+        self._read()
+
+    def _read(self) -> None:
         self.spent: Counter[str] = Counter()  # Dollars, by run.
         self.places: dict[str, Any] = {}  # By run, where its project is.
         self.ended: dict[str, Any] = {}  # By run, the request under which it could not grow.
@@ -46,17 +48,28 @@ class Ledger:
             except (KeyError, TypeError):
                 raise MutationLabError(f"{self.path}:{number}: damaged line; remove it") from None
 
+    @contextmanager
+    def keeping(self, budget: Budget) -> Iterator[None]:
+        """Hold the folder, and enter what the budget spends meanwhile."""
+        with jsonl.Appender(self.path) as self._log:
+            self._read()  # Afresh, since another command may have had the folder.
+            budget.earlier, budget.keep = self.spent.total(), self._enter
+            try:
+                yield
+            finally:
+                budget.keep = None
+
+    def _enter(self, total: float) -> None:
+        if dollars := round(total - self.spent.total(), 9):
+            self.add(self.paying, dollars=dollars)
+
     def add(self, run: str, **fields: Any) -> None:
         line = {"format": FORMAT, "run": run, **fields}
-        self.log.append(line)
+        self._log.append(line)
         self._take_in(line)
 
-    def write_off(self, run: str) -> None:
-        """What it has cost so far bought nothing, and must not raise its forecast."""
-        self.add(run, written_off=True)
-
     def _take_in(self, line: dict[str, Any]) -> None:
-        if "written_off" in line:
+        if "written_off" in line:  # It bought nothing, and must not raise the run's forecast.
             self.spent.update({"": self.spent.pop(line["run"], 0)})
         self.spent[line["run"]] += line.get("dollars", 0)
         for name, known in (("place", self.places), ("ended", self.ended)):

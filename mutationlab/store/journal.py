@@ -203,9 +203,7 @@ def _settings(path: Path, stored: Any, reviewer: Mapping[str, Any]) -> JournalSe
     match stored:
         case {"repeats": int(repeats)} if repeats >= 1:
             stored = upgrade.journal_settings(stored, reviewer)
-            known = {
-                name: stored[name] for name in JournalSettings.__annotations__ if name in stored
-            }
+            known = {key: stored[key] for key in JournalSettings.__annotations__ if key in stored}
             settings = JournalSettings(**known)
             replaces, reuses = settings.replaces, settings.reuses
             if (

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -112,28 +112,21 @@ def read_manifest(run: Path) -> Manifest:
             "max_range": int(max_range),
             "weighs_once": bool(weighs_once),
         } if all(isinstance(name, str) and re.fullmatch("[0-9a-f]+", name) for name in ids):
-            manifest = Manifest(
-                seal, tuple(ids), mode, tuple(languages), tuple(abridged), max_range, weighs_once
-            )
-            return _with_about(run / ABOUT, manifest)
+            sealed = seal, tuple(ids), mode, tuple(languages)
+            return Manifest(*sealed, tuple(abridged), max_range, weighs_once, *_about(run, ids))
     raise MutationLabError(f"{path}: damaged; it needs a seal, batch ids and a mode")
 
 
-def _with_about(path: Path, manifest: Manifest) -> Manifest:
-    if not path.exists():
-        return replace(manifest, rounds=(manifest.batches,))
-    stored = read_stored(path)
-    project = stored.get("project")
-    match stored:
-        case {"rounds": list(rounds), "source_commit": str() | None as commit} if all(
+def _about(run: Path, ids: list[str]) -> tuple[Rounds, str | None, str | None]:
+    path = run / ABOUT
+    stored = read_stored(path) if path.exists() else {"rounds": []}
+    match stored.get("rounds"), stored.get("source_commit"), stored.get("project"):
+        case list(rounds), str() | None as commit, str() | None as project if all(
             isinstance(batches, list) for batches in rounds
-        ) and isinstance(project, str | None):
+        ):
             listed = sorted((batch for batches in rounds for batch in batches), key=str)
             # A manifest that has lost a batch is named as such when the key is read.
-            ordered = rounds if listed == sorted(manifest.batches) else [manifest.batches]
-            return replace(
-                manifest, rounds=tuple(map(tuple, ordered)), source_commit=commit, project=project
-            )
+            return tuple(map(tuple, rounds if listed == sorted(ids) else [ids])), commit, project
     raise MutationLabError(f"{path}: damaged; the run works without it, so remove it")
 
 
