@@ -33,7 +33,8 @@ def test_real_ruff_scores_the_same_through_every_output(tmp_path):
     for output in ("sarif", "json", "json-lines", "rdjson", "concise", "full", "github"):
         flags = f"--isolated --select BLE,F --output-format {output}"
         spec = f'cmd:"{tool("ruff")}" check {flags} {{files}}'
-        each = scored(run, spec, name=output)
+        mutationlab.review(run, spec, name=output, sandbox="auto" if output == "full" else "none")
+        each = mutationlab.score(run).reviewers[output]
         found.add(
             (each.net_catch_rate, each.class_hits, each.false_alarms, each.spurious, each.errors)
         )
