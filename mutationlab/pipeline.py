@@ -54,7 +54,7 @@ from mutationlab.scoring.compare import (
 )
 from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import SealedRun
-from mutationlab.scoring.metrics import card_for
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.store.batches import BatchReader, code_in
 from mutationlab.store.journal import journal_path, journal_paths
 from mutationlab.store.judgments import JUDGMENTS, NO_JUDGE, read_judgments
@@ -261,7 +261,7 @@ def compare(
     sides = (
         panels.panel(n, sealed, known, rule) if ":" in n else panels.named(known, n) for n in names
     )
-    a, b = (card_for(sealed, each, rule) for each in sides)
+    a, b = (Scorecard(sealed, each, rule) for each in sides)
     found, real = compare_kinds(sealed, a, b, settings.max_errors, alpha)
     if not gate.fail_if_worse:
         return found, real, None
@@ -399,7 +399,7 @@ def _stop_rule(
     sealed = judged.get("") or joining.open_joined(run, key)
     if sealed.parts:
         sealed = replace(sealed, parts={**sealed.parts, **judged})
-    a, b = (joining.reviews_of(name, run, sealed) for name in sides)
+    a, b = (load.read_reviews(sealed, run, name) for name in sides)
     assert a and b  # `review` has begun its own journals, and `_sides` has read the other.
     hit_rule = Rule.of(rule or recorded_settings(run), sealed.max_range)
     return EarlyStopRule(sealed, hit_rule, a, b, a_is_saved)

@@ -11,7 +11,7 @@ from mutationlab.judging.vet import cut
 from mutationlab.llm.messages import closed_object
 from mutationlab.reviewers.spec import NamedReviewer
 from mutationlab.reviewing.scheduler import ReviewQueue, Tally
-from mutationlab.scoring.load import Review, SealedRun, note_review, read_reviews
+from mutationlab.scoring.load import Made, Review, SealedRun, note_review, read_reviews
 from mutationlab.scoring.real_bugs import question_id, remarks_for
 from mutationlab.store.journal import ReviewRecord, journal_paths
 from mutationlab.store.key import Plant
@@ -76,7 +76,7 @@ class Matcher:
         self._kept = sum(bool(judge.answer_to(name)) for name in self._waiting)
 
     def see(self, record: ReviewRecord) -> None:
-        made: dict[tuple[str, int], Review] = {}
+        made: Made = {}
         note_review(made, self._run, record)
         self._note(made)
 

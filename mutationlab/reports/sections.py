@@ -13,7 +13,7 @@ from mutationlab.languages import PYTHON
 from mutationlab.reports import sentences
 from mutationlab.reports.text import UNKNOWN, interval, mean, money, percent, rate
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.metrics import Breakdown, Score, Scorecard, Slice, per_pass
+from mutationlab.scoring.metrics import Breakdown, Score, Scorecard, Slice
 
 
 class Column(NamedTuple):
@@ -58,7 +58,7 @@ def _unless_zero(value: float | None) -> str:
 
 
 def _caught(score: Score, plants: int) -> str:
-    return f"{mean(per_pass(score.hits, score, plants))} of {plants:,}"
+    return f"{mean(score.per_pass(score.hits, plants))} of {plants:,}"
 
 
 def _false_alarms(card: Scorecard) -> str:

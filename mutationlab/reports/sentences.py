@@ -14,7 +14,7 @@ from mutationlab.scoring.metrics import Failure, Scorecard
 from mutationlab.scoring.outcomes import is_by_nearest
 from mutationlab.store.key import Plant, Proof
 from mutationlab.store.rulings import SHORT_COMMIT
-from mutationlab.system.words import count
+from mutationlab.system.words import all_of, count
 
 RETRY = (
     "To retry, mend the cause and run the same `mutationlab review` command again. It keeps the "
@@ -68,7 +68,7 @@ def bugs_text(plants: Sequence[Plant]) -> str:
 
 def shortages(cards: Sequence[Scorecard]) -> str:
     if len(cards) > 1 and len({card.shortage for card in cards}) == 1:
-        return f"{_all_of([card.name for card in cards])} each have {cards[0].shortage}"
+        return f"{all_of([card.name for card in cards])} each have {cards[0].shortage}"
     return ", and ".join(f"{card.name} has {card.shortage}" for card in cards)
 
 
@@ -78,8 +78,7 @@ def accepted_lines(edit: Edit) -> str:
 
 
 def _lines(numbers: Sequence[int]) -> str:
-    *others, last = map(str, numbers)
-    return f"lines {', '.join(others)} or {last}" if others else f"line {last}"
+    return f"line{'s' if numbers[1:] else ''} {all_of(map(str, numbers), 'or')}"
 
 
 def comparison(found: Comparison) -> str:
@@ -230,20 +229,15 @@ def _early_stops(result: ScoredRun) -> Iterator[str]:
             cut_short.setdefault((unasked, reached), []).append(card.name)
     for (unasked, reached), names in cut_short.items():
         yield (
-            f"{_all_of(names)} {'were each' if names[1:] else 'was'} cut short, with "
+            f"{all_of(names)} {'were each' if names[1:] else 'was'} cut short, with "
             f"{count(unasked, 'review')} not yet asked for. The figures are those of the "
             f"{reached} that were finished, and earn no rank. Review again to go on."
         )
     for reached, names in settled.items():
         yield (
-            f"{_all_of(names)} stopped after {reached}, "
+            f"{all_of(names)} stopped after {reached}, "
             f"when the stopping rule found a clear gap. {_OVERSTATED}"
         )
-
-
-def _all_of(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _fairness(result: ScoredRun) -> Iterator[str]:
@@ -271,7 +265,7 @@ def _counting(result: ScoredRun) -> Iterator[str]:
     if result.metrics.judge_cost:
         spent.append(f"{money(result.metrics.judge_cost)} on judging")
     if spent:
-        yield f"This run spent {_all_of(spent)}."
+        yield f"This run spent {all_of(spent)}."
     if any(card.metrics.false_alarms for card in result.contenders):
         yield places.UNJUDGED
 
@@ -308,7 +302,7 @@ def _limits(result: ScoredRun) -> Iterator[str]:
     if len(top) > 1 or any(card.metrics.kind == "rules" for card in top):
         yield (
             f"This set is too easy to tell good reviewers apart, with {_EASY:.2f} or more for "
-            f"{_all_of([card.name for card in top])}. Real bugs are harder: try --replay HEAD, "
+            f"{all_of([card.name for card in top])}. Real bugs are harder: try --replay HEAD, "
             "or have `mutationlab author` write plants that need another file."
         )
     if metrics.real_bugs:
@@ -462,7 +456,7 @@ def _who_saw_what(result: ScoredRun) -> str:
         ((seen, everyone),) = names.items()
         who = {1: everyone[0], 2: "Both"}.get(len(everyone), "All")
         return f" {who} could see {seen}."
-    return "".join(f" {_all_of(each)} could see {seen}." for seen, each in names.items())
+    return "".join(f" {all_of(each)} could see {seen}." for seen, each in names.items())
 
 
 def hit_rule(result: ScoredRun) -> str:

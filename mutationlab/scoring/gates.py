@@ -81,7 +81,6 @@ def decide_run(
 def paired_noise(run: SealedRun, a: Scorecard, b: Scorecard) -> list[stats.Paired]:
     """Each one's stray findings in a cluster, over one pass of the batches that both reviewed."""
     both = a.noise.by_batch.keys() & b.noise.by_batch.keys()
-
     clusters = run.clusters(range(len(run.plants)))
     groups = [both & batches_of(run.plants[index] for index in each) for each in clusters]
     of_a, of_b = (_stray_once(card.noise, groups) for card in (a, b))

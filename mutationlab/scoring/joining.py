@@ -4,31 +4,29 @@ A batch's id gains its run's name, and a path its project's, as in `shop/app/car
 """
 
 import itertools
-import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mutationlab.errors import MutationLabError
-from mutationlab.reviewers import identity
-from mutationlab.scoring.load import Review, Reviews, SealedRun, Spend, open_sealed, read_reviews
-from mutationlab.store.journal import StoredFinding, journal_paths
+from mutationlab.scoring.load import Reviews, SealedRun, open_sealed, read_reviews
+from mutationlab.store.journal import journal_paths
 from mutationlab.store.key import Key, Plant
 from mutationlab.store.projects import key_of, project_of, runs_in
 from mutationlab.store.rulings import Rulings, read_rulings
 from mutationlab.system.files import canonical, sha256
+from mutationlab.system.words import all_of
 
 K = TypeVar("K")
 V = TypeVar("V")
-Made = Mapping[tuple[str, int], Review]
 
 
 def load(folder: Path, key: Path | None) -> tuple[SealedRun, dict[str, Reviews]]:
     run = open_joined(folder, key)
     names = sorted({name for each in runs_in(folder).values() for name in journal_paths(each)})
-    reviewers = {name: found for name in names if (found := reviews_of(name, folder, run))}
+    reviewers = {name: found for name in names if (found := read_reviews(run, folder, name))}
     if not reviewers:
         raise MutationLabError(
             f"{folder}: no reviews yet; run `mutationlab review` with a --reviewer"
@@ -55,7 +53,7 @@ def open_joined(folder: Path, key_file: Path | None) -> SealedRun:
         read_rulings(folder, key, lengths, _joined_rulings(parts)),
         _merged(_under(name, run.diffs) for name, run in parts.items()),
         _merged(_under(name, run.round_of) for name, run in parts.items()),
-        project=" and ".join(filter(None, (", ".join(projects[:-1]), projects[-1]))),
+        project=all_of(projects),
         max_range=min(run.max_range for run in parts.values()),
         weighs_once=all(run.weighs_once for run in parts.values()),
         parts=parts,
@@ -119,89 +117,11 @@ def _joined_key(keys: Mapping[str, Key], salt: str) -> Key:
 
 
 def _joined_rulings(parts: Mapping[str, SealedRun]) -> Rulings:
-    right, struck = dict[tuple[str, str | None], dict[int, str]](), dict[Plant, str]()
+    right = dict[tuple[str, str | None], dict[int, str]]()
+    struck, matches = dict[Plant, str](), dict[Plant, Any]()
     for name, run in parts.items():
         for (path, version), lines in run.rulings.right.items():
             right.setdefault((f"{project_of(name)}/{path}", version), {}).update(lines)
         struck |= {_plant_in(name, plant): why for plant, why in run.rulings.struck.items()}
-    matches = {
-        _plant_in(name, plant): said
-        for name, run in parts.items()
-        for plant, said in run.rulings.matches.items()
-    }
+        matches |= {_plant_in(name, plant): said for plant, said in run.rulings.matches.items()}
     return Rulings(right, struck, matches)
-
-
-def made_in(name: str, made: Made) -> Made:
-    """The reviews of the run of this name, as the joined run knows them."""
-    if not name:
-        return made
-    project = project_of(name)
-
-    def moved(findings: Sequence[StoredFinding]) -> list[StoredFinding]:
-        return [each._replace(path=f"{project}/{each.path}") for each in findings]
-
-    return {
-        (f"{name}/{batch}", repeat): replace(
-            review,
-            files={path: moved(found) for path, found in _under(project, review.files).items()},
-            unplaced=moved(review.unplaced),
-            on_context=moved(review.on_context),
-        )
-        for (batch, repeat), review in made.items()
-    }
-
-
-def reviews_of(reviewer: str, folder: Path, run: SealedRun) -> Reviews | None:
-    """Where a run has no journal of this reviewer, its reviews there are not yet asked for."""
-    found = {
-        name: reviews
-        for name, part in (run.parts or {"": run}).items()
-        if (reviews := read_reviews(part, folder / name, reviewer))
-    }
-    if not found or not run.parts:
-        return found.get("")
-    (home, first), each = next(iter(found.items())), found.values()
-    for name, other in found.items():
-        if changed := identity.differences(first.identity, other.identity):
-            raise MutationLabError(
-                f"{folder}: {reviewer} has another {' and '.join(changed)} in {name} than in "
-                f"{home}, so the two cannot be scored as one; review again with --fresh"
-            )
-    due = (
-        f"{name}/{batch}"
-        for name, part in run.parts.items()
-        for batch in part.key.batches
-        if name not in found or found[name].takes(batch)
-    )
-    times = sorted(time for one in each for time in one.period or ())
-    return replace(
-        first,
-        repeats=max(one.repeats for one in each),
-        made=_merged(made_in(name, one.made) for name, one in found.items()),
-        spend=_joined_spend(list(each)),
-        missing_shards=sorted({shard for one in each for shard in one.missing_shards}),
-        mixes_versions=any(
-            one.mixes_versions or not one.settings.has_code_of(first.settings) for one in each
-        ),
-        rewrote_files=any(one.rewrote_files for one in each),
-        isolated=first.isolated and all(one.isolated for one in each),
-        model_versions=list(dict.fromkeys(v for one in each for v in one.model_versions)),
-        period=(times[0], times[-1]) if times else None,
-        stopped_by=next(filter(None, (one.stopped_by for one in each)), ""),
-        watched=any(one.watched for one in each),
-        taken=frozenset(due) if any(one.taken for one in each) else None,
-    )
-
-
-def _joined_spend(reviews: Sequence[Reviews]) -> Spend:
-    sums: dict[str, Any] = {}
-    for name in vars(Spend()):
-        known = [value for each in reviews if (value := getattr(each.spend, name)) is not None]
-        sums[name] = round(sum(known), 9) if known else None
-    spend, seconds = Spend(**sums), [n for each in reviews for n in each.seconds]
-    return replace(
-        spend,
-        cost_per_call=spend.cost and round(spend.cost / sum(each.calls for each in reviews), 6),
-        median_seconds=round(statistics.median(seconds), 3) if seconds else None,
-    )

@@ -17,14 +17,14 @@ from mutationlab.bugs.outline import running_lines
 from mutationlab.errors import MutationLabError
 from mutationlab.llm.budget import total_cost
 from mutationlab.llm.messages import Usage
-from mutationlab.reviewers import saved
+from mutationlab.llm.prices import Price
+from mutationlab.reviewers import identity, saved
 from mutationlab.scoring.severity import is_below, severity_of
 from mutationlab.store import rounds
 from mutationlab.store.batches import BatchBytes, diff_file
 from mutationlab.store.journal import (
     CODE,
     Journal,
-    JournalSettings,
     ReviewRecord,
     StoredFinding,
     journal_paths,
@@ -32,6 +32,7 @@ from mutationlab.store.journal import (
 from mutationlab.store.judgments import JUDGMENTS, Judgments, read_judgments
 from mutationlab.store.key import Key, Plant, batches_of, read_key, verified_files
 from mutationlab.store.manifest import read_manifest
+from mutationlab.store.projects import project_of
 from mutationlab.store.rulings import Rulings, read_rulings
 from mutationlab.system.sourcetext import count_lines
 
@@ -119,6 +120,11 @@ class SealedRun:
             for batch, listing in self.key.batches.items()
         }
 
+    @property
+    def runs(self) -> Mapping[str, "SealedRun"]:
+        """Those that it joins, or else itself under the empty name."""
+        return self.parts or {"": self}
+
     def clusters(self, indexes: Sequence[int]) -> list[list[int]]:
         return rounds.clusters(self.plants, indexes)
 
@@ -129,12 +135,12 @@ class SealedRun:
         """The round that finishes these plants."""
         return max(self.round_of[batch] for batch in batches_of(self.plants[i] for i in indexes))
 
-    def in_review_order(self, clusters: Sequence[list[int]]) -> list[list[int]]:
+    def in_review_order(self, indexes: Sequence[int]) -> list[list[int]]:
         def place(cluster: list[int]) -> tuple[int, str]:
             plants = (self.plants[index] for index in cluster)
             return self.last_round(cluster), rounds.rank_of(self.key, plants)
 
-        return sorted(clusters, key=place)
+        return sorted(self.clusters(indexes), key=place)
 
 
 def open_sealed(run: Path, key_file: Path | None) -> SealedRun:
@@ -177,9 +183,6 @@ class Review:
     def findings(self) -> list[StoredFinding]:
         return [*itertools.chain(*self.files.values()), *self.on_context, *self.unplaced]
 
-    def at_least(self, severity: str) -> "Review":
-        return self.only(lambda finding: not is_below(finding.severity, severity))
-
     def only(self, stays: Callable[[StoredFinding], bool]) -> "Review":
         def kept(findings: Sequence[StoredFinding]) -> list[StoredFinding]:
             return list(filter(stays, findings))
@@ -194,6 +197,7 @@ NOT_ASKED = Review("no review was made", made=False)
 _NOT_AS_SEALED = Review(
     "the batch was not as sealed when it was reviewed; review again to mend that", made=False
 )
+Made = dict[tuple[str, int], Review]  # By batch and repeat.
 
 
 @dataclass(frozen=True)
@@ -227,7 +231,7 @@ class Reviews:
     name: str
     kind: str  # baseline, rules, python, command, model or panel.
     repeats: int
-    made: Mapping[tuple[str, int], Review]  # By batch and repeat.
+    made: Made
     spend: Spend = field(default_factory=Spend)
     missing_shards: Sequence[str] = ()
     mixes_versions: bool = False  # Its code changed between its reviews.
@@ -238,15 +242,8 @@ class Reviews:
     period: tuple[str, str] | None = None  # The times of its first and last review.
     stopped_by: str = ""  # Why its last call was cut short, until that review is made.
     watched: bool = False  # A stopping rule has looked at its results.
-    taken: frozenset[str] | None = None  # The batches that settled its question. No others are due.
+    spared: Collection[str] = ()  # Batches that are not due, since others settled its question.
     min_severity: str = "low"
-    # For joining it with its reviews of other projects.
-    settings: JournalSettings = field(default_factory=JournalSettings)
-    calls: int = 0  # Those that this run paid for.
-    seconds: Sequence[float] = ()
-
-    def takes(self, batch: str) -> bool:
-        return self.taken is None or batch in self.taken
 
     @property
     def left_tools_unused(self) -> bool:
@@ -256,82 +253,97 @@ class Reviews:
 
     def of(self, batch: str, repeat: int) -> Review:
         review = self.made.get((batch, repeat), NOT_ASKED)
-        is_whole = self.min_severity == "low" or not review.made
-        return review if is_whole else review.at_least(self.min_severity)
+        if self.min_severity == "low" or not review.made:
+            return review
+        return review.only(lambda finding: not is_below(finding.severity, self.min_severity))
 
 
-def total(values: Iterable[float | None]) -> float | None:
+def total(values: Iterable[float | None], places: int = 6) -> float | None:
     known = [value for value in values if value is not None]
-    return round(math.fsum(known), 6) if known else None
+    return round(math.fsum(known), places) if known else None
 
 
-def note_review(made: dict[tuple[str, int], Review], run: SealedRun, record: ReviewRecord) -> bool:
-    """Add a call to a reviewer's reviews, and say whether it counts. The first good one does."""
-    turn = (record.batch, record.repeat)
+def note_review(made: Made, run: SealedRun, record: ReviewRecord, home: str = "") -> bool:
+    """Add a call to a reviewer's reviews, and say whether it counts. The first good one does.
+
+    `home` is the name of `run`, where that is one of several.
+    """
+    turn = (posixpath.join(home, record.batch), record.repeat)
     if record.input != run.digests[record.batch]:
         made.setdefault(turn, _NOT_AS_SEALED)
         return False
     if turn in made and made[turn].error is None:
         return False
-    made[turn] = _place_findings(run, record)
+    made[turn] = _place_findings(run, record, home and f"{project_of(home)}/")
     return True
 
 
 def read_reviews(run: SealedRun, folder: Path, name: str) -> Reviews | None:
-    """From one reviewer's journals. None if none of them has begun."""
-    journals = saved.open_all(journal_paths(folder).get(name, ()), run.seal)
-    if not journals:
-        return None
-    # The unsharded journal sorts first, so a later plain `review` can change the settings.
-    first, batches = journals[0], run.key.batches
-
-    def files_of(batch: str) -> dict[str, bytes]:
-        return run.files(batch) if batch in batches else {}
-
-    made: dict[tuple[str, int], Review] = {}
-    calls, counted = list[ReviewRecord](), list[ReviewRecord]()
-    stop = None
-    for journal in journals:
-        for record in saved.records_of(journal, first.settings, files_of):
-            if record.batch not in batches:
-                raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
+    """From one reviewer's journals. In a run that has none, its reviews are not yet asked for."""
+    made: Made = {}
+    journals, counted, repeats = list[Journal](), list[ReviewRecord](), 0
+    paid, shards, spared = list[tuple[list[ReviewRecord], Price]](), list[str](), set[str]()
+    stops: dict[tuple[str, int], str] = {}
+    for home, part in run.runs.items():
+        if not (own := saved.open_all(journal_paths(folder / home).get(name, ()), part.seal)):
+            continue
+        journals += own
+        if changed := identity.differences(journals[0].reviewer, own[0].reviewer):
+            raise MutationLabError(
+                f"{folder}: {name} has another {' and '.join(changed)} in {home} than in "
+                f"{journals[0].path.parents[1].name}, so the two cannot be scored as one; "
+                "review again with --fresh"
+            )
+        calls, seen = [], set()
+        for record in _records(part, own):
             if record.cut_short:
-                stop = record
+                stops[posixpath.join(home, record.batch), record.repeat] = record.error or ""
+            else:
+                seen.add(record.batch)
+                counted += [record] if note_review(made, part, record, home) else []
             if not record.cut_short or record.usage != Usage():
                 calls.append(record)
-            if not record.cut_short and note_review(made, run, record):
-                counted.append(record)
-    _refuse_two_versions(journals, calls)
+        _refuse_two_versions(own, calls)
+        paid.append((calls, own[0].settings.price))
+        shards += _missing_shards(own, sorted(part.key.batches), seen)
+        # The unsharded journal sorts first, so a later plain `review` can change the settings.
+        repeats = max(repeats, *(j.settings.repeats for j in (own if own[0].shard else own[:1])))
+        if rounds := max(each.settings.settled_after or 0 for each in own):
+            spared |= {posixpath.join(home, b) for b, n in part.round_of.items() if n >= rounds}
+    if not journals:
+        return None
+    first, settings = journals[0], [each.settings for each in journals]
     by_time = sorted((each for each in counted if each.time), key=lambda each: str(each.time))
-    rounds = max(each.settings.settled_after or 0 for each in journals)
-    seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
     is_command = first.reviewer["kind"] == "command"
     is_strict = first.reviewer.get("sandbox") == "bwrap"  # It never runs without.
     return Reviews(
         first.name,
         kind_of(first),
-        max(each.settings.repeats for each in journals) if first.shard else first.settings.repeats,
+        repeats,
         made,
-        _spend(calls, seconds, first.settings),
-        _missing_shards(journals, sorted(batches), {batch for batch, _ in made}),
-        mixes_versions=any(
-            each.settings.mixed or not each.settings.has_code_of(first.settings)
-            for each in journals
-        ),
+        _spend(paid, counted),
+        list(dict.fromkeys(shards)),
+        mixes_versions=any(each.mixed or not each.has_code_of(first.settings) for each in settings),
         rewrote_files=any(record.edited for record in counted),
         identity=first.reviewer,
         isolated=(is_strict or all(each.isolated for each in counted)) if is_command else None,
         model_versions=list(dict.fromkeys(str(each.model) for each in by_time if each.model)),
         period=(str(by_time[0].time), str(by_time[-1].time)) if by_time else None,
-        stopped_by=_shortened(stop.error or "")
-        if stop and (stop.batch, stop.repeat) not in made
-        else "",
-        watched=any(each.settings.watched for each in journals),
-        taken=frozenset(b for b, n in run.round_of.items() if n < rounds) if rounds else None,
-        settings=first.settings,
-        calls=sum(not call.reused for call in calls),
-        seconds=seconds,
+        stopped_by=next((_shortened(stops[at]) for at in reversed(stops) if at not in made), ""),
+        watched=any(each.watched for each in settings),
+        spared=spared,
     )
+
+
+def _records(run: SealedRun, journals: Sequence[Journal]) -> Iterator[ReviewRecord]:
+    def files_of(batch: str) -> dict[str, bytes]:
+        return run.files(batch) if batch in run.key.batches else {}
+
+    for journal in journals:
+        for record in saved.records_of(journal, journals[0].settings, files_of):
+            if record.batch not in run.key.batches:
+                raise MutationLabError(f"{journal.path}: this run has no batch {record.batch}")
+            yield record
 
 
 def _refuse_two_versions(journals: Sequence[Journal], calls: Sequence[ReviewRecord]) -> None:
@@ -354,11 +366,19 @@ def kind_of(journal: Journal) -> str:
 
 
 def _spend(
-    calls: Sequence[ReviewRecord], seconds: Sequence[float], settings: JournalSettings
+    paid: Sequence[tuple[Sequence[ReviewRecord], Price]], counted: Sequence[ReviewRecord]
 ) -> Spend:
+    """`paid` has each run's calls, with its price."""
+
+    def cost_of(reused: bool) -> float | None:
+        usages = (([c.usage for c in calls if c.reused == reused], price) for calls, price in paid)
+        return total(itertools.starmap(total_cost, usages), places=9)
+
+    calls = [call for each, _ in paid for call in each]
     own = [call.usage for call in calls if not call.reused]
     reused = [call.usage for call in calls if call.reused]
-    cost = total_cost(own, settings.price)
+    seconds = [each.seconds for each in counted if each.error is None and each.seconds is not None]
+    cost = cost_of(reused=False)
     return Spend(
         input_tokens=_tokens(usage.input_tokens for usage in own),
         output_tokens=_tokens(usage.output_tokens for usage in own),
@@ -367,7 +387,7 @@ def _spend(
         median_seconds=round(statistics.median(seconds), 3) if seconds else None,
         reused_reviews=sum(call.reused and call.error is None for call in calls),
         reused_tokens=_tokens(n for u in reused for n in (u.input_tokens, u.output_tokens)),
-        reused_cost=total_cost(reused, settings.price),
+        reused_cost=cost_of(reused=True),
     )
 
 
@@ -386,7 +406,8 @@ def _missing_shards(journals: Sequence[Journal], batches: list[str], seen: set[s
     ]
 
 
-def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
+def _place_findings(run: SealedRun, record: ReviewRecord, project: str) -> Review:
+    """`project` goes before each path."""
     hashes = run.key.batches[record.batch]
     lengths = {path: run.lengths[digest] for path, digest in hashes.files.items()}
     context = run.key.contexts.get(hashes.context or "", ())
@@ -409,15 +430,15 @@ def _place_findings(run: SealedRun, record: ReviewRecord) -> Review:
         if len(paths) != 1:
             why = f"ambiguous between {' and '.join(paths[:3])}" if paths else "not in the batch"
             shown = _shortened(_without(record.workspace, given.path))
-            unplaced.append(given._replace(path=shown, message=f"({why}) {message}"))
+            unplaced.append(given._replace(path=project + shown, message=f"({why}) {message}"))
             continue
         path = paths[0]
         end = given.end_line and min(given.end_line, lengths.get(path, given.end_line))
-        mark = given._replace(path=path, end_line=end, message=message)
+        mark = given._replace(path=project + path, end_line=end, message=message)
         if path not in lengths:
             on_context.append(mark)
         elif 1 <= mark.line <= lengths[path]:
-            files.setdefault(path, []).append(mark)
+            files.setdefault(mark.path, []).append(mark)
         else:
             unplaced.append(mark._replace(message=f"(no such line) {message}"))
     return Review(None, files, unplaced, on_context, reasoning=reasoning, read=read)

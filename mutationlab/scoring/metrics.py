@@ -1,12 +1,11 @@
 """One reviewer's figures. metrics.json and `mutationlab.score` give them under these names."""
 
 import bisect
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeVar
+from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 from mutationlab.languages import language_name
 from mutationlab.scoring import stats
@@ -43,6 +42,11 @@ class Score:
     errors: int
     class_hits: int
     near_misses: int
+
+    def per_pass(self, number: int, plants: int) -> float:
+        """One of its counts, as the mean of its repeats. `plants` is how many it is on."""
+        verdicts = self.hits + self.misses + self.cried_wolf + self.backwards + self.errors
+        return number * plants / max(1, verdicts)
 
 
 @dataclass(frozen=True)
@@ -124,41 +128,70 @@ class Metrics:
     caveat: str | None
 
 
-def per_pass(number: int, score: Score, plants: int) -> float:
-    """One of a score's counts, as the mean of its repeats. `plants` is how many the score is on."""
-    verdicts = score.hits + score.misses + score.cried_wolf + score.backwards + score.errors
-    return number * plants / max(1, verdicts)
-
-
-@dataclass(frozen=True)
-class Failure:
+class Failure(NamedTuple):
     batch: str
     repeat: int
     error: str
 
 
-@dataclass(frozen=True)
 class Scorecard:
-    reviews: Reviews
-    metrics: ReviewerMetrics
-    judged: Breakdown  # Without the plants whose reviews failed.
-    outcomes: Sequence[Outcome]
-    asked: frozenset[int]  # The plants that it was asked about.
-    cost_per_plant: float | None  # In dollars, for one review of a plant and its twin.
-    class_verdicts: Mapping[str, Counter[Verdict]]  # Of the plants that it was asked about.
-    noise: Noise
-    failures: Sequence[Failure]  # Not the reviews that were never asked for.
+    """All that is known of one reviewer, by one rule."""
 
-    @property
-    def name(self) -> str:
-        return self.reviews.name
+    def __init__(self, run: SealedRun, reviews: Reviews, rule: Rule) -> None:
+        self.name, self.reviews, self.rule = reviews.name, reviews, rule
+        self.outcomes = outcomes(run, reviews, rule)
+        self.by_plant = _by_plant(self.outcomes)
+        self.noise = Noise(run, reviews, rule, self.outcomes)
+        asked = [row for row in self.outcomes if row.asked]
+        self.asked = frozenset(row.plant for row in asked)
+        classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
+        self.class_verdicts = {n: Counter(r.verdict for r in classes[n]) for n in sorted(classes)}
+        self.failures, unasked = _lacking(run, reviews, self.outcomes)
+        self.cost_per_plant = _cost_per_plant(run, reviews)
+        figures = _break_down(run, asked)
+        judged = [row for row in asked if row.verdict is not Verdict.ERROR]
+        # The same without the plants whose reviews failed.
+        self.judged = _break_down(run, judged) if len(judged) < len(asked) else figures
 
-    @cached_property
-    def by_plant(self) -> Mapping[int, Sequence[Outcome]]:
-        return _by_plant(self.outcomes)
+        def is_due(row: Outcome) -> bool:
+            """A stop excuses the reviews that were not asked for. It hides none that were."""
+            return row.asked or batches_of([run.plants[row.plant]]).isdisjoint(reviews.spared)
+
+        due, noise = list(filter(is_due, self.outcomes)), self.noise
+        by_location = [replace(row, judgement=row.by_location) for row in asked if row.by_location]
+        matched = [bool(row.judgement.twin_found) for row in judged if row.by_location]
+        stray = [found for repeats in noise.by_batch.values() for found in repeats]
+        self.metrics = ReviewerMetrics(
+            **vars(figures),
+            **vars(reviews.spend),
+            plants=len(self.asked.intersection(run.headline)),
+            kind=reviews.kind,
+            sees=None if self.is_panel else _sees(run, reviews),
+            complete=not self.failures and not unasked,
+            repeats=reviews.repeats,
+            failed_reviews=len(self.failures) + unasked,
+            unasked_reviews=unasked,
+            missing_shards=reviews.missing_shards,
+            settled_on=len(_by_plant(due)) if len(due) < len(self.outcomes) else None,
+            verdicts=[" ".join(row.word for row in rows) for rows in self.by_plant.values()],
+            clean_files=_clean_files(run, noise.by_batch),
+            false_alarms=noise.places(NoiseKind.FALSE_ALARM),
+            spurious=noise.occurrences[NoiseKind.SPURIOUS],
+            noise_per_kloc=rounded(noise.per_kloc),
+            stray_per_review=_mean(stray) or 0.0,
+            reviews_with_stray=_mean(list(map(bool, stray))) or 0.0,
+            lines_reviewed=noise.lines_reviewed,
+            right_findings=noise.places(NoiseKind.RIGHT),
+            outside_change=noise.places(NoiseKind.OUTSIDE_CHANGE),
+            on_context=noise.places(NoiseKind.ON_CONTEXT),
+            model_versions=reviews.model_versions,
+            isolated=reviews.isolated,
+            by_location=score_of(run, by_location) if by_location else None,
+            matched_on_twins=None if self.is_panel else _mean(matched),
+        )
 
     def per_pass(self, number: int) -> float:
-        return per_pass(number, self.metrics, self.metrics.plants)
+        return self.metrics.per_pass(number, self.metrics.plants)
 
     @property
     def rate(self) -> float:
@@ -176,15 +209,15 @@ class Scorecard:
 
     @property
     def is_baseline(self) -> bool:
-        return self.metrics.kind == "baseline"
+        return self.reviews.kind == "baseline"
 
     @property
     def is_panel(self) -> bool:
-        return self.metrics.kind == "panel"
+        return self.reviews.kind == "panel"
 
     @property
     def is_bundled(self) -> bool:
-        return self.metrics.kind in ("rules", "baseline")
+        return self.reviews.kind in ("rules", "baseline")
 
     @property
     def blind_spots(self) -> list[str]:
@@ -220,70 +253,6 @@ class Scorecard:
         return round(spent / hits, 6) if spent is not None and hits else None
 
 
-def card_for(run: SealedRun, reviews: Reviews, rule: Rule) -> Scorecard:
-    rows = outcomes(run, reviews, rule)
-    noise = Noise(run, reviews, rule, rows)
-
-    def is_due(row: Outcome) -> bool:
-        """A stop excuses the reviews that were not asked for. It hides none that were."""
-        return row.asked or all(map(reviews.takes, batches_of([run.plants[row.plant]])))
-
-    due = list(filter(is_due, rows))
-    asked = [row for row in rows if row.asked]
-    judged = [row for row in asked if row.verdict is not Verdict.ERROR]
-    figures, asked_plants = _break_down(run, asked), frozenset(row.plant for row in asked)
-    failures, unasked = _lacking(run, reviews)
-    unjudged = (row for row in rows if row.is_unjudged)
-    failures += (Failure(run.plants[r.plant].batch, r.repeat, r.why) for r in unjudged)
-    by_location = [replace(row, judgement=row.by_location) for row in asked if row.by_location]
-    matched = [bool(row.judgement.twin_found) for row in judged if row.by_location]
-    stray = [found for repeats in noise.by_batch.values() for found in repeats]
-    metrics = ReviewerMetrics(
-        **vars(figures),
-        **vars(reviews.spend),
-        plants=len(asked_plants.intersection(run.headline)),
-        kind=reviews.kind,
-        sees=None if reviews.kind == "panel" else _sees(run, reviews),
-        complete=not failures and not unasked,
-        repeats=reviews.repeats,
-        failed_reviews=len(failures) + unasked,
-        unasked_reviews=unasked,
-        missing_shards=reviews.missing_shards,
-        settled_on=len(_by_plant(due)) if len(due) < len(rows) else None,
-        verdicts=[" ".join(row.word for row in repeats) for repeats in _by_plant(rows).values()],
-        clean_files=_clean_files(run, noise.by_batch),
-        false_alarms=noise.places(NoiseKind.FALSE_ALARM),
-        spurious=noise.occurrences[NoiseKind.SPURIOUS],
-        noise_per_kloc=rounded(noise.per_kloc),
-        stray_per_review=rounded(sum(stray) / max(1, len(stray))),
-        reviews_with_stray=rounded(sum(map(bool, stray)) / max(1, len(stray))),
-        lines_reviewed=noise.lines_reviewed,
-        right_findings=noise.places(NoiseKind.RIGHT),
-        outside_change=noise.places(NoiseKind.OUTSIDE_CHANGE),
-        on_context=noise.places(NoiseKind.ON_CONTEXT),
-        model_versions=reviews.model_versions,
-        isolated=reviews.isolated,
-        by_location=score_of(run, by_location) if by_location else None,
-        matched_on_twins=rounded(sum(matched) / len(matched))
-        if matched and reviews.kind != "panel"
-        else None,
-    )
-    classes = _grouped(asked, lambda row: run.plants[row.plant].defect)
-    return Scorecard(
-        reviews=reviews,
-        metrics=metrics,
-        judged=_break_down(run, judged) if len(judged) < len(asked) else figures,
-        outcomes=rows,
-        asked=asked_plants,
-        cost_per_plant=_cost_per_plant(run, reviews),
-        class_verdicts={
-            name: Counter(r.verdict for r in classes[name]) for name in sorted(classes)
-        },
-        noise=noise,
-        failures=failures,
-    )
-
-
 def _clean_files(run: SealedRun, batches: Iterable[str]) -> int:
     planted = {(plant.batch, plant.path) for plant in run.key.plants}
     held = ((batch, *file) for batch in batches for file in run.key.batches[batch].files.items())
@@ -298,21 +267,24 @@ def _sees(run: SealedRun, reviews: Reviews) -> str:
     return "diff" if run.diffs else "files"
 
 
-def _lacking(run: SealedRun, reviews: Reviews) -> tuple[list[Failure], int]:
-    """The reviews that failed, and how many that are due were never asked for."""
+def _lacking(
+    run: SealedRun, reviews: Reviews, rows: Sequence[Outcome]
+) -> tuple[list[Failure], int]:
+    """The reviews that failed or await the judge, and how many that are due were never made."""
     failures, unasked = [], 0
     for batch in sorted(batches_of(run.plants)):
         for repeat in range(reviews.repeats):
             review = reviews.of(batch, repeat)
             if review is NOT_ASKED:
-                unasked += reviews.takes(batch)
+                unasked += batch not in reviews.spared
             elif review.error is not None:
                 failures.append(Failure(batch, repeat, review.error))
+    failures += (Failure(run.plants[r.plant].batch, r.repeat, r.why) for r in rows if r.is_unjudged)
     return failures, unasked
 
 
 def _cost_per_plant(run: SealedRun, reviews: Reviews) -> float | None:
-    """Over every pair that it reviewed. One that was struck afterwards was paid for too."""
+    """To review a plant and its twin once. One that was struck afterwards was paid for too."""
     cost = reviews.spend.whole_cost
     done = {turn for turn, review in reviews.made.items() if review.error is None}
     pairs = sum(
@@ -339,11 +311,10 @@ def _break_down(run: SealedRun, rows: Sequence[Outcome]) -> Breakdown:
         return run.split(plant.path)[0] + (" (real bugs)" if is_aside else "")
 
     by_class = split(lambda plant: plant.defect, sorted(run.key.classes))
-    rates = [each.net_catch_rate for each in by_class.values()]
     return Breakdown(
         **vars(score_of(run, headline)),
         stability=_stability(headline),
-        mean_over_classes=rounded(math.fsum(rates) / len(rates)) if rates else None,
+        mean_over_classes=_mean([each.net_catch_rate for each in by_class.values()]),
         by_project=split(project, map(project, run.plants if run.parts else ()), rows),
         by_class=by_class,
         by_language=split(lambda p: language_name(p.path), run.key.languages, headline),
@@ -379,12 +350,10 @@ def _slice(rows: Sequence[Outcome]) -> Slice:
 def score_of(run: SealedRun, rows: Sequence[Outcome]) -> Score:
     counts, by_plant = Counter(row.verdict for row in rows), _by_plant(rows)
     files = [[row for i in cluster for row in by_plant[i]] for cluster in run.clusters([*by_plant])]
-    bounds = stats.interval(
-        [(points_of(file), len(file)) for file in files], 1, run.in_pairs(by_plant)
-    )
+    clusters = [(points_of(file), len(file)) for file in files]
     return Score(
-        net_catch_rate=rounded(points_of(rows) / len(rows)) if rows else None,
-        interval=rounded_interval(bounds),
+        net_catch_rate=_mean([row.verdict.points for row in rows]),
+        interval=interval_of(clusters, 1, run.in_pairs(by_plant)),
         hits=counts[Verdict.HIT],
         misses=counts[Verdict.MISS],
         cried_wolf=counts[Verdict.CRIED_WOLF],
@@ -399,13 +368,19 @@ def _stability(rows: Sequence[Outcome]) -> float | None:
     """Among the plants with no failed review, since failing every time is not being steady."""
     repeated = (repeats for repeats in _by_plant(rows).values() if len(repeats) > 1)
     verdicts = [{row.verdict for row in repeats} for repeats in repeated]
-    steady = [len(each) == 1 for each in verdicts if Verdict.ERROR not in each]
-    return rounded(sum(steady) / len(steady)) if steady else None
+    return _mean([len(each) == 1 for each in verdicts if Verdict.ERROR not in each])
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return rounded(fmean(values)) if values else None
 
 
 def rounded(value: float) -> float:
     return round(value, 4) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
 
 
-def rounded_interval(bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+def interval_of(
+    clusters: Sequence[stats.Cluster], bound: float, in_pairs: bool
+) -> tuple[float, float] | None:
+    bounds = stats.interval(clusters, bound, in_pairs)
     return bounds and (rounded(bounds[0]), rounded(bounds[1]))

@@ -67,7 +67,6 @@ def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rul
         for batch in run.key.batches
         for repeat, seated in enumerate(voters)
     }
-    taken = [member.taken for member in members if member.taken is not None]
     return Panel(
         name,
         "panel",
@@ -76,7 +75,7 @@ def panel(text: str, run: SealedRun, reviewers: Mapping[str, Reviews], rule: Rul
         Spend(cost=_cost(members, len(voters))),
         isolated=False if any(member.isolated is False for member in members) else None,
         watched=any(member.watched for member in members),
-        taken=frozenset.intersection(*taken) if taken else None,
+        spared={batch for member in members for batch in member.spared},
         voters=voters,
         needed=needed,
     )

@@ -1,19 +1,19 @@
 """Several runs side by side, and each reviewer's score over all of them."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mutationlab.project import visible
 from mutationlab.reviewers import identity
-from mutationlab.scoring import stats
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.metrics import Scorecard, points_of, rounded, rounded_interval
-from mutationlab.store.key import Plant
+from mutationlab.scoring.metrics import Scorecard, interval_of, points_of, rounded
 from mutationlab.store.rounds import links_of
 from mutationlab.system.sequences import linked
 
 _STILL_THE_FILE = 0.5  # The share of its lines that a file keeps, to be the same file later.
+_Versions = dict[bytes, frozenset[bytes]]  # Those that were seen at one path, with their lines.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def appearances(results: Mapping[Path, ScoredRun]) -> list[Appearance]:
 
 def pooled(entries: Sequence[Appearance]) -> dict[str, Pooled]:
     """By name. Real bugs are harder, so they are never pooled with planted ones."""
-    files, groups = _FileRegister(), dict[str, list[Appearance]]()
+    files, groups = defaultdict[str, _Versions](dict), dict[str, list[Appearance]]()
     has_planted = any(entry.result.metrics.planted for entry in entries)
     for entry in entries:
         kind = " on real bugs" if has_planted and not entry.result.metrics.planted else ""
@@ -90,14 +90,14 @@ def pooled(entries: Sequence[Appearance]) -> dict[str, Pooled]:
     return {name: _pooled(group, files) for name, group in groups.items()}
 
 
-def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
+def _pooled(entries: Sequence[Appearance], files: Mapping[str, _Versions]) -> Pooled:
     def links(member: tuple[Appearance, int]) -> list[Hashable]:
         entry, index = member
         run = entry.result.run
         plant = run.plants[index]
         clean = run.contents[run.key.batches[plant.twin].files[plant.path]]
         # A pair is known again by its batches. Its files would chain it to all the others.
-        names = [run.digests[plant.batch]] if plant.pair else files.names(plant, clean)
+        names = [run.digests[plant.batch]] if plant.pair else _names(clean, files[plant.path])
         return [*((entry.folder, link) for link in links_of(plant)), *names]
 
     def points(entry: Appearance, index: int) -> float:
@@ -112,10 +112,9 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
     groups = linked(members, links)
     clusters = [(sum(points(*member) for member in group), len(group)) for group in groups]
     in_pairs = all(entry.result.run.key.is_mirrored for entry in entries)
-    bounds = stats.interval(clusters, 1, in_pairs)
     return Pooled(
         net_catch_rate=rounded(sum(p for p, _ in clusters) / len(members)) if members else None,
-        interval=rounded_interval(bounds),
+        interval=interval_of(clusters, 1, in_pairs),
         planted=len(members),
         files=len(groups),
         runs=len(entries),
@@ -123,19 +122,12 @@ def _pooled(entries: Sequence[Appearance], files: "_FileRegister") -> Pooled:
     )
 
 
-class _FileRegister:
+def _names(data: bytes, versions: _Versions) -> Iterator[bytes]:
     """Knows a file again after it was moved or edited. A path alone may recur in any project."""
-
-    def __init__(self) -> None:
-        self._versions: dict[str, dict[bytes, frozenset[bytes]]] = {}
-
-    def names(self, plant: Plant, data: bytes) -> Iterator[bytes]:
-        """Its own text, and that of each version seen at its path which is mostly the same."""
-        versions = self._versions.setdefault(plant.path, {})
-        if data not in versions:
-            versions[data] = visible.substance(data)
-        yield data
-        for text, lines in versions.items():
-            smaller, larger = sorted((lines, versions[data]), key=len)
-            if visible.is_copy(smaller, larger, _STILL_THE_FILE):
-                yield text
+    if data not in versions:
+        versions[data] = visible.substance(data)
+    yield data
+    for text, lines in versions.items():
+        smaller, larger = sorted((lines, versions[data]), key=len)
+        if visible.is_copy(smaller, larger, _STILL_THE_FILE):
+            yield text

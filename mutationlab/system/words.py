@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from urllib.parse import quote
 
 _SECRET_NAME = re.compile(
@@ -36,6 +37,11 @@ QUIET = Progress()
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def all_of(names: Iterable[str], word: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def tail(text: str, limit: int = 300) -> str:

@@ -8,7 +8,7 @@ import mutationlab
 from mutationlab.scoring import gates, joining
 from mutationlab.scoring.compare import compare_kinds
 from mutationlab.scoring.hit_rule import Rule
-from mutationlab.scoring.metrics import card_for
+from mutationlab.scoring.metrics import Scorecard
 from support.cli import write
 from support.mirrored import attentive
 from support.projects import commit
@@ -78,7 +78,7 @@ def _cards(run, change, reviewers, name, make=noisy, **both):
         run, {f"{name}{n}": make(f"{name} {change} {n}", **settings) for n in range(reviewers)}
     )
     sealed, saved = joining.load(run, None)
-    return sealed, [card_for(sealed, reviews, Rule()) for reviews in saved.values()]
+    return sealed, [Scorecard(sealed, reviews, Rule()) for reviews in saved.values()]
 
 
 def exits(run, changes, reviewers, **both):
