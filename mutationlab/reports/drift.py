@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from mutationlab.errors import MutationLabError
 from mutationlab.options import ScoreOptions
 from mutationlab.reports import csv, markdown, page, svg
 from mutationlab.scoring.compare import ScoredRun
+from mutationlab.scoring.load import Review
+from mutationlab.scoring.metrics import Scorecard
 from mutationlab.store import upgrade
 from mutationlab.store.manifest import mark, read_stored
 from mutationlab.system.files import pretty, write_atomic
@@ -42,10 +46,8 @@ def recorded_settings(run: Path, unscored: ScoreOptions | None = None) -> ScoreO
     path = run / METRICS
     if not path.exists():
         return unscored or ScoreOptions()
-    stored, defaults = (
-        upgrade.score_settings(read_stored(path)),
-        ScoreOptions(max_range=1, panels=[]),
-    )
+    stored = upgrade.score_settings(read_stored(path))
+    defaults = ScoreOptions(max_range=1, panels=[])
     found = {name: stored[name] for name in vars(defaults)}
     for name, value in found.items():
         texts = not isinstance(value, list) or all(isinstance(item, str) for item in value)
@@ -61,9 +63,11 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
     saved, now = read_stored(run / METRICS), rendered(result)
     if not isinstance(saved.get("reviewers"), dict):
         return [f"{METRICS}: has no reviewers"]
-    saved["reviewers"] = {name: upgrade.figures(each) for name, each in saved["reviewers"].items()}
     figures = {name: value for name, value in saved.items() if name not in _NOT_FIGURES}
     fresh = json.loads(now[METRICS])
+    for card in result.cards:
+        sides = saved["reviewers"].get(card.name), fresh["reviewers"][card.name]
+        fresh["reviewers"][card.name] = upgrade.figures(*sides, partial(_strict, result, card))
     found = [f"{METRICS}: {change}" for change in _changes(figures, fresh, "")]
     added = fresh["reviewers"].keys() - saved["reviewers"]
     found += [f"{METRICS}: has no figures for the reviewer {name}" for name in sorted(added)]
@@ -74,6 +78,15 @@ def drift(run: Path, result: ScoredRun) -> list[str]:
         elif (run / name).read_bytes().replace(b"\r\n", b"\n") != text.encode(errors="replace"):
             found.append(f"{name}: differs from what the reviews give")
     return found
+
+
+def _strict(result: ScoredRun, card: Scorecard) -> Any:
+    """Its figures, had each review failed that is due and was never asked for."""
+    reviews = card.reviews
+    turns = product(result.run.key.batches.keys() - reviews.spared, range(reviews.repeats))
+    failed = {turn: Review("failed") for turn in turns if not reviews.of(*turn).made}
+    strict = Scorecard(result.run, replace(reviews, made=reviews.made | failed), card.rule)
+    return json.loads(json.dumps(asdict(strict.metrics)))
 
 
 def _changes(saved: Any, now: Any, place: str) -> Iterator[str]:

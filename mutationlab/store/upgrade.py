@@ -4,7 +4,7 @@ The values here are frozen. A stored run that lacks a setting had the default of
 whatever today's default is.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from mutationlab.system.files import sha256
@@ -30,7 +30,6 @@ _SCORE_DEFAULTS: Mapping[str, Any] = {
     "max_errors": 0,
     "panels": [],
 }
-_NOT_RATES = ("complete", "failed_reviews", "false_alarms", "spurious", "noise_per_kloc", "cost")
 # Release 0.1 did not record whether a prompt was its default. This is that default's hash.
 _FIRST_DEFAULT_PROMPT = "ff126ab86a987b08bb29660b530b3f2b200d4c4d090145d97b02371642557069"
 _OLD_PLANTS = "the set of plants of --from"
@@ -55,18 +54,19 @@ def score_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {**_SCORE_DEFAULTS, **stored}
 
 
-def figures(saved: Any) -> Any:
-    """A reviewer's in metrics.json. Up to release 0.2, those of the reports could stand apart."""
+def figures(saved: Any, now: dict[str, Any], strict: Callable[[], dict[str, Any]]) -> Any:
+    """A reviewer's figures of today, as the release that wrote `saved` to metrics.json gave them.
+
+    Up to release 0.2, a review that was never asked for was an error, as it is in `strict`, and
+    the score without those stood apart. Real bugs that were alone had no score at the top.
+    """
     if not isinstance(saved, dict) or "plants" in saved:
-        return saved
-    shown = {name: value for name, value in saved.items() if name != "finished"}
-    if saved.get("unasked_reviews", not saved.get("complete")):
-        # Its other figures took a review that was never asked for as an error.
-        shown = {name: saved[name] for name in _NOT_RATES if name in saved}
-        return shown | {k: v for k, v in (saved.get("finished") or {}).items() if k != "planted"}
-    if saved.get("net_catch_rate") is None:
-        return shown | (saved.get("real_bugs") or {})
-    return shown
+        return now
+    old = strict() | {"unasked_reviews": now["unasked_reviews"]}
+    old["finished"] = saved.get("finished") and now | {"planted": now["plants"]}
+    if old["real_bugs"] and not old["by_class"]:
+        old |= dict.fromkeys(old["real_bugs"], 0) | {"net_catch_rate": None, "interval": None}
+    return old
 
 
 def key(stored: Mapping[str, Any]) -> dict[str, Any]:

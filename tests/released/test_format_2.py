@@ -49,6 +49,26 @@ def test_it_checks_and_is_not_planted_again(name, root, tmp_path):
     assert tree(run / "batches") == tree(STORED / name / "batches")
 
 
+@pytest.mark.parametrize(
+    "stored", ["format-1/half-reviewed", "format-2/forge", "format-2/half-model", "format-2/replay"]
+)
+def test_check_names_each_figure_that_was_changed(stored, tmp_path):
+    def changed(figures, place):
+        for name, value in figures.items():
+            if isinstance(value, dict):
+                yield from changed(value, f"{place}.{name}")
+            else:
+                figures[name] = 0.77
+                yield f"{place}.{name}"
+
+    run = shutil.copytree(released.FOLDER / stored, tmp_path / "run")
+    saved = load(run / "metrics.json")
+    places = list(changed(saved["reviewers"], "reviewers"))
+    (run / "metrics.json").write_text(json.dumps(saved), "utf-8")
+    said = cli("check", run, status=1).stdout
+    assert sorted(re.findall(r"metrics.json: (.*) is 0.77", said)) == sorted(places)
+
+
 @pytest.mark.parametrize("name", released_2.LOCAL)
 def test_a_finished_run_makes_no_call_and_scores_the_same(name, root, tmp_path):
     run = copy_of(name, tmp_path)

@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -54,6 +55,13 @@ def test_totals_equal_the_reports(tmp_path, make):
     results, findings = rows(run / "results.csv"), rows(run / "findings.csv")
     a = report.reviewers["a"]
     assert all((a.errors, a.hits, a.backwards, a.right_findings, a.spurious, a.real_bugs))
+    table = (run / "verdicts.md").read_text("utf-8").split("\n\n| ")[1].partition("\n\n")[0]
+    header, _, *lines = (
+        [cell.strip() for cell in line.strip("|").split("|")] for line in table.split("\n")
+    )
+    ranking = {
+        re.search("[a-z-]+", line[0])[0]: dict(zip(header, line, strict=True)) for line in lines
+    }
     for name, figures in report.reviewers.items():
         for kind, score in (("planted", figures), ("real", figures.real_bugs)):
             own = [r for r in results if (r["reviewer"], r["kind"]) == (name, kind) and r["points"]]
@@ -65,6 +73,8 @@ def test_totals_equal_the_reports(tmp_path, make):
                 counts = score.hits, score.misses, score.cried_wolf, score.backwards, score.errors
                 names = "HIT", "MISS", "CRIED-WOLF", "BACKWARDS", "ERROR"
                 assert tuple(words[word] for word in names) == counts
+                assert sum(int(row["named_class"]) for row in own) == score.class_hits
+                assert sum(int(row["near_miss"]) for row in own) == score.near_misses
         own = [row for row in findings if row["reviewer"] == name]
         places = Counter(kind for kind, _ in {(r["counted_as"], r["place"]) for r in own})
         assert places["false-alarm"] == figures.false_alarms
@@ -73,6 +83,13 @@ def test_totals_equal_the_reports(tmp_path, make):
         assert places["on-context"] == figures.on_context
         kinds = Counter(row["counted_as"] for row in own)
         assert kinds["spurious"] == figures.spurious
+        noise = sum(float(row["noise"]) for row in own)
+        assert noise == pytest.approx(figures.noise_per_kloc, abs=1e-4)
+        stray = kinds["false-alarm"] + kinds["spurious"] + kinds["stray-on-both"]
+        assert round(stray / int(own[0]["reviews"]), 4) == figures.stray_per_review
+        alarms = {(r["repeat"], r["place"]) for r in own if r["counted_as"] == "false-alarm"}
+        shown = f"{len(alarms) / float(own[0]['passes']):,.1f}".removesuffix(".0")
+        assert ranking[name]["false alarms"] == shown
 
 
 def test_no_cell_becomes_a_formula_and_check_covers_both(tmp_path):

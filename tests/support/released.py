@@ -87,5 +87,9 @@ def assert_holds(now, saved):
     for name, value in saved.items():
         if isinstance(value, dict):
             assert_holds(now[name], value)
-        elif name not in ("mutationlab", "finished", "caveat"):
+        elif name == "finished":  # Only an unfinished run had it, and its figures are now on top.
+            assert value is None
+        elif name == "caveat":  # It has come to name the reviewers.
+            assert (now[name] or "").partition(":")[2] == (value or "").partition(":")[2]
+        elif name != "mutationlab":  # The version that scored it.
             assert (name, now[name]) == (name, value)
