@@ -8,7 +8,7 @@ from mutationlab.batch import Batch
 from mutationlab.judging.judge import Judge, Question
 from mutationlab.llm import tool_loop
 from mutationlab.llm.messages import estimate_tokens
-from mutationlab.llm.prices import LONGEST_ANSWER, estimate
+from mutationlab.llm.prices import LONGEST_ANSWER, Price, estimate
 from mutationlab.options import ReviewOptions
 from mutationlab.reports.text import escape_controls, money
 from mutationlab.reviewing.resume import too_large
@@ -58,39 +58,34 @@ def preview(queue: ReviewQueue, reader: BatchReader, key: Key | None) -> Preview
         shortest = min(shortest or text, text, key=len)
     if not sizes:
         return counted
-    price, (turns, added) = queue.price, backend.longest_loop()
-    cap = min(backend.longest_answer() or 0, int(price.get(LONGEST_ANSWER) or sys.maxsize))
-    most = total(estimate(price, size, cap, turns, added) for size in sizes)
+    priced = _priced(counted, sizes, queue.price, backend.longest_answer(), backend.longest_loop())
+    control_tokens, problem = sum(sizes) - without_controls, too_large(queue, reader)
+    return replace(priced, control_tokens=control_tokens, problem=problem, prompt=shortest)
+
+
+def _priced(
+    counted: Preview, sizes: Sequence[int], price: Price, longest: int | None, loop: tuple[int, int]
+) -> Preview:
+    """`loop` is the most turns that a call takes, and the most tokens that its tools add."""
+    cap = min(longest or 0, int(price.get(LONGEST_ANSWER) or sys.maxsize))
     return replace(
         counted,
         input_tokens=sum(sizes),
-        control_tokens=sum(sizes) - without_controls,
         least_cost=total(estimate(price, size, 0) for size in sizes),
-        most_cost=most if cap else None,
-        uses_tools=turns > 1,
-        problem=too_large(queue, reader),
-        prompt=shortest,
+        most_cost=total(estimate(price, size, cap, *loop) for size in sizes) if cap else None,
+        uses_tools=loop[0] > 1,
     )
 
 
 def of_judge(judge: Judge, task: str, foreseen: Sequence[Question] = ()) -> Preview:
     """`foreseen` are the questions that reviews may bring. One with no finding brings none."""
-    questions, price = [*judge.unasked.values(), *foreseen], judge.price
+    questions = [*judge.unasked.values(), *foreseen]
     sizes = [estimate_tokens(f"{question.system}\n\n{question.user}") for question in questions]
     uses_tools = any(question.project for question in questions)
     loop = (tool_loop.MOST_TURNS, tool_loop.MOST_TOKENS) if uses_tools else (1, 0)
-    longest = judge.who.backend.longest_answer() or 0
-    cap = min(longest, int(price.get(LONGEST_ANSWER) or sys.maxsize))
-    return Preview(
-        escape_controls(f"the judge {judge.name}, {task}{', at most' if foreseen else ''}"),
-        len(questions),
-        kept=0,
-        reused=0,
-        input_tokens=sum(sizes),
-        least_cost=total(estimate(price, size, 0) for size in sizes),
-        most_cost=total(estimate(price, size, cap, *loop) for size in sizes) if cap else None,
-        uses_tools=uses_tools,
-    )
+    name = escape_controls(f"the judge {judge.name}, {task}{', at most' if foreseen else ''}")
+    counted = Preview(name, len(questions), kept=0, reused=0)
+    return _priced(counted, sizes, judge.price, judge.who.backend.longest_answer(), loop)
 
 
 def _planted_paths(key: Key | None) -> dict[str, set[str]]:

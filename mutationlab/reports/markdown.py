@@ -23,16 +23,14 @@ _LEGEND = (
 
 
 def verdicts(result: ScoredRun) -> str:
-    report = sections.build_report(result)
-    lines = ["# Verdicts", "", markdown(f"{report.stated} {report.certainty}".rstrip())]
-    if report.p_explained:
-        lines.append(report.p_explained)
-    lines += ["", markdown(report.subject), "", f"Seal: `{result.metrics.seal}`"]
-    ranked = sections.ranked_rows(report.ranking, result, [card.name for card in result.cards])
-    terms = sections.explain(sections.RANKING, report.ranking)
-    lines += _table(replace(report.ranking, rows=ranked, note=terms))
-    lines += ["", *(f"- {markdown(note)}" for note in (*report.notes, report.caveat) if note)]
-    for table in report.tables:
+    lines = ["# Verdicts", "", markdown(" ".join(sentences.result_and_certainty(result)).rstrip())]
+    if p_explained := sentences.p_explained(result):
+        lines.append(p_explained)
+    lines += ["", markdown(sentences.subject_and_rule(result))]
+    lines += ["", f"Seal: `{result.metrics.seal}`", *_table(_ranking(result))]
+    notes = *sentences.notes(result), result.metrics.caveat
+    lines += ["", *(f"- {markdown(note)}" for note in notes if note)]
+    for table in sections.tables(result):
         lines += _table(table)
     lines += _plants(result)
     lines += _matches(result)
@@ -45,6 +43,18 @@ def verdicts(result: ScoredRun) -> str:
     for card in result.cards:
         lines += _findings(card, result, clean)
     return "\n".join(lines) + "\n"
+
+
+def _ranking(result: ScoredRun) -> sections.Table:
+    """A reviewer's rank and marks stand beside its name, and the columns are explained below."""
+    table = sections.ranking(result)
+    rows = [
+        [sections.rank_of(card, result) + name + sections.marks_of(card, result), *figures]
+        for card, (name, *figures) in zip(result.cards, table.rows, strict=False)
+    ]
+    shown = (column for column in sections.RANKING if column.name in table.header)
+    meanings = [f"{column.name.capitalize()}: {column.meaning}." for column in shown]
+    return replace(table, rows=rows, note=" ".join([*meanings, table.note]).strip())
 
 
 def _section(
@@ -62,9 +72,8 @@ def _table(table: sections.Table) -> list[str]:
 
 
 def _described(plant: Plant) -> list[str]:
-    parts = difference(flattened(plant.edit.before), flattened(plant.edit.after))
-    sides = (parts.head + middle + parts.tail for middle in (parts.old, parts.new))
-    edit = " \u2192 ".join(markdown_code(side) or "(nothing)" for side in sides)
+    head, old, new, tail = difference(flattened(plant.edit.before), flattened(plant.edit.after))
+    edit = " \u2192 ".join(markdown_code(head + side + tail) or "(nothing)" for side in (old, new))
     if not plant.edit.is_one_line:
         edit += f". {sentences.accepted_lines(plant.edit)}"
     origin = places.origin(plant)

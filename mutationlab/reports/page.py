@@ -11,7 +11,7 @@ from string import Template
 from urllib.parse import urlencode
 
 from mutationlab.reports import page_data, places, sections, sentences, svg
-from mutationlab.reports.sections import RANKING, RATE, Shown, Table
+from mutationlab.reports.sections import RANKING, RATE, Table, rank_of
 from mutationlab.reports.svg import asset
 from mutationlab.reports.text import (
     Markup,
@@ -35,13 +35,13 @@ _SCRIPTS = ("base", "evidence", "lists", "pulls", "rulings", "walkthrough", "nav
 _RATE = re.compile(r"-?\d\.\d\d")
 _LISTED = 200  # Failed reviews of one reason.
 _LONGEST_REASON = 4000
+_NAMED_COLUMNS, _LONGEST_NAME = 4, 16  # Beyond these, a reviewer's number heads its column.
 
 
 def render(result: ScoredRun) -> str:
-    report = sections.build_report(result)
+    ranking, tables = sections.ranking(result), sections.tables(result)
+    stated, certainty = sentences.result_and_certainty(result)
     script = "\n".join(['\n"use strict";', *(asset(f"scripts/{name}.js") for name in _SCRIPTS)])
-    unfolded = [table for table in report.tables if table.shown is not Shown.FOLDED]
-    folded = [table for table in report.tables if table.shown is Shown.FOLDED]
     failed = _failed_reviews(result)
     parts = {
         "style": joined((asset(f"styles/{name}.css") for name in _STYLES), "\n"),
@@ -49,19 +49,19 @@ def render(result: ScoredRun) -> str:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "data": page_data.as_json(result),
         "project": sentences.project(result),
-        "stated": report.stated,
-        "certainty": report.certainty,
-        "p_explained": report.p_explained,
-        "subject": report.subject,
+        "stated": stated,
+        "certainty": certainty,
+        "p_explained": sentences.p_explained(result),
+        "subject": sentences.subject_and_rule(result),
         "seal": result.metrics.seal,
-        "caveat": report.caveat and tag("p", report.caveat, class_="caveat"),
+        "caveat": tag("p", caveat, class_="caveat") if (caveat := result.metrics.caveat) else "",
         "unjudged": places.UNJUDGED,
-        "ranking": _ranking(report.ranking, result) if report.ranking.rows else "",
+        "ranking": _ranking(ranking, result) if ranking.rows else "",
         "next_steps": joined(tag("li", tag("a", words, href=to)) for words, to in _links(result)),
-        "notes": joined(tag("li", note) for note in report.notes),
-        "tables": joined(_table(table, result) for table in unfolded),
+        "notes": joined(tag("li", note) for note in sentences.notes(result)),
+        "tables": joined(_table(table, result) for table in tables if not table.is_folded),
         "plots": joined(_plots(result), "\n"),
-        "folded_tables": joined(_table(table, result) for table in folded),
+        "folded_tables": joined(_table(table, result) for table in tables if table.is_folded),
         "failed_link": failed and tag("a", "Failed reviews", href="#failed"),
         "failed": failed,
         "in_force": _rulings_in_force(result),
@@ -94,11 +94,13 @@ def _name(card: Scorecard, result: ScoredRun) -> Markup:
         remarks.append("a panel of the reviewers above, so it takes no rank")
     elif card.name in result.unclear:
         remarks.append("not clearly ahead of the next")
+    if card.reviews.left_tools_unused:
+        remarks.append("used no tools")
     if card.metrics.isolated is False:
         remarks.append("not isolated, so it could have read the answers")
     if not card.metrics.complete:
         remarks.append(f"{'incomplete' if card.has_result else 'no result'}: {card.shortage}")
-    number = sections.rank_of(card, result)
+    number = rank_of(card, result)
     return tag("th", number, card.name, tag("small", "; ".join(remarks)), scope="row")
 
 
@@ -138,7 +140,10 @@ def _links(result: ScoredRun) -> Iterator[tuple[str, str]]:
 
 
 def _table(table: Table, result: ScoredRun) -> Markup:
-    header = sections.narrow_header(table, result)
+    header, cards = table.header, table.rates_of
+    if len(cards) > _NAMED_COLUMNS or any(len(card.name) > _LONGEST_NAME for card in cards):
+        numbers = (f"#{result.number_of(c)}" if rank_of(c, result) else c.name for c in cards)
+        header = [*header[:2], *numbers]
 
     def cell(column: int, text: str) -> Markup:
         """It repeats its heading, which a narrow screen shows in the header's place."""
@@ -157,7 +162,7 @@ def _table(table: Table, result: ScoredRun) -> Markup:
         parts.append(_legend(table.rates_of, result))
     if table.note:
         parts.append(tag("p", table.note, class_="dim"))
-    if table.shown is Shown.FOLDED:
+    if table.is_folded:
         return tag("details", tag("summary", table.title), *parts)
     return joined([tag("h3", table.title), *parts])
 

@@ -14,7 +14,7 @@ from mutationlab.edit import Edit
 from mutationlab.reports import places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
 from mutationlab.scoring.compare import ScoredRun
-from mutationlab.scoring.hit_rule import Rule, Verdict
+from mutationlab.scoring.hit_rule import Verdict
 from mutationlab.scoring.load import SealedRun, without_host_paths
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.noise import STRAY, FileLine, NoiseKind
@@ -45,6 +45,8 @@ _CUT = " [cut]"  # Ends a text that is not whole.
 _FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _NEW_PATH = re.compile(r'.* "?b/(.*?)"?$')
 _FIRST_NEW_LINE = re.compile(r"@@ -\d+,\d+ \+(\d+)")
+_STRING_OR_KEY = re.compile(r'"(?:[^"\\]++|\\.)*+":?')
+_SHORT_TEXT = 14  # Its number would take as much room.
 _NO_CODE = "@"
 # A sign, a line number, and the text. One that comes in three parts has the middle one marked.
 Row = tuple[str, int | None, *tuple[str, ...]]
@@ -62,9 +64,13 @@ def as_json(result: ScoredRun) -> Markup:
     caps = next(caps for caps in CAPS if verdicts <= caps.verdicts)
     in_a_batch = max(Counter(plant.batch for plant in result.run.plants).values())
     caps = caps._replace(comments=caps.comments * in_a_batch)
-    contenders = {card.name for card in result.contenders}
     short_names = shortened([card.name for card in result.cards], _NAME_IN_A_MENU)
     clean = clean_files(result.run.key)
+
+    def reviews(card: Scorecard, batch: str) -> list[dict[str, Any]]:
+        is_pull = batch in result.run.diffs
+        return [_review(card, batch, n, is_pull, caps) for n in range(card.metrics.repeats)]
+
     data = {
         "seal": result.run.seal,
         "cutMark": _CUT,
@@ -74,14 +80,14 @@ def as_json(result: ScoredRun) -> Markup:
                 "name": card.name,
                 "shortName": short_name,
                 "kind": card.metrics.kind,
-                "isContender": card.name in contenders,
+                "isContender": card in result.contenders,
             }
             for card, short_name in zip(result.cards, short_names, strict=True)
         ],
         "plants": list(_plants(result, caps)),
         "pulls": list(_pulls(result.run)),
         "reviews": {
-            batch: [_reviews(result.run, card, batch, caps) for card in result.cards]
+            batch: [reviews(card, batch) for card in result.cards]
             for batch in sorted(batches_of(result.run.plants))
         },
         "findings": [
@@ -89,9 +95,16 @@ def as_json(result: ScoredRun) -> Markup:
         ],
         "findingTotals": _finding_totals(result),
     }
-    # With no "<", it cannot end the script element that holds it.
-    text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    return Markup(text.replace("<", "\\u003c"))
+    text = _each_text_once(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    return Markup(text.replace("<", "\\u003c"))  # With no "<", it cannot end its script element.
+
+
+def _each_text_once(data: str) -> str:
+    """Two lines of JSON: the texts that recur, and the data with `{"":N}` for the Nth of them."""
+    counts = Counter(_STRING_OR_KEY.findall(data))
+    texts = [s for s, n in counts.items() if n > 1 and len(s) > _SHORT_TEXT and s[-1] != ":"]
+    numbers = {text: f'{{"":{number}}}' for number, text in enumerate(texts)}
+    return f"[{','.join(texts)}]\n" + _STRING_OR_KEY.sub(lambda m: numbers.get(m[0], m[0]), data)
 
 
 def plant_numbers(result: ScoredRun) -> dict[Plant, int]:
@@ -109,7 +122,6 @@ def _words(text: str, caps: Caps) -> str:
 
 def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
     run, numbers = result.run, plant_numbers(result)
-    rule = Rule(max_range=result.metrics.max_range)
     by_path: dict[str, list[Plant]] = {}
     for plant in run.key.plants:
         by_path.setdefault(plant.path, []).append(plant)
@@ -118,37 +130,36 @@ def _plants(result: ScoredRun, caps: Caps) -> Iterator[dict[str, Any]]:
             {
                 "caught": card.caught(index),
                 "missed": card.missed(index),
-                "repeats": [_repeat(card, plant, row, rule, caps) for row in card.by_plant[index]],
+                "repeats": [_repeat(card, plant, row, caps) for row in card.by_plant[index]],
             }
             for card in result.cards
         ]
-        fields = {
-            "number": numbers[plant],
-            "path": escape_controls(plant.path),
-            "lines": plant.edit.lines,
-            "defect": escape_controls(plant.defect),
-            "isReal": plant.real,
-            "missedByAll": result.missed_by_all(index),
-            "batch": plant.batch,
-            "twin": plant.twin,
-            "twinLines": plant.edit.twin_lines,
-            "story": _words(plant.story or run.key.classes[plant.defect].title, caps),
-            "origin": as_written(places.origin(plant)),
-            "witness": _words(without_host_paths("", plant.witness or ""), caps),
-            "check": _words(without_host_paths("", plant.check or ""), caps),
-            "accepted": "" if plant.edit.is_one_line else sentences.accepted_lines(plant.edit),
-            "ruling": naming_a_plant(plant, by_path[plant.path]),
-            "edit": _edit(run, plant, caps.rows),
-            "answers": answers,
-        }
-        yield _without_blanks(**fields)
+        yield _without_blanks(
+            number=numbers[plant],
+            path=escape_controls(plant.path),
+            lines=plant.edit.lines,
+            defect=escape_controls(plant.defect),
+            isReal=plant.real,
+            missedByAll=result.missed_by_all(index),
+            batch=plant.batch,
+            twin=plant.twin,
+            twinLines=plant.edit.twin_lines,
+            story=_words(plant.story or run.key.classes[plant.defect].title, caps),
+            origin=as_written(places.origin(plant)),
+            witness=_words(without_host_paths("", plant.witness or ""), caps),
+            check=_words(without_host_paths("", plant.check or ""), caps),
+            accepted="" if plant.edit.is_one_line else sentences.accepted_lines(plant.edit),
+            ruling=naming_a_plant(plant, by_path[plant.path]),
+            edit=_edit(run, plant, caps.rows),
+            answers=answers,
+        )
 
 
-def _repeat(card: Scorecard, plant: Plant, row: Outcome, rule: Rule, caps: Caps) -> dict[str, Any]:
+def _repeat(card: Scorecard, plant: Plant, row: Outcome, caps: Caps) -> dict[str, Any]:
     def side(batch: str, lines: Sequence[int], matched: Sequence[StoredFinding]) -> dict[str, Any]:
         """What a judge matched to the bug may lie in any file."""
         said = card.reviews.of(batch, row.repeat).files.get(plant.path, ())
-        nearest = heapq.nsmallest(caps.quotes, said, key=lambda mark: rule.distance(mark, lines))
+        nearest = heapq.nsmallest(caps.quotes, said, key=lambda m: card.rule.distance(m, lines))
         matched = matched[: caps.quotes] if row.by_location else ()
         return _without_blanks(
             matched=[_comment(mark, caps) for mark in matched],
@@ -175,24 +186,20 @@ def _quote(mark: StoredFinding, caps: Caps) -> tuple[int, int, str, str]:
     return mark.line, last, escape_controls(mark.severity, 20), _words(places.said(mark), caps)
 
 
-def _reviews(run: SealedRun, card: Scorecard, batch: str, caps: Caps) -> list[dict[str, Any]]:
-    """One for each repeat. Only a pull request that the page draws needs all its comments."""
-    found = []
-    for repeat in range(card.metrics.repeats):
-        review = card.reviews.of(batch, repeat)
-        marks = review.findings if batch in run.diffs else []
-        listed = [] if card.is_baseline else marks[: caps.comments]
-        fields = {
-            "unasked": not review.made,
-            "error": review.error is not None and _words(review.error or "no message", caps),
-            "reasoning": _words(review.reasoning, caps),
-            "read": [_code(call) for call in review.read[: caps.comments]],
-            "calls": len(review.read),
-            "comments": [_comment(mark, caps) for mark in listed],
-            "more": len(marks) - len(listed),
-        }
-        found.append(_without_blanks(**fields))
-    return found
+def _review(card: Scorecard, batch: str, repeat: int, is_pull: bool, caps: Caps) -> dict[str, Any]:
+    """Only a pull request that the page draws needs all its comments."""
+    review = card.reviews.of(batch, repeat)
+    marks = review.findings if is_pull else []
+    listed = [] if card.is_baseline else marks[: caps.comments]
+    return _without_blanks(
+        unasked=not review.made,
+        error=review.error is not None and _words(review.error or "no message", caps),
+        reasoning=_words(review.reasoning, caps),
+        read=[_code(call) for call in review.read[: caps.comments]],
+        calls=len(review.read),
+        comments=[_comment(mark, caps) for mark in listed],
+        more=len(marks) - len(listed),
+    )
 
 
 @lru_cache(maxsize=16)
@@ -290,13 +297,13 @@ def _flagged_lines(cards: Sequence[Scorecard]) -> list[_FlaggedLine]:
         for kind, said in card.noise.said.items():
             for at in said:
                 flaggers.setdefault(at, []).append((card, kind))
-    queues: dict[str, list[_FlaggedLine]] = {card.name: [] for card in cards}
+    queues: dict[Scorecard, list[_FlaggedLine]] = {card: [] for card in cards}
     for at, found in flaggers.items():
         is_excused = not any(kind in STRAY for _, kind in found)
         # A panel only repeats its members.
         voices = {card.name for card, _ in found if not card.is_panel}
-        for name in {card.name for card, _ in found}:
-            queues[name].append(_FlaggedLine(is_excused, len(voices), at, found))
+        for card in {card for card, _ in found}:
+            queues[card].append(_FlaggedLine(is_excused, len(voices), at, found))
     turns = chain.from_iterable(zip_longest(*map(_files_in_turn, queues.values())))
     distinct = {place.at: place for place in turns if place}
     listed = list(distinct.values())[:MOST_FLAGGED_LINES]

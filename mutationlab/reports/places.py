@@ -1,18 +1,18 @@
 """What the reports say of a plant or a finding: where it is, and where its code comes from."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mutationlab.edit import Edit
-from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.noise import FileLine, NoiseKind
 from mutationlab.store.journal import StoredFinding
 from mutationlab.store.key import Plant, PlantScope, Proof, Screen
 from mutationlab.store.rulings import SHORT_COMMIT, CleanFile
 from mutationlab.system.sequences import shared_start
 from mutationlab.system.words import count
+
+_REACH = 80
+_LINE_BREAK = " \u21b5 "
 
 
 def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
@@ -24,35 +24,6 @@ def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
     return f"Not covered: {sizes}. Packs plant only in Python; --replay works in any language."
 
 
-def cautions(result: ScoredRun) -> Iterator[str]:
-    plants = result.run.plants
-    for own, who in _reviewers_among([plant.author for plant in plants], result):
-        yield (
-            f"{who} also wrote {own:,} of these plants. A model may find its own bugs "
-            "more easily, or share their blind spots, so compare it on another author's too."
-        )
-    for own, who in _reviewers_among([plant.screened_by for plant in plants], result):
-        yield (
-            f"{who} also screened {own:,} of these plants. Those that the screen missed were "
-            "preferred, so the set leans against that model."
-        )
-    if caution := too_obvious([plant.screen for plant in plants]):
-        yield caution
-    # A plant that the project's tests kill is shown to change behaviour.
-    if doubtful := sum(p.proof == Proof.UNPROVEN and p.tests != "killed" for p in plants):
-        yield (
-            f"Neither a witness nor a failing test backs {count(doubtful, 'plant')} from outside, "
-            "so a miss there may be no fault."
-        )
-
-
-def _reviewers_among(makers: Sequence[str | None], result: ScoredRun) -> Iterator[tuple[int, str]]:
-    """For each maker that also reviews, its plants and its names: two prompts share a model."""
-    for maker, plants in Counter(filter(None, makers)).items():
-        if names := [c.name for c in result.cards if _is_author(maker, c.reviews.identity)]:
-            yield plants, " and ".join(names)
-
-
 def too_obvious(screens: Sequence[str | None]) -> str | None:
     obvious, screened = screens.count(Screen.OBVIOUS), len(screens) - screens.count(None)
     if 3 * obvious <= screened:
@@ -61,46 +32,6 @@ def too_obvious(screens: Sequence[str | None]) -> str | None:
         f"{obvious:,} of {count(screened, 'screened plant')} showed from the diff alone, where the "
         "aim is a third at most. A model may remember public code, so private code is harder."
     )
-
-
-def _is_author(author: str, reviewer: Mapping[str, Any]) -> bool:
-    """By the model's name, whoever serves it, or by an agent's command."""
-    words = [str(word) for word in reviewer.get("command", ())]
-    if author.startswith("cmd:"):
-        written = author.removeprefix("cmd:").split()
-        if _programs(written) == _programs(words):
-            return True
-    else:
-        written = [author]
-    models = {_model(word) for word in written}
-    if "model" in reviewer:
-        return _model(str(reviewer["model"])) in models
-    return not author.startswith("cmd:") and not models.isdisjoint(map(_model, words))
-
-
-def _programs(words: list[str]) -> list[str]:
-    """The program, and the script or subcommand after it."""
-    leading = [word.strip("'\"") for word in words[:2] if not word.startswith("-")]
-    return [re.split(r"[\\/]", word)[-1] for word in leading]
-
-
-def _model(name: str) -> str:
-    """`openai:vendor/Big-4.5:latest` and `--model=big-4-5` are one model."""
-    bare = re.sub(r"^(openai|anthropic|ollama):|.*[/=]|:latest$|-\d{8}$", "", name.lower())
-    return re.sub(r"[\W_]+", "-", bare)
-
-
-_REACH = 80
-_LINE_BREAK = " \u21b5 "
-
-
-class Difference(NamedTuple):
-    """Two texts, as what differs between the start and the end that they share."""
-
-    head: str
-    old: str
-    new: str
-    tail: str
 
 
 class DiffRow(NamedTuple):
@@ -118,8 +49,8 @@ def flattened(text: str) -> str:
     return _LINE_BREAK.join(line.strip() for line in text.split("\n") if line.strip())
 
 
-def difference(old: str, new: str) -> Difference:
-    """It is widened to whole words, and each part is cut to a length that a report can hold."""
+def difference(old: str, new: str) -> tuple[str, str, str, str]:
+    """The start that they share, what differs in whole words, and their end. Long parts are cut."""
     start = shared_start(old, new)
     while start and old[start - 1].isalnum():
         start -= 1
@@ -127,7 +58,7 @@ def difference(old: str, new: str) -> Difference:
     while shared and old[len(old) - shared].isalnum():
         shared -= 1
     head, tail = old[:start], old[len(old) - shared :]
-    return Difference(
+    return (
         head if len(head) <= _REACH else "..." + head[-_REACH:],
         old[start : len(old) - shared][: 4 * _REACH],
         new[start : len(new) - shared][: 4 * _REACH],

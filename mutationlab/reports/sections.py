@@ -1,16 +1,14 @@
 """What a report holds, as plain data. verdicts.md and the page only draw it.
 
-To add a column, add it to one of the lists below. To add a table, add it in `build_report`.
+To add a column, add it to one of the lists below. To add a table, add it in `tables`.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import NamedTuple
 
 from mutationlab.languages import PYTHON
-from mutationlab.reports import sentences
 from mutationlab.reports.text import UNKNOWN, interval, mean, money, percent, rate
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.metrics import Breakdown, Score, Scorecard, Slice
@@ -22,35 +20,22 @@ class Column(NamedTuple):
     meaning: str = ""
 
 
-class Shown(Enum):
-    EVERYWHERE = auto()
-    FOLDED = auto()  # Closed in the page.
-
-
 @dataclass(frozen=True)
 class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-    shown: Shown = Shown.EVERYWHERE
+    is_folded: bool = False  # In the page.
     rates_of: Sequence[Scorecard] = ()  # The reviewers whose rates fill its last columns.
-
-
-@dataclass(frozen=True)
-class Report:
-    stated: str
-    certainty: str
-    p_explained: str
-    subject: str
-    ranking: Table  # A row for each reviewer, or none if nobody has a figure.
-    notes: Sequence[str]
-    caveat: str
-    tables: Sequence[Table]
 
 
 def _if_scored(cell: Callable[[Scorecard], str]) -> Callable[[Scorecard], str]:
     return lambda card: cell(card) if card.has_result else UNKNOWN
+
+
+def _if_reviewed(cell: Callable[[Scorecard], str]) -> Callable[[Scorecard], str]:
+    return lambda card: cell(card) if card.metrics.lines_reviewed else UNKNOWN
 
 
 def _unless_zero(value: float | None) -> str:
@@ -61,17 +46,7 @@ def _caught(score: Score, plants: int) -> str:
     return f"{mean(score.per_pass(score.hits, plants))} of {plants:,}"
 
 
-def _false_alarms(card: Scorecard) -> str:
-    return mean(card.noise.false_alarms_per_pass) if card.metrics.lines_reviewed else UNKNOWN
-
-
-def _noise(card: Scorecard) -> str:
-    return f"{card.metrics.noise_per_kloc:,.1f}" if card.metrics.lines_reviewed else UNKNOWN
-
-
 def _stray(card: Scorecard) -> str:
-    if not card.metrics.lines_reviewed:
-        return UNKNOWN
     return f"{card.metrics.stray_per_review:,.1f} ({card.metrics.reviews_with_stray:.0%})"
 
 
@@ -85,7 +60,14 @@ RATE = Column(
     _if_scored(lambda card: rate(card.rate)),
     "the share of bugs caught, less those where only the clean code was flagged",
 )
-NOISE = Column("noise", _noise, "stray findings per 1,000 lines")
+NOISE = Column(
+    "noise",
+    _if_reviewed(lambda card: f"{card.metrics.noise_per_kloc:,.1f}"),
+    "stray findings per 1,000 lines",
+)
+_STRAY = Column(
+    "stray a PR", _if_reviewed(_stray), "stray comments on a pull request, and the share with any"
+)
 RANKING = [
     RATE,
     Column(
@@ -98,9 +80,13 @@ RANKING = [
         _if_scored(lambda card: _caught(card.metrics, card.metrics.plants)),
         "flagged at the bug's line, and not there in the clean code",
     ),
-    Column("false alarms", _false_alarms, "clean lines flagged, which nobody has judged yet"),
+    Column(
+        "false alarms",
+        _if_reviewed(lambda card: mean(card.noise.false_alarms_per_pass)),
+        "clean lines flagged, which nobody has judged yet",
+    ),
     NOISE,
-    Column("stray a PR", _stray, "stray comments on a pull request, and the share with any"),
+    _STRAY,
     Column(
         "cost per plant",
         lambda card: money(card.cost_per_plant),
@@ -159,85 +145,75 @@ _OF_PROOF = (
 )
 _OF_SCOPE = "A plant of project scope names other files that show its bug, by its author's word."
 _OF_SCREEN = "Before a plant was kept, a blind review of its diff flagged it (obvious) or did not."
-# Beyond these, the page heads columns by the reviewers' numbers in the ranking.
-_NAMED_COLUMNS, _LONGEST_NAME = 4, 16
 _MOST_TELLING = 6
 
 
-def build_report(result: ScoredRun) -> Report:
+def ranking(result: ScoredRun) -> Table:
+    """A row for each reviewer, or none if nobody has a figure."""
+    title = "Ranking on planted bugs" if result.metrics.planted else "Ranking on real bugs"
+    columns = [each for each in RANKING if result.metrics.mode == "pr" or each is not _STRAY]
+    return by_reviewer(title, result.cards, columns, _UNCLEAR if result.unclear else "")
+
+
+def tables(result: ScoredRun) -> list[Table]:
     cards, plants = result.cards, len(result.run.headline)
     size = "added lines" if result.metrics.mode == "pr" else "batch lines"
     if_not_python = () if result.run.key.languages == (PYTHON.name,) else cards
     not_asked = Column("not asked", lambda card: _unless_zero(plants - card.metrics.plants))
-    ranking = [each for each in RANKING if result.metrics.mode == "pr" or each.cell is not _stray]
-    tables = [
+    unfolded = [
         _rates("By project", "project", cards, lambda m: m.by_project),
         _real_bugs(result),
-        judged(result),
+        _judged(result),
         *_classes(result),
         _rates("By the project's tests", "tests", cards, lambda m: m.by_tests, _OF_TESTS),
         _rates("By proof", "proof", cards, lambda m: m.by_proof, _OF_PROOF),
         _rates("By scope", "scope", cards, lambda m: m.by_scope, _OF_SCOPE),
         _rates("By screening", "screen", cards, lambda m: m.by_screen, _OF_SCREEN),
         _rates("By language", "language", if_not_python, lambda m: m.by_language),
-        _rates("By batch size", size, cards, lambda m: m.by_size, shown=Shown.FOLDED),
-        by_reviewer("Verdicts", cards, [*VERDICTS, not_asked], _OF_VERDICTS, Shown.FOLDED),
-        by_reviewer("Details", cards, DETAILS, _OF_DETAILS, Shown.FOLDED),
-        by_reviewer("Totals", cards, TOTALS, _OF_TOTALS, Shown.FOLDED),
     ]
-    title = "Ranking on planted bugs" if result.metrics.planted else "Ranking on real bugs"
-    stated, certainty = sentences.result_and_certainty(result)
-    return Report(
-        stated=stated,
-        certainty=certainty,
-        p_explained=sentences.p_explained(result),
-        subject=f"{sentences.subject(result)} Bugs are scored {sentences.hit_rule(result)}.",
-        ranking=by_reviewer(title, cards, ranking, _UNCLEAR if result.unclear else ""),
-        notes=sentences.notes(result),
-        caveat=result.metrics.caveat or "",
-        tables=[table for table in tables if table.rows],
-    )
+    folded = [
+        _rates("By batch size", size, cards, lambda m: m.by_size),
+        by_reviewer("Verdicts", cards, [*VERDICTS, not_asked], _OF_VERDICTS),
+        by_reviewer("Details", cards, DETAILS, _OF_DETAILS),
+        by_reviewer("Totals", cards, TOTALS, _OF_TOTALS),
+    ]
+    found = [*unfolded, *(replace(table, is_folded=True) for table in folded)]
+    return [table for table in found if table.rows]
 
 
 def by_reviewer(
-    title: str,
-    cards: Sequence[Scorecard],
-    columns: Sequence[Column],
-    note: str = "",
-    shown: Shown = Shown.EVERYWHERE,
+    title: str, cards: Sequence[Scorecard], columns: Sequence[Column], note: str = ""
 ) -> Table:
     cells = {column.name: [column.cell(card) for card in cards] for column in columns}
     known = {name: figures for name, figures in cells.items() if set(figures) - {UNKNOWN}}
     rows = zip([card.name for card in cards], *known.values(), strict=True)
-    return Table(title, ["reviewer", *known], list(rows) if known else [], note, shown)
+    return Table(title, ["reviewer", *known], list(rows) if known else [], note)
+
+
+def on_real_bugs(card: Scorecard) -> Score | None:
+    """None if every review of them failed."""
+    return card.judged.real_bugs and card.metrics.real_bugs
 
 
 def _real_bugs(result: ScoredRun) -> Table:
     """Where a run has both kinds. Alone, they are the ranking."""
-    scores = {
-        card.name: score
+    rows = [
+        [card.name, rate(score.net_catch_rate), interval(score.interval), _caught(score, plants)]
         for card in result.cards
-        if result.metrics.planted and card.judged.real_bugs and (score := card.metrics.real_bugs)
-    }
-
-    def caught(card: Scorecard) -> str:
-        return _caught(scores[card.name], len(card.asked) - card.metrics.plants)
-
-    columns = [
-        Column("rate on real bugs", lambda card: rate(scores[card.name].net_catch_rate)),
-        Column("95% interval", lambda card: interval(scores[card.name].interval)),
-        Column("caught", caught),
+        if result.metrics.planted and (score := on_real_bugs(card))
+        if (plants := len(card.asked) - card.metrics.plants)
     ]
-    cards = [card for card in result.cards if card.name in scores]
-    return by_reviewer("Real bugs, apart from the ranking", cards, columns)
+    header = ["reviewer", "rate on real bugs", "95% interval", "caught"]
+    return Table("Real bugs, apart from the ranking", header, rows)
 
 
-def judged(result: ScoredRun) -> Table:
-    def net(score: Score | None) -> str:
-        return percent(score.net_catch_rate if score else None)
+def net(score: Score | Slice | None) -> str:
+    return percent(score.net_catch_rate if score else None)
 
+
+def _judged(result: ScoredRun) -> Table:
     columns = [
-        Column("by the judge", lambda card: net(card.judged.real_bugs and card.metrics.real_bugs)),
+        Column("by the judge", lambda card: net(on_real_bugs(card))),
         Column("by location", lambda card: net(card.metrics.by_location)),
         Column("matched on twins", lambda card: percent(card.metrics.matched_on_twins)),
     ]
@@ -255,7 +231,6 @@ def _rates(
     cards: Sequence[Scorecard],
     part: Callable[[Breakdown], Mapping[str, Slice]],
     note: str = "",
-    shown: Shown = Shown.EVERYWHERE,
 ) -> Table:
     """A row for each kind of plant, and a column for each reviewer."""
 
@@ -274,7 +249,7 @@ def _rates(
         for name in dict.fromkeys(name for each in parts for name in each)
     ]
     header = [first, "plants", *(card.name for card in cards)]
-    return Table(title, header, rows, note, shown, cards)
+    return Table(title, header, rows, note, rates_of=cards)
 
 
 def _classes(result: ScoredRun) -> list[Table]:
@@ -283,12 +258,11 @@ def _classes(result: ScoredRun) -> list[Table]:
     few = _rates(title, "where they differ most", rivals, lambda m: m.by_class, _OF_CLASSES)
     row_of = {row[0]: row for row in few.rows}
     few = replace(few, rows=[row_of[name] for name in _telling_classes(rivals)])
-
-    shown = Shown.FOLDED if few.rows else Shown.EVERYWHERE
-    whole = _rates("By class", "class", result.cards, lambda m: m.by_class, shown=shown)
+    whole = _rates("By class", "class", result.cards, lambda m: m.by_class)
     mean_of = _if_scored(lambda card: rate(card.metrics.mean_over_classes))
     means = ["mean over classes", "", *map(mean_of, result.cards)]
-    return [few, replace(whole, rows=[*whole.rows, means] if whole.rows else [])]
+    rows = [*whole.rows, means] if whole.rows else []
+    return [few, replace(whole, rows=rows, is_folded=bool(few.rows))]
 
 
 def _telling_classes(cards: Sequence[Scorecard]) -> list[str]:
@@ -302,44 +276,20 @@ def _telling_classes(cards: Sequence[Scorecard]) -> list[str]:
     return sorted(filter(gaps.get, gaps), key=lambda name: -gaps[name])[:_MOST_TELLING]
 
 
-def explain(columns: Sequence[Column], table: Table) -> str:
-    """What those of the columns mean that the table has, and then its own note."""
-    shown = (column for column in columns if column.name in table.header)
-    meanings = [f"{column.name.capitalize()}: {column.meaning}." for column in shown]
-    return " ".join([*meanings, table.note]).strip()
-
-
 def rank_of(card: Scorecard, result: ScoredRun) -> str:
     return f"{result.number_of(card)}. " if card.is_ranked and not card.is_panel else ""
 
 
 def label_of(card: Scorecard) -> str:
-    if card.is_panel:
-        return " (panel)"
-    if card.reviews.left_tools_unused:
-        return " (used no tools)"
-    return " (not isolated)" if card.metrics.isolated is False else ""
+    """What stands beside its name in every report."""
+    labels = {
+        "panel": card.is_panel,
+        "used no tools": card.reviews.left_tools_unused,
+        "not isolated": card.metrics.isolated is False,
+        "incomplete": not card.metrics.complete,
+    }
+    return "".join(f" ({label})" for label, holds in labels.items() if holds)
 
 
 def marks_of(card: Scorecard, result: ScoredRun) -> str:
-    unclear = " ~" if card.name in result.unclear else ""
-    unclear += label_of(card)
-    return unclear if card.metrics.complete else f"{unclear} (incomplete)"
-
-
-def ranked_rows(ranking: Table, result: ScoredRun, names: Sequence[str]) -> list[list[str]]:
-    """For plain text, where a reviewer's rank and marks stand in one cell with its name."""
-    return [
-        [rank_of(card, result) + name + marks_of(card, result), *row[1:]]
-        for card, name, row in zip(result.cards, names, ranking.rows, strict=False)
-    ]
-
-
-def narrow_header(table: Table, result: ScoredRun) -> Sequence[str]:
-    cards = table.rates_of
-    if len(cards) <= _NAMED_COLUMNS and all(len(card.name) <= _LONGEST_NAME for card in cards):
-        return table.header
-    return [
-        *table.header[:2],
-        *(f"#{result.number_of(c)}" if rank_of(c, result) else c.name for c in cards),
-    ]
+    return (" ~" if card.name in result.unclear else "") + label_of(card)

@@ -1,15 +1,17 @@
 """What the reports say in words."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from mutationlab.edit import Edit
 from mutationlab.languages import PYTHON
 from mutationlab.reports import places
-from mutationlab.reports.places import cautions, not_covered
 from mutationlab.reports.text import interval, mean, money, percent, rate
 from mutationlab.scoring import stats
 from mutationlab.scoring.compare import SMALL_GAP, Comparison, ScoredRun
+from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.metrics import Failure, Scorecard
 from mutationlab.scoring.outcomes import is_by_nearest
 from mutationlab.store.key import Plant, Proof
@@ -152,7 +154,7 @@ def warnings(result: ScoredRun) -> list[str]:
         *(_failed(card, result) for card in reviewers_with_failures(result)),
         *_early_stops(result),
         *(note for card in result.cards for note in _cautions(card)),
-        *cautions(result),
+        *_of_the_plants(result),
         *_fairness(result),
     ]
 
@@ -240,6 +242,62 @@ def _early_stops(result: ScoredRun) -> Iterator[str]:
         )
 
 
+def _of_the_plants(result: ScoredRun) -> Iterator[str]:
+    plants = result.run.plants
+    for own, who in _reviewers_among([plant.author for plant in plants], result):
+        yield (
+            f"{who} also wrote {own:,} of these plants. A model may find its own bugs "
+            "more easily, or share their blind spots, so compare it on another author's too."
+        )
+    for own, who in _reviewers_among([plant.screened_by for plant in plants], result):
+        yield (
+            f"{who} also screened {own:,} of these plants. Those that the screen missed were "
+            "preferred, so the set leans against that model."
+        )
+    if caution := places.too_obvious([plant.screen for plant in plants]):
+        yield caution
+    # A plant that the project's tests kill is shown to change behaviour.
+    if doubtful := sum(p.proof == Proof.UNPROVEN and p.tests != "killed" for p in plants):
+        yield (
+            f"Neither a witness nor a failing test backs {count(doubtful, 'plant')} from outside, "
+            "so a miss there may be no fault."
+        )
+
+
+def _reviewers_among(makers: Sequence[str | None], result: ScoredRun) -> Iterator[tuple[int, str]]:
+    """For each maker that also reviews, its plants and its names: two prompts share a model."""
+    for maker, plants in Counter(filter(None, makers)).items():
+        if names := [c.name for c in result.cards if _is_author(maker, c.reviews.identity)]:
+            yield plants, " and ".join(names)
+
+
+def _is_author(author: str, reviewer: Mapping[str, Any]) -> bool:
+    """By the model's name, whoever serves it, or by an agent's command."""
+    words = [str(word) for word in reviewer.get("command", ())]
+    if author.startswith("cmd:"):
+        written = author.removeprefix("cmd:").split()
+        if _programs(written) == _programs(words):
+            return True
+    else:
+        written = [author]
+    models = {_model(word) for word in written}
+    if "model" in reviewer:
+        return _model(str(reviewer["model"])) in models
+    return not author.startswith("cmd:") and not models.isdisjoint(map(_model, words))
+
+
+def _programs(words: list[str]) -> list[str]:
+    """The program, and the script or subcommand after it."""
+    leading = [word.strip("'\"") for word in words[:2] if not word.startswith("-")]
+    return [re.split(r"[\\/]", word)[-1] for word in leading]
+
+
+def _model(name: str) -> str:
+    """`openai:vendor/Big-4.5:latest` and `--model=big-4-5` are one model."""
+    bare = re.sub(r"^(openai|anthropic|ollama):|.*[/=]|:latest$|-\d{8}$", "", name.lower())
+    return re.sub(r"[\W_]+", "-", bare)
+
+
 def _fairness(result: ScoredRun) -> Iterator[str]:
     if len({card.asked for card in result.cards if card.has_result}) > 1:
         yield (
@@ -309,7 +367,7 @@ def _limits(result: ScoredRun) -> Iterator[str]:
         apart = " They stay out of the planted rate." if metrics.planted else ""
         yield f"{_vetting(result)}{apart}"
     if metrics.not_covered:
-        yield not_covered(metrics.not_covered, any(plant.introduced for plant in run.key.plants))
+        yield places.not_covered(metrics.not_covered, any(p.introduced for p in run.key.plants))
     if metrics.seeded:
         yield "This run was planted with --seed, so anyone who knows it can rebuild the key."
 
@@ -323,8 +381,7 @@ def _vetting(result: ScoredRun) -> str:
 
 def result_and_certainty(result: ScoredRun) -> tuple[str, str]:
     """The second is empty for a plain win."""
-    ranked = result.ranked_contenders
-    if not ranked:
+    if not (ranked := result.ranked_contenders):
         return _no_result(result.contenders)
     if result.lead:
         stated, certainty = _lead(result, result.lead), _certainty_of_lead(result, result.lead)
@@ -459,28 +516,22 @@ def _who_saw_what(result: ScoredRun) -> str:
     return "".join(f" {all_of(each)} could see {seen}." for seen, each in names.items())
 
 
-def hit_rule(result: ScoredRun) -> str:
-    metrics, for_real = result.metrics, ""
-    if metrics.judge:
-        for_real = f"by the judge {metrics.judge}"
-    elif any(
-        is_by_nearest(result.run, plant, metrics.require_class) for plant in result.run.plants
-    ):
+def subject_and_rule(result: ScoredRun) -> str:
+    rule, judge, for_real = result.rule, result.metrics.judge, ""
+    if judge:
+        for_real = f"by the judge {judge}"
+    elif any(is_by_nearest(result.run, plant, rule.require_class) for plant in result.run.plants):
         for_real = "by the nearest finding"
-    if for_real and not metrics.planted:
-        least = metrics.min_severity
-        return for_real if least == "low" else f"{for_real}, with --min-severity {least}"
-    return _line_rule(result) + (for_real and f", but the real bugs {for_real}")
+    if for_real and not result.metrics.planted:
+        flags = _flags(Rule(min_severity=rule.min_severity))
+        how = for_real + (flags and f", {flags}")
+    else:
+        how = _flags(rule) or "at the exact line"
+        how += for_real and f", but the real bugs {for_real}"
+    return f"{subject(result)} Bugs are scored {how}."
 
 
-def _line_rule(result: ScoredRun) -> str:
-    metrics, flags = result.metrics, []
-    if metrics.tolerance:
-        flags.append(f"--tolerance {metrics.tolerance}")
-    if metrics.max_range > 1:
-        flags.append(f"--max-range {metrics.max_range}")
-    if metrics.require_class:
-        flags.append("--require-class")
-    if metrics.min_severity != "low":
-        flags.append(f"--min-severity {metrics.min_severity}")
-    return f"with {' '.join(flags)}" if flags else "at the exact line"
+def _flags(rule: Rule) -> str:
+    changed = {name: value for name, value in vars(rule).items() if value != getattr(Rule, name)}
+    flags = (f"--{name.replace('_', '-')} {value}" for name, value in changed.items())
+    return f"with {' '.join(flag.removesuffix(' True') for flag in flags)}" if changed else ""

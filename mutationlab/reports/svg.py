@@ -43,13 +43,12 @@ def scorecard(result: ScoredRun) -> str:
         parts.append(_text(_MARGIN, y, line, "dim"))
         y += 16
     y -= 4
-    # Baselines get bars only when nobody else does, since theirs say nothing.
-    alone = all(card.is_baseline for card in result.cards)
     names = shortened([card.name for card in result.cards], 44)
     for card, name in zip(result.cards, names, strict=True):
         parts += _heading(card, y, name + sections.marks_of(card, result))
         y += 58
-        has_bars = card.has_result and (alone or not card.is_baseline)
+        # Baselines get bars only when nobody else does, since theirs say nothing.
+        has_bars = card.has_result and (card.is_panel or card in result.contenders)
         for defect in card.class_verdicts if has_bars else ():
             parts += _bar(card, defect, y)
             y += _ROW
@@ -86,13 +85,13 @@ def _rule(y: int) -> Markup:
 
 
 def _heading(card: Scorecard, y: int, name: str) -> Iterator[Markup]:
-    real, bounds = card.metrics.real_bugs, card.metrics.interval
+    real, bounds = sections.on_real_bugs(card), card.metrics.interval
     facts = [f"95% interval {interval(bounds)}"] if bounds and card.has_result else []
     if card.metrics.lines_reviewed:
         alarms = mean(card.noise.false_alarms_per_pass)
         facts.append(f"{alarms} false alarm{'' if alarms == '1' else 's'}")
         facts.append(f"noise {NOISE.cell(card)} per 1,000 lines")
-    if card.judged.real_bugs and real and card.metrics.by_class:
+    if real and card.metrics.by_class:
         facts.append(f"real bugs {rate(real.net_catch_rate)}")
     yield _rule(y + 2)
     yield _text(_MARGIN, y + 27, name, "name")

@@ -6,9 +6,8 @@ from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 
-from mutationlab.options import RuleOptions
 from mutationlab.reports import places, sections, sentences
-from mutationlab.reports.sections import NOISE, Column
+from mutationlab.reports.sections import NOISE, Column, label_of, net, on_real_bugs
 from mutationlab.reports.text import (
     UNKNOWN,
     escape_controls,
@@ -20,6 +19,7 @@ from mutationlab.reports.text import (
     table,
 )
 from mutationlab.scoring.compare import Comparison, ScoredRun, caveat_on
+from mutationlab.scoring.hit_rule import Rule
 from mutationlab.scoring.load import total
 from mutationlab.scoring.metrics import Scorecard
 from mutationlab.scoring.pooling import Appearance, Pooled
@@ -52,10 +52,9 @@ def scorecard(
     remarks: Sequence[str] = (),
 ) -> str:
     """The answer, in half a screen. `spent` is for work that has paid for more than reviews."""
-    subject, metrics = sentences.subject(result), result.metrics
-    rule = RuleOptions.from_keywords(vars(metrics))
-    if not metrics.planted or rule != RuleOptions(max_range=result.run.max_range):
-        subject += f" Bugs are scored {sentences.hit_rule(result)}."
+    metrics = result.metrics
+    is_plain = metrics.planted and result.rule == Rule(max_range=result.run.max_range)
+    subject = sentences.subject(result) if is_plain else sentences.subject_and_rule(result)
     lines = wrapped(" ".join(sentences.result_and_certainty(result)), indent="")
     lines += [*wrapped(subject, indent=""), "", *_ranking(result)]
     for note in (*sentences.warnings(result), metrics.caveat or "", *remarks):
@@ -74,19 +73,17 @@ def _ranking(result: ScoredRun) -> Iterator[str]:
     cards, unit = result.cards, "PR" if result.metrics.mode == "pr" else "review"
     if not any(card.has_result for card in cards):
         return
-    names = shortened([card.name for card in cards], _LONGEST_NAME)
+    names = dict(zip(cards, shortened([card.name for card in cards], _LONGEST_NAME), strict=True))
+    has_planted = result.metrics.planted
     columns = [
         Column("caught", lambda card: percent(card.rate if card.has_result else None)),
         Column("95% interval", _likely),
-        Column(
-            "real bugs", lambda card: _on_real_bugs(card) if result.metrics.planted else UNKNOWN
-        ),
+        Column("real bugs", lambda card: net(on_real_bugs(card) if has_planted else None)),
         Column(f"stray comments a {unit}", _stray),
         Column(f"cost a {unit}", _cost_of_a_review),
     ]
     ranking = sections.by_reviewer("", cards, columns)
-    marks = (sections.label_of(c) + ("" if c.metrics.complete else " (incomplete)") for c in cards)
-    rows = [[n + mark, *row[1:]] for n, mark, row in zip(names, marks, ranking.rows, strict=True)]
+    rows = [[names[c] + label_of(c), *row[1:]] for c, row in zip(cards, ranking.rows, strict=True)]
     yield from table(["", *ranking.header[1:]], rows)
     if any(card.metrics.backwards for card in cards):
         yield "Caught is net of the bugs for which only the clean code was flagged."
@@ -96,18 +93,13 @@ def _ranking(result: ScoredRun) -> Iterator[str]:
         # Real bugs have a row only for a project that has no planted ones.
         shown = (n for n in projects if n.removesuffix(" (real bugs)") not in projects.keys() - {n})
         rows = [[name, *(_in_project(card, name) for card in rivals)] for name in shown]
-        yield from ("", *table(["", *(names[result.number_of(c) - 1] for c in rivals)], rows))
+        yield from ("", *table(["", *(names[card] for card in rivals)], rows))
     yield ""
 
 
 def _likely(card: Scorecard) -> str:
     bounds = card.has_result and card.metrics.interval
     return " to ".join(map(percent, bounds)) if bounds else UNKNOWN
-
-
-def _on_real_bugs(card: Scorecard) -> str:
-    score = card.judged.real_bugs and card.metrics.real_bugs
-    return percent(score.net_catch_rate if score else None)
 
 
 def _stray(card: Scorecard) -> str:
@@ -120,8 +112,7 @@ def _cost_of_a_review(card: Scorecard) -> str:
 
 
 def _in_project(card: Scorecard, name: str) -> str:
-    was_reviewed = name in card.judged.by_project
-    return percent(card.metrics.by_project[name].net_catch_rate if was_reviewed else None)
+    return net(card.judged.by_project.get(name) and card.metrics.by_project[name])
 
 
 def comparison(found: Comparison, real: Comparison | None) -> str:
@@ -229,7 +220,7 @@ def summary_json(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) ->
                 "seal": first.result.run.seal,
                 "source_commit": first.result.run.source_commit,
                 "planted": len(first.result.run.headline),
-                "winner": _winner(first.result),
+                "winner": (lead := first.result.lead) and lead.winner and lead.winner.name,
                 "reviewers": {each.card.name: _summary_fields(each) for each in (first, *others)},
             }
             for first, *others in runs
@@ -237,10 +228,6 @@ def summary_json(entries: Sequence[Appearance], pooled: Mapping[str, Pooled]) ->
         "pooled": {name: asdict(each) for name, each in pooled.items()},
         "notes": list(_summary_notes(entries)),
     }
-
-
-def _winner(result: ScoredRun) -> str | None:
-    return result.lead.winner.name if result.lead and result.lead.winner else None
 
 
 def _summary_fields(entry: Appearance) -> dict[str, object]:
@@ -291,7 +278,7 @@ def _summary_row(entry: Appearance) -> list[str]:
     days = dict.fromkeys(time[:10] for time in card.reviews.period or ())
     versions = ", ".join(card.metrics.model_versions)
     return [
-        card.name + sections.label_of(card) + ("" if card.metrics.complete else " (incomplete)"),
+        card.name + label_of(card),
         entry.folder.as_posix(),
         commit[:SHORT_COMMIT] + dash + dirty or "-",
         " to ".join(days) or "-",
@@ -312,7 +299,7 @@ def _summary_notes(entries: Sequence[Appearance]) -> Iterator[str]:
             "the plants and not from the reviewer. To follow a reviewer over time, review one "
             "run's plants again."
         )
-    rules = {RuleOptions.from_keywords(vars(result.metrics)) for result in results}
+    rules = {result.rule for result in results}
     with_real_bugs = (result for result in results if result.metrics.real_bugs)
     for_real = {(each.metrics.judge or each.run.key.by_nearest) for each in with_real_bugs}
     if len(rules) > 1 or len(for_real) > 1:

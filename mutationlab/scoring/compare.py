@@ -161,6 +161,7 @@ class EarlyStopRule:
 @dataclass(frozen=True)
 class ScoredRun:
     run: SealedRun
+    rule: Rule
     metrics: Metrics
     cards: Sequence[Scorecard]  # Best first, then those that are not ranked, then panels.
     unclear: frozenset[str]  # The reviewers whose lead over the next is not clear.
@@ -237,4 +238,5 @@ def result_of(
         reviewers={card.name: card.metrics for card in cards},
         caveat=caveat_on(cards),
     )
-    return ScoredRun(run, metrics, cards, unclear, contenders, versus(*best) if best[1:] else None)
+    lead = versus(*best) if best[1:] else None
+    return ScoredRun(run, rule, metrics, cards, unclear, contenders, lead)

@@ -293,17 +293,13 @@ def test_a_judged_bug_has_the_judges_story_and_choices(page, tmp_path):
 
 
 def test_the_page_draws_any_table_that_the_sections_list(page, history, tmp_path, monkeypatch):
-    build, table = (
-        sections.build_report,
-        sections.Table("By <i>", ["a", "n", "b"], [["x", "1", "65%"]]),
-    )
+    table = sections.Table("By <i>", ["a", "n", "b"], [["x", "1", "65%"]])
 
     def with_more(result):
-        report = build(result)
-        return replace(report, tables=[table, replace(table, rates_of=result.cards)])
+        return [table, replace(table, rates_of=result.cards)]
 
     run = shutil.copytree(history, tmp_path / "run")
-    monkeypatch.setattr(sections, "build_report", with_more)
+    monkeypatch.setattr(sections, "tables", with_more)
     mutationlab.score(run)
     page.open(run / "report.html")
     assert (page.visible("h3").count("By <i>"), page.visible("[data-label=b]")) == (2, ["65%"] * 2)

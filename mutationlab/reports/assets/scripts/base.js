@@ -36,7 +36,9 @@ function distinct(values) {
 
 // The run, as `page_data.py` wrote it. A field that would be false or empty may be missing.
 
-const RUN = JSON.parse(byId("run").textContent);
+const [TEXTS_JSON, RUN_JSON] = byId("run").textContent.split("\n");
+const TEXTS = JSON.parse(TEXTS_JSON); // Each that recurs is held once.
+const RUN = JSON.parse(RUN_JSON, (_, value) => TEXTS[value?.[""]] ?? value);
 const REVIEWERS = RUN.reviewers.map((reviewer, index) => ({ ...reviewer, index }));
 const PLANTS = RUN.plants;
 const FINDINGS = RUN.findings;

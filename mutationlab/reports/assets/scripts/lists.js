@@ -24,10 +24,7 @@ function fitsPlantFilters(plant, filters) {
 }
 
 function missedByAllFirst(plants) {
-  return [
-    ...plants.filter((plant) => plant.missedByAll),
-    ...plants.filter((plant) => !plant.missedByAll),
-  ];
+  return plants.sort((one, other) => Boolean(other.missedByAll) - Boolean(one.missedByAll));
 }
 
 function namedBadgesOf(plant, reviewers) {
@@ -136,14 +133,11 @@ function showPlants(settings) {
   const plants = kindsOfBug().flatMap((kind) => missedByAllFirst(kind.plants.filter(fits)));
   const open = openNumbers(settings);
   const lastOpen = plants.findLastIndex((plant) => open.includes(plant.number));
-  showList("plants", plants, {
-    draw: (plant, previous) => [
-      kindHeading(plant, previous),
-      plantRow(plant, filters, open.includes(plant.number)),
-    ],
-    pageSize: PLANTS_PER_PAGE,
-    atLeast: Math.max(lastOpen + 1, Number(settings.shown) || 0),
-  });
+  const draw = (plant, previous) => [
+    kindHeading(plant, previous),
+    plantRow(plant, filters, open.includes(plant.number)),
+  ];
+  showList("plants", plants, draw, PLANTS_PER_PAGE, lastOpen + 1);
   const status = byId("plants").querySelector(".status");
   fill(status, `${countOfBugs(fits)}. `, filters.file && linkToFindingsIn(filters.file));
   open.filter((number) => !plantNumbered(number)).forEach(notifyOfAbsentPlant);
@@ -174,11 +168,8 @@ function showCompare(settings) {
   const fits = (plant) =>
     wasAsked(plant) && plant.answers[one.index].caught && plant.answers[other.index].missed;
   const plants = kindsOfBug().flatMap((kind) => kind.plants.filter(fits));
-  showList("compare", plants, {
-    draw: (plant, previous) => [kindHeading(plant, previous), comparedPlant(plant, [one, other])],
-    pageSize: COMPARED_PER_PAGE,
-    atLeast: settings.shown,
-  });
+  const draw = (plant, last) => [kindHeading(plant, last), comparedPlant(plant, [one, other])];
+  showList("compare", plants, draw, COMPARED_PER_PAGE);
   byId("compare").querySelector(".status").textContent =
     one === other
       ? "This view needs two different reviewers."
@@ -291,11 +282,7 @@ function showFindings(settings) {
   const filters = setFilters("findings", settings);
   const findings = FINDINGS.filter((finding) => fitsFindingFilters(finding, filters));
   const shared = findings.filter((finding) => finding.sharedBy > 1).length;
-  showList("findings", findings, {
-    draw: findingRow,
-    pageSize: FINDINGS_PER_PAGE,
-    atLeast: settings.shown,
-  });
+  showList("findings", findings, findingRow, FINDINGS_PER_PAGE);
   const sharing =
     shared > 0 ? `, of which several reviewers share ${shared.toLocaleString("en-US")}` : "";
   fill(

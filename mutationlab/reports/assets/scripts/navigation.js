@@ -97,8 +97,8 @@ function applyFilters(view, filters) {
   drawView(view);
 }
 
-// `draw(item, previous)` gives an item's elements. At least `atLeast` items are shown at once.
-function showList(view, items, { draw, pageSize, atLeast }) {
+// `draw(item, previous)` gives an item's elements. The address may ask for more than `atLeast`.
+function showList(view, items, draw, pageSize, atLeast = 0) {
   const list = byId(view).querySelector(".list");
   const more = byId(view).querySelector(".more");
   let shown = 0;
@@ -121,7 +121,7 @@ function showList(view, items, { draw, pageSize, atLeast }) {
     focusOn(rows[0].querySelector("summary") ?? rows[0]);
   };
   list.replaceChildren();
-  extendTo(Math.max(pageSize, Number(atLeast) || 0));
+  extendTo(Math.max(pageSize, atLeast, Number(readAddress().settings.shown) || 0));
 }
 
 function focusOn(target) {
