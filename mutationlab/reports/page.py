@@ -230,22 +230,17 @@ def _failure_item(failure: Failure, card: Scorecard, result: ScoredRun) -> Marku
 
 def _rulings_in_force(result: ScoredRun) -> Markup:
     rulings, clean = result.run.rulings, clean_files(result.run.key)
-    items = [
-        _ruling(places.place(plant), f"({plant.defect}) is struck", reason)
-        for plant, reason in rulings.struck.items()
-    ]
+
+    def item(at: Plant | FileLine, ruling: str, reason: str) -> Markup:
+        words = tag("span", written(reason), class_="words")
+        return tag("li", tag("code", places.place(at)), f" {ruling.strip()}. ", words)
+
+    items = [item(each, f"({each.defect}) is struck", why) for each, why in rulings.struck.items()]
     for (path, version), reasons in rulings.right.items():
         for line, reason in reasons.items():
             at = FileLine(path, version or "", line)
-            items.append(
-                _ruling(places.place(at), f"{places.version_at(at, clean)} is ruled right", reason)
-            )
+            items.append(item(at, f"{places.version_at(at, clean)} is ruled right", reason))
     return tag("ul", joined(items, "\n")) if items else tag("p", "There are none yet.")
-
-
-def _ruling(place: str, ruling: str, reason: str) -> Markup:
-    words = tag("span", written(reason), class_="words")
-    return tag("li", tag("code", place), f" {ruling.strip()}. ", words)
 
 
 def _walkthrough(result: ScoredRun) -> dict[str, object]:

@@ -10,7 +10,6 @@ from itertools import chain, groupby, zip_longest
 from math import inf
 from typing import Any, NamedTuple
 
-from mutationlab.edit import Edit
 from mutationlab.reports import places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
 from mutationlab.scoring.compare import ScoredRun
@@ -217,8 +216,14 @@ def _window(rows: Sequence[Row], centre: int, most: int) -> dict[str, Any]:
 
 
 def _edit(run: SealedRun, plant: Plant, most: int) -> dict[str, Any]:
+    edit, rows = plant.edit, list[Row]()
     twin = _lines_of(run.contents[run.key.batches[plant.twin].files[plant.path]])
-    rows = [_edit_row(row, plant.edit) for row in places.diff_rows(plant.edit, twin, _AROUND)]
+    for sign, number, text in places.diff_rows(edit, twin, _AROUND):
+        if sign == " " or not edit.is_one_line:
+            rows.append((sign, number, _code(text)))
+        else:
+            head, old, new, tail = map(escape_controls, places.difference(edit.before, edit.after))
+            rows.append((sign, number, head, old if sign == "-" else new, tail))
     if plant.real:
         rows = list(_as_a_fix(rows))
     return _window(rows, next((n for n, row in enumerate(rows) if row[0] != " "), 0), most)
@@ -229,13 +234,6 @@ def _as_a_fix(rows: Sequence[Row]) -> Iterator[Row]:
     for _, hunk in groupby(rows, lambda row: row[0] == " "):
         for row in sorted(hunk, key=lambda row: row[0] == "-"):
             yield {"+": "-", "-": "+"}.get(row[0], " "), *row[1:]
-
-
-def _edit_row(row: places.DiffRow, edit: Edit) -> Row:
-    if row.sign == " " or not edit.is_one_line:
-        return row.sign, row.number, _code(row.text)
-    head, old, new, tail = map(escape_controls, places.difference(edit.before, edit.after))
-    return row.sign, row.number, head, old if row.sign == "-" else new, tail
 
 
 def _pulls(run: SealedRun) -> Iterator[dict[str, Any]]:

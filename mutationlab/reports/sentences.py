@@ -491,17 +491,20 @@ def subject(result: ScoredRun) -> str:
     if run.source_commit:
         commit, _, edited = run.source_commit.partition("-")
         source += f" at commit {commit[:SHORT_COMMIT]}{' with edits' if edited else ''}"
-    bugs = bugs_text(run.plants)
-    if all(plant.real or plant.proof == Proof.WITNESS for plant in run.plants):
-        bugs = bugs.replace("planted", "proven")
-    is_change = result.metrics.mode == "pr"
-    if all(plant.pair for plant in run.plants):
-        pairs = count(len(run.clusters(range(len(run.plants)))), "pair")
-        held = f"{pairs} of {'pull requests' if is_change else 'batches'}, in {source}"
+    is_change, paired = result.metrics.mode == "pr", [p for p in run.plants if p.pair]
+    if len(paired) == result.metrics.planted > 0:
+        pairs = count(len(run.clusters(run.headline)), "pair")
+        held = f"{bugs_text(paired)} in {pairs} of {'pull requests' if is_change else 'batches'}"
+        if real := result.metrics.real_bugs:
+            held += f", and {count(real, 'real bug')}"
+        held += f", in {source}"
     else:
         files = count(len({plant.path for plant in run.plants}), "file")
-        held = f"{files} of {source}, shown {'as pull requests' if is_change else 'whole'}"
-    return f"{bugs} in {held}.{_who_saw_what(result)}"
+        shown = "as pull requests" if is_change else "whole"
+        held = f"{bugs_text(run.plants)} in {files} of {source}, shown {shown}"
+    if all(plant.real or plant.proof == Proof.WITNESS for plant in run.plants):
+        held = held.replace(" planted bug", " proven bug", 1)
+    return f"{held}.{_who_saw_what(result)}"
 
 
 def _who_saw_what(result: ScoredRun) -> str:

@@ -1,4 +1,5 @@
 """From a key and saved reviews to figures. Each file builds on those before it:
 
-load, hit_rule, panels, outcomes, noise, stats, metrics, compare, pooling, gates.
+severity, load, joining, hit_rule, panels, real_bugs, outcomes, noise, stats, metrics, compare,
+pooling, gates.
 """

@@ -93,6 +93,11 @@ def sequential(gaps: Iterable[float]) -> tuple[float, int]:
     return 1 / highest, lean
 
 
+def _stake(plants: float, in_pairs: bool) -> float:
+    """A pair's gap is the mean of many plants' gaps, so it is steadier and bears a higher stake."""
+    return max(1, min(2, math.sqrt(plants / 2))) if in_pairs else 1
+
+
 def paired_test(
     clusters: Sequence[Paired], is_sequential: bool = False, in_pairs: bool = False
 ) -> tuple[float, int]:
@@ -100,10 +105,8 @@ def paired_test(
     gaps = [b - a for a, b, _ in clusters]
     ahead = (sum(gaps) > 0) - (sum(gaps) < 0)
     if is_sequential:
-        # A pair's gap is the mean of many plants' gaps, so it is steadier and bears a higher stake.
-        stakes = (max(1, min(2, math.sqrt(n / 2))) if in_pairs else 1 for _, _, n in clusters)
-        means = (float((b - a) / n) for a, b, n in clusters)
-        p_value, lean = sequential(max(-1, min(1, bet)) for bet in map(operator.mul, stakes, means))
+        bets = (_stake(n, in_pairs) * float((b - a) / n) for a, b, n in clusters)
+        p_value, lean = sequential(max(-1, min(1, bet)) for bet in bets)
         return p_value, ahead if lean == ahead else 0
     scale = math.lcm(*(gap.denominator for gap in gaps))  # The test takes whole numbers.
     return sign_flip([int(gap * scale) for gap in gaps]), ahead
@@ -134,7 +137,8 @@ def plants_to_show(
     needed = ((z(1 - alpha / 2) * math.sqrt(square) + z(_AIM) * math.sqrt(variance)) / gap) ** 2
     needed += _SPARE_FILES * plants / len(clusters)
     if is_sequential:  # However steady the gap, a wealth grows only so fast.
-        files = math.log(2 * len(_BETS) / alpha) / math.log1p(max(_BETS) * min(1, gap))
+        bet = min(1, gap * _stake(plants / len(clusters), in_pairs))
+        files = math.log(2 * len(_BETS) / alpha) / math.log1p(max(_BETS) * bet)
         needed = _SEQUENTIAL_PRICE * max(needed, files * plants / len(clusters))
     return math.ceil(needed)
 

@@ -118,6 +118,7 @@ def test_two_projects_give_one_verdict_and_stop_once_it_is_clear(tmp_path):
     assert len(server.requests) == paid
     assert said.stdout.startswith("good catches more")
     assert len(said.stdout.splitlines()) <= 16
+    assert "pairs of pull requests, and 4 real bugs, in api and shop." in said.stdout
     assert f"Spent ${paid / 100:.2f} of $30." in said.stdout
     found = metrics(tmp_path)
     assert found["planted"] < 96

@@ -1,6 +1,7 @@
 """A mirrored pair is the unit of the statistics, and each side's noise is its own."""
 
 import random
+from fractions import Fraction
 
 import pytest
 from support.cli import cli
@@ -52,6 +53,23 @@ def test_intervals_cover_with_few_pairs(kind, pairs, skill):
     runs = ([(review() + review(), 8) for _ in range(pairs)] for _ in range(400))
     bounds = [stats.interval(clusters, 1, in_pairs=True) for clusters in runs]
     assert sum(low <= skill <= high for low, high in bounds) >= 0.93 * 400
+
+
+@pytest.mark.parametrize("kind", ["steady", "varying"])
+def test_the_stopping_rule_asks_for_enough_pairs_and_not_far_more(kind):
+    luck = random.Random(0)
+
+    def points(skill):
+        chances = [ATTENTION[kind](luck, skill) for _ in range(2)]
+        return Fraction(sum(luck.random() < chance for chance in chances * 4))
+
+    def drawn(pairs, skill):
+        return [(points(0.55), points(skill), 8) for _ in range(pairs)]
+
+    how = {"is_sequential": True, "in_pairs": True}
+    pairs = stats.plants_to_show(0.2, drawn(200, 0.55), **how) // 8
+    shown = sum(stats.paired_test(drawn(pairs, 0.35), **how)[0] < stats.ALPHA for _ in range(200))
+    assert 0.8 <= shown / 200 <= 0.97
 
 
 @pytest.mark.parametrize("per_batch", [1, 4])

@@ -9,7 +9,8 @@ from support.cli import write
 from support.projects import EXCEPT_LINE, MODULE, grep, planted, scored
 
 import mutationlab
-from mutationlab import Finding
+from mutationlab import Finding, pipeline
+from mutationlab.options import ScoreOptions
 
 PLANTED = "except Exception"
 
@@ -163,6 +164,12 @@ def many(request, tmp_path_factory):
     return planted(tmp_path_factory.mktemp("many"), mode=request.param)
 
 
+def unreported(run, reviewer, **rule):
+    """Writing the reports would take most of each example's time."""
+    mutationlab.review(run, reviewer, name="it", fresh=True)
+    return pipeline.score(run, ScoreOptions(**rule)).metrics.reviewers["it"]
+
+
 @settings(max_examples=12)
 @given(
     salt=st.binary(), share=st.integers(0, 256), tolerance=st.integers(0, 3), span=st.integers(1, 5)
@@ -180,7 +187,7 @@ def test_an_answer_that_ignores_the_edit_scores_zero(many, salt, share, toleranc
             if r[0] < share
         ]
 
-    found = scored(many, blind, tolerance=tolerance, max_range=span)
+    found = unreported(many, blind, tolerance=tolerance, max_range=span)
     assert (found.net_catch_rate, found.hits, found.backwards, found.errors) == (0, 0, 0, 0)
 
 
@@ -195,7 +202,7 @@ def test_spraying_scores_zero_even_when_it_depends_on_the_edit(many, spared):
         )
         return [Finding(path, number) for path, number, line in lines if spared not in line]
 
-    found = scored(many, sprayer)
+    found = unreported(many, sprayer)
     assert (found.net_catch_rate, found.hits, found.errors) == (0, 0, 0)
 
 
