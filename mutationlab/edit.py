@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Self
 
-from mutationlab.system.sequences import shared_start
+from mutationlab.system.sequences import shared_ends, shared_start
 
 MAX_ACCEPTED_LINES = 10  # With more, a finding on one of them would show little.
 Direction = tuple[str, str] | None
@@ -107,8 +107,7 @@ class Site:
 
 def hunks_between(twin: Sequence[str], planted: Sequence[str], first_line: int = 1) -> list[Hunk]:
     """The two may be excerpts, which both begin at `first_line`."""
-    head = shared_start(twin, planted)
-    tail = shared_start(twin[head:][::-1], planted[head:][::-1])
+    head, tail = shared_ends(twin, planted)
     whole = Hunk(range(head, len(twin) - tail), range(head, len(planted) - tail))
     # The first pass does not match on common lines, such as blank ones, which takes long.
     rough = _split(twin, planted, whole, quickly=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from posixpath import basename
 
 from mutationlab.bugs.fix_commits import Repair, RepairFinder
 from mutationlab.bugs.sites import Scan, site_between
@@ -22,7 +23,7 @@ from mutationlab.system.git import blobs
 from mutationlab.system.words import Progress, count
 
 MAX_FILES = 100
-_COMMITS_AT_ONCE = 1000
+_AT_ONCE = 1000  # Commits.
 _SPARE = 5  # Sites gathered for each plant, so that they can still be spread over classes.
 Scanner = Callable[[Path, Sequence[str]], Scan]
 
@@ -33,10 +34,8 @@ def added_sites(
     """It reads the commits in this order, until it has enough for `wanted` plants."""
     found: list[tuple[Site, Commit]] = []
     unusable = large = 0
-    for first in range(0, len(ids), _COMMITS_AT_ONCE):
-        commits, others = history.read_commits(
-            selection.root, ids[first : first + _COMMITS_AT_ONCE]
-        )
+    for first in range(0, len(ids), _AT_ONCE):
+        commits, others = history.read_commits(selection.root, ids[first : first + _AT_ONCE])
         small = [commit for commit in commits if len(commit.files) <= MAX_FILES]
         unusable, large = unusable + others, large + len(commits) - len(small)
         found += _sites(selection, small, scan)
@@ -102,11 +101,11 @@ def one_line_fixes(
 ) -> list[Fix]:
     """Newest first."""
     finder, fixes = RepairFinder(selection, ids, max_lines), list[Fix]()
-    for first in range(0, len(ids), _COMMITS_AT_ONCE):
-        commits, _ = history.read_commits(selection.root, ids[first : first + _COMMITS_AT_ONCE])
+    for first in range(0, len(ids), _AT_ONCE):
+        commits, _ = history.read_commits(selection.root, ids[first : first + _AT_ONCE])
         repairs = (each for _, each in finder.repairs(commits) if isinstance(each, Repair))
         fixes += filter(None, map(_one_line_fix, repairs))
-        progress.step("mining fixes", min(first + _COMMITS_AT_ONCE, len(ids)), len(ids))
+        progress.step("mining fixes", min(first + _AT_ONCE, len(ids)), len(ids))
     return fixes
 
 
@@ -124,17 +123,14 @@ def _one_line_fix(repair: Repair) -> Fix | None:
     return Fix(site, repair.commit, repair.fixed, _around(diffs.split(repair.buggy), site.line - 1))
 
 
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
-
-
 def _around(lines: list[bytes], at: int) -> tuple[bytes, ...]:
     return tuple(lines[n].strip() if 0 <= n < len(lines) else b"" for n in (at - 1, at, at + 1))
 
 
 def still_unfixed(path: str, data: bytes, fixes: Sequence[Fix]) -> list[int]:
     """The lines of this version of a file that a mined fix repairs."""
-    known = [f.around for f in fixes if _name(f.site.path) == _name(path) and f.around[1] in data]
+    name = basename(path)
+    known = [f.around for f in fixes if basename(f.site.path) == name and f.around[1] in data]
     lines = diffs.split(data) if known else []
     found = set()
     for above, line, below in known:

@@ -10,7 +10,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.project.files import SkipFile
 from mutationlab.python.source import compile_warnings
 from mutationlab.system import process
-from mutationlab.system.files import scratch_folder
+from mutationlab.system.files import check_kinds, scratch_folder
 from mutationlab.system.words import tail
 
 PROBE_SECONDS = 20
@@ -49,37 +49,24 @@ class Example:
     gives: str | None = None  # Its `ascii()` in the clean source, or "raises SomeError".
 
 
-@dataclass(frozen=True)
-class ExampleCheck:
-    example: Example
-    problem: str | None = None
-    planted_gives: str | None = None
-
-
 def load_examples(defect: DefectClass) -> list[Example]:
     path = defect.folder / "examples.toml"
-    if not path.exists():
-        return []
-    table = read_versioned(path)
     examples = []
-    for kind, entries in table.items():
-        if kind in _KEYS and not (
-            isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
-        ):
+    for kind, entries in read_versioned(path).items() if path.exists() else ():
+        are_tables = isinstance(entries, list) and all(isinstance(each, dict) for each in entries)
+        if kind in _KEYS and not are_tables:
             raise MutationLabError(f"{path}: start each {kind} example with [[{kind}]]")
-        check_keys(path, {kind: entries}, dict.fromkeys(_KEYS, list), required=())
+        check_kinds(path, {kind: entries}, dict.fromkeys(_KEYS, list))
         for number, entry in enumerate(entries, 1):
-            examples.append(_example(f"{path}: {kind} {number}", kind, entry))
+            place = f"{path}: {kind} {number}"
+            probing = ("probe", "gives") if "probe" in entry or "gives" in entry else ()
+            check_keys(place, entry, dict.fromkeys(_KEYS[kind], str), ("why", "source", *probing))
+            if kind == "plant" and "after" not in entry:
+                raise MutationLabError(
+                    f'{place}: after is missing; for a deletion, write after = ""'
+                )
+            examples.append(Example(**entry))
     return examples
-
-
-def _example(place: str, kind: str, entry: dict[str, str]) -> Example:
-    has_probe = "probe" in entry or "gives" in entry
-    required = ("why", "source", "probe", "gives") if has_probe else ("why", "source")
-    check_keys(place, entry, dict.fromkeys(_KEYS[kind], str), required)
-    if kind == "plant" and "after" not in entry:
-        raise MutationLabError(f'{place}: after is missing; for a deletion, write after = ""')
-    return Example(**entry)
 
 
 def site_of(defect: DefectClass, example: Example) -> Site | None:
@@ -116,27 +103,21 @@ def _shown(text: str) -> str:
     return f"`{' '.join(_bare(text))}`" if text.strip() else "a deletion"
 
 
-def run_example(defect: DefectClass, example: Example) -> ExampleCheck:
+def run_example(defect: DefectClass, example: Example) -> str | None:
+    """What its probe gives with the plant. Raises SkipFile, with the problem."""
     clean = example.source.encode()
-    try:
-        warned = compile_warnings(clean)
-        site = site_of(defect, example)
-        if site is None:
-            return ExampleCheck(example)
-        planted = site.plant(clean)
-        if compile_warnings(planted) > warned and not defect.may_warn:
-            return ExampleCheck(example, "the plant draws a new warning from the compiler")
-        if example.probe is None:
-            return ExampleCheck(example)
-        if (right := _probe(clean, example.probe)) != example.gives:
-            return ExampleCheck(example, f"the clean probe gives {right}; expected {example.gives}")
-        if (wrong := _probe(planted, example.probe)) == right:
-            return ExampleCheck(
-                example, f"the probe gives {right} with the plant too: it shows no harm"
-            )
-    except SkipFile as problem:
-        return ExampleCheck(example, str(problem))
-    return ExampleCheck(example, planted_gives=wrong)
+    warned = compile_warnings(clean)
+    if (site := site_of(defect, example)) is None:
+        return None
+    if compile_warnings(site.plant(clean)) > warned and not defect.may_warn:
+        raise SkipFile("the plant draws a new warning from the compiler")
+    if example.probe is None:
+        return None
+    if (right := _probe(clean, example.probe)) != example.gives:
+        raise SkipFile(f"the clean probe gives {right}; expected {example.gives}")
+    if (wrong := _probe(site.plant(clean), example.probe)) == right:
+        raise SkipFile(f"the probe gives {right} with the plant too: it shows no harm")
+    return wrong
 
 
 def _probe(code: bytes, probe: str) -> str:

@@ -122,13 +122,9 @@ class RepairFinder:
     """Feed it the commits of `ids`, newest first, in as many parts as suits."""
 
     def __init__(
-        self,
-        selection: Selection,
-        ids: Sequence[str],
-        longest_file: int | None,
-        unsure: bool = False,
+        self, selection: Selection, ids: Sequence[str], longest: int | None, unsure: bool = False
     ) -> None:
-        self._selection, self._longest_file, self.unsure = selection, longest_file, unsure
+        self._selection, self._longest_file, self.unsure = selection, longest, unsure
         self._later_fixes: dict[str, list[tuple[str, LineChange, ChangedFile]]] = {}  # By path.
         self._is_real = cache(self._changes_behaviour)  # It takes time to tell.
         self._later_edits: dict[str, list[ChangedFile]] = {}
@@ -182,7 +178,7 @@ class RepairFinder:
             return []
         files = _product_files(self._selection, commit)
         edited = (file for file in files if file.old_path and file.new_path)
-        return [file for file in edited if _size(file) <= _LARGEST_LATER_FIX]
+        return [file for file in edited if file.counts and sum(file.counts) <= _LARGEST_LATER_FIX]
 
     def _examine(self, commit: Commit, found: Mapping[ChangedFile, Repair]) -> Repair | SkipReason:
         purpose, files = purpose_of(commit.message), _product_files(self._selection, commit)
@@ -194,9 +190,8 @@ class RepairFinder:
         is_sure = _is_a_fix(commit, found)
         if not is_sure and not self.unsure:
             return SkipReason.NOT_A_FIX
-        repair = (
-            SkipReason.ASIDE if {*sources}.isdisjoint(files) else self._only_repair(files, found)
-        )
+        all_aside = {*sources}.isdisjoint(files)
+        repair = SkipReason.ASIDE if all_aside else self._only_repair(files, found)
         if isinstance(repair, Repair):
             return replace(repair, is_unsure=not is_sure)
         return repair if is_sure else SkipReason.NOT_A_FIX
@@ -229,11 +224,8 @@ class RepairFinder:
         written = [file for file in files if not is_generated(found[file].fixed)]
         if any(_size_less_tests(found[file]) > _LARGEST_FIX for file in written):
             return SkipReason.LARGE_FIX
-        real = [
-            each
-            for each in map(found.__getitem__, written)
-            if changes_behaviour(each.path, each.buggy, each.fixed)
-        ]
+        repairs = (found[file] for file in written)
+        real = [each for each in repairs if changes_behaviour(each.path, each.buggy, each.fixed)]
         if not real:
             return SkipReason.NO_BEHAVIOUR
         real = [each for each in real if _stem(each.path).strip("_") != "version"] or real
@@ -242,9 +234,7 @@ class RepairFinder:
         is_one_fix = not real[1:] or len({(_stem(r.path), _swapped(r)) for r in real}) == 1
         if not is_one_fix or not self._selection.wants(file.path) or file.old_path != file.path:
             return SkipReason.SEVERAL_FILES
-        mirrors = {each.path for each in real} | {
-            each.path for each in files if each not in written
-        }
+        mirrors = {each.path for each in real} | {f.path for f in files if f not in written}
         if self._longest_file and sourcetext.count_lines(repair.fixed) > self._longest_file:
             return SkipReason.LARGE_CHANGE
         if (repair.change.added or repair.change.removed) and repair.signature in self._seen:
@@ -310,10 +300,6 @@ def _swapped(repair: Repair) -> tuple[frozenset[str], frozenset[str]]:
 def repair_between(commit: Commit, path: str, buggy: bytes, fixed: bytes) -> Repair:
     old, new = (sourcetext.lines(sourcetext.decode(data)) for data in (buggy, fixed))
     return Repair(commit, path, buggy, fixed, hunks_between(new, old))
-
-
-def _size(file: ChangedFile) -> int:
-    return sum(file.counts) if file.counts else _LARGEST_LATER_FIX + 1
 
 
 def _keys(lines: Sequence[str], numbers: Iterable[int]) -> frozenset[LineKey]:

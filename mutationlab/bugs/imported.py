@@ -175,11 +175,13 @@ def _facts(folder: Path) -> PlantFacts:
     if table.get("screen") not in (None, *Screen):
         raise SkipFile(f"{path}: screen must be {' or '.join(Screen)}")
     paths = (posixpath.normpath(name.strip().replace("\\", "/")) for name in evidence)
+    files = files_of(folder) if command else {}
+    executable = frozenset(name for name in files if os.access(folder / name, os.X_OK))
     return PlantFacts(
         defect,
         unicodedata.normalize("NFC", story) or None,
         tuple(dict.fromkeys(paths)),
-        _witness(command, check, folder) if command else None,
+        Witness(command, files, executable, check) if command else None,
         table.get("author", "").strip()[:200] or None,
         screen=table.get("screen"),
         screened_by=table.get("screened_by", "").strip()[:200] or None,
@@ -193,12 +195,6 @@ def files_of(folder: Path) -> Files:
     if sum((folder / name).stat().st_size for name in names) > MAX_FOLDER_BYTES:
         raise SkipFile("its files are over the limit of 20 MB")
     return read_tree(folder)
-
-
-def _witness(command: str, check: str, folder: Path) -> Witness:
-    files = files_of(folder)
-    executable = frozenset(name for name in files if os.access(folder / name, os.X_OK))
-    return Witness(command, files, executable, check)
 
 
 class ProjectFiles:

@@ -19,10 +19,9 @@ ALL = "all"  # Every bundled pack.
 Operator = Callable[[Source], Iterable[object] | None]
 
 _RESERVED = "real-bug"
-_SWITCHES = ("may_warn", "may_leave_parameter_unused", "greppable")
+_ALLOWANCES = ("may_warn", "may_leave_parameter_unused")
 _GREPPABLE_WEIGHT = 1 / 6
 CLASS_NAME = re.compile(r"[a-z0-9]+([-_][a-z0-9]+)*")
-_operators: dict[Path, Operator] = {}
 
 
 @dataclass(frozen=True)
@@ -62,17 +61,17 @@ def load_packs(packs: Sequence[str], classes: Sequence[str] | None = None) -> li
             homes = [pack for pack in BUNDLED_PACKS if name in _names(bundled(pack))]
             advice = f"add the {homes[0]} pack to --pack" if homes else suggest(name, folders)
             raise MutationLabError(f"no defect class {name!r} in {', '.join(packs)}; {advice}")
+    operator.cache_clear()  # A file may have changed since it was last loaded.
     return [_load_class(folders[name]) for name in sorted(set(classes or folders))]
 
 
+@cache
 def operator(defect: DefectClass) -> Operator:
     """A class's `sites` function. It is kept apart, so that a class can go to another process."""
-    if (function := _operators.get(defect.folder)) is None:
-        path = defect.folder / "plant.py"
-        function = getattr(_module(path), "sites", None)
-        if not callable(function):
-            raise MutationLabError(f"{path}: it must define a function sites(source)")
-        _operators[defect.folder] = function
+    path = defect.folder / "plant.py"
+    function: Operator | None = getattr(_module(path), "sites", None)
+    if not callable(function):
+        raise MutationLabError(f"{path}: it must define a function sites(source)")
     return function
 
 
@@ -132,22 +131,14 @@ def _load_class(folder: Path) -> DefectClass:
         raise MutationLabError(f"{folder}: name a class in lower case, such as missing-timeout")
     path = folder / "defect.toml"
     table = read_versioned(path)
-    kinds = {"title": str, "story": str, "aliases": list} | dict.fromkeys(_SWITCHES, bool)
-    check_keys(path, table, kinds, required=("title", "story"))
+    kinds = {"title": str, "story": str, "aliases": list, "greppable": bool}
+    check_keys(path, table, kinds | dict.fromkeys(_ALLOWANCES, bool), required=("title", "story"))
     aliases = tuple(table.get("aliases", ()))
     if not all(isinstance(alias, str) and alias.strip() for alias in aliases):
         raise MutationLabError(f'{path}: aliases must be a list of names, such as ["B006"]')
     title, story = (" ".join(table[key].split()) for key in ("title", "story"))
-    defect = DefectClass(
-        folder.name,
-        title,
-        story,
-        aliases,
-        folder,
-        may_warn=table.get("may_warn", False),
-        may_leave_parameter_unused=table.get("may_leave_parameter_unused", False),
-        weight=_GREPPABLE_WEIGHT if table.get("greppable") else 1.0,
-    )
-    _operators.pop(folder, None)  # The file may have changed since it was last loaded.
+    allowed = {name: table.get(name, False) for name in _ALLOWANCES}
+    weight = _GREPPABLE_WEIGHT if table.get("greppable") else 1.0
+    defect = DefectClass(folder.name, title, story, aliases, folder, weight=weight, **allowed)
     operator(defect)
     return defect

@@ -99,11 +99,8 @@ def _hunk(lines: list[bytes]) -> PatchHunk:
     lacks_lines = new < new_count and new_count - new != old_count - old
     if header[1] and lacks_lines and rows and not rows[-1].startswith(b" "):
         raise SkipFile("it is cut short: a hunk ends before the lines that it announces")
-    if header[1] is None:
-        return PatchHunk(None, tuple(rows))
     # A side with no lines is numbered by the line above it.
-    start = int(header[1]) - 1 if old_count else int(header[1])
-    return PatchHunk(start, tuple(rows))
+    return PatchHunk(int(header[1]) - bool(old_count) if header[1] else None, tuple(rows))
 
 
 def _target(names: list[str], root: Path) -> str:

@@ -29,7 +29,7 @@ from mutationlab.python.refusals import Refusal, admit
 from mutationlab.python.source import MEMBERS, Misuse, Proposal, Source, parse
 from mutationlab.system import sourcetext
 from mutationlab.system.files import describe, sha256
-from mutationlab.system.sequences import shared_start
+from mutationlab.system.sequences import shared_ends
 from mutationlab.system.sourcetext import collector_paused, count_lines
 from mutationlab.system.words import QUIET, Progress
 
@@ -62,8 +62,7 @@ def site_between(
 
 def _splice(clean: bytes, planted: bytes) -> Splice:
     old, new = diffs.split(clean), diffs.split(planted)
-    head = shared_start(old, new)
-    tail = shared_start(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     start, kept = sum(map(len, old[:head])), sum(map(len, old[len(old) - tail :]))
     return Splice(start, len(clean) - kept, planted[start : len(planted) - kept])
 

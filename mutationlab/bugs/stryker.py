@@ -11,7 +11,7 @@ from mutationlab.project.files import SkipFile
 from mutationlab.store.key import SuiteLabel
 from mutationlab.system import strictjson
 from mutationlab.system.files import realpath
-from mutationlab.system.sequences import shared_start
+from mutationlab.system.sequences import shared_ends
 from mutationlab.system.sourcetext import with_lf
 
 MAX_REPORT_BYTES = 200_000_000
@@ -139,8 +139,7 @@ def _spliced(source: str, start: int, end: int, replacement: str) -> str:
         if before not in _OPENS_AN_EXPRESSION or after not in _ENDS_AN_EXPRESSION:
             raise SkipFile(_REGROUPS)
         return _joined(source[:start], source[old[2].start() : old[-2].end()], source[end:])
-    head = shared_start(old_words, new_words)
-    tail = shared_start(old_words[head:][::-1], new_words[head:][::-1])
+    head, tail = shared_ends(old_words, new_words)
     gone, come = old[head : len(old) - tail], new_words[head : len(new) - tail]
     if len(gone) == len(come) == 1:
         if come[0] in _LOGICAL and (before in _LOGICAL or after in _LOGICAL):

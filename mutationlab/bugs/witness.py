@@ -6,14 +6,13 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from mutationlab import __version__
-from mutationlab.bugs.environment import TRIALS, open_witness_sandbox, variables_for
-from mutationlab.bugs.project_copy import Copy, Snapshot, borrowed
+from mutationlab.bugs.project_copy import BUILD_CACHE, MEMORY_MB, Copy, Snapshot, borrowed
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, language_of
@@ -22,11 +21,31 @@ from mutationlab.project.files import FACTS_FILE, PATCH_FILE
 from mutationlab.store.batches import Files, hashes
 from mutationlab.system import process
 from mutationlab.system.files import canonical, has, realpath, sha256, write_tree
+from mutationlab.system.sandbox import Sandbox, SandboxUnavailable, allowed_paths
 from mutationlab.system.words import redact, tail
 
 _Run = Callable[..., process.ProcessResult]
 _BUILD_SECONDS = 900
 _NOT_STARTED = (126, 127)  # What a shell says when it cannot run a command.
+# What each needs of its installation. Never all, since credentials lie there too, as in ~/.cargo.
+_TOOLS = {
+    "node": ("lib",),
+    "go": ("lib", "src", "pkg", "go.env", "VERSION"),
+    "cargo": ("lib",),
+    "java": ("lib", "conf"),
+    "mvn": ("lib", "boot", "conf/logging"),
+}
+_HAS_PACKAGES = (
+    "node -e \"for (const name in require('./package.json').dependencies)"
+    " if (!module.paths.some(top => fs.existsSync(top + '/' + name))) throw 'it lacks ' + name\""
+)
+_TRIALS = {  # By language: the file at a package's top, and a line that passes if its code can run.
+    "Go": ("go.mod", "go build ./..."),
+    "Rust": ("Cargo.toml", "cargo build"),
+    "Java": ("pom.xml", "mvn -o -B -q compile"),
+    "JavaScript": ("package.json", _HAS_PACKAGES),
+    "TypeScript": ("package.json", _HAS_PACKAGES),
+}
 _IMPORT_EACH = """\
 import importlib, sys
 
@@ -115,7 +134,7 @@ def runnable(project: Snapshot, sources: Collection[str], options: WitnessOption
 
 def _trial_line(project: Snapshot, path: str) -> str | None:
     language = language_of(path)
-    manifest, line = TRIALS.get(language.name if language else "", ("", ""))
+    manifest, line = _TRIALS.get(language.name if language else "", ("", ""))
     homes = [p for p in PurePosixPath(path).parents if str(p / manifest) in project.files]
     if not homes or not line:
         return None
@@ -196,8 +215,8 @@ def _padded(data: bytes) -> bytes:
 def _runner(held: Copy, options: WitnessOptions, quickly: bool = False) -> _Run:
     """All its runs share one copy, so that no side of a proof meets a colder build cache."""
     project = held.project
-    sandbox = held.sandbox = held.sandbox or open_witness_sandbox(options, project)
-    env = variables_for(project, held.folder, sandbox)
+    sandbox = held.sandbox = held.sandbox or _open_sandbox(options, project)
+    env = _variables(project, held.folder, sandbox)
     # An empty cache makes Go and Rust build every dependency first.
     builds = any(path.endswith(("go.mod", "Cargo.toml")) for path in project.files)
     usual = options.witness_timeout * (5 if builds else 1)
@@ -240,3 +259,66 @@ def _how(done: process.ProcessResult) -> str:
 def _output(done: process.ProcessResult) -> str:
     out = done.out[-3000:] if done.overflowed else done.out
     return redact(out.decode(errors="replace")).strip()
+
+
+# What a witness finds in its sandbox: the project's packages, its toolchain and their caches.
+
+
+def _open_sandbox(options: WitnessOptions, project: Snapshot) -> Sandbox:
+    """Bubblewrap wherever it starts, since `--sandbox none` may be meant for the reviewers."""
+    packages = list(map(Path, project.packages))
+    tools = (place for place in _toolchains() if not Path.home().is_relative_to(place))
+    shown = (*allowed_paths(options.sandbox_allow), *packages, *tools)
+    secrets = [file for folder in packages for file in folder.glob(".env*")]
+    bare = Sandbox("none", shown, memory_mb=MEMORY_MB, limits_reserved_memory=False)
+    try:
+        python = [project.python] if project.python else []
+        strict = replace(bare, kind="bwrap")
+        return strict.with_tools([Path(project.root)], secrets, python).probed()
+    except SandboxUnavailable as error:
+        if options.sandbox == "none":
+            return bare
+        raise SandboxUnavailable(
+            f"a witness is code, and there is no sandbox to run it in ({error}); "
+            "install bubblewrap, or for witnesses that you trust give --sandbox none"
+        ) from None
+
+
+def _homes() -> dict[str, Path]:
+    go = os.environ.get("GOPATH", "").split(os.pathsep)[0] or "~/go"
+    usual = {"CARGO_HOME": "~/.cargo", "RUSTUP_HOME": "~/.rustup", "GOMODCACHE": f"{go}/pkg/mod"}
+    return {name: Path(os.environ.get(name) or usual[name]).expanduser() for name in usual}
+
+
+def _toolchains() -> Iterator[Path]:
+    for name, parts in _TOOLS.items():
+        if program := shutil.which(name):
+            real = realpath(program).parent
+            yield from (Path(program).absolute().parent, real, *(real.parent / p for p in parts))
+    cargo, *others = _homes().values()
+    yield from (*others, cargo / "registry", cargo / "git", Path.home() / ".m2/repository")
+    # It may name the mirror under which the crates are filed.
+    settings = cargo / "config.toml"
+    if os.path.isfile(settings) and not re.search(
+        rb"(?i)token|secret|key|@", settings.read_bytes()
+    ):
+        yield settings
+
+
+def _variables(project: Snapshot, copy: Path, sandbox: Sandbox) -> dict[str, str]:
+    """Package managers are told that there is no network, or they would wait for it."""
+    bins = sorted((name for name in project.folders if name.endswith("/.bin")), key=len)
+    first = [os.path.dirname(project.python)] if project.python else []
+    first += (os.path.normpath(copy / name) for name in bins)
+    return {name: str(place) for name, place in _homes().items()} | {
+        "PATH": os.pathsep.join([*first, sandbox.path]),
+        "PYTHONPATH": project.python_path(copy),
+        "PYTHONUTF8": "1",
+        "npm_config_offline": "true",
+        "CARGO_NET_OFFLINE": "true",
+        "GOPROXY": "off",
+        "GOFLAGS": "-count=1",  # Or a test that passed would not run again.
+        "GOCACHE": str(copy.with_name(BUILD_CACHE)),
+        # Without its settings, Maven would disown what it once fetched through a mirror.
+        "MAVEN_OPTS": "-Daether.enhancedLocalRepository.trackingFilename=none -Djansi.strip=true",
+    }

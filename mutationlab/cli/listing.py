@@ -244,14 +244,17 @@ def _described(defect: DefectClass) -> list[str]:
 
 
 def _check(defect: DefectClass) -> bool:
-    outcomes = [run_example(defect, example) for example in load_examples(defect)]
-    problems = [f"{each.example.why}: {each.problem}" for each in outcomes if each.problem]
-    probed = [each for each in outcomes if each.example.probe]
-    if not probed:
+    examples, problems, shown = load_examples(defect), [], []
+    for example in examples:
+        try:
+            if wrong := run_example(defect, example):
+                shown.append(f"clean: {example.gives}, planted: {wrong}")
+        except SkipFile as problem:
+            problems.append(f"{example.why}: {problem}")
+    if not (probes := sum(bool(example.probe) for example in examples)):
         problems.append(f"no probe shows the harm; add one to {defect.folder / 'examples.toml'}")
-    totals = f"{count(len(outcomes), 'example')}, {count(len(probed), 'probe')}"
+    totals = f"{count(len(examples), 'example')}, {count(probes, 'probe')}"
     print(f"{'FAIL' if problems else 'ok':4}  {defect.name}: {totals}")
-    shown = [f"{each.example.gives}, planted: {each.planted_gives}" for each in probed[:1]]
-    for line in problems or [f"clean: {shown[0]}"]:
+    for line in problems or shown[:1]:
         print(f"      {escape_controls(line)}", flush=True)
     return not problems

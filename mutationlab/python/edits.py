@@ -13,7 +13,7 @@ from mutationlab.edit import Edit, Hunk, Splice, edit_of, hunks_between, is_dele
 from mutationlab.languages import PYTHON
 from mutationlab.python.queries.tree import per_file
 from mutationlab.python.source import Proposal, Source
-from mutationlab.system.sequences import shared_start
+from mutationlab.system.sequences import shared_ends
 
 
 def edit_from(source: Source, proposal: Proposal) -> Edit | None:
@@ -134,8 +134,7 @@ class Splicer:
         if self._encoding == "utf-8":
             return new.encode()
         old, raw = self._source.lines[line - 1], self._lines[line - 1].rstrip(b"\r\n")
-        head = shared_start(old, new)
-        tail = shared_start(old[head:][::-1], new[head:][::-1])
+        head, tail = shared_ends(old, new)
         start, end = (len(old[:at].encode(self._encoding)) for at in (head, len(old) - tail))
         planted = raw[:start] + new[head : len(new) - tail].encode(self._encoding) + raw[end:]
         if planted.decode(self._encoding) != new:

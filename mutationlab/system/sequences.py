@@ -12,6 +12,12 @@ def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
     return next(differing, min(len(one), len(other)))
 
 
+def shared_ends(one: Sequence[object], other: Sequence[object]) -> tuple[int, int]:
+    """How many leading items the two have in common, and how many trailing ones of the rest."""
+    head = shared_start(one, other)
+    return head, shared_start(one[head:][::-1], other[head:][::-1])
+
+
 def half_doublings(one: int, other: int) -> int:
     """How far apart two sizes are: 1 up to 1.41 times, 2 up to twice, 3 up to 2.83 times.
 

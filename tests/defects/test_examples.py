@@ -12,7 +12,8 @@ EXAMPLES = {f"{c.name}: {each.why}": (c, each) for c in CLASSES for each in load
 
 @pytest.mark.parametrize(("defect", "example"), EXAMPLES.values(), ids=EXAMPLES)
 def test_example(defect, example):
-    assert run_example(defect, example).problem is None
+    planted_gives = run_example(defect, example)  # It raises for any problem.
+    assert bool(planted_gives) == bool(example.probe)
 
 
 @pytest.mark.parametrize("defect", CLASSES, ids=lambda defect: defect.name)

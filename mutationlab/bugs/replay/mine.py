@@ -40,24 +40,19 @@ class Case:
 
     def evidence(self, selection: Selection) -> dict[str, str]:
         """What a judge needs in order to vet it. The diffs hold only what anyone may be shown."""
-        fix, introduced = (
-            diffs.render(
-                change
-                for change in history.changes_of(selection, commit)
-                if not is_copied(change.path)
-            ).decode(errors="replace")
-            for commit in (self.fix, self.introduced)
-        )
+
+        def diff(commit: Commit) -> str:
+            changes = (c for c in history.changes_of(selection, commit) if not is_copied(c.path))
+            return diffs.render(changes).decode(errors="replace")
+
         buggy = self.site.plant(self.twin)
-        code, lines = (
-            running_lines(self.site.path, buggy),
-            sourcetext.lines(sourcetext.decode(buggy)),
-        )
+        code = running_lines(self.site.path, buggy)
+        lines = sourcetext.lines(sourcetext.decode(buggy))
         numbers = sorted({n for line in self.site.edit.lines for n in function_around(code, line)})
         return {
             "fix_message": self.fix.message,
-            "fix_diff": fix,
-            "introduced_diff": introduced,
+            "fix_diff": diff(self.fix),
+            "introduced_diff": diff(self.introduced),
             "function": "\n".join(lines[n - 1] for n in numbers).rstrip(),
         }
 
@@ -85,9 +80,7 @@ def mine(
     ids = history.commit_ids(selection.root, revisions)
     finder = RepairFinder(selection, ids, longest_file, unsure)
     results = dict(_sweep(selection.root, revisions, set(ids), finder, progress))
-    subjects = {
-        name: finder.commits[name].subject if name in finder.commits else "" for name in ids
-    }
+    subjects = dict.fromkeys(ids, "") | {name: c.subject for name, c in finder.commits.items()}
     reasons = {name: each for name, each in results.items() if isinstance(each, SkipReason)}
     mined = Mined(subjects, [], reasons, [])
     cases = [case for name in ids if isinstance(case := results[name], Case)]
@@ -139,11 +132,9 @@ def _sweep(
         for name in chunk:
             if name in merges:
                 tracer.pass_merge(name, parents[name], merges[name])
-            elif name in commits:
-                commit, repair = commits[name], repairs.get(name)
-                yield from _pass_commit(tracer, hindsight, commit, repair, finder.unsure)
-            else:
-                tracer.pass_unread(name, parents[name])
+            else:  # A fix goes past a commit that cannot be read, in case it left the file alone.
+                commit = commits.get(name) or Commit(name, tuple(parents[name]), "", (), 0)
+                yield from _pass_commit(tracer, hindsight, commit, repairs.get(name), finder.unsure)
     yield from tracer.lost.items()
     progress.step("mining the history", len(names), len(names))
 

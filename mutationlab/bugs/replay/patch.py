@@ -11,7 +11,7 @@ from mutationlab.bugs.outline import running_lines
 from mutationlab.edit import hunks_between
 from mutationlab.project import diffs
 from mutationlab.system import sourcetext
-from mutationlab.system.sequences import shared_start
+from mutationlab.system.sequences import shared_ends, shared_start
 
 _CONTEXT = 160  # Characters that are compared on each side of a span.
 _CONVINCING = 40  # Fewer, with their context, may be equal by chance.
@@ -203,8 +203,7 @@ def _edit_in_place(part: Part, lines: Sequence[bytes]) -> list[bytes] | None:
     if len(part.old) != 1 or len(part.new) != 1:
         return None
     old, new, text = part.old[0].strip(), part.new[0].strip(), b"\n".join(lines)
-    head = shared_start(old, new)
-    tail = shared_start(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     for more in range(len(old)):  # Take in more of the line, until it stands in one place.
         start, cut = max(0, head - more), max(0, tail - more)
         before, after = old[start : len(old) - cut], new[start : len(new) - cut]

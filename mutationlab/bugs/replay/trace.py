@@ -100,12 +100,6 @@ class Tracer:
             else:
                 self.lost[traced.repair.commit.id] = SkipReason.SEVERAL_COMMITS
 
-    def pass_unread(self, name: str, parents: Sequence[str]) -> None:
-        """A fix goes on, in case the commit left its file alone."""
-        fixes = self._waiting.pop(name, {})
-        if parents:
-            self._hand_all_on(parents[0], fixes)
-
     def _before(self, traced: TracedFix, file: ChangedFile, commit: Commit) -> TracedFix | None:
         is_reformatting = commit.id in self._reformattings and file.old_path is not None
         if (older := self._in_older(traced, file, is_reformatting)) or is_reformatting:
