@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from functools import partial
 from typing import Any
 
-from mutationlab.bugs.outline import function_around, running_lines, without_imports
+from mutationlab.bugs.outline import function_around, indent_of, running_lines, without_imports
 from mutationlab.edit import hunks_between
 from mutationlab.languages import PYTHON, Language, language_of, names_in, tokens_of
 from mutationlab.project.files import SkipFile, is_generated
@@ -213,10 +213,8 @@ def _is_docstring(node: object) -> bool:
 def _is_never_run(difference: _Difference) -> bool:
     tests = (node.test for node in difference.above if isinstance(node, ast.If))
     functions = (node for node in difference.above if isinstance(node, FUNCTIONS))
-    is_stub = any(
-        last_name(mark) == "overload" for each in functions for mark in each.decorator_list
-    )
-    return is_stub or any("TYPE_CHECKING" in ast.dump(test) for test in tests)
+    marks = (last_name(mark) for each in functions for mark in each.decorator_list)
+    return "overload" in marks or any("TYPE_CHECKING" in ast.dump(test) for test in tests)
 
 
 def _is_typing(difference: _Difference) -> bool:
@@ -289,13 +287,11 @@ _ONLY_TYPES = re.compile(
 def _strip_types(lines: Sequence[str]) -> list[str]:
     code, declared_at = [], None
     for line in lines:
-        indent = len(line) - len(line.lstrip())
-        if declared_at is not None:
-            if indent > declared_at or (
-                indent == declared_at and line.lstrip().startswith(_GOES_ON)
-            ):
-                continue
-            declared_at = None
+        indent = indent_of(line)
+        goes_on = indent == declared_at and line.lstrip().startswith(_GOES_ON)
+        if declared_at is not None and (indent > declared_at or goes_on):
+            continue
+        declared_at = None
         if _DECLARATION.match(line):
             declared_at = indent
         elif not _ONLY_TYPES.fullmatch(line):

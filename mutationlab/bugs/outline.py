@@ -62,14 +62,14 @@ def function_around(lines: Sequence[str], number: int) -> range:
     head, top, depth = 0, number, len(lines[number - 1]) + 1
     for above in range(number, 0, -1):
         line = lines[above - 1]
-        if _opens(line) and _indent(line) < depth:
-            top, depth = above, _indent(line)
+        if _opens(line) and indent_of(line) < depth:
+            top, depth = above, indent_of(line)
             if _FUNCTION.match(line) and not re.search(r"\b(class|impl|object) ", line):
                 head = above
     start = head or top
-    depth = _indent(lines[start - 1])
+    depth = indent_of(lines[start - 1])
     below = range(max(start, number) + 1, len(lines) + 1)
-    after = (n for n in below if _opens(lines[n - 1]) and _indent(lines[n - 1]) <= depth)
+    after = (n for n in below if _opens(lines[n - 1]) and indent_of(lines[n - 1]) <= depth)
     return range(start, next(after, len(lines) + 1))
 
 
@@ -77,7 +77,7 @@ def _opens(line: str) -> bool:
     return bool(line.strip()) and not re.match(r"\s*([(){}\]]|(end|where)\b)", line)
 
 
-def _indent(line: str) -> int:
+def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 

@@ -50,9 +50,9 @@ class Snapshot:
     code_digest: str  # The results in a run's log hold while the code and its tests are the same.
     token: str = field(default_factory=lambda: uuid4().hex, kw_only=True)
 
-    def python_path(self, copy: Path) -> str:
+    def python_path(self, copy: Path, *others: str) -> str:
         """So that a copy's packages win over installed ones."""
-        return os.pathsep.join(str(copy / name) for name in self.import_roots)
+        return os.pathsep.join([*(str(copy / name) for name in self.import_roots), *others])
 
 
 @dataclass(frozen=True)
@@ -345,8 +345,7 @@ def run(suite: Suite, changed: Files, timeout: float | None) -> process.ProcessR
         copy = held.prepare(changed)
         env = process.environment(copy) | dict(suite.variables)
         inherited = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
-        first = (str(copy / name) for name in suite.import_roots)
-        env["PYTHONPATH"] = os.pathsep.join([*first, *(_moved(suite, copy, p) for p in inherited)])
+        env["PYTHONPATH"] = suite.python_path(copy, *(_moved(suite, copy, p) for p in inherited))
         argv = [_moved(suite, copy, word) for word in suite.words]
         argv[0] = str(copy / argv[0])
         if sys.platform != "win32":  # The limit is soft, so a suite that needs more can raise it.

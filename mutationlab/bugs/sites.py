@@ -89,8 +89,8 @@ def examine(
     """The sites by line and class, and the edits that the engine refused."""
     source = parse(path, data)
     splicer = Splicer(source, data)
-    sites, refused = list[Site](), list[RefusedEdit]()
-    edits: set[Edit] = set()
+    sites: dict[Edit, Site] = {}
+    refused = []
     for defect in sorted(classes, key=lambda defect: defect.name) if source.tree.body else ():
         taken_lines: set[int] = set()
         for proposal, edit in _proposals(source, defect):
@@ -98,19 +98,17 @@ def examine(
                 refusal = edit
             elif edit.hunks[0].twin.start in taken_lines:
                 refusal = Refusal.LINE_TAKEN
-            elif edit in edits:
+            elif edit in sites:
                 refusal = Refusal.DUPLICATE
             elif (splice := splicer.splice(edit)) is None:
                 refusal = Refusal.ENCODING
             else:
-                sites.append(
-                    Site(defect.name, path, edit, splice, proposal.direction, defect.weight)
-                )
+                direction = proposal.direction
+                sites[edit] = Site(defect.name, path, edit, splice, direction, defect.weight)
                 taken_lines.add(edit.hunks[0].twin.start)
-                edits.add(edit)
                 continue
             refused.append(RefusedEdit(defect.name, path, source.line_of(proposal), refusal))
-    return sorted(sites, key=lambda site: (site.line, site.defect)), refused
+    return sorted(sites.values(), key=lambda site: (site.line, site.defect)), refused
 
 
 def _proposals(source: Source, defect: DefectClass) -> list[tuple[Proposal, Edit | Refusal]]:

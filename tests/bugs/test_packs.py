@@ -87,7 +87,7 @@ def test_a_bad_pack_gets_one_line(tmp_path, changes, message):
     [
         (["broad-exept"], "did you mean broad-except?"),
         (["--pack", "cor"], "did you mean core?"),
-        (["--pack", "core,"], "no pack or folder ''"),
+        (["--pack", ","], "expected names"),
         (["--pack", "mine/endless-wait"], "give the folder that holds it"),
         (["--pack", "."], "no class here"),
     ],

@@ -31,7 +31,6 @@ from mutationlab.replies.parse import parse_reply
 from mutationlab.reviewers import prompt
 from mutationlab.reviewers.command import open_command
 from mutationlab.reviewers.identity import body_of
-from mutationlab.reviewers.isolation import sandbox_for
 from mutationlab.reviewers.model import ModelBackend
 from mutationlab.store.batches import Decoded
 from mutationlab.store.journal import JournalSettings, ReviewRecord
@@ -46,19 +45,16 @@ _OUT = "new-plants"
 class AgentAuthor:
     def __init__(self, line: str, options: AuthorOptions, files: ProjectFiles, project: Snapshot):
         self._options, self._files, self._project = options, files, project
-        timed = ReviewerOptions(timeout=options.timeout)
-        self.screener = open_command(line, prompt.INSTRUCTIONS, timed, "pr")
+        shared = {name: getattr(options, name) for name in ("timeout", "sandbox", "sandbox_allow")}
+        self.screener = open_command(line, prompt.INSTRUCTIONS, ReviewerOptions(**shared), "pr")
         self.name = redact(f"cmd:{shlex.join(self.screener.words)}")
         self.instructions = brief.for_folders(files.paths, ".", _OUT, "1 plant")
         self.price, self.jobs = by_the_million(options.price_in, options.price_out), 1
 
     def prepare(self, out: Path, progress: Progress) -> None:
         """Put it out of reach of the real project, and of the plants that are there already."""
-        options, argv = self._options, process.anchor(self.screener.words)
         code = {path: self._project.files[path] for path in self._files.paths}
-        private = [self._files.root, out]
-        sandbox = sandbox_for(options.sandbox, argv, code, private, options.sandbox_allow, progress)
-        self.screener = replace(self.screener, sandbox=sandbox)
+        self.screener = self.screener.isolated(code, [self._files.root, out], progress)
 
     def write(self, task: str, attempt: Attempt, submit: Submit) -> str:
         def run(step: int, asked: str) -> Draft:

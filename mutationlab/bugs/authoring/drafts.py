@@ -1,23 +1,35 @@
-"""A draft is a plant's folder in memory. Build one, read it, prove it and save it."""
+"""A draft is a plant's folder in memory. Build one, read it, prove it, screen it and save it."""
 
 import itertools
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from mutationlab.bugs.authoring.journal import Attempt
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles
 from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.bugs.witness import verdict_on
-from mutationlab.options import AuthorOptions
+from mutationlab.edit import Site
+from mutationlab.languages import language_name
+from mutationlab.llm.messages import CallFailed, Usage
+from mutationlab.options import AuthorOptions, PlantOptions
+from mutationlab.planting.pairs import Planter, in_change
+from mutationlab.planting.pull_request import all_new
+from mutationlab.planting.select import EarlierRun
 from mutationlab.project import diffs
 from mutationlab.project.files import FACTS_FILE, PATCH_FILE, SkipFile, is_patch
+from mutationlab.reviewers.backend import ReviewerBackend
+from mutationlab.store.journal import JournalSettings, StoredFinding
+from mutationlab.store.key import new_secret
 from mutationlab.store.manifest import FORMAT
 from mutationlab.system.files import remove_tree, scratch_folder, write_tree
 
 Draft = Mapping[str, str]  # Its files by name, as text that the journal can hold.
 OUTPUT_TOLD = 3000  # Characters.
+_NEAR = 2  # A reviewer that points so few lines away has seen the bug, and may hit it next time.
 _COPY_HOLDS = (
     "The copy holds only what a reviewer may see and the installed packages, with no untracked, "
     "ignored or private file, so a script must itself make any other file or folder that it needs."
@@ -91,6 +103,30 @@ def prove(plant: ImportedPlant, project: Snapshot, options: AuthorOptions) -> st
         hint = f"\n{_COPY_HOLDS}" if "on the clean code" in verdict.reason else ""
         raise SkipFile(f"{verdict.reason}\n{verdict.output[-OUTPUT_TOLD:]}{hint}")
     return verdict.output[-OUTPUT_TOLD:]
+
+
+def remarks_on(site: Site, clean: bytes, reviewer: ReviewerBackend, attempt: Attempt) -> list[str]:
+    """What it says of the plant, from its diff alone in a mirrored pair. Raises CallFailed."""
+    planter = Planter(PlantOptions(mode="pr", plants_per_batch=2), new_secret(""), EarlierRun())
+    files = {site.path: clean}
+    bug = planter.place(site, files, 1) or in_change(site, all_new(files))
+    shown = replace(bug.planted().shown, languages=[language_name(site.path) or ""])
+
+    def is_near(found: StoredFinding) -> bool:
+        last = found.end_line or found.line
+        return any(found.line - _NEAR <= line <= last + _NEAR for line in site.edit.lines)
+
+    def review() -> list[str]:
+        attempt.meter.check()
+        record = reviewer.metered(attempt.meter).call(shown, JournalSettings())
+        if not reviewer.is_metered:
+            attempt.meter.charge(record.usage, Usage())
+        if record.findings is None or not (record.raw or "").strip():
+            raise CallFailed(record.error or "it gave no review")
+        return [f"line {f.line}: {f.message[:600]}" for f in record.findings if is_near(f)]
+
+    # By what is shown, so that handing in the same edit again is no second throw of the dice.
+    return list(attempt.once(f"screen {shown.hashes().digest}", review))
 
 
 def save(out: Path, name: str, draft: Draft) -> Path:

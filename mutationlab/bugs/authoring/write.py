@@ -10,9 +10,8 @@ from pathlib import Path, PurePosixPath
 from mutationlab.bugs import imported
 from mutationlab.bugs.authoring import brief, drafts
 from mutationlab.bugs.authoring.authors import open_author
-from mutationlab.bugs.authoring.drafts import Draft
+from mutationlab.bugs.authoring.drafts import Draft, remarks_on
 from mutationlab.bugs.authoring.journal import Attempt, Journal
-from mutationlab.bugs.authoring.screen import remarks_on
 from mutationlab.bugs.imported import ImportedPlant, ProjectFiles, gather
 from mutationlab.bugs.project_copy import snapshot
 from mutationlab.bugs.prove import BASELINE_SECONDS

@@ -86,12 +86,8 @@ def _kept_tokens(base: Sequence[str], buggy: Sequence[str], lines: Sequence[int]
         has = Counter(_tokens(buggy, function_around(buggy, lines[0])))
         for _, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
             # One changed mention is another name. A rename changes them all.
-            if (
-                b - a == d - c == 1
-                and new[c].isidentifier()
-                and not has[old[a]]
-                and has[new[c]] >= had[old[a]] > 1
-            ):
+            is_swap = b - a == d - c == 1 and new[c].isidentifier()
+            if is_swap and not has[old[a]] and has[new[c]] >= had[old[a]] > 1:
                 old = [new[c] if token == old[a] else token for token in old]
         above = len(_tokens(buggy[: now.start - 1]))
         for a, c, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
@@ -167,10 +163,9 @@ class Hindsight:
         before = self._shapes([file.old_blob for file in files if file.old_path], names)
         after = self._shapes([file.new_blob for file in files if file.new_path], names)
         # The twin lacks what the fix declares in other files, too.
-        beside = [
-            f for f in fix.files if f.path != traced.repair.path and f.old_path and f.new_path
-        ]
-        beside = [f for f in beside if is_code(f.path) and not is_test(f.path)]
+        edited = (file for file in fix.files if file.old_path and file.new_path)
+        others = (file for file in edited if file.path != traced.repair.path)
+        beside = [file for file in others if is_code(file.path) and not is_test(file.path)]
         declared = self._shapes([file.new_blob for file in beside], names).keys()
         for name in declared - self._shapes([file.old_blob for file in beside], names).keys():
             after.setdefault(name, set())

@@ -204,9 +204,8 @@ def _make_case(
         return SkipReason.NOT_ADDED
     if not added.issuperset(site.edit.lines):
         return SkipReason.SEVERAL_COMMITS
-    others = [
-        f for f in shown if f != file and f.old_path and language_of(f.path) is language_of(path)
-    ]
+    in_language = (each for each in shown if language_of(each.path) is language_of(path))
+    others = [each for each in in_language if each != file and each.old_path]
     if is_older(path, twin, site.edit, tracer.versions([file, *others])):
         return SkipReason.OLDER
     try:

@@ -134,9 +134,8 @@ def parts_of(repair: Repair) -> list[Part] | SkipReason:
             if _definitions(taken) > _definitions(given):
                 return SkipReason.NEW_CODE
             first = buggy.line_at(start)
-            parts.append(
-                Part(CodeSpan(start, end), taken, given, old[first - 1], first - lines.start)
-            )
+            span = CodeSpan(start, end)
+            parts.append(Part(span, taken, given, old[first - 1], first - lines.start))
         elif fixed.offset(hunk.twin.start) < fixed.offset(hunk.twin.stop):
             if not 0 < start < len(buggy.text) or _definitions(given):
                 return SkipReason.NEW_CODE
