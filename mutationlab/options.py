@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from mutationlab.errors import MutationLabError
 
@@ -88,7 +88,7 @@ def one_of(*words: str) -> Callable[[object], str]:
     return check
 
 
-_sandbox, _label = one_of("auto", "bwrap", "none"), one_of("killed", "survived")
+_sandbox = one_of(*get_args(SandboxMode))
 
 
 def names(value: object) -> list[str]:
@@ -131,11 +131,10 @@ def body_fields(value: object) -> dict[str, Any]:
 
 
 def _json_or_text(typed: str) -> Any:
-    try:
-        value = json.loads(typed)
-    except (ValueError, RecursionError):
-        return typed
-    return value if _is_json(value) else typed
+    with suppress(ValueError, RecursionError):
+        if _is_json(value := json.loads(typed)):
+            return value
+    return typed
 
 
 def _is_json(value: object) -> bool:
@@ -208,11 +207,9 @@ class Options:
         found = []
         for each in fields(cls):
             declared = each.metadata[Option]
-            home = next(group for group in cls.__mro__ if each.name in vars(group))
+            home: Any = next(group for group in cls.__mro__ if each.name in vars(group))
             flag = declared.flag or each.name.replace("_", "-")
-            found.append(
-                replace(declared, name=each.name, flag=flag, group=getattr(home, "heading", ""))
-            )
+            found.append(replace(declared, name=each.name, flag=flag, group=home.heading))
         return found
 
     @classmethod
@@ -308,7 +305,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     plants: int | Literal["all", "auto"] = fixed(
         "auto",
         "N",
-        "defects to plant, or all (default 100; all with --replay or --from)",
+        "how many defects to plant, or all (default 100, and all with --replay or --from)",
         count_or_all,
     )
     controls: int = fixed(2, "N", "clean files beside each planted one (default 2)", whole)
@@ -330,7 +327,7 @@ class PlantOptions(ReuseOptions, KeyOptions, WitnessOptions, SourceOptions):
     context: bool = fixed(False, "", "put the rest of the project around each batch")
     verify: str | None = fixed(None, "COMMAND", "run these tests on each plant, and label it")
     keep: Literal["killed", "survived"] | None = fixed(
-        None, "killed|survived", "with --verify, plant one kind", _label
+        None, "killed|survived", "with --verify, plant one kind", one_of("killed", "survived")
     )
 
     def __post_init__(self) -> None:
@@ -416,7 +413,7 @@ class ReviewerOptions(ModelOptions, SpeedOptions):
     sandbox: SandboxMode | None = of_commands(
         None,
         "MODE",
-        "auto (default) hides the answers, bwrap all but tools, none nothing",
+        "auto (default) hides the answers from commands, bwrap all but their tools, none nothing",
         _sandbox,
     )
     sandbox_allow: Sequence[Path] = same_as(WitnessOptions, "sandbox_allow")
@@ -494,7 +491,7 @@ class RankOptions(WitnessOptions, FileOptions):
     plants: int | Literal["all", "auto"] = option(
         "auto",
         "N",
-        "bugs, or all; no early stop (default: what the money buys, or 96)",
+        "this many bugs, or all, with no early stop (default: what the money buys, or 96)",
         count_or_all,
     )
     from_: Sequence[Path] = option(
@@ -540,7 +537,10 @@ class ErrorOptions(Options):
 class ScoreOptions(ErrorOptions, RuleOptions):
     heading = "panels"
     panels: Sequence[str] = option(
-        (), "[NAME=]VOTE:A,B", "score the majority or union of reviewers or repeats", flag="panel"
+        (),
+        "[NAME=]VOTE:A,B",
+        "also score the majority or union of saved reviews, or of one reviewer's repeats",
+        flag="panel",
     )
 
 

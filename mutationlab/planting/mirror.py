@@ -42,7 +42,8 @@ def _filled(
     def first_that_fit(accepts: Callable[[Sequence[Bug]], bool]) -> list[Bug]:
         pair: list[Bug] = []
         for bug in waiting:
-            if not any(_clash(bug, other) for other in pair) and accepts([*pair, bug]):
+            clashes = any(_gives_away(bug, other) or _gives_away(other, bug) for other in pair)
+            if not clashes and accepts([*pair, bug]):
                 pair.append(bug)
             if len(pair) == width:
                 break
@@ -50,10 +51,6 @@ def _filled(
 
     pair = first_that_fit(lambda _: True)
     return pair if is_proven(pair) else first_that_fit(is_proven)
-
-
-def _clash(one: Bug, other: Bug) -> bool:
-    return _gives_away(one, other) or _gives_away(other, one)
 
 
 def _gives_away(bug: Bug, other: Bug) -> bool:

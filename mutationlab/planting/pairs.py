@@ -36,7 +36,7 @@ class Bug:
     """What every source yields: an edit, and the clean files that it is shown in."""
 
     site: Site
-    clean: BatchBytes
+    clean: BatchBytes  # With no diff, which each side renders for itself.
     changes: Sequence[FileChange] = ()  # The twin's, in pull-request mode.
     origin: str | None = None  # The commit whose tree surrounds it. None is the working tree.
     labels: Mapping[str, str] = field(default_factory=dict)  # More fields for the key.
@@ -49,7 +49,7 @@ class Bug:
     opposite: Sequence[Site] = ()
 
     def twin(self) -> DraftBatch:
-        return self._with(self.opposite) if self.opposite else DraftBatch(self.clean, self.changes)
+        return self._with(self.opposite)
 
     def planted(self) -> DraftBatch:
         """Made on demand, so that a run's planted files are never all in memory."""
@@ -123,7 +123,7 @@ class Planter:
 def in_change(site: Site, changes: Sequence[FileChange]) -> Bug:
     files = {change.new_path: change.new for change in changes if change.new_path}
     base = {change.old_path: change.old for change in changes if change.old_path}
-    return Bug(site, BatchBytes(files, base, diffs.render(changes)), changes)
+    return Bug(site, BatchBytes(files, base), changes)
 
 
 def hides(site: Site, changes: Sequence[FileChange]) -> bool:

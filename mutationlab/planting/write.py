@@ -57,12 +57,14 @@ def write_run(
         makers[batch], hashes[batch], added[batch] = make, hashed, side.added()
         return batch
 
-    plants = []
+    plants, ids = list[Plant](), dict[object, tuple[str, str]]()
     for bug in sorted(
         bugs, key=lambda b: (b.site.path, b.site.line, b.site.defect, b.origin or "")
     ):
-        site, ids = bug.site, (id_of(bug.planted), id_of(bug.twin))
-        plants.append(Plant(*ids, site.defect, site.path, site.edit, bug.pair, **bug.labels))
+        # The bugs on one side of a mirrored pair have the same two batches.
+        site, side = bug.site, (bug.pair, *bug.opposite) if bug.pair else len(plants)
+        ids[side] = ids.get(side) or (id_of(bug.planted), id_of(bug.twin))
+        plants.append(Plant(*ids[side], site.defect, site.path, site.edit, bug.pair, **bug.labels))
     # In id order, so that no file's time or inode tells a plant from its twin.
     for done, batch in enumerate(sorted(makers), 1):
         batches.write_batch(out, batch, makers[batch]().shown)
