@@ -105,6 +105,10 @@ def test_a_chosen_reviewer_hides_nobodys_words_and_a_message_stands_as_written(p
     assert "on and the end" in words
 
 
+def test_a_text_that_recurs_is_held_once(compared):
+    assert (compared / "report.html").read_text("utf-8").count("on and the end") == 1
+
+
 def test_the_diff_has_gits_colours_and_says_what_they_mean(page, demo):
     page.open(demo / "report.html", "#plants?open=1")
     assert page.visible(".colour-key span") == ["- the clean twin", "+ with the bug"]

@@ -36,9 +36,17 @@ function distinct(values) {
 
 // The run, as `page_data.py` wrote it. A field that would be false or empty may be missing.
 
-const [TEXTS_JSON, RUN_JSON] = byId("run").textContent.split("\n");
-const TEXTS = JSON.parse(TEXTS_JSON); // Each that recurs is held once.
-const RUN = JSON.parse(RUN_JSON, (_, value) => TEXTS[value?.[""]] ?? value);
+const [TEXTS, DATA] = byId("run").textContent.split("\n").map((line) => JSON.parse(line));
+
+// A text that recurs is held once, and known by its number.
+function withTexts(value) {
+  if (typeof value !== "object" || value === null) return value;
+  if ("" in value) return TEXTS[value[""]];
+  for (const key of Object.keys(value)) value[key] = withTexts(value[key]);
+  return value;
+}
+
+const RUN = withTexts(DATA);
 const REVIEWERS = RUN.reviewers.map((reviewer, index) => ({ ...reviewer, index }));
 const PLANTS = RUN.plants;
 const FINDINGS = RUN.findings;
