@@ -111,10 +111,9 @@ def rank(
     shared = ReviewerOptions.from_keywords(keywords)
     specs = [(*named, shared) for named in _named(reviewer, None)]
     reviewers = pipeline.open_reviewers(specs, "pr", ReviewOptions())
-    places = [[place] for place in _paths(projects)]
     writer = (author, shared) if author else None
     who = open_judge(judge, shared, reviewers)
-    ranking = Ranking(places, reviewers, writer, who, _path(out), options, _Logged())
+    ranking = Ranking(_paths(projects), reviewers, writer, who, _path(out), options, _Logged())
     return ranking.run(recorded_settings(ranking.out)).metrics
 
 

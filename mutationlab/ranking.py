@@ -106,7 +106,7 @@ class Ranking:
 
     def __init__(
         self,
-        projects: Sequence[Sequence[str | Path]],
+        projects: Sequence[str | Sequence[Path]],
         reviewers: Sequence[NamedReviewer],
         author: tuple[str, ReviewerOptions] | None,
         judge: JudgeChoice,
@@ -116,7 +116,7 @@ class Ranking:
         config: Path | None = None,
         agree: Callable[[], None] | None = None,
     ) -> None:
-        """A project is a list of sources. `agree` raises if the user will not pay for the plan."""
+        """A project is a folder, or a list of sources. `agree` raises if the user will not pay."""
         self.out, self._ignores_itself = out or Path(MARKER), out is None
         self._options, self._judge, self._config, self._agree = options, judge, config, agree
         self._progress = _Steps(progress)
@@ -135,8 +135,8 @@ class Ranking:
         self._planted, self._real = list[_Part](), list[_Part]()
         self._places: dict[str, list[str]] = {}
         self._digests: dict[str, set[str]] = {}  # By project, those of its sources.
-        for sources in projects:
-            self._add_project(sources, is_alone=len(projects) == 1)
+        for project in projects:
+            self._add_project(project, is_alone=len(projects) == 1)
         self._parts = [*self._planted, *self._real]
         judges = (self._judge_of(part.run.path) for part in self._real)
         self._payers = [*self._reviewers, *filter(None, judges)]
@@ -158,9 +158,11 @@ class Ranking:
         self._lacks: dict[str, str] = {}  # By run, why it has no bug.
         self._have_worked: set[str] = set()  # Reviewers.
 
-    def _add_project(self, sources: Sequence[str | Path], is_alone: bool) -> None:
+    def _add_project(self, project: str | Sequence[Path], is_alone: bool) -> None:
+        sources: Sequence[str | Path] = [project] if isinstance(project, str) else project
         options, place = self._options, realpath(sources[0])
-        stands_apart = has(place, ".git") or not (is_alone or has(".", ".git"))
+        # What lies beside a project is no context of it, unless one repository holds both.
+        stands_apart = has(place, ".git") or (isinstance(project, str) and not has(".", ".git"))
         root = options.root or (place if stands_apart and place.is_dir() else None)
         selection = files.select(sources, root, options.include, options.exclude, options.from_)
         tree = visible.sources(selection)

@@ -275,7 +275,7 @@ def rank_command(args: argparse.Namespace) -> int:
     config = Config(args)
     options, reviewers = config.options(RankOptions), _open_reviewers(config, "pr")
     ranking = Ranking(
-        [[each] for each in args.projects] or [config.sources or ["."]],
+        args.projects or [config.sources or "."],
         reviewers,
         config.resolve(args.author, ReviewerOptions) if args.author else None,
         _open_judge(config, reviewers),

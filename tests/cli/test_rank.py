@@ -287,6 +287,15 @@ def test_at_a_terminal_it_asks_first(tmp_path, monkeypatch):
     assert len(server.requests) == 4
 
 
+def test_what_lies_beside_a_project_is_not_shown(tmp_path, monkeypatch):
+    write(sliced(tmp_path / "shop", 4, 1), {"README.md": "Ours.\n"})
+    write(tmp_path, {"payroll/rates.txt": "Private.\n"})
+    monkeypatch.chdir(tmp_path)
+    seen = set()
+    mutationlab.rank("shop", {"spy": lambda batch: seen.update(batch.context) or []}, plants=4)
+    assert seen == {"README.md"}
+
+
 def test_changed_code_keeps_the_result_and_pays_nothing(tmp_path):
     root, it = shop(tmp_path), {"it": attentive(0.5, "steady", 1)}
     before = mutationlab.rank(root, it, plants=8, out=tmp_path / "out")
