@@ -48,10 +48,12 @@ def make_shop(folder, files=32):
 
 def stand_in(call):
     """An author, a judge and a reviewer, which is the better as MODEL_B or with the new prompt."""
-    asked, user = json.dumps(call.body), call.body["messages"][-1]["content"]
+    asked, user = json.dumps(call.body), call.body["messages"][1]["content"]
     # Proofs are slow, so only the tutorial's model writes plants. The others fall back on packs.
     if call.body["model"] == "MODEL" and "try_plant" in json.dumps(call.body.get("tools")):
         return call.reply(draft(call))
+    if call.body.get("tools") and "try_plant" not in asked and len(call.body["messages"]) == 2:
+        return call.reply(using(call, "list_files", {"path": "src"}))
     skill = SKILLS[call.body["model"] == "MODEL_B" or "neighbours" in asked]
     files = [each.partition("\n") for each in re.split(r"\nFile: |\n\+\+\+ b/", user)[1:]]
     findings = [
@@ -81,8 +83,12 @@ def draft(call):
         "witness": "python -S {here}/witness.py",
         "check": "true",
     }
+    return using(call, "try_plant", plant)
+
+
+def using(call, name, arguments):
     body = completion(call.path, "")
-    used = {"id": "1", "function": {"name": "try_plant", "arguments": json.dumps(plant)}}
+    used = {"id": "1", "function": {"name": name, "arguments": json.dumps(arguments)}}
     body["choices"][0]["message"]["tool_calls"] = [used]
     return body
 

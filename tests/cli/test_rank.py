@@ -61,8 +61,8 @@ def draft(call):
         "new": f"_{n}[:limit + 1]",
         "script_name": "witness.py",
         "script": f"import {module}\nassert {module}.top_{n}([1, 2], 1) == [1]\n",
-        "witness": "python {here}/witness.py",
-        "check": f"python -c 'import {module}'",
+        "witness": "python -S {here}/witness.py",
+        "check": f"python -S -c 'import {module}'",
     }
     return {"id": "1", "function": {"name": "try_plant", "arguments": json.dumps(fields)}}
 
