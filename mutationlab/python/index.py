@@ -73,6 +73,14 @@ def _held(node: ast.AST, fields: Iterable[str]) -> list[ast.AST]:
     return found
 
 
+def _last_block(node: ast.AST) -> list[ast.AST]:
+    for field in reversed(_BLOCKS[type(node)]):
+        block: list[ast.AST] = getattr(node, field)
+        if block:
+            return block
+    return []
+
+
 def _first_line(node: Any) -> int:
     if type(node) is ast.match_case:
         return node.pattern.lineno
@@ -104,7 +112,9 @@ class Index:
         """
         found: list[Any]
         if near:
-            statements = self.statements_at(self.offsets(near))
+            if not (offsets := self.offsets(near)):
+                return []
+            statements = self.statements_at(offsets)
             found = [n for s in statements for n in self.parts(s) if type(n) in kinds]
         else:
             are_statements = _STATEMENTS.issuperset(kinds)
@@ -166,7 +176,8 @@ class Index:
 
     def is_closed(self, node: ast.AST) -> bool:
         """Whether it is in an annotation, an f-string or a TYPE_CHECKING block."""
-        self.parent(node)  # That indexes its statement.
+        if node not in self._parents:
+            self.parent(node)
         return node in self._closed
 
     def parts(self, statement: ast.AST) -> list[ast.AST]:
@@ -225,7 +236,8 @@ class Index:
             passed.append(branch)
             branch = self._parents[branch]
         head = heads.get(branch, branch)
-        heads.update(dict.fromkeys(passed, head))
+        for each in passed:
+            heads[each] = head
         return head
 
     @cached_property
@@ -266,7 +278,7 @@ class Index:
         if root is self.tree:
             return [root, *self._statements]
         last = root
-        while inside := _held(last, _BLOCKS[type(last)]):
+        while inside := _last_block(last):
             last = inside[-1]
         if last is root:
             return [root]

@@ -95,7 +95,7 @@ def _is_inert(statement: ast.stmt) -> bool:
 
 def steps(block: list[ast.stmt]) -> list[ast.stmt]:
     """A block's statements, less docstrings and other literals that stand alone."""
-    return [each for each in block if not _is_inert(each)]
+    return [each for each in block if type(each) is not ast.Expr or not _is_inert(each)]
 
 
 def next_step(source: Source, statement: ast.stmt) -> ast.stmt | None:
