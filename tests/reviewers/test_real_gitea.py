@@ -5,17 +5,17 @@ import json
 import os
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 import urllib.request
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import projects
 from support.cli import argv, cli, environment, write
 from support.tools import posix_only
-
-from mutationlab.system.files import scratch_folder
 
 GITEA = os.environ.get("MUTATIONLAB_GITEA")
 pytestmark = [posix_only, pytest.mark.skipif(not GITEA, reason="set MUTATIONLAB_GITEA to run it")]
@@ -69,7 +69,8 @@ class Gitea:
 def gitea():
     import pwd
 
-    with scratch_folder() as home, socket.socket() as probe:
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+        home = Path(folder)  # Another user could not reach one of our own scratch folders.
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
         probe.close()
