@@ -252,6 +252,10 @@ class Ranking:
         return bool(self._real) and not any(p.is_open or p.pairs for p in self._planted)
 
     @property
+    def _deciding(self) -> list[_Part]:
+        return self._real if self._is_real_only else self._planted
+
+    @property
     def _left(self) -> float:
         return self._cap - self.budget.cost
 
@@ -262,7 +266,7 @@ class Ranking:
 
     def plan(self) -> str:
         """It raises if the budget is too small to decide anything."""
-        parts = self._real if self._is_real_only else self._planted
+        parts = self._deciding
         width, who = parts[0].width, ", ".join(self._names)
         kinds = {
             f"bugs that {self._author_name} writes and proves": self._author_name,
@@ -282,26 +286,37 @@ class Ranking:
             if any(dollars is None for _, dollars in calls):
                 return f"{text} A pilot of two pull requests a project will measure the price."
         else:
-            self._check_budget(cost)
+            self._check_budget()
             text, how = "Plan:", "has cost"
         text += f" A pair of pull requests has {count(width, 'bug')}, and "
         text += f"{how} about {money(cost)}." if cost else "no reviewer states its cost."
         lacking = self._most(parts) - sum(part.bugs for part in parts)
-        pairs = max(0, min(lacking / width, self._left / cost if cost else math.inf))
+        pairs = min(lacking / width, self._left / cost - (_MARGIN - 1) if cost else math.inf)
         if not 1 <= pairs < _ALL / 100:  # Or there is no limit but that of the bugs.
             return text
         price = f", for {money(int(pairs) * cost)}" if cost else ""
         return f"{text} Up to {count(int(pairs), 'more pair')} will follow{price}."
 
-    def _check_budget(self, cost_of_a_pair: float) -> None:
-        pairs = sum(part.pairs for part in self._parts)
-        needed = (FEWEST_DIFFERING - pairs) * cost_of_a_pair
-        if pairs < FEWEST_DIFFERING and (needed > self._left or self._left <= 0):
-            least = f", or about {money(self.budget.cost + needed)} at least" if needed else ""
-            raise MutationLabError(
-                f"--max-cost {self._options.max_cost:g} is too small to decide anything: "
-                f"that takes {FEWEST_DIFFERING} pairs of pull requests{least}"
-            )
+    def _needed(self, cost_of_a_pair: float | None = None) -> float:
+        """The dollars that the fewest pairs for a verdict still take, with a margin."""
+        lacking = FEWEST_DIFFERING - sum(part.pairs for part in self._deciding)
+        cost = cost_of_a_pair or self._cost_of_a_pair(self._deciding) or 0
+        return (lacking + _MARGIN - 1) * cost if lacking > 0 else 0
+
+    def _too_small(self, needed: float) -> str:
+        least = f", or about {money(self.budget.cost + needed)} at least" if needed else ""
+        return (
+            f"--max-cost {self._cap:g} is too small to decide anything: "
+            f"that takes {FEWEST_DIFFERING} pairs of pull requests{least}"
+        )
+
+    def _check_budget(self, guess: float | None = None) -> None:
+        """Only up to the pilot. What was paid for after it always ends in a report."""
+        needed, parts = self._needed(guess), self._deciding
+        is_early = any(p.is_open for p in parts) and all(p.pairs <= 1 for p in parts)
+        is_short = needed > max(0, self._left) or (self._cap == 0 and not self._is_free)
+        if is_early and is_short:
+            raise MutationLabError(self._too_small(needed))
 
     def _announce(self) -> None:
         """Before the first call, and again once a pilot has measured the price."""
@@ -334,13 +349,12 @@ class Ranking:
             self._pilot(self._planted)
             if self._is_real_only:
                 self._pilot(self._real)
+            self._check_budget()
             self._fill(self._real)
             self._close([part for part in self._real if part.is_open], lasting=True)
             self._fill(self._planted)
             if not any(part.pairs for part in self._parts):
                 raise MutationLabError(next(iter(self._lacks.values()), "nothing to plant"))
-            if not self._is_free:
-                self._check_budget(_MARGIN * (self._cost_of_a_pair(self._parts) or 0))
             result = pipeline.score(self.out, rule)
             write_reports(self.out, result)
         return result
@@ -421,9 +435,11 @@ class Ranking:
                 self._progress.note(f"{bugs} reviewed, and {money(self.budget.cost)} spent in all")
 
     def _allowed(self, parts: Sequence[_Part]) -> float:
+        """Real bugs that only check the verdict leave it the money that it needs."""
         if parts is self._planted or self._is_real_only:
             return self._left
-        return min(self._left, self._cap / 5 - sum(self._ledger.spent[p.run.name] for p in parts))
+        spare = self._left - (self._needed() if any(p.is_open for p in self._planted) else 0)
+        return min(spare, self._cap / 5 - sum(self._ledger.spent[p.run.name] for p in parts))
 
     def _is_settled(self) -> bool:
         if not self._stops_early or not any(part.pairs for part in self._parts):
@@ -577,6 +593,8 @@ class Ranking:
             yield f"Real bugs alone are noisy, and show only wide gaps.{advice}"
         elif idle := [part.run.name for part in self._planted if not part.pairs]:
             yield f"The verdict leaves out {' and '.join(idle)}, where nothing could be planted."
+        if self._needed() > max(0, self._left):
+            yield f"{self._too_small(self._needed())}."
         if self._stops_early and result.lead and result.lead.winner:
             yield "It stopped once the lead was clear, which may overstate it; --plants N goes on."
         if any(part.pairs and part.plants for part in self._planted):

@@ -175,6 +175,29 @@ def test_real_bugs_take_a_fifth_at_most(tmp_path):
     assert sum("values" in text and "limit" not in text for _, text in asked(server)) <= 12
 
 
+def test_a_hopeless_budget_stops_after_the_pilot(tmp_path):
+    with models() as server:
+        said = rank(shop(tmp_path, each=6, real=1), server, "--max-cost", "0.27", status=2)
+    assert "or about $0.28" in said.stderr
+    assert len(server.requests) == 4
+
+
+def test_real_bugs_leave_the_verdict_its_money(tmp_path):
+    root = shop(tmp_path, each=7, real=2)
+    with models() as server:
+        said = rank(root, server, "--max-cost", "0.3")
+    assert metrics(root)["planted"] == 24
+    assert "too small" not in said.stdout
+
+
+def test_money_that_ends_after_the_pilot_still_gives_a_report(tmp_path):
+    root = shop(tmp_path, each=6)
+    with models(lambda call: 0.01 if call.number <= 4 else 0.05) as server:
+        said = [rank(root, server, "--max-cost", "0.5").stdout for _ in range(2)]
+    assert "too small to decide anything" in said[0] == said[1]
+    assert 4 < metrics(root)["planted"] < 24
+
+
 def test_where_nothing_can_be_planted_the_history_has_the_whole_budget(tmp_path):
     root = shop(tmp_path, files=0, real=9)
     with models() as server:
