@@ -14,6 +14,7 @@ from pathlib import Path
 
 from mutationlab.bugs.authoring.write import PlantWriter
 from mutationlab.bugs.prove import PROOF_LOG, Prover
+from mutationlab.bugs.replay.mine import Mined
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.judging.judge import Judge, JudgeChoice
 from mutationlab.judging.match import Matcher, judge_of
@@ -117,19 +118,21 @@ def plant(
     judge: Judge | None = None,
     vetting_dollars: float = math.inf,
     secret: Secret | None = None,
+    mined: dict[str, Mined] | None = None,
 ) -> Planted:
     """Steps 1 and 2: find bugs, pair each with its clean twin, and seal the key.
 
     `config` may hold the seed, so no reviewer sees it. `may_spawn` is off in the API, since a
     spawned process would run the caller's script again. A `judge` vets the cases of `--replay`,
     until its budget has spent `vetting_dollars`, and the run then has those that it kept.
-    With the `secret` of the run that it reuses, equal batches keep their ids.
+    With the `secret` of the run that it reuses, equal batches keep their ids. `mined` keeps a
+    project's history, by range, for a caller that plants it again with the same options.
     """
     project = open_project(places, options, config)
     judge = judge if options.replay is not None else None
     vetter = partial(vet, judge, project.selection, vetting_dollars) if judge else None
     sources = bug_sources(
-        project, options if may_spawn else replace(options, jobs=1), progress, vetter
+        project, options if may_spawn else replace(options, jobs=1), progress, vetter, mined
     )
     plan = make_plan(options, project.selection, [source.fingerprint for source in sources])
     own_secret = secret_for(out, options, project.root, plan)

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 from mutationlab import pipeline
 from mutationlab.bugs.authoring.write import PlantWriter
 from mutationlab.bugs.packs import load_packs
+from mutationlab.bugs.replay.mine import Mined
 from mutationlab.errors import MutationLabError
 from mutationlab.judging.judge import Judge, JudgeChoice, choose_judge, is_model
 from mutationlab.llm.budget import Budget
@@ -68,6 +69,7 @@ class _Part:
     has_python: bool = False
     plants: Path | None = None  # Where the author writes, if one does.
     is_open: bool = True  # It may grow.
+    mined: dict[str, Mined] = field(default_factory=dict)  # So that a step need not mine again.
 
     @property
     def pairs(self) -> int:
@@ -92,7 +94,7 @@ class _Steps(Progress):
     def note(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._shown.note(text)
+            self._shown.note(f"{self.run}: {text}" if self.run else text)
 
     def detail(self, text: str) -> None:
         pass
@@ -144,8 +146,9 @@ class Ranking:
             self._refuse_unpriced()
         for name, place in self._ledger.places.items():
             if self._places.get(project_of(name)) != place and (self.out / name).exists():
+                origin = as_words(*(realpath(self.out.parent / each) for each in place))
                 raise MutationLabError(
-                    f"{self.out} holds {name}, from {as_words(*place)}; "
+                    f"{self.out} holds {name}, from {origin}; "
                     "name that project too, or give another --out"
                 )
         if options.plants == "all" and self._author_name and options.max_cost is None:
@@ -368,7 +371,7 @@ class Ranking:
         try:
             yield
         finally:
-            self.budget.max_cost = self._options.max_cost
+            self.budget.max_cost, self._progress.run = self._options.max_cost, ""
 
     def _catch_up(self) -> None:
         """Bring new reviewers level with the others."""
@@ -493,7 +496,7 @@ class Ranking:
             if part.pairs and not self._plant(part, part.bugs):
                 return False  # Before the author is paid.
             if (why := self._why_no_plants(part, wanted)) and not part.pairs:
-                self._progress.note(f"{part.run.name}: {why}; the packs and the history must serve")
+                self._progress.note(f"{why}; the packs and the history must serve")
                 self._use_packs(part)
                 self._ledger.add(part.run.name, written_off=True)
         return self._plant(part, wanted) and part.run.has_next
@@ -540,6 +543,7 @@ class Ranking:
                 judge=judge,
                 vetting_dollars=cap * 0.99,
                 secret=run.secret,
+                mined=part.mined,
             )
         except MutationLabError as error:
             if not isinstance(error, NoBugs) and self.budget.cost < cap:
@@ -550,7 +554,7 @@ class Ranking:
             return False
         if not batches_in(run.next) >= batches_in(run.path):
             self._progress.note(
-                f"{run.name} cannot grow, since its code or settings have changed; "
+                "it cannot grow, since its code or settings have changed; "
                 "give another --out for a new set"
             )
             run.clear_next()
@@ -598,7 +602,7 @@ class Ranking:
         if self._stops_early and result.lead and result.lead.winner:
             yield "It stopped once the lead was clear, which may overstate it; --plants N goes on."
         if any(part.pairs and part.plants for part in self._planted):
-            yield f"The plants are in {self.out / PLANTS}: small files to commit, for --from."
+            yield f"To use the plants again with --from, copy {self.out / PLANTS} and commit them."
 
 
 def _choose_author(

@@ -1,6 +1,8 @@
+import compileall
 import os
 import random
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -13,6 +15,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A CI job may start with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Where Python is told to write no bytecode, each command that a test starts would compile it all.
+compileall.compile_dir(Path(__file__).parents[1] / "mutationlab", quiet=1)
 
 
 @pytest.fixture(autouse=True)

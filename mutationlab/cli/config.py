@@ -107,6 +107,8 @@ class Config:
                 chosen[option.name] = [item for items in found for item in items]
             elif found:
                 chosen[option.name] = found[-1]
+        if "price_in" in layers[1] and "prices" not in layers[1]:
+            chosen.pop("prices", None)  # Its own price wins over a table that is meant for all.
         return group(**chosen)
 
     def resolve(self, text: str, group: type[Group]) -> tuple[str, Group]:

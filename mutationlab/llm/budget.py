@@ -155,7 +155,8 @@ class Budget:
         if is_blind or bill.has_unpriced_tokens or payer in self._unpriced:
             return (
                 f"--max-cost needs to know what {payer} costs; give --prices, "
-                "or --price-in and --price-out (both 0 if it is free)"
+                "or --price-in and --price-out (both 0 if it is free); beside others that "
+                "--prices does not list, set those two in its own table in mutationlab.toml"
             )
         return None
 

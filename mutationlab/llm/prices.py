@@ -27,6 +27,10 @@ _DEAREST_TOKEN = 0.01  # Far above any model's. A higher figure is meant for a m
 _CACHE_WRITE_MARKUP = 1.25  # What those providers ask that count such tokens apart.
 
 
+def is_whole(price: Price) -> bool:
+    return {INPUT, OUTPUT} <= price.keys()
+
+
 def by_the_million(price_in: float | None, price_out: float | None) -> Price:
     return {} if price_in is None else {INPUT: price_in / 1e6, OUTPUT: (price_out or 0) / 1e6}
 
@@ -77,7 +81,7 @@ def look_up(source: Path | str, provider: str, model: str, url: str, needed: boo
     for name in (each for each in names if each in table and each != "sample_spec"):
         entry = table.get(str(dig(table, name, "alias_of") or name))
         price = dict(_figures(entry, f"--prices: {name}"))
-        if not needed or {INPUT, OUTPUT} <= price.keys():
+        if not needed or is_whole(price):
             return price
     if needed:
         raise MutationLabError(

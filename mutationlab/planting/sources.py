@@ -95,7 +95,11 @@ def open_project(
 
 
 def bug_sources(
-    project: ProjectFiles, options: PlantOptions, progress: Progress, vet: Vet | None
+    project: ProjectFiles,
+    options: PlantOptions,
+    progress: Progress,
+    vet: Vet | None,
+    mined: dict[str, Mined] | None,
 ) -> list[BugSource]:
     if REAL_BUG in options.classes and options.fixes is None and options.replay is None:
         raise MutationLabError(f"the class {REAL_BUG} needs --replay RANGE or --fixes RANGE")
@@ -104,7 +108,7 @@ def bug_sources(
         ClassesInFiles: options.commits is None and _has_classes(options),
         ImportedPlants: bool(options.from_),
         OneLineFixes: options.fixes is not None,
-        partial(ReplayedBugs, vet=vet): options.replay is not None,
+        partial(ReplayedBugs, vet=vet, mined=mined): options.replay is not None,
     }
     return [source(project, options, progress) for source in is_wanted if is_wanted[source]]
 
@@ -448,9 +452,9 @@ class OneLineFixes(BugSource):
 class ReplayedBugs(BugSource):
     """`--replay`: real bugs, each in the commit that brought it in."""
 
-    def __init__(self, *given: Any, vet: Vet | None) -> None:
+    def __init__(self, *given: Any, vet: Vet | None, mined: dict[str, Mined] | None) -> None:
         super().__init__(*given)
-        self._vet = vet
+        self._vet, self._mined = vet, {} if mined is None else mined
 
     def _prepare(self) -> None:
         self._pin_range("--replay", self.options.replay)
@@ -459,7 +463,9 @@ class ReplayedBugs(BugSource):
     def find(self, planter: Planter, prover: Prover, found: Sequence[Bug]) -> list[Bug]:
         options, revisions = self.options, self.options.replay or ""
         selection, unsure = self.project.selection, self._vet is not None
-        mined = mine(selection, revisions, options.max_file_lines, self.progress, unsure)
+        if not (mined := self._mined.get(revisions)):
+            mined = mine(selection, revisions, options.max_file_lines, self.progress, unsure)
+            self._mined[revisions] = mined
         bugs, known = self._choose(mined.cases, planter)
         self._record_known_bugs([*known, *mined.overlapping])
         if not bugs and mined.cases and self._vet:

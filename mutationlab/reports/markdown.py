@@ -53,7 +53,7 @@ def _ranking(result: ScoredRun) -> sections.Table:
         for card, (name, *figures) in zip(result.cards, table.rows, strict=False)
     ]
     shown = (column for column in sections.RANKING if column.name in table.header)
-    meanings = [f"{column.name.capitalize()}: {column.meaning}." for column in shown]
+    meanings = [f"{column.name[0].upper()}{column.name[1:]}: {column.meaning}." for column in shown]
     return replace(table, rows=rows, note=" ".join([*meanings, table.note]).strip())
 
 

@@ -244,12 +244,19 @@ def _early_stops(result: ScoredRun) -> Iterator[str]:
 
 def _of_the_plants(result: ScoredRun) -> Iterator[str]:
     plants = result.run.plants
-    for own, who in _reviewers_among([plant.author for plant in plants], result):
+    wrote = set(_reviewers_among([plant.author for plant in plants], result))
+    screened = set(_reviewers_among([plant.screened_by for plant in plants], result))
+    for own, who in sorted(wrote & screened):
+        yield (
+            f"{who} also wrote and screened {own:,} of these plants. It kept those that it missed "
+            "in a blind review, so the set leans against it; another --author would check that."
+        )
+    for own, who in sorted(wrote - screened):
         yield (
             f"{who} also wrote {own:,} of these plants. A model may find its own bugs "
             "more easily, or share their blind spots, so compare it on another author's too."
         )
-    for own, who in _reviewers_among([plant.screened_by for plant in plants], result):
+    for own, who in sorted(screened - wrote):
         yield (
             f"{who} also screened {own:,} of these plants. Those that the screen missed were "
             "preferred, so the set leans against that model."
@@ -323,7 +330,7 @@ def _counting(result: ScoredRun) -> Iterator[str]:
     if result.metrics.judge_cost:
         spent.append(f"{money(result.metrics.judge_cost)} on judging")
     if spent:
-        yield f"This run spent {all_of(spent)}."
+        yield f"Reviewing spent {all_of(spent)}."
     if any(card.metrics.false_alarms for card in result.contenders):
         yield places.UNJUDGED
 

@@ -65,7 +65,7 @@ def scorecard(
     budget = f" of {money(max_cost).removesuffix('.00')}" if max_cost else ""
     closing = [f"Spent {money(spent)}{budget}."] if spent else []
     lines += wrapped(" ".join([*closing, *sentences.sensitivity(result)]))
-    return "\n".join([*lines, escape_controls(f"Open {folder / 'report.html'}")])
+    return "\n".join([*lines, escape_controls(f"Open {folder / 'report.html'}, or results.csv")])
 
 
 def _ranking(result: ScoredRun) -> Iterator[str]:

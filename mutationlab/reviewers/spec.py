@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
-from mutationlab.llm.prices import Price
+from mutationlab.llm.prices import Price, is_whole
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import parse
 from mutationlab.reviewers import identity, prompt
@@ -80,6 +80,8 @@ def open_reviewer(
     listing: Price = {}
     if isinstance(backend, ModelBackend):
         listing = backend.model.listing(options.prices, is_priced=options.price_in is not None)
+    if is_whole(listing):  # Or the zeros that are meant for a free reviewer would lift the budget.
+        options = replace(options, price_in=None, price_out=None)
     return NamedReviewer(name, backend, options, instructions, listing)
 
 

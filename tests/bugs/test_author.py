@@ -150,7 +150,7 @@ def test_obvious_plants_fill_the_set_at_last_and_the_report_says_so(project):
         assert "holds 0 of the 1" in author(project, server).stdout
     for text in (said, report):
         assert "may remember public code" in " ".join(text.split())
-    assert "also screened 1 of these" in report
+    assert "also wrote and screened 1 of these" in report
     assert mutationlab.score(project / "run").reviewers["m"].by_screen["obvious"].hits == 1
 
 

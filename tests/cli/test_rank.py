@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from support.cli import argv, cli, environment, load, write
@@ -324,3 +325,27 @@ def test_changed_code_keeps_the_result_and_pays_nothing(tmp_path):
     before = mutationlab.rank(root, it, plants=8, out=tmp_path / "out")
     write(root, {"README.md": "New.\n"})
     assert mutationlab.rank(root, it, plants=16, out=tmp_path / "out").seal == before.seal
+
+
+def test_a_free_reviewers_zeros_leave_a_listed_model_its_price(tmp_path):
+    root, rates = shop(tmp_path), {"input_cost_per_token": 0, "output_cost_per_token": 0.01}
+    write(tmp_path, {"p.json": json.dumps({"a": rates, "b": rates})})
+    usage = {"prompt_tokens": 10, "completion_tokens": 1}
+    mine = "--reviewer=mine=" + script(tmp_path, f"print({CLEAN!r})")
+    more = ("--plants=4", "--max-cost=900", "--prices", tmp_path / "p.json", mine)
+    with serving(lambda call: call.say(CLEAN, usage=usage)) as server:
+        said = rank(root, server, *more, "--price-in=0", "--price-out=0")
+        assert "Spent $0.04" in said.stdout
+        own = '[reviewers.b]\nspec = "openai:b"\nprice-in = 0\nprice-out = 20000\n'
+        write(root, {"mutationlab.toml": own})
+        said = rank(root, server, *more[:-1], "--reviewer=b", "--out=../own", names=("a",))
+    assert "Spent $0.06" in said.stdout
+
+
+def test_a_history_is_mined_once_however_many_steps_there_are(tmp_path, monkeypatch):
+    root, mined = shop(tmp_path, real=4), mock.Mock(wraps=mutationlab.planting.sources.mine)
+    monkeypatch.setattr("mutationlab.planting.sources.mine", mined)
+    with models() as server:
+        said = rank(root, server, "--max-cost=9", "--plants=4")
+    assert "2 real bugs reviewed" in said.stderr and "4 real bugs reviewed" in said.stderr
+    assert mined.call_count == 1

@@ -22,7 +22,7 @@ from mutationlab.bugs.project_copy import Snapshot
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import client, messages, tool_loop
 from mutationlab.llm.messages import Answer, CallFailed, Question, Tool, ToolCall, Usage
-from mutationlab.llm.prices import FREE, by_the_million
+from mutationlab.llm.prices import FREE, by_the_million, is_whole
 from mutationlab.llm.project_tools import project_tools
 from mutationlab.options import AuthorOptions, ReviewerOptions
 from mutationlab.project import visible
@@ -125,8 +125,10 @@ class ModelAuthor:
         self.name = f"{model.provider}:{model.name}"
         self.instructions = brief.for_models(files.paths)
         self.price, self.jobs = by_the_million(options.price_in, options.price_out), 4
-        if not self.price:
-            self.price = FREE if model.costs_nothing else model.listing(options.prices, False)
+        if is_whole(listing := model.listing(options.prices, is_priced=bool(self.price))):
+            self.price = listing
+        elif model.costs_nothing:
+            self.price = self.price or FREE
 
     def prepare(self, out: Path, progress: Progress) -> None:
         client.credentials(self._model)
