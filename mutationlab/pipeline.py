@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from mutationlab.bugs.authoring.write import PlantWriter
+from mutationlab.bugs.imported import ProjectFiles
 from mutationlab.bugs.prove import PROOF_LOG, Prover
 from mutationlab.bugs.replay.mine import Mined
 from mutationlab.errors import MutationLabError, suggest
@@ -33,8 +34,9 @@ from mutationlab.planting.mirror import mirrored
 from mutationlab.planting.pairs import Planter
 from mutationlab.planting.resume import claim_run_folder, make_plan, secret_for
 from mutationlab.planting.select import open_earlier
-from mutationlab.planting.sources import bug_sources, find_bugs, open_project
+from mutationlab.planting.sources import bug_sources, find_bugs
 from mutationlab.planting.write import write_run
+from mutationlab.project import visible
 from mutationlab.project.files import select
 from mutationlab.project.visible import may_show
 from mutationlab.reports import dry_run
@@ -128,7 +130,8 @@ def plant(
     With the `secret` of the run that it reuses, equal batches keep their ids. `mined` keeps a
     project's history, by range, for a caller that plants it again with the same options.
     """
-    project = open_project(places, options, config)
+    selection = visible.selected(places, options, config)
+    project = ProjectFiles(selection, visible.sources(selection), options.max_file_lines)
     judge = judge if options.replay is not None else None
     vetter = partial(vet, judge, project.selection, vetting_dollars) if judge else None
     sources = bug_sources(

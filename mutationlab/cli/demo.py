@@ -17,7 +17,7 @@ from mutationlab.graders.audit import report
 from mutationlab.graders.audit.plan import prepare
 from mutationlab.graders.audit.run import PLACEHOLDER, Grader, audit
 from mutationlab.options import ScoreOptions
-from mutationlab.reports import places, sections, terminal
+from mutationlab.reports import edits, places, sections, terminal
 from mutationlab.reports.drift import write_reports
 from mutationlab.reports.text import escape_controls, table
 from mutationlab.reviewers.builtin import BUNDLED
@@ -131,7 +131,7 @@ def _story(result: ScoredRun, size: int) -> Iterator[str]:
     planted = f"{len(run.plants)} defects of {len(run.key.classes)} classes"
     yield f"1. Plant   {planted} in a {size}-file application, one line each:"
     rows = [
-        [p.defect, places.place(p), escape_controls(places.in_one_line(p.edit), 64)]
+        [p.defect, places.place(p), escape_controls(edits.in_one_line(p.edit), 64)]
         for p in run.plants
     ]
     yield from _indented(table(["class", "place", "the planted line"], rows, left=3))

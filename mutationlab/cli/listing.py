@@ -1,31 +1,35 @@
 """`mutationlab sites` and `defects`, which list what could be planted."""
 
+from __future__ import annotations
+
 import argparse
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from mutationlab.bugs.examples import load_examples, run_example, site_of
-from mutationlab.bugs.imported import ImportedPlant, Imports, gather
 from mutationlab.bugs.packs import ALL, DefectClass, load_packs
-from mutationlab.bugs.prove import PROOF_LOG, Prover
-from mutationlab.bugs.replay.mine import Mined, mine
 from mutationlab.bugs.sites import Scan, scan
 from mutationlab.cli.config import Config, add_options, add_sources
 from mutationlab.cli.console import Console
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.options import SourceOptions, WitnessOptions, names
-from mutationlab.planting.sources import open_project
+from mutationlab.project import visible
 from mutationlab.project.files import SkipFile, lines_by_language
-from mutationlab.reports.places import diff_rows, in_one_line, not_covered
-from mutationlab.reports.text import escape_controls, table
+from mutationlab.reports.edits import diff_rows, in_one_line
+from mutationlab.reports.text import escape_controls, not_covered, table
 from mutationlab.scoring import stats
 from mutationlab.store.key import Proof, stored_edit
 from mutationlab.system import sourcetext
 from mutationlab.system.files import pretty, scratch_folder
 from mutationlab.system.words import count
+
+if TYPE_CHECKING:
+    from mutationlab.bugs.imported import ImportedPlant, Imports
+    from mutationlab.bugs.replay.mine import Mined
 
 
 def configure_sites(parser: argparse.ArgumentParser) -> None:
@@ -41,17 +45,22 @@ def sites_command(args: argparse.Namespace) -> int:
     options, found, mined, imports = config.options(SourceOptions), Scan(), None, None
     if args.prove and not options.from_:
         raise MutationLabError("--prove needs --from PATH")
-    project, limit = open_project(config.sources, options, args.config), options.max_file_lines
-    root, tree = project.root, project.tree
+    selection = visible.selected(config.sources, options, args.config)
+    root, tree, limit = selection.root, visible.sources(selection), options.max_file_lines
     if classes := load_packs(options.pack, options.classes):
         found = scan(
             root, tree.python, classes, jobs=options.jobs, max_file_lines=limit, progress=console
         )
         found = replace(found, skipped=sorted(tree.skipped + found.skipped))
+    # These two are loaded only on demand, which saves a plain scan a tenth of a second.
     if options.replay is not None:
-        mined = mine(project.selection, options.replay, limit, console)
+        from mutationlab.bugs.replay.mine import mine
+
+        mined = mine(selection, options.replay, limit, console)
     if options.from_:
-        imports = gather(options.from_, project)
+        from mutationlab.bugs.imported import ProjectFiles, gather
+
+        imports = gather(options.from_, ProjectFiles(selection, tree, limit))
         if args.prove:
             imports = _prove(imports, config.options(WitnessOptions), console)
     proofs = [plant.proof for plant in imports.plants] if imports else []
@@ -71,6 +80,8 @@ def sites_command(args: argparse.Namespace) -> int:
 
 
 def _prove(imports: Imports, options: WitnessOptions, console: Console) -> Imports:
+    from mutationlab.bugs.prove import PROOF_LOG, Prover
+
     selection = imports.files.selection
     with scratch_folder() as folder:
         prover = Prover(selection, options, folder / PROOF_LOG, console)

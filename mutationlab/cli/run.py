@@ -28,8 +28,7 @@ from mutationlab.options import (
 from mutationlab.ranking import Ranking
 from mutationlab.reports import dry_run, terminal
 from mutationlab.reports.drift import recorded_settings, write_reports
-from mutationlab.reports.places import not_covered
-from mutationlab.reports.text import escape_controls
+from mutationlab.reports.text import escape_controls, not_covered
 from mutationlab.reviewers.builtin import BUNDLED
 from mutationlab.reviewers.spec import KINDS, NamedReviewer, split_name
 from mutationlab.reviewing.scheduler import Tally

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from mutationlab.bugs import commits, fix_commits
@@ -19,7 +18,7 @@ from mutationlab.bugs.sites import scan
 from mutationlab.edit import Site
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import PYTHON, is_copied, language_of
-from mutationlab.options import PlantOptions, SourceOptions
+from mutationlab.options import PlantOptions
 from mutationlab.planting.pairs import Bug, Planter, hides, in_change
 from mutationlab.planting.pull_request import all_new
 from mutationlab.planting.resume import digest_of
@@ -81,17 +80,6 @@ class BugSource(ABC):
             taken.append(item)
             self.progress.step(title, len(taken), total)
         return taken
-
-
-def open_project(
-    places: Sequence[str | Path], options: SourceOptions, config: Path | None
-) -> ProjectFiles:
-    # A pyproject.toml is the project's too, so only our part of it is withheld.
-    withheld = [*options.from_, *([config] if config and config.name != "pyproject.toml" else [])]
-    selection = files.select(
-        places, options.root, options.include, options.exclude, withheld, options.split
-    )
-    return ProjectFiles(selection, visible.sources(selection), options.max_file_lines)
 
 
 def bug_sources(

@@ -4,12 +4,13 @@ import contextlib
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from mutationlab.errors import MutationLabError
 from mutationlab.languages import is_code
+from mutationlab.options import SourceOptions
 from mutationlab.project import files
 from mutationlab.project.files import MAX_BYTES, Selection, SkipFile, SourceTree, is_in_repository
 from mutationlab.store.batches import Files
@@ -97,6 +98,16 @@ def note_withheld(selection: Selection, progress: Progress) -> None:
             f"withheld {count(len(paths), 'file')} as excluded, not tracked by git or holding "
             f"credentials: {', '.join(paths[:3])}{', ...' if paths[3:] else ''}"
         )
+
+
+def selected(
+    places: Sequence[str | Path], options: SourceOptions, config: Path | None
+) -> Selection:
+    # A pyproject.toml is the project's too, so only our part of it is withheld.
+    withheld = [*options.from_, *([config] if config and config.name != "pyproject.toml" else [])]
+    return files.select(
+        places, options.root, options.include, options.exclude, withheld, options.split
+    )
 
 
 def sources(selection: Selection) -> SourceTree:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from mutationlab.reports import places, sections, sentences
-from mutationlab.reports.places import difference, flattened
+from mutationlab.reports.edits import difference, flattened
 from mutationlab.reports.text import markdown, markdown_code, markdown_lines, markdown_table
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.metrics import Scorecard

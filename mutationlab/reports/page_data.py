@@ -10,7 +10,7 @@ from itertools import chain, groupby, zip_longest
 from math import inf
 from typing import Any, NamedTuple
 
-from mutationlab.reports import places, sentences
+from mutationlab.reports import edits, places, sentences
 from mutationlab.reports.text import Markup, as_written, escape_controls, shortened
 from mutationlab.scoring.compare import ScoredRun
 from mutationlab.scoring.hit_rule import Verdict
@@ -218,11 +218,11 @@ def _window(rows: Sequence[Row], centre: int, most: int) -> dict[str, Any]:
 def _edit(run: SealedRun, plant: Plant, most: int) -> dict[str, Any]:
     edit, rows = plant.edit, list[Row]()
     twin = _lines_of(run.contents[run.key.batches[plant.twin].files[plant.path]])
-    for sign, number, text in places.diff_rows(edit, twin, _AROUND):
+    for sign, number, text in edits.diff_rows(edit, twin, _AROUND):
         if sign == " " or not edit.is_one_line:
             rows.append((sign, number, _code(text)))
         else:
-            head, old, new, tail = map(escape_controls, places.difference(edit.before, edit.after))
+            head, old, new, tail = map(escape_controls, edits.difference(edit.before, edit.after))
             rows.append((sign, number, head, old if sign == "-" else new, tail))
     if plant.real:
         rows = list(_as_a_fix(rows))

@@ -8,7 +8,7 @@ from typing import Any
 from mutationlab.edit import Edit
 from mutationlab.languages import PYTHON
 from mutationlab.reports import places
-from mutationlab.reports.text import interval, mean, money, percent, rate
+from mutationlab.reports.text import interval, mean, money, not_covered, percent, rate
 from mutationlab.scoring import stats
 from mutationlab.scoring.compare import SMALL_GAP, Comparison, ScoredRun
 from mutationlab.scoring.hit_rule import Rule
@@ -374,7 +374,7 @@ def _limits(result: ScoredRun) -> Iterator[str]:
         apart = " They stay out of the planted rate." if metrics.planted else ""
         yield f"{_vetting(result)}{apart}"
     if metrics.not_covered:
-        yield places.not_covered(metrics.not_covered, any(p.introduced for p in run.key.plants))
+        yield not_covered(metrics.not_covered, any(p.introduced for p in run.key.plants))
     if metrics.seeded:
         yield "This run was planted with --seed, so anyone who knows it can rebuild the key."
 

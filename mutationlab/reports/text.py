@@ -2,7 +2,9 @@
 
 import html
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+from mutationlab.system.words import count
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _HIDDEN = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
@@ -143,3 +145,12 @@ def tag(name: str, /, *children: object, **attributes: object) -> Markup:
 
 def _short(value: object) -> object:
     return f"{value:.1f}".removesuffix(".0") if isinstance(value, float) else value
+
+
+def not_covered(lines: Mapping[str, int], replayed: bool) -> str:
+    """`lines` are those of each language in which nothing is planted."""
+    largest_first = sorted(lines, key=lambda name: (-lines[name], name))
+    sizes = ", ".join(f"{count(lines[name], 'line')} of {name}" for name in largest_first)
+    if replayed:
+        return f"Not covered: {sizes}. No bug was mined there."
+    return f"Not covered: {sizes}. Packs plant only in Python; --replay works in any language."
