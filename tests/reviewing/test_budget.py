@@ -1,7 +1,6 @@
 """Every request that is sent counts against the cap, and at its true price."""
 
 import json
-import shutil
 import signal
 import subprocess
 import threading
@@ -13,7 +12,7 @@ import pytest
 from support.cli import argv, cli, environment
 from support.projects import planted, script
 from support.server import serving
-from support.tools import posix_only
+from support.tools import posix_only, tool
 
 import mutationlab
 from mutationlab import pipeline
@@ -226,9 +225,9 @@ def test_an_unpriced_model_is_stopped_unless_it_is_local(review, spec, status, c
     assert review(lambda call: call.say(), spec, status, max_cost=1, jobs=4) == calls
 
 
-@pytest.mark.skipif(not shutil.which("ruff"), reason="needs ruff")
 def test_a_linter_is_known_to_be_free(run, review):
-    review(None, "cmd:ruff check --no-fix {files}", status=0, max_cost=1, sandbox="none")
+    spec = f"cmd:'{tool('ruff')}' check --no-fix {{files}}"
+    review(None, spec, status=0, max_cost=1, sandbox="none")
     assert figures(run).errors == 0
 
 
