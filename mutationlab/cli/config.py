@@ -99,7 +99,8 @@ class Config:
             # The file's packs would be planted beside those cases, and would decide the ranking.
             project.pop("pack", None)
             project.pop("classes", None)
-        layers = (project, self.reviewers.get(reviewer, {}), given)
+        own = self.reviewers.get(reviewer, {})
+        layers = (project, own, given)
         chosen = {}
         for option in group.declared():
             found = [layer[option.name] for layer in layers if option.name in layer]
@@ -107,7 +108,7 @@ class Config:
                 chosen[option.name] = [item for items in found for item in items]
             elif found:
                 chosen[option.name] = found[-1]
-        if "price_in" in layers[1] and "prices" not in layers[1]:
+        if "price_in" in own and "price_in" not in given and "prices" not in own:
             chosen.pop("prices", None)  # Its own price wins over a table that is meant for all.
         return group(**chosen)
 

@@ -339,7 +339,9 @@ def test_a_free_reviewers_zeros_leave_a_listed_model_its_price(tmp_path):
         own = '[reviewers.b]\nspec = "openai:b"\nprice-in = 0\nprice-out = 20000\n'
         write(root, {"mutationlab.toml": own})
         said = rank(root, server, *more[:-1], "--reviewer=b", "--out=../own", names=("a",))
-    assert "Spent $0.06" in said.stdout
+        assert "Spent $0.06" in said.stdout
+        zeros = ("--reviewer=b", "--out=../zeros", "--price-in=0", "--price-out=0")
+        assert "Spent $0.04" in rank(root, server, *more, *zeros, names=("a",)).stdout
 
 
 def test_a_history_is_mined_once_however_many_steps_there_are(tmp_path, monkeypatch):
