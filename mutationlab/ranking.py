@@ -22,7 +22,7 @@ from mutationlab.errors import MutationLabError
 from mutationlab.judging.judge import Judge, JudgeChoice, choose_judge, is_model
 from mutationlab.llm.budget import Budget
 from mutationlab.llm.client import PROVIDERS
-from mutationlab.llm.prices import FREE, Price, by_the_million, estimate
+from mutationlab.llm.prices import FREE, estimate
 from mutationlab.options import (
     AuthorOptions,
     PlantOptions,
@@ -171,20 +171,7 @@ class Ranking:
         tree = visible.sources(selection)
         if not (tree.python or tree.other):
             raise MutationLabError(f"{as_words(*sources)}: has no source code to plant in")
-        name = _plain(place.name if len(sources) == 1 else selection.root.name)
-        if name.lower() in (PLANTS, *map(str.lower, self._places)):
-            name = _plain(f"{place.parent.name}-{name}")
-        if name in self._places:
-            raise MutationLabError(f"{sources[0]}: is named twice")
-        ours = {digest_of(selection.root / path) for path in (*tree.python, *tree.other)}
-        for other, theirs in self._digests.items():
-            if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
-                raise MutationLabError(f"{other} and {name} are copies of one project; name one")
-        self._digests[name] = ours
-        self._places[name] = [
-            Path(os.path.relpath(realpath(each), realpath(self.out.parent))).as_posix()
-            for each in sources
-        ]
+        name = self._register(sources, selection.root, [*tree.python, *tree.other])
         shared = "include exclude max_file_lines jobs sandbox sandbox_allow witness_timeout"
         given = {key: getattr(options, key) for key in shared.split()}
         base = PlantOptions(root=selection.root, mode="pr", context=True, **given)
@@ -210,13 +197,32 @@ class Ranking:
             replay = replace(base, pack=(), replay=commits, exclude=hidden)
             self._real.append(_Part(real, sources, replay))
 
+    def _register(self, sources: Sequence[str | Path], root: Path, paths: Sequence[str]) -> str:
+        """Give a project its name, and refuse one that is there already."""
+        place = realpath(sources[0])
+        name = _plain(place.name if len(sources) == 1 else root.name)
+        if name.lower() in (PLANTS, *map(str.lower, self._places)):
+            name = _plain(f"{place.parent.name}-{name}")
+        if name in self._places:
+            raise MutationLabError(f"{sources[0]}: is named twice")
+        ours = {digest_of(root / path) for path in paths}
+        for other, theirs in self._digests.items():
+            if 2 * len(ours & theirs) > min(len(ours), len(theirs)):
+                raise MutationLabError(f"{other} and {name} are copies of one project; name one")
+        self._digests[name] = ours
+        self._places[name] = [
+            Path(os.path.relpath(realpath(each), realpath(self.out.parent))).as_posix()
+            for each in sources
+        ]
+        return name
+
     def _refuse_unpriced(self) -> None:
         """A gateway may state what each call costs. The providers' own servers never do."""
         payers = list(self._payers)
         if self._author and self._author_name.partition(":")[0] in PROVIDERS:
             payers.append(open_reviewer(self._author[0], "the-author", self._author[1], "pr"))
         for who in payers:
-            if isinstance(who.backend, ModelBackend) and not _price_of(who):
+            if isinstance(who.backend, ModelBackend) and not who.price:
                 model = who.backend.model
                 if model.url.startswith(PROVIDERS[model.provider].address("")):
                     raise MutationLabError(
@@ -242,7 +248,7 @@ class Ranking:
 
     @property
     def _is_free(self) -> bool:
-        return not self._author_name and all(_price_of(each) == FREE for each in self._payers)
+        return not self._author_name and all(each.price == FREE for each in self._payers)
 
     @property
     def _stops_early(self) -> bool:
@@ -282,7 +288,7 @@ class Ranking:
         if self._is_free:
             return f"{text} It costs nothing."
         if (cost := self._cost_of_a_pair(parts)) is None:
-            calls = [(2, estimate(_price_of(each), *_REVIEW)) for each in self._reviewers]
+            calls = [(2, estimate(each.price, *_REVIEW)) for each in self._reviewers]
             calls += [(width, estimate(self._author_price, *_TRY))] if self._author_name else []
             cost, how = sum(times * (dollars or 0) for times, dollars in calls), "may cost"
             self._check_budget(cost / 4)  # A guess may be far too high.
@@ -613,11 +619,6 @@ def _choose_author(
         if given is None or given[0] == each.name:
             return each.identity["model"], each.options
     return None if given is None or given[0] == NONE else given
-
-
-def _price_of(who: NamedReviewer) -> Price:
-    price = by_the_million(who.options.price_in, who.options.price_out) or who.listing
-    return price or (FREE if who.backend.is_free or who.backend.costs_nothing() else {})
 
 
 def _plain(name: str) -> str:

@@ -13,7 +13,6 @@ from typing import Any
 from mutationlab.errors import MutationLabError
 from mutationlab.llm import client
 from mutationlab.llm.budget import Budget, Meter, total_cost
-from mutationlab.llm.prices import FREE, by_the_million
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import agent_output, reasoning
 from mutationlab.replies.base import Unreadable, sample
@@ -102,8 +101,7 @@ class Judge:
         words = (re.sub(r".*[/\\]", "", word) for word in who.identity.get("command", ()))
         self.name: str = who.identity.get("model") or f"cmd:{' '.join(words)}"
         self.budget, self.progress, self._executor = budget, progress, executor
-        price = by_the_million(who.options.price_in, who.options.price_out) or who.listing
-        self.price = price or (FREE if who.backend.costs_nothing() else {})
+        self.price = who.price
         self.unasked: dict[str, Question] = {}
         self.stopped: str | None = None  # Why it has left questions unasked.
         self._failures = FailureWatch()

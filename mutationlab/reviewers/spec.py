@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from mutationlab.errors import MutationLabError, suggest
 from mutationlab.llm import client
-from mutationlab.llm.prices import Price, is_whole
+from mutationlab.llm.prices import FREE, Price, by_the_million, is_whole
 from mutationlab.options import ReviewerOptions
 from mutationlab.replies import parse
 from mutationlab.reviewers import identity, prompt
@@ -46,6 +46,12 @@ class NamedReviewer:
     def identity(self) -> Mapping[str, Any]:
         """What must stay the same under this name."""
         return identity.of(self.backend, self.options, self.instructions)
+
+    @property
+    def price(self) -> Price:
+        """As this command gives it, and empty if unknown. A journal may remember another."""
+        price = by_the_million(self.options.price_in, self.options.price_out) or self.listing
+        return price or (FREE if self.backend.is_free or self.backend.costs_nothing() else {})
 
     def changed(self, instructions: str | None = None, **values: Any) -> Self:
         """For what has a default that depends on the run or on the journal."""
